@@ -1,0 +1,46 @@
+# kafka_sink: a PGXS extension, and the writer program that it installs beside its library.
+
+EXTENSION = kafka_sink
+EXTVERSION = 0.1.0
+PG_CONFIG ?= pg_config
+
+COMMON_SRCS = $(filter-out src/common/alloc_libc.c,$(wildcard src/common/*.c))
+SERVER_SRCS = $(wildcard src/server/*.c src/server/*/*.c)
+WRITER_SRCS = $(wildcard src/writer/*.c src/writer/*/*.c)
+
+# These goals install what is missing first, so they must work with no pg_config.
+-include tools/targets.mk
+SELF_CONTAINED_GOALS = $(shell sed -n 's/^\.PHONY://p' tools/targets.mk 2>/dev/null)
+.DEFAULT_GOAL = all
+
+ifneq ($(filter-out $(SELF_CONTAINED_GOALS),$(or $(MAKECMDGOALS),all)),)
+
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+ifeq ($(and $(PGXS),$(wildcard $(shell $(PG_CONFIG) --includedir-server)/postgres.h)),)
+$(error PostgreSQL's server headers are missing: install postgresql-server-dev-NN (Debian) or postgresqlNN-devel (RHEL), or set PG_CONFIG)
+endif
+
+KS_WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wwrite-strings -Wno-unused-parameter \
+	-Wmissing-prototypes
+KS_CPPFLAGS = -Isrc -DKS_VERSION='"$(EXTVERSION)"'
+
+MODULE_big = kafka_sink
+OBJS = $(SERVER_SRCS:.c=.o) $(COMMON_SRCS:.c=.o)
+DATA = $(wildcard sql/$(EXTENSION)--*.sql)
+REGRESS = $(sort $(patsubst expected/%.out,%,$(filter-out %_1.out,$(wildcard expected/*.out))))
+PG_CPPFLAGS = $(KS_CPPFLAGS) -isystem $(includedir_server)
+PG_CFLAGS = -std=gnu11 $(KS_WARNINGS) -fvisibility=hidden -MMD -MP
+EXTRA_CLEAN = $(WRITER) $(OBJS:.o=.d) build/writer build/unit
+override with_llvm = no
+
+WRITER = kafka_sink_writer
+
+include $(PGXS)
+include tools/writer.mk
+-include $(OBJS:.o=.d)
+
+.PHONY: compile-flags-server
+compile-flags-server:
+	@echo -std=gnu11 $(CPPFLAGS)
+
+endif

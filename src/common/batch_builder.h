@@ -1,0 +1,36 @@
+/*
+ * batch_builder.h
+ *		Collects rows column by column, and lays them out as one batch.
+ */
+#ifndef KS_BATCH_BUILDER_H
+#define KS_BATCH_BUILDER_H
+
+#include "common/change.h"
+#include "common/schema.h"
+
+/* One table's columns.  It is kept from batch to batch, so that rows cost no allocation. */
+typedef struct KsChunkBuilder KsChunkBuilder;
+typedef struct KsBatchBuilder KsBatchBuilder;
+
+extern KsBatchBuilder *ks_batch_builder_create(void);
+
+/* Changes added from now on belong to this transaction, also after a reset. */
+extern void ks_batch_builder_set_transaction(KsBatchBuilder *batch, const KsTransaction *txn);
+
+/* Add a change whose row has just been appended to "chunk", which must live until the reset. */
+extern void ks_batch_builder_add(KsBatchBuilder *batch, KsChunkBuilder *chunk,
+								 KsOperation operation, uint64_t ordinal);
+
+extern uint32_t ks_batch_builder_changes(const KsBatchBuilder *batch);
+
+/* Roughly the size of the batch so far; cheap enough to ask after each row. */
+extern size_t ks_batch_builder_estimate(const KsBatchBuilder *batch);
+
+/* The batch's exact size, and its bytes.  "out" must be aligned to eight bytes. */
+extern size_t ks_batch_builder_size(const KsBatchBuilder *batch);
+extern void ks_batch_builder_write(const KsBatchBuilder *batch, char *out);
+
+/* Empty the batch and its chunks.  Gives back the memory that an unusual batch took. */
+extern void ks_batch_builder_reset(KsBatchBuilder *batch);
+
+#endif

@@ -1,0 +1,115 @@
+/*
+ * options.h
+ *		A sink's options, as text and parsed.
+ *
+ * Options travel as name and value pairs, and the server and the writer parse
+ * them with the same table, so the two cannot disagree on a default.
+ */
+#ifndef KS_OPTIONS_H
+#define KS_OPTIONS_H
+
+#include "common/error.h"
+#include "common/wire.h"
+
+typedef struct KsOption
+{
+	const char *name;
+	const char *value;
+} KsOption;
+
+/* Each name is there once.  The list owns its array and borrows the strings.  Starts zeroed. */
+typedef struct KsOptionList
+{
+	KsOption *items;
+	int count;
+} KsOptionList;
+
+/* Add an option, or replace its value. */
+extern void ks_option_list_set(KsOptionList *list, const char *name, const char *value);
+
+/* NULL if it is not set. */
+extern const char *ks_option_list_get(const KsOptionList *list, const char *name);
+extern void ks_option_list_free(KsOptionList *list);
+extern void ks_put_option_list(KsBuffer *out, const KsOptionList *list);
+extern KsOptionList ks_get_option_list(KsReader *in);
+
+typedef struct KsNameList
+{
+	char **names;
+	int count;
+} KsNameList;
+
+typedef enum KsFormatId
+{
+	KS_FORMAT_JSON,
+} KsFormatId;
+
+typedef enum KsEnvelopeId
+{
+	KS_ENVELOPE_APPEND,
+} KsEnvelopeId;
+
+typedef enum KsSnapshotMode
+{
+	KS_SNAPSHOT_INITIAL,
+	KS_SNAPSHOT_NEVER,
+} KsSnapshotMode;
+
+typedef enum KsPartitionerId
+{
+	KS_PARTITIONER_KEY_HASH,
+	KS_PARTITIONER_ROUND_ROBIN,
+	KS_PARTITIONER_STICKY,
+	KS_PARTITIONER_EXPLICIT,
+} KsPartitionerId;
+
+typedef enum KsGuarantee
+{
+	KS_AT_LEAST_ONCE,
+	KS_EXACTLY_ONCE,
+} KsGuarantee;
+
+/* With defaults filled in.  A string with no default is NULL when unset. */
+typedef struct KsOptions
+{
+	const char *bootstrap_servers;
+
+	const char *topic; /* a pattern */
+	bool topic_create;
+	int topic_partitions;		  /* -1: the broker's default */
+	int topic_replication_factor; /* likewise */
+	KsOptionList topic_config;	  /* topic.config.*, without the prefix */
+
+	KsFormatId format;
+	KsEnvelopeId envelope;
+	KsSnapshotMode snapshot;
+	int snapshot_rows_per_second;
+	KsNameList key_columns;
+	KsPartitionerId partitioner;
+	const char *partition_column;
+
+	KsGuarantee guarantee;
+	int epoch_interval_ms;
+	const char *transactional_id;
+	const char *progress_topic;
+	int transaction_timeout_ms;
+	int delivery_timeout_ms;
+	int shutdown_timeout_ms;
+
+	int acks; /* -1 for "all" */
+	int linger_ms;
+	const char *compression; /* as librdkafka spells it */
+	int retries;
+	int retry_backoff_ms;
+	int batch_size_bytes;
+	int max_in_flight;
+	int batch_rows;
+
+	KsOptionList properties; /* passed on to librdkafka */
+} KsOptions;
+
+/* "options" borrows the list's strings.  Free it whether or not parsing succeeds. */
+extern bool ks_options_parse(const KsOptionList *list, KsOptions *options, KsError *err);
+extern void ks_options_free(KsOptions *options);
+
+#endif

@@ -1,0 +1,143 @@
+/*
+ * protocol.h
+ *		The messages between a server process and its writer.
+ *
+ * Both ends come from one build, which the handshake checks, so nothing here is
+ * a stored format.  The writer carries out commands in order and never decides
+ * anything about positions or epochs.
+ *
+ * A sink's worker sends CONFIGURE; with exactly-once, READ_PROGRESS, FENCE and
+ * READ_PROGRESS again; and then any number of SCHEMA, BATCH and END_EPOCH.  A SQL
+ * function sends CONFIGURE and one request.  After an ERROR the writer sends
+ * nothing more to Kafka, and discards commands until it is ended.
+ */
+#ifndef KS_PROTOCOL_H
+#define KS_PROTOCOL_H
+
+#include "common/options.h"
+
+typedef enum KsMessageType
+{
+	/* Both ways, first: the version. */
+	KS_MSG_HELLO = 1,
+
+	/* To the writer. */
+	KS_MSG_CONFIGURE,	  /* KsConfigure */
+	KS_MSG_SCHEMA,		  /* a KsSchema; replaces any earlier one with its id */
+	KS_MSG_BATCH,		  /* a batch */
+	KS_MSG_END_EPOCH,	  /* KsEndEpoch; answered by EPOCH_DONE */
+	KS_MSG_ABORT_EPOCH,	  /* abort the open Kafka transaction, if any; answered by DONE */
+	KS_MSG_READ_PROGRESS, /* answered by PROGRESS; writes nothing, creates nothing */
+	KS_MSG_FENCE,		  /* create the progress topic, fence other producers; answered by DONE */
+	KS_MSG_PEEK,		  /* KsPeek; answered by any number of MESSAGE, then DONE */
+	KS_MSG_VALIDATE,	  /* check the brokers, and the topics of the SCHEMAs sent so far, creating
+						   * nothing; answered by any number of FINDING, then DONE */
+	KS_MSG_CHECK_OPTIONS, /* does librdkafka accept the configuration?  No network; DONE */
+	KS_MSG_DELETE_PROGRESS_TOPIC, /* answered by DONE */
+
+	/* From the writer. */
+	KS_MSG_DONE,
+	KS_MSG_ERROR,  /* KsError */
+	KS_MSG_STATUS, /* KsWriterStatus; once a second while sending, and on any change of problem */
+	KS_MSG_EPOCH_DONE, /* KsEpochDone, in the order of the epochs */
+	KS_MSG_PROGRESS,   /* KsProgressReply */
+	KS_MSG_MESSAGE,	   /* KsPeekedMessage */
+	KS_MSG_FINDING,	   /* KsFinding */
+} KsMessageType;
+
+typedef struct KsConfigure
+{
+	const char *sink_name;
+	const char *sink_literal; /* the name quoted for SQL, to spell commands in hints */
+
+	/*
+	 * Secrets included.  With exactly-once, "transactional.id", "progress.topic" and
+	 * "transaction.timeout.ms" are always set.
+	 */
+	KsOptionList options;
+} KsConfigure;
+
+/*
+ * The epoch is every batch since the last END_EPOCH.  With exactly-once, commit it
+ * with "progress" as its last record, keyed by the transactional id.  "progress" is
+ * absent only when the epoch has no batches, and then nothing is written.
+ */
+typedef struct KsEndEpoch
+{
+	uint64_t epoch;
+	KsBytes progress;
+} KsEndEpoch;
+
+/* Kafka has this epoch, and all before it. */
+typedef struct KsEpochDone
+{
+	uint64_t epoch;
+	uint64_t records; /* the progress record is not counted */
+	uint64_t bytes;	  /* keys and values */
+	uint64_t commit_us;
+} KsEpochDone;
+
+/* The last committed progress record of our transactional id. */
+typedef struct KsProgressReply
+{
+	bool topic_exists;
+	KsBytes progress; /* absent if there is none */
+} KsProgressReply;
+
+typedef struct KsWriterStatus
+{
+	uint32_t brokers_up;
+	uint64_t acknowledged;	 /* messages, since the writer started */
+	uint64_t avg_latency_us; /* from produce to acknowledgement, lately; 0 if unknown */
+	uint64_t p99_latency_us;
+	KsError problem; /* what it is waiting out by itself; of kind NONE when all is well */
+} KsWriterStatus;
+
+typedef struct KsPeek
+{
+	const char *topic;
+	uint32_t row_limit;
+} KsPeek;
+
+typedef struct KsPeekedMessage
+{
+	const char *topic;
+	int32_t partition;
+	int64_t offset;
+	int64_t timestamp_ms; /* -1 if it has none */
+	KsBytes key;
+	KsBytes value;
+	KsBytes key_text; /* readable, in UTF-8 */
+	KsBytes value_text;
+	KsBytes headers_json;
+} KsPeekedMessage;
+
+typedef struct KsFinding
+{
+	bool is_error; /* else a warning */
+	const char *object;
+	const char *problem;
+	const char *fix;
+} KsFinding;
+
+/* Decoders return false for a malformed payload.  Their results point into it. */
+extern void ks_encode_configure(KsBuffer *out, const KsConfigure *message);
+extern bool ks_decode_configure(KsBytes payload, KsConfigure *message);
+extern void ks_encode_end_epoch(KsBuffer *out, const KsEndEpoch *message);
+extern bool ks_decode_end_epoch(KsBytes payload, KsEndEpoch *message);
+extern void ks_encode_epoch_done(KsBuffer *out, const KsEpochDone *message);
+extern bool ks_decode_epoch_done(KsBytes payload, KsEpochDone *message);
+extern void ks_encode_progress_reply(KsBuffer *out, const KsProgressReply *message);
+extern bool ks_decode_progress_reply(KsBytes payload, KsProgressReply *message);
+extern void ks_encode_writer_status(KsBuffer *out, const KsWriterStatus *message);
+extern bool ks_decode_writer_status(KsBytes payload, KsWriterStatus *message);
+extern void ks_encode_error(KsBuffer *out, const KsError *message);
+extern bool ks_decode_error(KsBytes payload, KsError *message);
+extern void ks_encode_peek(KsBuffer *out, const KsPeek *message);
+extern bool ks_decode_peek(KsBytes payload, KsPeek *message);
+extern void ks_encode_peeked_message(KsBuffer *out, const KsPeekedMessage *message);
+extern bool ks_decode_peeked_message(KsBytes payload, KsPeekedMessage *message);
+extern void ks_encode_finding(KsBuffer *out, const KsFinding *message);
+extern bool ks_decode_finding(KsBytes payload, KsFinding *message);
+
+#endif

@@ -1,0 +1,198 @@
+/*
+ * access.c
+ *		SPI as the owner of the extension's tables.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "commands/extension.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "server/catalog/access.h"
+#include "server/text.h"
+
+#define MAX_PARAMS 24
+
+KsParam
+ks_param(Oid type, Datum value)
+{
+	return (KsParam){.type = type, .value = value};
+}
+
+KsParam
+ks_text_param(const char *text)
+{
+	return (KsParam){TEXTOID, text ? CStringGetTextDatum(text) : (Datum) 0, text == NULL};
+}
+
+KsParam
+ks_uuid_param(const pg_uuid_t *value)
+{
+	return ks_param(UUIDOID, PointerGetDatum(value));
+}
+
+KsParam
+ks_int8_param(uint64 value)
+{
+	return ks_param(INT8OID, Int64GetDatum((int64) value));
+}
+
+KsParam
+ks_bytea_param(const bytea *value)
+{
+	return (KsParam){BYTEAOID, PointerGetDatum(value), value == NULL};
+}
+
+bool
+ks_catalog_exists(void)
+{
+	return OidIsValid(get_extension_oid("kafka_sink", true));
+}
+
+static Oid
+catalog_owner(void)
+{
+	HeapTuple tuple = SearchSysCache2(RELNAMENSP, CStringGetDatum("sink_definition"),
+									  ObjectIdGetDatum(get_namespace_oid("kafka_sink", false)));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "table kafka_sink.sink_definition is missing");
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
+void
+ks_catalog_open(KsCatalog *catalog)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	GetUserIdAndSecContext(&catalog->saved_user, &catalog->saved_security_context);
+	SetUserIdAndSecContext(catalog_owner(), catalog->saved_security_context |
+												SECURITY_LOCAL_USERID_CHANGE |
+												SECURITY_RESTRICTED_OPERATION);
+	catalog->guc_nest_level = NewGUCNestLevel();
+	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, 0, false);
+	if (SPI_connect() != SPI_OK_CONNECT)
+		elog(ERROR, "SPI_connect failed");
+	MemoryContextSwitchTo(caller);
+}
+
+void
+ks_catalog_close(KsCatalog *catalog)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	SPI_finish();
+	MemoryContextSwitchTo(caller);
+	AtEOXact_GUC(false, catalog->guc_nest_level);
+	SetUserIdAndSecContext(catalog->saved_user, catalog->saved_security_context);
+}
+
+uint64
+ks_catalog_run(const char *sql, const KsParam *params)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Oid types[MAX_PARAMS];
+	Datum values[MAX_PARAMS];
+	char nulls[MAX_PARAMS];
+	int count = 0;
+	SPIPlanPtr plan;
+	int result;
+
+	for (; params != NULL && OidIsValid(params[count].type); count++)
+	{
+		if (count == MAX_PARAMS)
+			elog(ERROR, "too many parameters for \"%s\"", sql);
+		types[count] = params[count].type;
+		values[count] = params[count].value;
+		nulls[count] = params[count].is_null ? 'n' : ' ';
+	}
+
+	plan = SPI_prepare(sql, count, types);
+	result = plan == NULL ? SPI_result
+						  : SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(),
+												 InvalidSnapshot, false, true, 0);
+	if (result < 0)
+		elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(result));
+	SPI_freeplan(plan);
+	MemoryContextSwitchTo(caller);
+	return SPI_processed;
+}
+
+uint64
+ks_catalog_execute(const char *sql, const KsParam *params)
+{
+	KsCatalog catalog;
+	uint64 rows;
+
+	ks_catalog_open(&catalog);
+	rows = ks_catalog_run(sql, params);
+	ks_catalog_close(&catalog);
+	return rows;
+}
+
+Datum
+ks_catalog_datum(uint64 row, const char *column)
+{
+	TupleDesc desc = SPI_tuptable->tupdesc;
+	int number = SPI_fnumber(desc, column);
+	Form_pg_attribute attribute;
+	bool is_null;
+	Datum value;
+
+	if (number <= 0)
+		elog(ERROR, "result has no column \"%s\"", column);
+	value = SPI_getbinval(SPI_tuptable->vals[row], desc, number, &is_null);
+	if (is_null)
+		return (Datum) 0;
+	attribute = TupleDescAttr(desc, number - 1);
+	if (attribute->attlen == -1)
+		return PointerGetDatum(PG_DETOAST_DATUM_COPY(value));
+	return datumCopy(value, attribute->attbyval, attribute->attlen);
+}
+
+char *
+ks_catalog_text(uint64 row, const char *column)
+{
+	Datum value = ks_catalog_datum(row, column);
+
+	return value ? TextDatumGetCString(value) : NULL;
+}
+
+static const char *
+utf8_of(const JsonbValue *string)
+{
+	if (string->type != jbvString)
+		elog(ERROR, "stored sink option is not a string");
+	return ks_to_utf8(pnstrdup(string->val.string.val, string->val.string.len));
+}
+
+void
+ks_options_from_jsonb(KsOptionList *list, Jsonb *object)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
+	JsonbIteratorToken token;
+	JsonbValue item;
+	const char *name = "";
+
+	while ((token = JsonbIteratorNext(&iterator, &item, true)) != WJB_DONE)
+	{
+		if (token == WJB_KEY)
+			name = utf8_of(&item);
+		else if (token == WJB_VALUE)
+			ks_option_list_set(list, name, utf8_of(&item));
+	}
+}

@@ -1,0 +1,63 @@
+/*
+ * access.h
+ *		Runs SQL against the extension's own tables, which no other role may touch.
+ *
+ * Between ks_catalog_open() and ks_catalog_close() the current user is the
+ * tables' owner and search_path is locked, so check privileges before, and run
+ * nothing of the user's in between.  An error undoes both.
+ */
+#ifndef KS_CATALOG_ACCESS_H
+#define KS_CATALOG_ACCESS_H
+
+#include "utils/jsonb.h"
+#include "utils/uuid.h"
+
+#include "common/options.h"
+
+typedef struct KsCatalog
+{
+	Oid saved_user;
+	int saved_security_context;
+	int guc_nest_level;
+} KsCatalog;
+
+typedef struct KsParam
+{
+	Oid type; /* InvalidOid ends the list */
+	Datum value;
+	bool is_null;
+} KsParam;
+
+/* KS_PARAMS(ks_uuid_param(id), ks_text_param(name)); NULL for none. */
+#define KS_PARAMS(...) ((const KsParam[]){__VA_ARGS__, {0}})
+
+extern KsParam ks_param(Oid type, Datum value);
+extern KsParam ks_text_param(const char *text); /* NULL gives a null */
+extern KsParam ks_uuid_param(const pg_uuid_t *value);
+extern KsParam ks_int8_param(uint64 value);
+extern KsParam ks_bytea_param(const bytea *value); /* likewise */
+
+/* Is the extension installed in this database? */
+extern bool ks_catalog_exists(void);
+
+/* These leave the current memory context as it is.  Opening may nest. */
+extern void ks_catalog_open(KsCatalog *catalog);
+extern void ks_catalog_close(KsCatalog *catalog);
+
+/*
+ * Run a statement and return its row count.  It sees all that has committed, whatever the
+ * isolation level: a definition is like a system catalog in that.
+ */
+extern uint64 ks_catalog_run(const char *sql, const KsParam *params);
+
+/* Open, run and close. */
+extern uint64 ks_catalog_execute(const char *sql, const KsParam *params);
+
+/* A copy of a field of the last result.  A null gives zero or NULL. */
+extern Datum ks_catalog_datum(uint64 row, const char *column);
+extern char *ks_catalog_text(uint64 row, const char *column);
+
+/* Set each member of a stored options object in "list", in UTF-8. */
+extern void ks_options_from_jsonb(KsOptionList *list, Jsonb *object);
+
+#endif

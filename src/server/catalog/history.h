@@ -1,0 +1,19 @@
+/*
+ * history.h
+ *		Records what happened to a sink, keeping the latest entries.
+ */
+#ifndef KS_HISTORY_H
+#define KS_HISTORY_H
+
+#include "utils/uuid.h"
+
+#define KS_HISTORY_ERROR "error"
+#define KS_HISTORY_STATE "state"
+#define KS_HISTORY_DDL "ddl"
+#define KS_HISTORY_ACTION "action"
+
+/* In the caller's transaction.  Never waits for another one. */
+extern void ks_history_add(const pg_uuid_t *sink_id, const char *kind, const char *format, ...)
+	pg_attribute_printf(3, 4);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * compat.h
+ *		Every difference between the PostgreSQL versions that we support.
+ */
+#ifndef KS_COMPAT_H
+#define KS_COMPAT_H
+
+#include "fmgr.h"
+
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "kafka_sink supports PostgreSQL 15 to 18"
+#endif
+
+/* The library is built with hidden symbols, which the server's macros allow for from 16 on. */
+#if PG_VERSION_NUM < 160000
+#undef PGDLLEXPORT
+#define PGDLLEXPORT __attribute__((visibility("default")))
+#else
+#include "varatt.h"
+#endif
+
+#endif

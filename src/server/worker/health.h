@@ -1,0 +1,30 @@
+/*
+ * health.h
+ *		Says how a sink is doing, from its catalog rows, its slot and its worker's reports.
+ *
+ * Works for any sink, whether or not it has a worker or the library is preloaded.
+ */
+#ifndef KS_HEALTH_H
+#define KS_HEALTH_H
+
+#include "server/catalog/definition.h"
+#include "server/worker/status.h"
+
+typedef struct KsHealth
+{
+	KsSinkState state;
+	TimestampTz since;	 /* 0 if unknown */
+	const char *problem; /* NULL if there is none */
+	const char *hint;
+	int64 lag_us;
+	int64 lag_bytes; /* this and the next are -1 without a slot */
+	int64 retained_wal_bytes;
+	KsStatus status; /* all zero if no worker has run since the server started */
+} KsHealth;
+
+extern void ks_health_assess(const KsSinkDef *sink, KsHealth *health);
+
+/* Copy the latest epochs, oldest first, into an array of KS_EPOCH_HISTORY.  Returns how many. */
+extern int ks_health_epochs(const KsSinkDef *sink, KsEpochReport *epochs);
+
+#endif

@@ -1,0 +1,53 @@
+/*
+ * envelope.h
+ *		Turns a table's changes into Kafka messages.  Does no I/O and keeps no globals.
+ */
+#ifndef KS_ENVELOPE_H
+#define KS_ENVELOPE_H
+
+#include "common/batch.h"
+
+/* A part of the caller's buffer, which may move.  A length of -1 is Kafka's null. */
+typedef struct KsSpan
+{
+	size_t at;
+	int64_t length;
+} KsSpan;
+
+typedef struct KsMessage
+{
+	KsSpan key;
+	KsSpan value;
+	int64_t timestamp_ms;
+	int32_t partition; /* from "partition.column" and not negative, else -1 */
+} KsMessage;
+
+/* The most that one change can make. */
+#define KS_MAX_MESSAGES_PER_CHANGE 1
+
+typedef struct KsEnvelope KsEnvelope;
+
+/* Make all per-table decisions once.  Borrows its arguments until ks_envelope_close(). */
+extern KsEnvelope *ks_envelope_open(const KsSchema *schema, const KsOptions *options, KsError *err);
+extern void ks_envelope_close(KsEnvelope *envelope);
+
+/*
+ * Append the change's keys and values to "out", describe them in "messages" and return how many
+ * there are.  For a bad record, returns -1 and leaves "out" as it was; the error names the
+ * table, the key and the column.
+ */
+extern int ks_envelope_encode(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
+							  KsBuffer *out, KsMessage *messages, KsError *err);
+
+/*
+ * For errors found after encoding: name the row, as in
+ * 'row with key (id)=(5) of table "public.orders"', by its key columns, else its primary key.
+ */
+extern void ks_envelope_describe_row(KsEnvelope *envelope, const KsBatch *batch,
+									 const KsChange *change, char *text, size_t text_bytes);
+
+/* The name of the column that takes most bytes in this row. */
+extern const char *ks_envelope_largest_column(KsEnvelope *envelope, const KsBatch *batch,
+											  const KsChange *change);
+
+#endif

@@ -1,0 +1,61 @@
+# The writer program and the C unit tests.  Neither includes or links anything of PostgreSQL.
+
+RDKAFKA_CFLAGS ?= $(shell pkg-config --cflags rdkafka 2>/dev/null)
+RDKAFKA_LIBS ?= $(shell pkg-config --libs rdkafka 2>/dev/null || echo -lrdkafka)
+
+WRITER_CPPFLAGS = $(KS_CPPFLAGS) -D_GNU_SOURCE $(RDKAFKA_CFLAGS)
+WRITER_CFLAGS = -std=gnu11 -g -O2 -pthread -fstack-protector-strong $(KS_WARNINGS) $(COPT)
+WRITER_LIBS = $(RDKAFKA_LIBS)
+WRITER_OBJS = $(patsubst src/%.c,build/writer/%.o,$(WRITER_SRCS) $(wildcard src/common/*.c))
+
+# $(call need-header,header,library,Debian package,RHEL package)
+need-header = printf '\043include <%s>\n' $(1) | $(CC) $(WRITER_CPPFLAGS) -E - >/dev/null 2>&1 || \
+	{ echo '$(2) is missing: install $(3) (Debian) or $(4) (RHEL)' >&2; exit 1; }
+
+.PHONY: check-libraries install-writer uninstall-writer unit compile-flags-writer
+
+check-libraries:
+	@$(call need-header,librdkafka/rdkafka.h,librdkafka,librdkafka-dev,librdkafka-devel)
+
+build/writer/%.o: src/%.c | check-libraries
+	@mkdir -p $(@D)
+	$(CC) $(WRITER_CPPFLAGS) $(WRITER_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(WRITER): $(WRITER_OBJS)
+	$(CC) $(WRITER_CFLAGS) -o $@ $^ $(WRITER_LIBS)
+
+all: $(WRITER)
+install: install-writer
+uninstall: uninstall-writer
+
+install-writer: $(WRITER)
+	$(MKDIR_P) '$(DESTDIR)$(pkglibdir)'
+	$(INSTALL_PROGRAM) $(WRITER) '$(DESTDIR)$(pkglibdir)/$(WRITER)'
+
+uninstall-writer:
+	rm -f '$(DESTDIR)$(pkglibdir)/$(WRITER)'
+
+compile-flags-writer:
+	@echo -std=gnu11 $(WRITER_CPPFLAGS)
+
+# Each test/unit/test_*.c is a program that prints TAP.  All run under ASan and UBSan.
+UNIT_CFLAGS = $(WRITER_CFLAGS) -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+UNIT_PROGRAMS = $(patsubst %.c,build/unit/%,$(wildcard test/unit/test_*.c))
+UNIT_OBJS = $(patsubst %.c,build/unit/%.o,$(wildcard src/common/*.c) \
+	$(filter-out src/writer/main.c,$(WRITER_SRCS)) \
+	$(filter-out test/unit/test_%,$(wildcard test/unit/*.c)))
+
+build/unit/%.o: %.c | check-libraries
+	@mkdir -p $(@D)
+	$(CC) $(WRITER_CPPFLAGS) $(UNIT_CFLAGS) -MMD -MP -c -o $@ $<
+
+build/unit/libunit.a: $(UNIT_OBJS)
+	rm -f $@ && $(AR) crs $@ $^
+
+$(UNIT_PROGRAMS): %: %.o build/unit/libunit.a
+	$(CC) $(UNIT_CFLAGS) -o $@ $^ $(WRITER_LIBS) -lm
+
+unit: $(UNIT_PROGRAMS)
+	@status=0; for program in $^; do $$program || { status=1; echo "not ok - $$program exits with 0"; }; done; exit $$status
+
+-include $(WRITER_OBJS:.o=.d) $(UNIT_OBJS:.o=.d) $(UNIT_PROGRAMS:=.d)
