@@ -1,0 +1,156 @@
+"""The integration tests' fixtures.
+
+Most tests take `db` and `kafka`, which share one server and one broker. A test that restarts,
+reconfigures or freezes either one makes its own with `new_postgres` or `new_kafka`.
+
+PG_CONFIG               the server to build for and test
+COPT                    more compiler flags, such as -fsanitize=undefined
+KAFKA_SINK_TEST_BROKER  host:port of a running broker to share; `make broker` starts one
+KAFKA_SINK_TEST_KEEP    keeps the scratch directory, with its logs and data
+"""
+
+import os
+import uuid
+from contextlib import ExitStack
+
+import pytest
+
+from rig import Installation, Kafka, KafkaCluster, Postgres
+from rig.paths import discard, scratch_directory
+
+# The servers that a test uses, whose logs decide its outcome and explain its failure.
+SERVERS = pytest.StashKey[list[Postgres]]()
+
+
+def watch_log(request, server):
+    server.log.mark()
+    request.node.stash.setdefault(SERVERS, []).append(server)
+
+
+def fail_on_crash(server):
+    if crashes := server.log.unexpected_crashes():
+        pytest.fail("\n".join([f"a crash in {server.name}:", *crashes]), pytrace=False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed:
+        for server in item.stash.get(SERVERS, []):
+            report.sections.append((f"log of {server.name}", server.log.tail()))
+    return report
+
+
+@pytest.fixture(scope="session")
+def scratch():
+    with scratch_directory() as directory:
+        yield directory
+
+
+@pytest.fixture(scope="session")
+def installation(scratch):
+    return Installation(scratch)
+
+
+@pytest.fixture(scope="session")
+def kafka(scratch):
+    """The shared broker. Name topics with `db.topic()` or `topic`."""
+    if address := os.environ.get("KAFKA_SINK_TEST_BROKER"):
+        yield Kafka(address)
+        return
+    with KafkaCluster(scratch / "kafka") as cluster:
+        cluster.start()
+        yield Kafka(cluster.bootstrap)
+
+
+@pytest.fixture(scope="session")
+def shared_postgres(installation, scratch):
+    with Postgres(installation, scratch / "shared") as server:
+        server.initdb()
+        yield server
+
+
+@pytest.fixture
+def topic():
+    """A topic name that no other test uses."""
+    return f"test_{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def default_brokers(request):
+    """Gives the shared broker's address, and starts it only when asked."""
+    return lambda: request.getfixturevalue("kafka").bootstrap
+
+
+@pytest.fixture
+def new_db(request, shared_postgres, default_brokers):
+    """Makes databases on the shared server; takes the arguments of `Postgres.create_database`."""
+    server = shared_postgres
+    server.default_brokers = default_brokers
+    watch_log(request, server)
+    if not server.running:
+        server.start()
+
+    with ExitStack() as cleanup:
+        cleanup.callback(fail_on_crash, server)
+
+        def create(*arguments, **options):
+            database = server.create_database(*arguments, **options)
+            cleanup.callback(database.drop)
+            return database
+
+        yield create
+
+        # After a crash, leave the next test a server that works.
+        if server.log.unexpected_crashes():
+            server.restart("immediate")
+
+
+@pytest.fixture
+def db(new_db):
+    """A fresh database with the extension, on the shared server."""
+    return new_db()
+
+
+@pytest.fixture
+def new_postgres(request, installation, scratch, default_brokers):
+    """Makes private servers: empty ones, base backups (`copy_of`) or standbys (`standby_of`)."""
+    with ExitStack() as cleanup:
+
+        def create(settings=None, *, copy_of=None, standby_of=None, start=True, **initdb_options):
+            original = copy_of or standby_of
+            inherited = original.settings if original else {}
+            directory = scratch / f"pg_{uuid.uuid4().hex[:8]}"
+            server = Postgres(
+                installation, directory, inherited | (settings or {}), default_brokers
+            )
+            watch_log(request, server)
+            cleanup.callback(discard, server.data)
+            cleanup.callback(fail_on_crash, server)
+            cleanup.enter_context(server)
+
+            if original:
+                server.restore_base_backup(original, standby=standby_of is not None)
+            else:
+                server.initdb(**initdb_options)
+            if start:
+                server.start()
+            return server
+
+        yield create
+
+
+@pytest.fixture
+def new_kafka(scratch):
+    """Makes private clusters; takes the arguments of `KafkaCluster` after its directory."""
+    with ExitStack() as cleanup:
+
+        def create(*arguments, start=True, **options):
+            directory = scratch / f"kafka_{uuid.uuid4().hex[:8]}"
+            cleanup.callback(discard, directory)
+            cluster = cleanup.enter_context(KafkaCluster(directory, *arguments, **options))
+            if start:
+                cluster.start()
+            return cluster
+
+        yield create

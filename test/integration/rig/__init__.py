@@ -1,0 +1,23 @@
+"""Scratch PostgreSQL servers and Kafka brokers for tests and benchmarks, and ways to drive them."""
+
+from rig.broker import KafkaCluster
+from rig.database import Database
+from rig.installation import Installation
+from rig.kafka import Kafka, Message
+from rig.postgres import Postgres
+from rig.rows import assert_same_rows, parse_json
+from rig.sink import Sink
+from rig.waiting import wait_for
+
+__all__ = [
+    "Database",
+    "Installation",
+    "Kafka",
+    "KafkaCluster",
+    "Message",
+    "Postgres",
+    "Sink",
+    "assert_same_rows",
+    "parse_json",
+    "wait_for",
+]

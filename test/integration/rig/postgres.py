@@ -1,0 +1,218 @@
+"""A scratch PostgreSQL server."""
+
+import os
+import signal
+import subprocess
+import uuid
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Literal, Self
+
+import psycopg
+from psycopg.conninfo import make_conninfo
+
+from rig import processes
+from rig.database import Database
+from rig.installation import SUPERUSER, Installation
+from rig.server_log import ServerLog
+from rig.waiting import wait_for
+
+# None stands for the server's own default.
+Settings = Mapping[str, str | int | None]
+StopMode = Literal["smart", "fast", "immediate"]
+
+_STOP_SIGNALS = {"smart": signal.SIGTERM, "fast": signal.SIGINT, "immediate": signal.SIGQUIT}
+
+_DEFAULT_SETTINGS: Settings = {
+    "shared_preload_libraries": "kafka_sink",
+    "wal_level": "logical",
+    "max_worker_processes": 48,
+    "max_replication_slots": 40,
+    "fsync": "off",
+    "timezone": "UTC",
+    "log_line_prefix": "%m [%p] %b ",
+}
+
+
+class Postgres:
+    """One cluster in `directory`, on a loopback port and on a Unix socket in that directory.
+
+    `default_brokers` gives the address for sinks that name none. It is called only then, so that
+    a test with no such sink starts no broker. Leaving a `with` block stops the server.
+    """
+
+    def __init__(
+        self,
+        installation: Installation,
+        directory: Path,
+        settings: Settings | None = None,
+        default_brokers: Callable[[], str] | None = None,
+    ) -> None:
+        self.installation = installation
+        self.directory = directory
+        self.data = directory / "data"
+        self.port = processes.free_port()
+        self.default_brokers = default_brokers
+
+        directory.mkdir(mode=0o700)
+        processes.give_to_server_user(directory)
+        self.log = ServerLog(directory / "log")
+
+        self._process: subprocess.Popen[bytes] | None = None
+        self._databases: dict[str, Database] = {}
+        self.settings = dict(_DEFAULT_SETTINGS)
+        if "output_plugin_libraries" in installation.setting_names:
+            self.settings["output_plugin_libraries"] = (
+                "pgoutput, test_decoding, wal2json, kafka_sink"
+            )
+        self.configure(settings or {})
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop("immediate")
+
+    def initdb(self, encoding: str = "UTF8", *, own_identity: bool = False) -> None:
+        """Make the cluster. A system identifier of its own costs about a second more."""
+        if own_identity:
+            self.installation.initdb_afresh(self.data, encoding)
+        else:
+            self.installation.initdb(self.data, encoding)
+        with (self.data / "postgresql.conf").open("a") as file:
+            # Outside the data directory, so that a base backup does not bring the original's port.
+            file.write("include = '../test.conf'\n")
+
+    def restore_base_backup(self, original: "Postgres", *, standby: bool = False) -> None:
+        """Make the cluster as a copy of a running one. A standby's application_name is `name`."""
+        conninfo = make_conninfo(original.conninfo(), application_name=self.name)
+        options = ["--checkpoint=fast", "--no-sync", f"--dbname={conninfo}"]
+        if standby:
+            options.append("--write-recovery-conf")
+        self.installation.run("pg_basebackup", *options, "--pgdata", self.data)
+
+    def configure(self, settings: Settings) -> None:
+        """Change settings, for the next reload or start."""
+        self.settings.update(settings)
+        address = {
+            "listen_addresses": processes.LOOPBACK,
+            "port": self.port,
+            "unix_socket_directories": str(self.directory),
+        }
+        with (self.directory / "test.conf").open("w") as file:
+            for name, value in (self.settings | address).items():
+                if value is not None:
+                    quoted = str(value).replace("\\", "\\\\").replace("'", "''")
+                    file.write(f"{name} = '{quoted}'\n")
+
+    @property
+    def name(self) -> str:
+        return self.directory.name
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    @property
+    def pid(self) -> int:
+        assert self._process is not None, "the server was never started"
+        return self._process.pid
+
+    def start(self) -> None:
+        assert not self.running, "the server is running already"
+        self._process = processes.spawn(
+            processes.as_server_user([self.installation.bindir / "postgres", "-D", self.data]),
+            self.log.path,
+            on_our_death=signal.SIGQUIT,
+            env=self.installation.environment,
+        )
+        self.wait_until_ready()
+
+    def wait_until_ready(self) -> None:
+        def accepts_connections() -> bool:
+            if not self.running:
+                raise RuntimeError(f"the server has exited:\n{self.log.tail()}")
+            psycopg.connect(self.conninfo()).close()
+            return True
+
+        wait_for(accepts_connections, "the server", ignoring=(psycopg.OperationalError,))
+
+    def stop(self, mode: StopMode = "fast", *, timeout_s: float = 60) -> None:
+        self._disconnect()
+        if self._process is not None:
+            self._process.send_signal(_STOP_SIGNALS[mode])
+            self._process.wait(timeout_s)
+
+    def restart(self, mode: StopMode = "fast", settings: Settings | None = None) -> None:
+        self.stop(mode)
+        self.configure(settings or {})
+        self.start()
+
+    def reload(self, settings: Settings | None = None) -> None:
+        """Return once the postmaster has read the settings, and has told its children to."""
+
+        def loaded_at() -> object:
+            with self.admin.connect() as connection:
+                return connection.execute("SELECT pg_conf_load_time()").fetchone()
+
+        self.configure(settings or {})
+        before = loaded_at()
+        self.admin.sql("SELECT pg_reload_conf()")
+        wait_for(lambda: loaded_at() != before, "the reload")
+
+    def crash(self, pid: int | None = None) -> None:
+        """Kill a process of the server, by default a backend, and wait out the crash recovery."""
+        marker = "all server processes terminated; reinitializing"
+        recoveries = self.log.text().count(marker)
+        self.log.server_crash_expected = True
+        with self.admin.connect() as victim:
+            self.send_signal(pid or victim.info.backend_pid, signal.SIGKILL)
+            wait_for(lambda: self.log.text().count(marker) > recoveries, "crash recovery")
+        self._disconnect()
+        self.wait_until_ready()
+
+    def send_signal(self, pid: int, signal_number: signal.Signals) -> None:
+        """Signal a process, provided that it is one of this server's."""
+        assert processes.descends_from(pid, self.pid), f"process {pid} is not this server's"
+        os.kill(pid, signal_number)
+
+    def promote(self) -> None:
+        assert self.admin.value("SELECT pg_promote()"), "the standby was not promoted"
+
+    def wait_for_replay(self, primary: "Postgres") -> None:
+        """Wait until this standby has replayed all that `primary` has flushed."""
+        lsn = primary.admin.value("SELECT pg_current_wal_flush_lsn()")
+        query = "SELECT pg_last_wal_replay_lsn() >= %s::pg_lsn"
+        wait_for(lambda: self.admin.value(query, [lsn]), f"the standby to reach {lsn}")
+
+    def conninfo(self, database: str = "postgres", role: str = SUPERUSER) -> str:
+        return make_conninfo(
+            host=str(self.directory),
+            port=self.port,
+            dbname=database,
+            user=role,
+            client_encoding="UTF8",
+        )
+
+    @property
+    def admin(self) -> Database:
+        """The "postgres" database, which does not have the extension."""
+        return self.database("postgres")
+
+    def database(self, name: str) -> Database:
+        """A database that exists already, such as one that a standby has from its primary."""
+        return self._databases.setdefault(name, Database(self, name))
+
+    def create_database(self, encoding: str | None = None, *, extension: bool = True) -> Database:
+        """A new database, under a name that no other test or run has."""
+        name = f"test_{uuid.uuid4().hex[:12]}"
+        options = f"TEMPLATE template0 ENCODING '{encoding}'" if encoding else ""
+        self.admin.sql(f"CREATE DATABASE {name} {options}")
+        database = self.database(name)
+        if extension:
+            database.sql("CREATE EXTENSION kafka_sink")
+        return database
+
+    def _disconnect(self) -> None:
+        for database in self._databases.values():
+            database.close()

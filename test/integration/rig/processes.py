@@ -1,0 +1,93 @@
+"""Starting processes that cannot outlive the test run, and finding them ports."""
+
+import os
+import pwd
+import random
+import shutil
+import signal
+import socket
+import subprocess
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+Command = Sequence[str | Path]
+
+LOOPBACK = "127.0.0.1"
+
+# The kernel sends the parent-death signal when the *thread* that forked ends, so one thread that
+# lasts as long as we do starts every server.
+_spawner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="spawner")
+
+_ports_given_out: set[int] = set()
+
+
+def as_server_user(command: Command) -> Command:
+    """PostgreSQL refuses to run as root, so root runs it as nobody."""
+    if os.geteuid() != 0:
+        return command
+    user = pwd.getpwnam("nobody")
+    ids = [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
+    return ["setpriv", *ids, "--pdeathsig=keep", *command]
+
+
+def give_to_server_user(path: Path) -> None:
+    if os.geteuid() == 0:
+        shutil.chown(path, "nobody")
+
+
+def run(command: Command, *, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+    """Run a command to its end and return its output. A failure raises with all that it printed."""
+    done = subprocess.run(
+        command, input=stdin, env=env, cwd="/", capture_output=True, encoding="utf-8", check=False
+    )
+    if done.returncode != 0:
+        words = " ".join(map(str, command))
+        raise RuntimeError(f"{words} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def spawn(
+    command: Command,
+    log: Path,
+    *,
+    on_our_death: signal.Signals,
+    env: Mapping[str, str] | None = None,
+) -> subprocess.Popen[bytes]:
+    """Start a server that appends its output to `log`."""
+
+    def start() -> subprocess.Popen[bytes]:
+        with log.open("ab") as output:
+            return subprocess.Popen(
+                ["setpriv", f"--pdeathsig={on_our_death.name}", *command],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=env,
+                cwd=log.parent,
+                start_new_session=True,
+            )
+
+    return _spawner.submit(start).result()
+
+
+def descends_from(pid: int, ancestor: int) -> bool:
+    while pid > 1 and pid != ancestor:
+        after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2]
+        pid = int(after_name.split()[1])
+    return pid == ancestor
+
+
+def free_port() -> int:
+    """A port below the ephemeral range, so that no client takes it while its server is down."""
+    while True:
+        port = random.SystemRandom().randrange(15000, 32000)
+        if port in _ports_given_out:
+            continue
+        with socket.socket() as probe:
+            try:
+                probe.bind((LOOPBACK, port))
+            except OSError:
+                continue
+        _ports_given_out.add(port)
+        return port

@@ -1,0 +1,189 @@
+#!/usr/bin/env bash
+# Says what a task needs that this machine lacks, and installs it.
+#
+# Usage: tools/install-deps.sh {build|demo|lint|test|bench}
+#
+# System packages come from apt. Python packages and Kafka's jars go into a cache directory, which
+# is build/cache unless KAFKA_SINK_CACHE names another. No cluster is created, started or changed.
+set -euo pipefail
+source "$(dirname "$0")/lib/common.sh"
+
+NO_START_POLICY=/usr/sbin/policy-rc.d
+NO_CLUSTER_SETTING=/etc/postgresql-common/createcluster.d/kafka_sink-no-cluster.conf
+
+missing=()
+temporary_files=()
+
+# Usage: need PACKAGE COMMAND...; the package is missing if the command fails. Asking the machine
+# instead of dpkg also accepts what was installed by other means.
+need() {
+	"${@:2}" >/dev/null 2>&1 || missing+=("$1")
+}
+
+has_header() {
+	echo "#include <$1>" | gcc -E -
+}
+
+has_server_file() {
+	[[ -e $("$PG_CONFIG" "$1")/$2 ]]
+}
+
+# The major version that the packages must match, if the machine has one already.
+server_version() {
+	if have "$PG_CONFIG"; then
+		"$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
+	elif [[ -d /usr/lib/postgresql ]]; then
+		find /usr/lib/postgresql -mindepth 1 -maxdepth 1 -printf '%f\n' | sort -V | tail -n 1
+	fi
+}
+
+check_build() {
+	need gcc have gcc
+	need make have make
+	need libc6-dev has_header stdio.h
+	need pkg-config have pkg-config
+	need "postgresql-server-dev-${version:-all}" has_server_file --includedir-server postgres.h
+	need libkrb5-dev has_header gssapi/gssapi.h
+	need librdkafka-dev has_header librdkafka/rdkafka.h
+}
+
+check_demo() {
+	check_build
+	need "postgresql${version:+-$version}" has_server_file --bindir postgres
+	need rsync have rsync
+	need util-linux have setpriv
+}
+
+check_python() {
+	need python3-venv python3 -c 'import ensurepip, venv'
+	need ca-certificates test -d /etc/ssl/certs
+}
+
+check_kafka() {
+	need default-jre-headless have java
+	need maven have mvn
+}
+
+check_linters() {
+	need clang-format have clang-format
+	need clang-tidy have clang-tidy
+	need shellcheck have shellcheck
+}
+
+check_references() {
+	need kcat have kcat
+	need "postgresql-${version:-NN}-wal2json" has_server_file --pkglibdir wal2json.so
+}
+
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	else
+		sudo "$@"
+	fi
+}
+
+# Usage: write_temporary_file PATH TEXT; a file that exists is the administrator's, and stays.
+write_temporary_file() {
+	[[ ! -e $1 ]] || return 0
+	temporary_files+=("$1")
+	as_root mkdir -p "${1%/*}"
+	printf '%s\n' "$2" | as_root tee "$1" >/dev/null
+	as_root chmod 755 "$1"
+}
+
+remove_temporary_files() {
+	if ((${#temporary_files[@]} > 0)); then
+		as_root rm -f "${temporary_files[@]}"
+	fi
+	temporary_files=()
+}
+
+apt_get() {
+	as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
+		apt-get --yes -qq -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "$@" </dev/null >&2
+}
+
+# Usage: install_packages CHECK...
+install_packages() {
+	local check
+
+	missing=()
+	version=$(server_version)
+	for check in "$@"; do
+		"check_$check"
+	done
+	((${#missing[@]} > 0)) || return 0
+
+	say "These packages are missing: ${missing[*]}"
+	have apt-get || die "there is no apt here; install the equivalents of those Debian packages"
+	((EUID == 0)) || have sudo ||
+		die "there is no sudo here; as root, run: apt-get install ${missing[*]}"
+	say "Installing them with apt-get"
+
+	# Left alone, Debian's server packages create a cluster and start it.
+	trap remove_temporary_files EXIT
+	if [[ ${missing[*]} == *postgresql* ]]; then
+		write_temporary_file "$NO_START_POLICY" $'#!/bin/sh\nexit 101'
+		write_temporary_file "$NO_CLUSTER_SETTING" 'create_main_cluster = false'
+	fi
+	apt_get update || say "Some package lists could not be updated; trying with the others"
+	apt_get install --no-install-recommends --no-upgrade "${missing[@]}"
+	remove_temporary_files
+}
+
+lock_cache() {
+	mkdir -p "$CACHE"
+	exec 9>"$CACHE/lock"
+	flock 9
+}
+
+# Each download keeps a copy of the file that specified it, written last, to tell when it is stale.
+install_python_packages() {
+	local wanted=$ROOT/test/requirements.txt
+
+	! cmp --silent "$wanted" "$VENV/requirements.txt" || return 0
+	say "Installing the Python packages of test/requirements.txt into $VENV"
+	python3 -m venv "$VENV"
+	"$VENV/bin/pip" install --quiet --disable-pip-version-check --requirement "$wanted"
+	cp "$wanted" "$VENV/requirements.txt"
+}
+
+install_kafka() {
+	local wanted=$ROOT/test/kafka/pom.xml
+
+	! cmp --silent "$wanted" "$KAFKA_JARS/pom.xml" || return 0
+	say "Fetching Apache Kafka with Maven into $KAFKA_JARS"
+	rm -rf "$KAFKA_JARS"
+	mvn --batch-mode --quiet --file "$wanted" dependency:copy-dependencies \
+		-DoutputDirectory="$KAFKA_JARS" >&2
+	cp "$wanted" "$KAFKA_JARS/pom.xml"
+}
+
+case ${1:-} in
+build | demo)
+	install_packages "$1"
+	;;
+lint)
+	install_packages demo python linters
+	lock_cache
+	install_python_packages
+	;;
+test)
+	install_packages demo python linters kafka
+	lock_cache
+	install_python_packages
+	install_kafka
+	;;
+bench)
+	# Two rounds, since wal2json's package is named after the server that the first one installs.
+	install_packages demo python kafka
+	install_packages references
+	lock_cache
+	install_python_packages
+	install_kafka
+	;;
+*)
+	die "usage: tools/install-deps.sh {build|demo|lint|test|bench}"
+	;;
+esac
