@@ -14,7 +14,7 @@ variant=$(echo "$("$PG_CONFIG" --bindir) ${CC:-} ${COPT:-}" | cksum | cut -d' ' 
 tree=$ROOT/build/pg$version-$variant
 variables=(PG_CONFIG="$PG_CONFIG" COPT="${COPT:-}")
 
-# A relocatable server, such as conda's, names the compiler of the machine that built it, and
+# A prebuilt server, such as conda's, names the compiler of the machine that built it, and
 # includes a header that glibc has dropped.
 if [[ -n ${CC:-} ]]; then
 	variables+=(CC="$CC")

@@ -31,7 +31,24 @@ link_tree() {
 	find "$stage$1" -name 'kafka_sink*' -prune -exec rm -rf {} +
 }
 
+is_relocated() {
+	[[ $("$stage$bindir/pg_config" --pkglibdir) == "$stage"/* ]]
+}
+
+# conda writes its prefix over a long placeholder in each program, which defeats the search for
+# relative paths. It also leaves room after each path, so the copies can be given ours the same way.
+rewrite_path() {
+	OLD=$1 NEW=$stage$1 perl -0777 -pi -e '
+		my $room = length($ENV{NEW}) - length($ENV{OLD});
+		s/\0\Q$ENV{OLD}\E\0{$room}(?=\0)/\0$ENV{NEW}/g' "$stage$bindir"/{postgres,pg_config}
+}
+
 copy_programs
+if ! is_relocated; then
+	rewrite_path "$("$PG_CONFIG" --pkglibdir)"
+	rewrite_path "$("$PG_CONFIG" --sharedir)"
+	is_relocated || die "the server in $bindir does not work from another directory"
+fi
 link_tree "$("$PG_CONFIG" --pkglibdir)"
 link_tree "$("$PG_CONFIG" --sharedir)"
 "$ROOT/tools/build.sh" --silent install DESTDIR="$stage" >&2

@@ -1,0 +1,33 @@
+# Goals that install what they need first, and so work on a machine with no PostgreSQL.
+
+.PHONY: demo demo-shell test lint format bench broker
+
+export PG_CONFIG KAFKA
+
+# The directory of downloads, as in tools/lib/common.sh.
+KAFKA_SINK_CACHE ?= $(CURDIR)/build/cache
+RIG_PYTHON = PYTHONPATH=$(CURDIR)/test/integration $(KAFKA_SINK_CACHE)/venv/bin/python
+
+demo:
+	@tools/demo.sh
+
+demo-shell:
+	@tools/demo.sh --shell
+
+test:
+	@tools/test.sh
+
+lint:
+	@tools/test.sh lint
+
+format:
+	@tools/format.sh
+
+bench:
+	@tools/install-deps.sh bench
+	@$(RIG_PYTHON) test/bench/run.py $(BENCH_ARGS)
+
+# A broker in the foreground, for many runs of pytest to share.
+broker:
+	@tools/install-deps.sh test
+	@$(RIG_PYTHON) -m rig $(PORT)
