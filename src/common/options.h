@@ -29,6 +29,7 @@ extern void ks_option_list_set(KsOptionList *list, const char *name, const char 
 
 /* NULL if it is not set. */
 extern const char *ks_option_list_get(const KsOptionList *list, const char *name);
+extern void ks_option_list_remove(KsOptionList *list, const char *name);
 extern void ks_option_list_free(KsOptionList *list);
 extern void ks_put_option_list(KsBuffer *out, const KsOptionList *list);
 extern KsOptionList ks_get_option_list(KsReader *in);
@@ -38,6 +39,9 @@ typedef struct KsNameList
 	char **names;
 	int count;
 } KsNameList;
+
+/* Add a name to a comma-separated list, in double quotes if it needs them. */
+extern void ks_name_list_append(KsBuffer *text, const char *name);
 
 typedef enum KsFormatId
 {
@@ -72,6 +76,7 @@ typedef enum KsGuarantee
 /* With defaults filled in.  A string with no default is NULL when unset. */
 typedef struct KsOptions
 {
+	const char *connector;
 	const char *bootstrap_servers;
 
 	const char *topic; /* a pattern */
@@ -111,5 +116,17 @@ typedef struct KsOptions
 /* "options" borrows the list's strings.  Free it whether or not parsing succeeds. */
 extern bool ks_options_parse(const KsOptionList *list, KsOptions *options, KsError *err);
 extern void ks_options_free(KsOptions *options);
+
+/* Is all that is required there, and do the options make sense together? */
+extern bool ks_options_check(const KsOptions *options, KsError *err);
+
+/* The name under which an option is stored.  NULL, with advice in *err, if it is not accepted. */
+extern const char *ks_option_canonical_name(const char *name, KsError *err);
+
+/* Check a value, and return the spelling in which it is stored, from ks_alloc(); else NULL. */
+extern char *ks_option_canonical_value(const char *name, const char *value, KsError *err);
+
+/* Must the value be kept out of views, errors and logs? */
+extern bool ks_option_is_secret(const char *name);
 
 #endif

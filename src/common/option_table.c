@@ -1,0 +1,295 @@
+/*
+ * option_table.c
+ *		The options of a sink.
+ *
+ * An option that is listed here works.  Stored definitions hold these names and the canonical
+ * spellings of their values, so neither may be taken away.
+ */
+#include "common/option_table.h"
+
+#include <limits.h>
+
+#define FIELD(member) offsetof(KsOptions, member)
+#define CHOICES(...) ((const KsChoice[]){__VA_ARGS__, {0}})
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+#define HOUR_MS 3600000
+
+const KsOptionSpec ks_option_table[] = {
+	{
+		.name = "connector",
+		.summary = "What the sink writes to.",
+		.type = &ks_keyword_option,
+		.offset = FIELD(connector),
+		.default_value = "kafka",
+		.choices = CHOICES({.name = "kafka"}),
+	},
+	{
+		.name = "bootstrap.servers",
+		.summary = "Brokers to contact first, each as host:port. Required.",
+		.type = &ks_brokers_option,
+		.offset = FIELD(bootstrap_servers),
+	},
+	{
+		.name = "topic",
+		.summary =
+			"Topic for a table's rows. May hold {database}, {schema} and {table}, which are filled in once: renaming a table does not move its topic.",
+		.type = &ks_topic_pattern_option,
+		.offset = FIELD(topic),
+		.default_value = "{schema}.{table}",
+		.per_table = true,
+	},
+	{
+		.name = "topic.create",
+		.summary = "Whether to create topics that are missing.",
+		.type = &ks_boolean_option,
+		.offset = FIELD(topic_create),
+		.default_value = "true",
+	},
+	{
+		.name = "topic.partitions",
+		.summary = "Partitions of a topic that the sink creates; -1 leaves it to the broker.",
+		.type = &ks_integer_option,
+		.offset = FIELD(topic_partitions),
+		.default_value = "-1",
+		.per_table = true,
+		.min = 1,
+		.max = 100000,
+	},
+	{
+		.name = "topic.replication.factor",
+		.summary = "Replicas of a topic that the sink creates; -1 leaves it to the broker.",
+		.type = &ks_integer_option,
+		.offset = FIELD(topic_replication_factor),
+		.default_value = "-1",
+		.per_table = true,
+		.min = 1,
+		.max = 10000,
+	},
+	{
+		.name = "topic.config.*",
+		.summary = "A setting of a topic that the sink creates, as in topic.config.retention.ms.",
+		.type = &ks_text_option,
+		.offset = FIELD(topic_config),
+		.per_table = true,
+	},
+	{
+		.name = "format",
+		.summary = "Encoding of a message's value.",
+		.type = &ks_enum_option,
+		.offset = FIELD(format),
+		.default_value = "json",
+		.per_table = true,
+		.choices = CHOICES({"json", KS_FORMAT_JSON}),
+		.unsupported = NAMES("avro", "protobuf", "csv", "raw"),
+	},
+	{
+		.name = "envelope",
+		.summary =
+			"Which changes make messages. append sends each inserted row, and ignores updates, deletes and truncation.",
+		.type = &ks_enum_option,
+		.offset = FIELD(envelope),
+		.default_value = "append",
+		.per_table = true,
+		.choices = CHOICES({"append", KS_ENVELOPE_APPEND}),
+		.unsupported = NAMES("upsert", "debezium", "change-event", "flat"),
+	},
+	{
+		.name = "snapshot",
+		.summary =
+			"Whether the rows that a table already holds are sent. Read by create_sink and resync.",
+		.type = &ks_enum_option,
+		.offset = FIELD(snapshot),
+		.default_value = "initial",
+		.per_table = true,
+		.choices = CHOICES({"initial", KS_SNAPSHOT_INITIAL}, {"never", KS_SNAPSHOT_NEVER}),
+	},
+	{
+		.name = "snapshot.rows.per.second",
+		.summary = "Most existing rows to read in a second; 0 sets no limit.",
+		.type = &ks_integer_option,
+		.offset = FIELD(snapshot_rows_per_second),
+		.default_value = "0",
+		.max = INT_MAX,
+	},
+	{
+		.name = "key.column",
+		.summary = "Columns that make a message's key. Without any, messages have no key.",
+		.type = &ks_columns_option,
+		.offset = FIELD(key_columns),
+		.per_table = true,
+	},
+	{
+		.name = "partitioner",
+		.summary =
+			"How a message's partition is chosen. key-hash agrees with the Java client, and treats a message with no key as sticky does.",
+		.type = &ks_enum_option,
+		.offset = FIELD(partitioner),
+		.default_value = "key-hash",
+		.per_table = true,
+		.choices = CHOICES(
+			{"key-hash", KS_PARTITIONER_KEY_HASH}, {"round-robin", KS_PARTITIONER_ROUND_ROBIN},
+			{"sticky", KS_PARTITIONER_STICKY}, {"explicit", KS_PARTITIONER_EXPLICIT}),
+	},
+	{
+		.name = "partition.column",
+		.summary = "Integer column that holds the partition, for the explicit partitioner.",
+		.type = &ks_text_option,
+		.offset = FIELD(partition_column),
+		.per_table = true,
+	},
+	{
+		.name = "delivery.guarantee",
+		.summary =
+			"Whether a fault may repeat messages. exactly-once uses Kafka transactions, and holds for read_committed consumers.",
+		.type = &ks_enum_option,
+		.offset = FIELD(guarantee),
+		.default_value = "at-least-once",
+		.choices = CHOICES({"at-least-once", KS_AT_LEAST_ONCE}, {"exactly-once", KS_EXACTLY_ONCE}),
+	},
+	{
+		.name = "epoch.interval.ms",
+		.summary =
+			"Longest time for which an epoch with records stays open. With 0, only checkpoints and flush end an epoch.",
+		.type = &ks_integer_option,
+		.offset = FIELD(epoch_interval_ms),
+		.default_value = "100",
+		.max = 24 * HOUR_MS,
+	},
+	{
+		.name = "transactional.id",
+		.summary =
+			"Transactional id for exactly-once; generated if unset. No other producer may use it. A change takes effect at resync.",
+		.type = &ks_text_option,
+		.offset = FIELD(transactional_id),
+	},
+	{
+		.name = "progress.topic",
+		.summary =
+			"Compacted topic that holds the sink's position for exactly-once; generated if unset. A change takes effect at resync.",
+		.type = &ks_topic_option,
+		.offset = FIELD(progress_topic),
+	},
+	{
+		.name = "transaction.timeout.ms",
+		.summary =
+			"Time after which the broker aborts an open Kafka transaction. With epoch.interval.ms = 0, the default is twice checkpoint_timeout.",
+		.type = &ks_integer_option,
+		.offset = FIELD(transaction_timeout_ms),
+		.default_value = "60000",
+		.min = 1000,
+		.max = INT_MAX,
+	},
+	{
+		.name = "delivery.timeout.ms",
+		.summary =
+			"Time without an acknowledgement after which the sink reconnects and sends again. No record is dropped.",
+		.type = &ks_integer_option,
+		.offset = FIELD(delivery_timeout_ms),
+		.default_value = "120000",
+		.min = 100,
+		.max = INT_MAX,
+	},
+	{
+		.name = "shutdown.timeout.ms",
+		.summary =
+			"Longest time for which a stopping sink waits for Kafka to confirm what was sent.",
+		.type = &ks_integer_option,
+		.offset = FIELD(shutdown_timeout_ms),
+		.default_value = "5000",
+		.max = 600000,
+	},
+	{
+		.name = "acks",
+		.summary =
+			"Replicas that must have a message before it counts as delivered. 1 and 0 can lose or reorder rows.",
+		.type = &ks_enum_option,
+		.offset = FIELD(acks),
+		.default_value = "all",
+		.choices = CHOICES({"all", -1}, {"-1", -1}, {"1", 1}, {"0", 0}),
+	},
+	{
+		.name = "linger.ms",
+		.summary = "Time for which the producer waits to fill a Kafka batch.",
+		.type = &ks_integer_option,
+		.offset = FIELD(linger_ms),
+		.default_value = "5",
+		.max = 900000,
+	},
+	{
+		.name = "compression.type",
+		.summary = "Compression of Kafka batches.",
+		.type = &ks_keyword_option,
+		.offset = FIELD(compression),
+		.default_value = "none",
+		.choices = CHOICES({"none", 0}, {"gzip", 1}, {"snappy", 2}, {"lz4", 3}, {"zstd", 4}),
+	},
+	{
+		.name = "retries",
+		.summary = "Times that the producer resends a request before the sink reconnects.",
+		.type = &ks_integer_option,
+		.offset = FIELD(retries),
+		.default_value = "2147483647",
+		.min = 1,
+		.max = INT_MAX,
+	},
+	{
+		.name = "retry.backoff.ms",
+		.summary = "Wait before the producer resends a request.",
+		.type = &ks_integer_option,
+		.offset = FIELD(retry_backoff_ms),
+		.default_value = "100",
+		.min = 1,
+		.max = 300000,
+	},
+	{
+		.name = "batch.size",
+		.summary = "Most bytes in a Kafka batch. The topic's own limit also applies.",
+		.type = &ks_integer_option,
+		.offset = FIELD(batch_size_bytes),
+		.default_value = "1000000",
+		.min = 1,
+		.max = INT_MAX,
+	},
+	{
+		.name = "max.in.flight.requests",
+		.summary =
+			"Most unanswered requests to one broker. More than 5 is lowered to 5, which keeps messages in order.",
+		.type = &ks_integer_option,
+		.offset = FIELD(max_in_flight),
+		.default_value = "5",
+		.min = 1,
+		.max = 1000000,
+	},
+	{
+		.name = "flush.batch.size",
+		.summary = "Most rows that the worker hands to the writer at a time.",
+		.type = &ks_integer_option,
+		.offset = FIELD(batch_rows),
+		.default_value = "1000",
+		.min = 1,
+		.max = 65536,
+	},
+	{0},
+};
+
+bool
+ks_option_name_matches(const char *pattern, const char *name)
+{
+	size_t stem = strcspn(pattern, "*");
+
+	if (pattern[stem] == '\0')
+		return strcmp(pattern, name) == 0;
+	return strncmp(pattern, name, stem) == 0 && name[stem] != '\0';
+}
+
+const KsOptionSpec *
+ks_option_find(const char *name)
+{
+	for (const KsOptionSpec *spec = ks_option_table; spec->name != NULL; spec++)
+	{
+		if (ks_option_name_matches(spec->name, name))
+			return spec;
+	}
+	return NULL;
+}

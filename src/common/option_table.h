@@ -1,0 +1,72 @@
+/*
+ * option_table.h
+ *		Describes each option once, for parsing, the "options" view and the reference page.
+ */
+#ifndef KS_OPTION_TABLE_H
+#define KS_OPTION_TABLE_H
+
+#include "common/options.h"
+
+/* More would let an idempotent producer reorder messages. */
+#define KS_MAX_IN_FLIGHT 5
+
+typedef struct KsOptionSpec KsOptionSpec;
+
+/* "field" is the option's member of a KsOptions. */
+typedef struct KsOptionType
+{
+	const char *name;
+	bool (*parse)(const KsOptionSpec *spec, const char *value, void *field, KsError *err);
+
+	/* Append the canonical spelling.  NULL if a value is stored as it was written. */
+	void (*spell)(const KsOptionSpec *spec, const void *field, KsBuffer *out);
+} KsOptionType;
+
+extern const KsOptionType ks_text_option;		   /* const char *, not empty */
+extern const KsOptionType ks_boolean_option;	   /* bool */
+extern const KsOptionType ks_integer_option;	   /* int, from "min" to "max" */
+extern const KsOptionType ks_enum_option;		   /* int: the value of one of "choices" */
+extern const KsOptionType ks_keyword_option;	   /* const char *: the name of one of "choices" */
+extern const KsOptionType ks_columns_option;	   /* KsNameList */
+extern const KsOptionType ks_brokers_option;	   /* const char * */
+extern const KsOptionType ks_topic_option;		   /* const char * */
+extern const KsOptionType ks_topic_pattern_option; /* const char * */
+
+/* Of choices with one value, the first is the canonical spelling.  A NULL name ends them. */
+typedef struct KsChoice
+{
+	const char *name;
+	int value;
+} KsChoice;
+
+struct KsOptionSpec
+{
+	/* A final "*" stands for any text; the field is then a KsOptionList, keyed by that text. */
+	const char *name;
+	const char *summary;
+	const KsOptionType *type;
+	size_t offset;
+	const char *default_value; /* NULL leaves the field zero */
+	bool per_table;
+	int min;
+	int max;
+	const KsChoice *choices;
+	const char *const *unsupported; /* values that are known, but that this version lacks */
+};
+
+/* Ends with a NULL name. */
+extern const KsOptionSpec ks_option_table[];
+
+/* Is "name" the same as "pattern", where a final "*" stands for at least one character? */
+extern bool ks_option_name_matches(const char *pattern, const char *name);
+
+/* NULL if it is not an option of ours; it may still be a property of librdkafka. */
+extern const KsOptionSpec *ks_option_find(const char *name);
+
+/* Append the canonical choices, separated by commas. */
+extern void ks_option_spell_choices(const KsOptionSpec *spec, KsBuffer *out);
+
+/* Say why a name that is neither an option nor a property is refused.  Returns false. */
+extern bool ks_option_fail_unknown(const char *name, KsError *err);
+
+#endif

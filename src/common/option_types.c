@@ -1,0 +1,372 @@
+/*
+ * option_types.c
+ *		Parses the values of options, and spells them canonically.
+ *
+ * Parsing a canonical spelling gives the value that it was made from, and nothing here depends
+ * on the locale.  No option of these types is secret, so errors may quote the value.
+ */
+#include "common/option_table.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/alloc.h"
+#include "common/topic_name.h"
+
+#define SPACES " \t\r\n"
+#define DIGITS "0123456789"
+
+/* As many as a table can have. */
+#define MAX_COLUMNS 1600
+
+static bool
+fail_value(const KsOptionSpec *spec, const char *value, KsError *err)
+{
+	ks_fail(err, KS_ERROR_INVALID, "invalid value for sink option \"%s\": \"%s\"", spec->name,
+			value);
+	if (spec->default_value != NULL)
+		ks_hint(err, "Omit the option to use the default, %s.", spec->default_value);
+	return false;
+}
+
+static bool
+fail_because(const KsOptionSpec *spec, const char *value, const char *reason, KsError *err)
+{
+	fail_value(spec, value, err);
+	return ks_detail(err, "%s", reason);
+}
+
+static bool
+parse_text(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	if (value[0] == '\0')
+		return fail_because(spec, value, "The value must not be empty.", err);
+	*(const char **) field = value;
+	return true;
+}
+
+const KsOptionType ks_text_option = {"text", parse_text, NULL};
+
+/* Compare with a word in lower case, ignoring letter case and taking "_" for "-". */
+static bool
+is_word(const char *value, const char *word)
+{
+	for (; *word != '\0'; value++, word++)
+	{
+		int c = *value >= 'A' && *value <= 'Z' ? *value - 'A' + 'a' : *value;
+
+		if ((c == '_' ? '-' : c) != *word)
+			return false;
+	}
+	return *value == '\0';
+}
+
+static const KsChoice *
+find_choice(const KsChoice *choices, const char *value)
+{
+	while (choices->name != NULL && !is_word(value, choices->name))
+		choices++;
+	return choices->name != NULL ? choices : NULL;
+}
+
+static bool
+parse_boolean(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	static const KsChoice words[] = {{"true", 1}, {"on", 1}, {"yes", 1}, {"1", 1}, {"false", 0},
+									 {"off", 0},  {"no", 0}, {"0", 0},	 {0}};
+	const KsChoice *word = find_choice(words, value);
+
+	if (word == NULL)
+		return fail_because(spec, value, "Valid values are true and false.", err);
+	*(bool *) field = word->value;
+	return true;
+}
+
+static void
+spell_boolean(const KsOptionSpec *spec, const void *field, KsBuffer *out)
+{
+	ks_buffer_append_string(out, *(const bool *) field ? "true" : "false");
+}
+
+const KsOptionType ks_boolean_option = {"boolean", parse_boolean, spell_boolean};
+
+/* The default is valid even where it lies outside the range, as a -1 for "unset" does. */
+static bool
+parse_integer(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	char *end;
+	long long number;
+
+	errno = 0;
+	number = strtoll(value, &end, 10);
+	if (errno != 0 || end == value || end[strspn(end, SPACES)] != '\0' ||
+		((number < spec->min || number > spec->max) && strcmp(value, spec->default_value) != 0))
+	{
+		fail_value(spec, value, err);
+		return ks_detail(err, "Valid values are integers between %d and %d.", spec->min, spec->max);
+	}
+	*(int *) field = (int) number;
+	return true;
+}
+
+static void
+spell_integer(const KsOptionSpec *spec, const void *field, KsBuffer *out)
+{
+	char digits[16];
+
+	snprintf(digits, sizeof(digits), "%d", *(const int *) field);
+	ks_buffer_append_string(out, digits);
+}
+
+const KsOptionType ks_integer_option = {"integer", parse_integer, spell_integer};
+
+static const KsChoice *
+canonical_choice(const KsOptionSpec *spec, int value)
+{
+	const KsChoice *choice = spec->choices;
+
+	while (choice->value != value)
+		choice++;
+	return choice;
+}
+
+void
+ks_option_spell_choices(const KsOptionSpec *spec, KsBuffer *out)
+{
+	for (const KsChoice *choice = spec->choices; choice->name != NULL; choice++)
+	{
+		if (choice != canonical_choice(spec, choice->value))
+			continue;
+		if (choice != spec->choices)
+			ks_buffer_append_string(out, ", ");
+		ks_buffer_append_string(out, choice->name);
+	}
+}
+
+static const KsChoice *
+parse_choice(const KsOptionSpec *spec, const char *value, KsError *err)
+{
+	const KsChoice *choice = find_choice(spec->choices, value);
+	KsBuffer valid;
+
+	if (choice != NULL)
+		return choice;
+
+	fail_value(spec, value, err);
+	for (const char *const *name = spec->unsupported; name != NULL && *name != NULL; name++)
+	{
+		if (is_word(value, *name))
+			ks_fail(err, KS_ERROR_INVALID, "%s \"%s\" is not supported", spec->name, *name);
+	}
+	ks_buffer_init(&valid);
+	ks_option_spell_choices(spec, &valid);
+	ks_detail(err, "Valid values are: %.*s.", (int) valid.length, valid.data);
+	ks_buffer_free(&valid);
+	return NULL;
+}
+
+static bool
+parse_enum(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	const KsChoice *choice = parse_choice(spec, value, err);
+
+	if (choice != NULL)
+		*(int *) field = choice->value;
+	return choice != NULL;
+}
+
+static void
+spell_enum(const KsOptionSpec *spec, const void *field, KsBuffer *out)
+{
+	ks_buffer_append_string(out, canonical_choice(spec, *(const int *) field)->name);
+}
+
+const KsOptionType ks_enum_option = {"enum", parse_enum, spell_enum};
+
+static bool
+parse_keyword(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	const KsChoice *choice = parse_choice(spec, value, err);
+
+	if (choice != NULL)
+		*(const char **) field = choice->name;
+	return choice != NULL;
+}
+
+static void
+spell_keyword(const KsOptionSpec *spec, const void *field, KsBuffer *out)
+{
+	ks_buffer_append_string(out, *(const char *const *) field);
+}
+
+const KsOptionType ks_keyword_option = {"enum", parse_keyword, spell_keyword};
+
+void
+ks_name_list_append(KsBuffer *text, const char *name)
+{
+	bool quote = name[0] == '\0' || strpbrk(name, SPACES ",\"") != NULL;
+
+	if (text->length > 0)
+		ks_buffer_append_char(text, ',');
+	if (quote)
+		ks_buffer_append_char(text, '"');
+	for (; *name != '\0'; name++)
+	{
+		if (*name == '"')
+			ks_buffer_append_char(text, '"');
+		ks_buffer_append_char(text, *name);
+	}
+	if (quote)
+		ks_buffer_append_char(text, '"');
+}
+
+/*
+ * Copy the item of a list that starts at "text" to "out", less its quotes or the space around
+ * it.  Returns the comma or terminator that follows, or NULL if the item is empty or malformed.
+ */
+static const char *
+read_item(const char *text, char *out)
+{
+	size_t length = 0;
+
+	text += strspn(text, SPACES);
+	if (*text == '"')
+	{
+		for (text++; text[0] != '"' || text[1] == '"'; text++)
+		{
+			if (*text == '\0')
+				return NULL;
+			text += *text == '"';
+			out[length++] = *text;
+		}
+		text += 1 + strspn(text + 1, SPACES);
+	}
+	else
+	{
+		while (*text != ',' && *text != '\0')
+			out[length++] = *text++;
+		while (length > 0 && strchr(SPACES, out[length - 1]) != NULL)
+			length--;
+	}
+	out[length] = '\0';
+	return length > 0 && (*text == ',' || *text == '\0') ? text : NULL;
+}
+
+static bool
+last_is_repeat(const KsNameList *list)
+{
+	for (int i = 0; i < list->count - 1; i++)
+	{
+		if (strcmp(list->names[i], list->names[list->count - 1]) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* The names follow the array in one allocation. */
+static bool
+parse_columns(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	KsNameList *list = field;
+	size_t length = strlen(value);
+	size_t most = length / 2 + 1;
+	const char *rest = value;
+	char *name;
+
+	list->names = ks_alloc(most * sizeof(char *) + length + 1);
+	name = (char *) (list->names + most);
+	do
+	{
+		rest = read_item(rest, name);
+		if (rest == NULL)
+			return fail_because(spec, value, "Expected column names separated by commas.", err);
+		list->names[list->count++] = name;
+		if (list->count > MAX_COLUMNS)
+			return fail_because(spec, value, "No table has so many columns.", err);
+		if (last_is_repeat(list))
+			return fail_because(spec, value, "A column is named twice.", err);
+		name += strlen(name) + 1;
+	} while (*rest++ == ',');
+	return true;
+}
+
+static void
+spell_columns(const KsOptionSpec *spec, const void *field, KsBuffer *out)
+{
+	const KsNameList *list = field;
+
+	for (int i = 0; i < list->count; i++)
+		ks_name_list_append(out, list->names[i]);
+}
+
+const KsOptionType ks_columns_option = {"list", parse_columns, spell_columns};
+
+/* [protocol://]host[:port], with an IPv6 address in brackets. */
+static bool
+is_broker_address(const char *address)
+{
+	const char *protocol_end = strstr(address, "://");
+	const char *host = protocol_end ? protocol_end + strlen("://") : address;
+	const char *port = host + strcspn(host, host[0] == '[' ? "]" : ":");
+	long number;
+
+	if (port == host || strpbrk(address, SPACES ",\"@") != NULL || strchr(host, '/') != NULL)
+		return false;
+	if (host[0] == '[' && *port++ != ']')
+		return false;
+	if (*port == '\0')
+		return true;
+	if (*port++ != ':' || port[strspn(port, DIGITS)] != '\0')
+		return false;
+	number = strtol(port, NULL, 10);
+	return number >= 1 && number <= UINT16_MAX;
+}
+
+static bool
+parse_brokers(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	char *address = ks_alloc(strlen(value) + 1);
+	const char *rest = value;
+	bool valid;
+
+	do
+	{
+		rest = read_item(rest, address);
+		valid = rest != NULL && is_broker_address(address);
+	} while (valid && *rest++ == ',');
+	ks_free(address);
+
+	*(const char **) field = value;
+	if (valid)
+		return true;
+
+	/* Someone may have written user:password@host, so the value is not quoted. */
+	ks_fail(err, KS_ERROR_INVALID, "invalid value for sink option \"%s\"", spec->name);
+	ks_detail(err, "Expected addresses of the form host:port, separated by commas.");
+	return ks_hint(err, "For example, \"kafka1:9092,kafka2:9092\".");
+}
+
+static void
+spell_brokers(const KsOptionSpec *spec, const void *field, KsBuffer *out)
+{
+	for (const char *c = *(const char *const *) field; *c != '\0'; c++)
+	{
+		if (strchr(SPACES "\"", *c) == NULL)
+			ks_buffer_append_char(out, *c);
+	}
+}
+
+const KsOptionType ks_brokers_option = {"list", parse_brokers, spell_brokers};
+
+static bool
+parse_topic(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	const char *fault = ks_topic_fault(value, spec->type == &ks_topic_pattern_option);
+
+	*(const char **) field = value;
+	return fault == NULL || fail_because(spec, value, fault, err);
+}
+
+const KsOptionType ks_topic_option = {"text", parse_topic, NULL};
+const KsOptionType ks_topic_pattern_option = {"text", parse_topic, NULL};

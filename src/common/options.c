@@ -1,0 +1,170 @@
+/*
+ * options.c
+ *		Parses a sink's options by the option table.
+ *
+ * Parsing looks at each option alone.  How options go together is checked only when a definition
+ * is made or changed, so that a stricter rule never makes a stored definition unreadable.
+ */
+#include "common/options.h"
+
+#include "common/alloc.h"
+#include "common/option_table.h"
+#include "common/properties.h"
+
+static void *
+field_of(KsOptions *options, const KsOptionSpec *spec)
+{
+	return (char *) options + spec->offset;
+}
+
+static bool
+parse_option(const char *name, const char *value, KsOptions *options, KsError *err)
+{
+	const KsOptionSpec *spec = ks_option_find(name);
+	const KsProperty *property;
+	size_t stem;
+
+	if (spec == NULL)
+	{
+		if ((property = ks_property_find(name)) == NULL)
+			return ks_option_fail_unknown(name, err);
+		ks_option_list_set(&options->properties, property->name, value);
+		return true;
+	}
+
+	stem = strcspn(spec->name, "*");
+	if (spec->name[stem] == '\0')
+		return spec->type->parse(spec, value, field_of(options, spec), err);
+	ks_option_list_set(field_of(options, spec), name + stem, value);
+	return true;
+}
+
+bool
+ks_options_parse(const KsOptionList *list, KsOptions *options, KsError *err)
+{
+	*options = (KsOptions){0};
+	for (const KsOptionSpec *spec = ks_option_table; spec->name != NULL; spec++)
+	{
+		if (spec->default_value != NULL && ks_option_list_get(list, spec->name) == NULL &&
+			!parse_option(spec->name, spec->default_value, options, err))
+			return false;
+	}
+	for (int i = 0; i < list->count; i++)
+	{
+		if (!parse_option(list->items[i].name, list->items[i].value, options, err))
+			return false;
+	}
+	if (options->max_in_flight > KS_MAX_IN_FLIGHT)
+		options->max_in_flight = KS_MAX_IN_FLIGHT;
+	return true;
+}
+
+void
+ks_options_free(KsOptions *options)
+{
+	ks_option_list_free(&options->topic_config);
+	ks_option_list_free(&options->properties);
+	ks_free(options->key_columns.names);
+	options->key_columns = (KsNameList){0};
+}
+
+static bool
+check_partitioner(const KsOptions *options, KsError *err)
+{
+	bool is_explicit = options->partitioner == KS_PARTITIONER_EXPLICIT;
+
+	if (is_explicit && options->partition_column == NULL)
+	{
+		ks_fail(err, KS_ERROR_INVALID,
+				"partitioner \"explicit\" needs sink option \"partition.column\"");
+		return ks_hint(err, "Name the integer column that holds each row's partition.");
+	}
+	if (!is_explicit && options->partition_column != NULL)
+	{
+		ks_fail(err, KS_ERROR_INVALID,
+				"sink option \"partition.column\" needs partitioner \"explicit\"");
+		return ks_hint(
+			err,
+			"Set \"partitioner\" to explicit, or use \"key.column\" to partition by a column's hash.");
+	}
+	return true;
+}
+
+static bool
+check_less(const char *name, int value, const char *limit_name, int limit, KsError *err)
+{
+	if (value < limit)
+		return true;
+	ks_fail(err, KS_ERROR_INVALID, "sink option \"%s\" must be less than \"%s\"", name, limit_name);
+	ks_detail(err, "They are %d and %d.", value, limit);
+	return ks_hint(err, "Lower \"%s\" or raise \"%s\".", name, limit_name);
+}
+
+static bool
+check_exactly_once(const KsOptions *options, KsError *err)
+{
+	if (options->acks != -1)
+	{
+		ks_fail(err, KS_ERROR_INVALID, "exactly-once delivery cannot be used with \"acks\" = %d",
+				options->acks);
+		ks_detail(err, "Kafka transactions need every in-sync replica to acknowledge.");
+		return ks_hint(err, "Set \"acks\" to all.");
+	}
+	return check_less("epoch.interval.ms", options->epoch_interval_ms, "transaction.timeout.ms",
+					  options->transaction_timeout_ms, err);
+}
+
+bool
+ks_options_check(const KsOptions *options, KsError *err)
+{
+	if (options->bootstrap_servers == NULL)
+	{
+		ks_fail(err, KS_ERROR_INVALID, "sink option \"bootstrap.servers\" is required");
+		return ks_hint(err, "Give the address of a broker, such as \"localhost:9092\".");
+	}
+	return check_partitioner(options, err) &&
+		   check_less("linger.ms", options->linger_ms, "delivery.timeout.ms",
+					  options->delivery_timeout_ms, err) &&
+		   (options->guarantee != KS_EXACTLY_ONCE || check_exactly_once(options, err));
+}
+
+const char *
+ks_option_canonical_name(const char *name, KsError *err)
+{
+	const KsProperty *property = ks_property_find(name);
+
+	if (property != NULL)
+		return property->name;
+	if (ks_option_find(name) != NULL)
+		return name;
+	ks_option_fail_unknown(name, err);
+	return NULL;
+}
+
+char *
+ks_option_canonical_value(const char *name, const char *value, KsError *err)
+{
+	const KsOptionSpec *spec = ks_option_find(name);
+	KsOptions scratch = {0};
+	KsBuffer text = {0};
+
+	if (parse_option(name, value, &scratch, err))
+	{
+		ks_buffer_init(&text);
+		if (spec != NULL && spec->type->spell != NULL)
+			spec->type->spell(spec, field_of(&scratch, spec), &text);
+		else
+			ks_buffer_append_string(&text, value);
+		ks_buffer_append_char(&text, '\0');
+	}
+	ks_options_free(&scratch);
+	return text.data;
+}
+
+bool
+ks_option_is_secret(const char *name)
+{
+	const KsProperty *property = ks_property_find(name);
+
+	return property != NULL ? property->secret : ks_option_find(name) == NULL;
+}

@@ -1,0 +1,126 @@
+/*
+ * topic_name.c
+ *		Maps the names of tables to names that Kafka accepts.
+ *
+ * A name that had to be changed ends in a hash of what it was, so that "a$b" and "a#b" stay
+ * apart.  Consumers subscribe to these names: the mapping must never change.
+ */
+#include "common/topic_name.h"
+
+#include <stdio.h>
+
+#include "common/alloc.h"
+#include "common/buffer.h"
+
+#define MAX_TOPIC_BYTES 249
+#define HASH_SUFFIX_BYTES 9
+
+static bool
+is_legal(char c)
+{
+	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' ||
+		   c == '_' || c == '-';
+}
+
+static bool
+is_reserved(const char *name)
+{
+	return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
+
+static bool
+skip_prefix(const char **text, const char *prefix)
+{
+	if (strncmp(*text, prefix, strlen(prefix)) != 0)
+		return false;
+	*text += strlen(prefix);
+	return true;
+}
+
+/* If a placeholder starts at *pattern, pass it and return what it stands for. */
+static const char *
+take_placeholder(const char **pattern, const KsTopicNames *names)
+{
+	if (skip_prefix(pattern, "{database}"))
+		return names->database;
+	if (skip_prefix(pattern, "{schema}"))
+		return names->schema;
+	return skip_prefix(pattern, "{table}") ? names->table : NULL;
+}
+
+const char *
+ks_topic_fault(const char *text, bool is_pattern)
+{
+	static const KsTopicNames blanks = {"", "", ""};
+
+	if (text[0] == '\0' || is_reserved(text))
+		return "A topic's name cannot be empty, \".\" or \"..\".";
+	if (strlen(text) > MAX_TOPIC_BYTES)
+		return "A topic's name has at most 249 characters.";
+	while (*text != '\0')
+	{
+		if (is_pattern && *text == '{')
+		{
+			if (take_placeholder(&text, &blanks) == NULL)
+				return "The placeholders are {database}, {schema} and {table}.";
+		}
+		else if (!is_legal(*text++))
+			return "A topic's name holds only ASCII letters, digits, \".\", \"_\" and \"-\".";
+	}
+	return NULL;
+}
+
+/* 32-bit FNV-1a. */
+static uint32_t
+hash(const char *text)
+{
+	uint32_t state = 2166136261U;
+
+	for (; *text != '\0'; text++)
+		state = (state ^ (unsigned char) *text) * 16777619U;
+	return state;
+}
+
+static char *
+make_legal(const char *original)
+{
+	char *name = ks_alloc(strlen(original) + HASH_SUFFIX_BYTES + 1);
+	size_t length = 0;
+
+	for (const char *c = original; *c != '\0'; c++)
+	{
+		if (is_legal(*c))
+			name[length++] = *c;
+		else if ((*c & 0xC0) != 0x80)
+			name[length++] = '_';
+	}
+	if (strcmp(name, original) == 0 && length <= MAX_TOPIC_BYTES && !is_reserved(name))
+		return name;
+
+	if (length > MAX_TOPIC_BYTES - HASH_SUFFIX_BYTES)
+		length = MAX_TOPIC_BYTES - HASH_SUFFIX_BYTES;
+	snprintf(name + length, HASH_SUFFIX_BYTES + 1, "_%08x", hash(original));
+	return name;
+}
+
+char *
+ks_topic_resolve(const char *pattern, const KsTopicNames *names)
+{
+	KsBuffer original;
+	char *name;
+
+	ks_buffer_init(&original);
+	while (*pattern != '\0')
+	{
+		const char *filling = take_placeholder(&pattern, names);
+
+		if (filling != NULL)
+			ks_buffer_append_string(&original, filling);
+		else
+			ks_buffer_append_char(&original, *pattern++);
+	}
+	ks_buffer_append_char(&original, '\0');
+	name = make_legal(original.data);
+	ks_buffer_free(&original);
+	return name;
+}

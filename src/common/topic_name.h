@@ -1,0 +1,24 @@
+/*
+ * topic_name.h
+ *		Checks topic names, and makes them from patterns.
+ */
+#ifndef KS_TOPIC_NAME_H
+#define KS_TOPIC_NAME_H
+
+#include <stdbool.h>
+
+/* What a pattern's placeholders stand for, in UTF-8. */
+typedef struct KsTopicNames
+{
+	const char *database;
+	const char *schema;
+	const char *table;
+} KsTopicNames;
+
+/* A sentence that says what is wrong with a name or a pattern, or NULL if nothing is. */
+extern const char *ks_topic_fault(const char *text, bool is_pattern);
+
+/* A name that Kafka accepts, from ks_alloc().  The pattern must have no fault. */
+extern char *ks_topic_resolve(const char *pattern, const KsTopicNames *names);
+
+#endif
