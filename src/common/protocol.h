@@ -9,12 +9,20 @@
  * A sink's worker sends CONFIGURE; with exactly-once, READ_PROGRESS, FENCE and
  * READ_PROGRESS again; and then any number of SCHEMA, BATCH and END_EPOCH.  A SQL
  * function sends CONFIGURE and one request.  After an ERROR the writer sends
- * nothing more to Kafka, and discards commands until it is ended.
+ * nothing more to Kafka, and discards commands until it is ended.  A STATUS may
+ * come between any two replies.
+ *
+ * The topics of all SCHEMAs so far are created together, when a BATCH first needs
+ * one of them, so it pays to send SCHEMAs early.
  */
 #ifndef KS_PROTOCOL_H
 #define KS_PROTOCOL_H
 
 #include "common/options.h"
+
+/* The payload of HELLO.  Raise the number when a message or a batch changes within a version. */
+#define KS_HELLO_TEXT KS_VERSION " (protocol 1)"
+#define KS_HELLO ((KsBytes){KS_HELLO_TEXT, sizeof(KS_HELLO_TEXT) - 1})
 
 typedef enum KsMessageType
 {

@@ -1,0 +1,217 @@
+/*
+ * protocol.c
+ *		Encodes and decodes the payloads of protocol.h.
+ *
+ * A decoder accepts exactly what its encoder can write, and reads nothing
+ * outside the payload whatever that holds.
+ */
+#include "common/protocol.h"
+
+void
+ks_encode_configure(KsBuffer *out, const KsConfigure *message)
+{
+	ks_put_string(out, message->sink_name);
+	ks_put_string(out, message->sink_literal);
+	ks_put_option_list(out, &message->options);
+}
+
+bool
+ks_decode_configure(KsBytes payload, KsConfigure *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->sink_name = ks_get_string(&in);
+	message->sink_literal = ks_get_string(&in);
+	message->options = ks_get_option_list(&in);
+	if (ks_reader_done(&in))
+		return true;
+	ks_option_list_free(&message->options);
+	return false;
+}
+
+void
+ks_encode_end_epoch(KsBuffer *out, const KsEndEpoch *message)
+{
+	ks_put_u64(out, message->epoch);
+	ks_put_bytes(out, message->progress);
+}
+
+bool
+ks_decode_end_epoch(KsBytes payload, KsEndEpoch *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->epoch = ks_get_u64(&in);
+	message->progress = ks_get_bytes(&in);
+	return ks_reader_done(&in);
+}
+
+void
+ks_encode_epoch_done(KsBuffer *out, const KsEpochDone *message)
+{
+	ks_put_u64(out, message->epoch);
+	ks_put_u64(out, message->records);
+	ks_put_u64(out, message->bytes);
+	ks_put_u64(out, message->commit_us);
+}
+
+bool
+ks_decode_epoch_done(KsBytes payload, KsEpochDone *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->epoch = ks_get_u64(&in);
+	message->records = ks_get_u64(&in);
+	message->bytes = ks_get_u64(&in);
+	message->commit_us = ks_get_u64(&in);
+	return ks_reader_done(&in);
+}
+
+void
+ks_encode_progress_reply(KsBuffer *out, const KsProgressReply *message)
+{
+	ks_put_u32(out, message->topic_exists);
+	ks_put_bytes(out, message->progress);
+}
+
+bool
+ks_decode_progress_reply(KsBytes payload, KsProgressReply *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->topic_exists = ks_get_bounded(&in, 1);
+	message->progress = ks_get_bytes(&in);
+	return ks_reader_done(&in);
+}
+
+void
+ks_encode_error(KsBuffer *out, const KsError *message)
+{
+	ks_put_u32(out, message->kind);
+	ks_put_string(out, message->message);
+	ks_put_string(out, message->detail);
+	ks_put_string(out, message->hint);
+}
+
+static void
+get_error_text(KsReader *in, char *text)
+{
+	const char *string = ks_get_string(in);
+	size_t length = strlen(string);
+
+	text[0] = '\0';
+	if (length < KS_ERROR_TEXT_BYTES)
+		memcpy(text, string, length + 1);
+	else
+		in->failed = true;
+}
+
+static void
+get_error(KsReader *in, KsError *error)
+{
+	error->kind = (KsErrorKind) ks_get_bounded(in, KS_ERROR_KIND_MAX);
+	get_error_text(in, error->message);
+	get_error_text(in, error->detail);
+	get_error_text(in, error->hint);
+}
+
+bool
+ks_decode_error(KsBytes payload, KsError *message)
+{
+	KsReader in = ks_reader(payload);
+
+	get_error(&in, message);
+	return ks_reader_done(&in) && message->kind != KS_ERROR_NONE;
+}
+
+void
+ks_encode_writer_status(KsBuffer *out, const KsWriterStatus *message)
+{
+	ks_put_u32(out, message->brokers_up);
+	ks_put_u64(out, message->acknowledged);
+	ks_put_u64(out, message->avg_latency_us);
+	ks_put_u64(out, message->p99_latency_us);
+	ks_encode_error(out, &message->problem);
+}
+
+bool
+ks_decode_writer_status(KsBytes payload, KsWriterStatus *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->brokers_up = ks_get_bounded(&in, INT32_MAX);
+	message->acknowledged = ks_get_u64(&in);
+	message->avg_latency_us = ks_get_u64(&in);
+	message->p99_latency_us = ks_get_u64(&in);
+	get_error(&in, &message->problem);
+	return ks_reader_done(&in);
+}
+
+void
+ks_encode_peek(KsBuffer *out, const KsPeek *message)
+{
+	ks_put_string(out, message->topic);
+	ks_put_u32(out, message->row_limit);
+}
+
+bool
+ks_decode_peek(KsBytes payload, KsPeek *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->topic = ks_get_string(&in);
+	message->row_limit = ks_get_u32(&in);
+	return ks_reader_done(&in);
+}
+
+void
+ks_encode_peeked_message(KsBuffer *out, const KsPeekedMessage *message)
+{
+	ks_put_string(out, message->topic);
+	ks_put_u32(out, (uint32_t) message->partition);
+	ks_put_u64(out, (uint64_t) message->offset);
+	ks_put_u64(out, (uint64_t) message->timestamp_ms);
+	ks_put_bytes(out, message->key);
+	ks_put_bytes(out, message->value);
+	ks_put_bytes(out, message->key_text);
+	ks_put_bytes(out, message->value_text);
+	ks_put_bytes(out, message->headers_json);
+}
+
+bool
+ks_decode_peeked_message(KsBytes payload, KsPeekedMessage *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->topic = ks_get_string(&in);
+	message->partition = (int32_t) ks_get_bounded(&in, INT32_MAX);
+	message->offset = (int64_t) ks_get_u64(&in);
+	message->timestamp_ms = (int64_t) ks_get_u64(&in);
+	message->key = ks_get_bytes(&in);
+	message->value = ks_get_bytes(&in);
+	message->key_text = ks_get_bytes(&in);
+	message->value_text = ks_get_bytes(&in);
+	message->headers_json = ks_get_bytes(&in);
+	return ks_reader_done(&in);
+}
+
+void
+ks_encode_finding(KsBuffer *out, const KsFinding *message)
+{
+	ks_put_u32(out, message->is_error);
+	ks_put_string(out, message->object);
+	ks_put_string(out, message->problem);
+	ks_put_string(out, message->fix);
+}
+
+bool
+ks_decode_finding(KsBytes payload, KsFinding *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->is_error = ks_get_bounded(&in, 1);
+	message->object = ks_get_string(&in);
+	message->problem = ks_get_string(&in);
+	message->fix = ks_get_string(&in);
+	return ks_reader_done(&in);
+}
