@@ -1,6 +1,10 @@
 /*
  * batch.h
  *		A read-only view of a batch: one flat range of bytes in Arrow's column layout.
+ *
+ * ks_batch_open() checks every size, offset and index, so the accessors check
+ * nothing.  It does not look inside text: whether that is UTF-8 is a question
+ * about one record, which the formats answer.
  */
 #ifndef KS_BATCH_H
 #define KS_BATCH_H
@@ -8,7 +12,30 @@
 #include "common/change.h"
 #include "common/schema.h"
 
-typedef struct KsColumn KsColumn;
+#define KS_MAX_DIMENSIONS 6
+#define KS_DAY_US INT64_C(86400000000)
+
+/* The extent of an array that has several dimensions.  Its elements are in row-major order. */
+typedef struct KsDimensions
+{
+	uint32_t row;
+	uint32_t count;						 /* at least 2 */
+	uint32_t lengths[KS_MAX_DIMENSIONS]; /* none is 0 */
+} KsDimensions;
+
+/*
+ * One field's values.  A struct's attributes have a value for each of its rows, null or not.
+ * An array's offsets count rows of the next column, and its "values" are the KsDimensions of
+ * those rows that need one, in order.
+ */
+typedef struct KsColumn
+{
+	const uint8_t *validity; /* a set bit for each value that is not null; NULL if none is */
+	const uint32_t *offsets; /* nrows + 1 of them, for kinds with no fixed size */
+	const char *values;
+	size_t values_bytes;
+	uint32_t nrows;
+} KsColumn;
 
 /* The rows of one table. */
 typedef struct KsChunk
@@ -27,6 +54,9 @@ typedef struct KsBatch
 	uint32_t ntransactions;
 	const KsChunk *chunks;
 	uint32_t nchunks;
+
+	KsBuffer chunk_memory;
+	KsBuffer column_memory;
 } KsBatch;
 
 /*
@@ -36,5 +66,26 @@ typedef struct KsBatch
 extern bool ks_batch_open(KsBatch *batch, KsBytes bytes, KsSchema *const *schemas,
 						  uint32_t nschemas, KsError *err);
 extern void ks_batch_free(KsBatch *batch);
+
+static inline bool
+ks_column_is_null(const KsColumn *column, uint32_t row)
+{
+	return column->validity != NULL && !(column->validity[row / 8] & (1 << (row % 8)));
+}
+
+/* A value of a kind with a fixed size, which is that of "type". */
+#define KS_COLUMN_VALUE(column, type, row) (((const type *) (const void *) (column)->values)[row])
+
+/* A value of a kind with offsets, other than an array. */
+static inline KsBytes
+ks_column_bytes(const KsColumn *column, uint32_t row)
+{
+	uint32_t start = column->offsets[row];
+
+	return (KsBytes){column->values + start, column->offsets[row + 1] - start};
+}
+
+/* NULL for an array that is empty or has one dimension. */
+extern const KsDimensions *ks_column_dimensions(const KsColumn *column, uint32_t row);
 
 #endif

@@ -6,13 +6,12 @@
 #define KS_BATCH_BUILDER_H
 
 #include "common/change.h"
-#include "common/schema.h"
+#include "common/chunk_builder.h"
 
-/* One table's columns.  It is kept from batch to batch, so that rows cost no allocation. */
-typedef struct KsChunkBuilder KsChunkBuilder;
 typedef struct KsBatchBuilder KsBatchBuilder;
 
 extern KsBatchBuilder *ks_batch_builder_create(void);
+extern void ks_batch_builder_free(KsBatchBuilder *batch);
 
 /* Changes added from now on belong to this transaction, also after a reset. */
 extern void ks_batch_builder_set_transaction(KsBatchBuilder *batch, const KsTransaction *txn);

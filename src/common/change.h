@@ -13,6 +13,8 @@ typedef enum KsOperation
 	KS_OP_INSERT,
 } KsOperation;
 
+#define KS_OP_MAX KS_OP_INSERT
+
 /* A source transaction, or for snapshot rows the snapshot. */
 typedef struct KsTransaction
 {

@@ -9,7 +9,60 @@
 
 #include "common/options.h"
 
-typedef struct KsField KsField;
+/* A column's own type is at depth 1, and each array or composite adds a level. */
+#define KS_MAX_TYPE_DEPTH 32
+
+/* Counts a table's columns and all that is nested in them. */
+#define KS_MAX_FIELDS 65536
+
+/* How a type's values travel.  A domain has the kind of its base type. */
+typedef enum KsKind
+{
+	KS_KIND_BOOL,		 /* one byte, zero for false */
+	KS_KIND_INT16,		 /* int16_t */
+	KS_KIND_INT32,		 /* int32_t */
+	KS_KIND_INT64,		 /* int64_t */
+	KS_KIND_OID,		 /* uint32_t */
+	KS_KIND_MONEY,		 /* int64_t, in units of the field's scale */
+	KS_KIND_UUID,		 /* 16 bytes */
+	KS_KIND_DATE,		 /* int32_t days since 2000; the extremes are the infinities */
+	KS_KIND_TIME,		 /* int64_t microseconds since midnight, up to a whole day */
+	KS_KIND_TIMESTAMP,	 /* int64_t microseconds since 2000; the extremes are the infinities */
+	KS_KIND_TIMESTAMPTZ, /* likewise, in UTC */
+	KS_KIND_FLOAT32,	 /* a float, then its shortest text */
+	KS_KIND_FLOAT64,	 /* a double, then its shortest text */
+	KS_KIND_NUMERIC,	 /* as the server stores it: see numeric.h */
+	KS_KIND_BYTES,
+	KS_KIND_TEXT,	/* also every type with no kind of its own, as its output function prints it */
+	KS_KIND_JSON,	/* the text of a JSON value */
+	KS_KIND_ARRAY,	/* the next field describes the elements */
+	KS_KIND_STRUCT, /* the fields nested in it are its attributes */
+} KsKind;
+
+#define KS_KIND_MAX KS_KIND_STRUCT
+#define KS_MAX_MONEY_SCALE 10
+
+/*
+ * A TEXT or JSON value that has no UTF-8 form travels as this byte, which UTF-8 never holds,
+ * followed by the database's own bytes.  So it spoils one record instead of a whole batch.
+ */
+#define KS_NOT_UTF8 '\xFF'
+
+/* A column, an attribute of a composite type, or the elements of an array. */
+typedef struct KsField
+{
+	KsKind kind;
+	uint32_t span;			 /* counts this field and those nested in it; a sibling comes next */
+	const char *label;		 /* as when the rows were written; "" for elements */
+	const char *option_name; /* what options call this column; "" if they cannot name it */
+	const char *type_name;	 /* these three describe a domain's base type */
+	uint32_t type_oid;
+	int32_t typmod;
+	uint32_t attnum;	   /* 0 for elements */
+	uint32_t key_position; /* in the primary key, from 1; else 0 */
+	uint32_t scale;		   /* the decimal places of MONEY */
+	bool not_null;
+} KsField;
 
 typedef struct KsSchema
 {
@@ -30,5 +83,24 @@ extern void ks_schema_encode(KsBuffer *out, const KsSchema *schema);
 /* The result keeps its own copy of the payload.  NULL if that is malformed. */
 extern KsSchema *ks_schema_decode(KsBytes payload, KsError *err);
 extern void ks_schema_free(KsSchema *schema);
+
+/* The size of a kind's values, or 0 if they have no fixed size. */
+static inline uint32_t
+ks_kind_width(KsKind kind)
+{
+	static const uint8_t widths[KS_KIND_MAX + 1] = {
+		[KS_KIND_BOOL] = 1, [KS_KIND_INT16] = 2,	 [KS_KIND_INT32] = 4,		[KS_KIND_INT64] = 8,
+		[KS_KIND_OID] = 4,	[KS_KIND_MONEY] = 8,	 [KS_KIND_UUID] = 16,		[KS_KIND_DATE] = 4,
+		[KS_KIND_TIME] = 8, [KS_KIND_TIMESTAMP] = 8, [KS_KIND_TIMESTAMPTZ] = 8,
+	};
+
+	return widths[kind];
+}
+
+static inline bool
+ks_kind_has_offsets(KsKind kind)
+{
+	return ks_kind_width(kind) == 0 && kind != KS_KIND_STRUCT;
+}
 
 #endif
