@@ -19,4 +19,10 @@
 #include "varatt.h"
 #endif
 
+/* No column is virtual before 18. */
+#if PG_VERSION_NUM < 180000
+#define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#define build_generation_expression(relation, attnum) build_column_default(relation, attnum)
+#endif
+
 #endif
