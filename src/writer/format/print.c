@@ -1,0 +1,325 @@
+/*
+ * print.c
+ *		Prints the common types without printf() and without the server.
+ *
+ * The tests hold every function here to the server's own output.
+ */
+#include "writer/format/print.h"
+
+#include "common/batch.h"
+
+#define SECOND_US 1000000
+
+/* The Gregorian calendar repeats every 400 years.  These count from the first of March. */
+#define CYCLE_DAYS 146097
+#define CENTURY_DAYS 36524
+#define FOUR_YEAR_DAYS 1461
+#define YEAR_DAYS 365
+#define JANUARY_TO_MARCH_2000_DAYS 60
+
+/* clang-format off */
+#define PAIRS_FROM(tens) \
+	tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+
+static const char digit_pairs[] =
+	PAIRS_FROM("0") PAIRS_FROM("1") PAIRS_FROM("2") PAIRS_FROM("3") PAIRS_FROM("4")
+	PAIRS_FROM("5") PAIRS_FROM("6") PAIRS_FROM("7") PAIRS_FROM("8") PAIRS_FROM("9");
+/* clang-format on */
+
+static const uint64_t powers_of_ten[] = {
+	1,
+	10,
+	100,
+	1000,
+	10000,
+	100000,
+	1000000,
+	10000000,
+	100000000,
+	1000000000,
+	10000000000,
+	100000000000,
+	1000000000000,
+	10000000000000,
+	100000000000000,
+	1000000000000000,
+	10000000000000000,
+	100000000000000000,
+	1000000000000000000,
+	10000000000000000000U,
+};
+
+#define PRINT_LITERAL(at, text) print_bytes(at, text, sizeof(text) - 1)
+
+static inline char *
+print_bytes(char *at, const char *bytes, size_t length)
+{
+	memcpy(at, bytes, length);
+	return at + length;
+}
+
+static inline char *
+print_two(char *at, size_t value)
+{
+	return print_bytes(at, &digit_pairs[value * 2], 2);
+}
+
+static inline char *
+print_four(char *at, uint32_t value)
+{
+	return print_two(print_two(at, value / 100), value % 100);
+}
+
+/* The last "count" digits of the value. */
+static inline char *
+print_digits(char *at, uint64_t value, uint32_t count)
+{
+	uint32_t left = count;
+
+	for (; left >= 2; left -= 2, value /= 100)
+		print_two(at + left - 2, value % 100);
+	if (left == 1)
+		*at = (char) ('0' + value % 10);
+	return at + count;
+}
+
+static inline char *
+print_unsigned(char *at, uint64_t value)
+{
+	/* 1233 / 4096 is just under log10(2), so this is the number of digits, or one less. */
+	uint32_t count = (uint32_t) (64 - __builtin_clzll(value | 1)) * 1233 / 4096;
+
+	return print_digits(at, value, count + ((value | 1) >= powers_of_ten[count]));
+}
+
+static inline uint64_t
+magnitude(int64_t value)
+{
+	return value < 0 ? -(uint64_t) value : (uint64_t) value;
+}
+
+char *
+ks_print_integer(char *at, int64_t value)
+{
+	if (value < 0)
+		*at++ = '-';
+	return print_unsigned(at, magnitude(value));
+}
+
+char *
+ks_print_scaled(char *at, int64_t units, uint32_t scale)
+{
+	if (units < 0)
+		*at++ = '-';
+	at = print_unsigned(at, magnitude(units) / powers_of_ten[scale]);
+	if (scale > 0)
+		*at++ = '.';
+	return print_digits(at, magnitude(units), scale);
+}
+
+char *
+ks_print_uuid(char *at, const uint8_t *bytes)
+{
+	static const char hex[] = "0123456789abcdef";
+
+	for (int i = 0; i < 16; i++)
+	{
+		if (i == 4 || i == 6 || i == 8 || i == 10)
+			*at++ = '-';
+		*at++ = hex[bytes[i] >> 4];
+		*at++ = hex[bytes[i] & 0xF];
+	}
+	return at;
+}
+
+typedef struct Date
+{
+	int64_t year; /* 0 is 1 BC */
+	uint32_t month;
+	uint32_t day;
+} Date;
+
+/* Divide, rounding down, so that the remainder is not negative. */
+static inline int64_t
+divide_down(int64_t value, int64_t divisor, int64_t *remainder)
+{
+	bool borrow = value % divisor < 0;
+
+	*remainder = value % divisor + (borrow ? divisor : 0);
+	return value / divisor - borrow;
+}
+
+/* Take whole periods out of "days".  A day more at the end of the fourth is a leap day. */
+static inline uint32_t
+take_up_to_three(uint32_t *days, uint32_t period_days)
+{
+	uint32_t periods = *days / period_days;
+
+	periods -= periods == 4;
+	*days -= periods * period_days;
+	return periods;
+}
+
+/* In years that begin in March, a leap day comes last, and any five months have 153 days. */
+static inline Date
+date_of(int64_t since_2000_days)
+{
+	int64_t in_cycle;
+	int64_t cycles =
+		divide_down(since_2000_days - JANUARY_TO_MARCH_2000_DAYS, CYCLE_DAYS, &in_cycle);
+	uint32_t days = (uint32_t) in_cycle;
+	uint32_t years = 100 * take_up_to_three(&days, CENTURY_DAYS);
+	uint32_t months;
+
+	years += 4 * (days / FOUR_YEAR_DAYS);
+	days %= FOUR_YEAR_DAYS;
+	years += take_up_to_three(&days, YEAR_DAYS);
+	months = (5 * days + 2) / 153;
+	return (Date){
+		.year = 2000 + 400 * cycles + years + (months >= 10),
+		.month = months >= 10 ? months - 9 : months + 3,
+		.day = days - (153 * months + 2) / 5 + 1,
+	};
+}
+
+static inline char *
+print_year_month_day(char *at, const Date *date)
+{
+	uint64_t year = date->year > 0 ? date->year : 1 - date->year;
+
+	at = year < 10000 ? print_four(at, (uint32_t) year) : print_unsigned(at, year);
+	*at++ = '-';
+	at = print_two(at, date->month);
+	*at++ = '-';
+	return print_two(at, date->day);
+}
+
+static inline char *
+print_era(char *at, const Date *date)
+{
+	return date->year > 0 ? at : PRINT_LITERAL(at, " BC");
+}
+
+static char *
+print_infinity(char *at, bool negative)
+{
+	if (negative)
+		*at++ = '-';
+	return PRINT_LITERAL(at, "infinity");
+}
+
+char *
+ks_print_date(char *at, int32_t days)
+{
+	Date date;
+
+	if (days == INT32_MIN || days == INT32_MAX)
+		return print_infinity(at, days < 0);
+	date = date_of(days);
+	return print_era(print_year_month_day(at, &date), &date);
+}
+
+char *
+ks_print_time(char *at, int64_t since_midnight_us)
+{
+	uint32_t seconds = (uint32_t) ((uint64_t) since_midnight_us / SECOND_US);
+	uint32_t fraction = (uint32_t) ((uint64_t) since_midnight_us % SECOND_US);
+
+	at = print_two(at, seconds / 3600 % 100);
+	*at++ = ':';
+	at = print_two(at, seconds / 60 % 60);
+	*at++ = ':';
+	at = print_two(at, seconds % 60);
+	if (fraction == 0)
+		return at;
+
+	*at++ = '.';
+	at = print_four(print_two(at, fraction / 10000), fraction % 10000);
+	while (at[-1] == '0')
+		at--;
+	return at;
+}
+
+char *
+ks_print_timestamp(char *at, int64_t since_2000_us, bool with_zone)
+{
+	int64_t since_midnight_us;
+	Date date;
+
+	if (since_2000_us == INT64_MIN || since_2000_us == INT64_MAX)
+		return print_infinity(at, since_2000_us < 0);
+
+	date = date_of(divide_down(since_2000_us, KS_DAY_US, &since_midnight_us));
+	at = print_year_month_day(at, &date);
+	*at++ = 'T';
+	at = ks_print_time(at, since_midnight_us);
+	if (with_zone)
+		at = PRINT_LITERAL(at, "+00:00");
+	return print_era(at, &date);
+}
+
+/* May write up to three bytes beyond the end that it returns. */
+static char *
+print_finite(char *at, const KsNumeric *numeric)
+{
+	int index = numeric->weight + 1;
+
+	at = print_unsigned(at, numeric->weight < 0 ? 0 : ks_numeric_digit(numeric, 0));
+	for (int i = 1; i <= numeric->weight; i++)
+		at = print_four(at, ks_numeric_digit(numeric, i));
+	if (numeric->scale > 0)
+		*at++ = '.';
+	for (int place = 0; place < numeric->scale; place += KS_NUMERIC_BASE_DIGITS)
+		print_four(at + place, ks_numeric_digit(numeric, index++));
+	return at + numeric->scale;
+}
+
+void
+ks_append_numeric(KsBuffer *out, const KsNumeric *numeric)
+{
+	size_t whole_digits =
+		numeric->weight > 0 ? (size_t) numeric->weight * KS_NUMERIC_BASE_DIGITS : 0;
+	char *at = ks_buffer_reserve(out, KS_PRINT_BYTES + whole_digits + numeric->scale);
+
+	if (numeric->negative)
+		*at++ = '-';
+	if (numeric->class == KS_NUMERIC_FINITE)
+		at = print_finite(at, numeric);
+	else if (numeric->class == KS_NUMERIC_INFINITE)
+		at = PRINT_LITERAL(at, "Infinity");
+	else
+		at = PRINT_LITERAL(at, "NaN");
+	out->length = at - out->data;
+}
+
+static inline char *
+print_base64_group(char *at, const uint8_t *group)
+{
+	static const char alphabet[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	uint32_t bits = (uint32_t) group[0] << 16 | (uint32_t) group[1] << 8 | group[2];
+
+	for (int shift = 18; shift >= 0; shift -= 6)
+		*at++ = alphabet[(bits >> shift) & 0x3F];
+	return at;
+}
+
+void
+ks_append_base64(KsBuffer *out, KsBytes bytes)
+{
+	size_t rest = bytes.length % 3;
+	size_t whole = bytes.length - rest;
+	char *at = ks_buffer_reserve(out, (whole / 3 + 1) * 4);
+
+	for (size_t i = 0; i < whole; i += 3)
+		at = print_base64_group(at, (const uint8_t *) bytes.data + i);
+	if (rest > 0)
+	{
+		uint8_t last[3] = {0};
+
+		memcpy(last, bytes.data + whole, rest);
+		at = print_base64_group(at, last);
+		memset(at - (3 - rest), '=', 3 - rest);
+	}
+	out->length = at - out->data;
+}

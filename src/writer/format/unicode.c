@@ -1,0 +1,136 @@
+/*
+ * unicode.c
+ *		Scans text eight bytes at a time, for as long as it needs no attention.
+ *
+ * Escapes are spelt as the server's to_json() spells them.
+ */
+#include "writer/format/unicode.h"
+
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+/* Refuses overlong forms, surrogates, and all beyond U+10FFFF. */
+size_t
+ks_utf8_character_bytes(KsBytes text)
+{
+	static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+	const uint8_t *bytes = (const uint8_t *) text.data;
+	size_t length;
+	uint32_t code;
+
+	if (bytes[0] < 0x80)
+		return 1;
+	length = bytes[0] >= 0xF0 ? 4 : bytes[0] >= 0xE0 ? 3 : 2;
+	if (bytes[0] < 0xC0 || bytes[0] >= 0xF8 || length > text.length)
+		return 0;
+
+	code = bytes[0] & (0x7F >> length);
+	for (size_t i = 1; i < length; i++)
+	{
+		if ((bytes[i] & 0xC0) != 0x80)
+			return 0;
+		code = code << 6 | (bytes[i] & 0x3F);
+	}
+	if (code < least[length] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF))
+		return 0;
+	return length;
+}
+
+static inline uint64_t
+load_word(const char *at)
+{
+	uint64_t word;
+
+	memcpy(&word, at, sizeof(word));
+	return word;
+}
+
+static inline KsBytes
+from(KsBytes text, size_t at)
+{
+	return (KsBytes){text.data + at, text.length - at};
+}
+
+bool
+ks_append_utf8(KsBuffer *out, KsBytes text)
+{
+	size_t step;
+
+	for (size_t at = 0; at < text.length; at += step)
+	{
+		step = sizeof(uint64_t);
+		if (text.length - at < step || (load_word(text.data + at) & EACH_BYTE(0x80)))
+			step = ks_utf8_character_bytes(from(text, at));
+		if (step == 0)
+			return false;
+	}
+	ks_buffer_append(out, text.data, text.length);
+	return true;
+}
+
+static inline bool
+byte_is_plain(uint8_t byte)
+{
+	return byte >= ' ' && byte < 0x80 && byte != '"' && byte != '\\';
+}
+
+/* Among ASCII bytes, a subtraction sets a top bit only if one of them is too small for it. */
+static inline bool
+word_is_plain(uint64_t word)
+{
+	uint64_t control = word - EACH_BYTE(' ');
+	uint64_t quote = (word ^ EACH_BYTE('"')) - EACH_BYTE(1);
+	uint64_t backslash = (word ^ EACH_BYTE('\\')) - EACH_BYTE(1);
+
+	return ((word | control | quote | backslash) & EACH_BYTE(0x80)) == 0;
+}
+
+/* The first byte from "at" on that is not ASCII or needs an escape, else the end. */
+static inline size_t
+skip_plain(KsBytes text, size_t at)
+{
+	while (text.length - at >= sizeof(uint64_t) && word_is_plain(load_word(text.data + at)))
+		at += sizeof(uint64_t);
+	while (at < text.length && byte_is_plain((uint8_t) text.data[at]))
+		at++;
+	return at;
+}
+
+static void
+append_escape(KsBuffer *out, uint8_t byte)
+{
+	static const char letters[0x80] = {
+		['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
+		['\n'] = 'n', ['\r'] = 'r',	 ['\t'] = 't',
+	};
+	static const char hex[] = "0123456789abcdef";
+
+	if (letters[byte] != '\0')
+		ks_buffer_append(out, (char[]){'\\', letters[byte]}, 2);
+	else
+		ks_buffer_append(out, (char[]){'\\', 'u', '0', '0', hex[byte >> 4], hex[byte & 0xF]}, 6);
+}
+
+bool
+ks_append_json_string(KsBuffer *out, KsBytes text)
+{
+	size_t copied = 0;
+
+	ks_buffer_append_char(out, '"');
+	for (size_t at = skip_plain(text, 0); at < text.length; at = skip_plain(text, at))
+	{
+		size_t bytes = ks_utf8_character_bytes(from(text, at));
+
+		if (bytes == 0)
+			return false;
+		if (bytes == 1)
+		{
+			ks_buffer_append(out, text.data + copied, at - copied);
+			append_escape(out, (uint8_t) text.data[at]);
+			copied = at + 1;
+		}
+		at += bytes;
+	}
+	ks_buffer_append(out, text.data + copied, text.length - copied);
+	ks_buffer_append_char(out, '"');
+	return true;
+}
