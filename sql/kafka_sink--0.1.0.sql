@@ -94,3 +94,192 @@ CREATE TABLE kafka_sink.history_entry (
     detail text NOT NULL,
     PRIMARY KEY (sink_id, id)
 );
+
+--
+-- Functions.  Every role may call them, and they check privileges themselves.
+--
+
+-- USAGE on the wrapper is the right to have sinks.
+CREATE FOREIGN DATA WRAPPER kafka_sink;
+
+CREATE FUNCTION kafka_sink.create_sink(
+    name text, source text, options jsonb DEFAULT '{}', if_not_exists boolean DEFAULT false)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_create_sink';
+
+CREATE FUNCTION kafka_sink.alter_sink(name text, options jsonb)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_alter_sink';
+
+CREATE FUNCTION kafka_sink.drop_sink(name text, if_exists boolean DEFAULT false)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_drop_sink';
+
+CREATE FUNCTION kafka_sink.pause_sink(name text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_pause_sink';
+
+CREATE FUNCTION kafka_sink.resume_sink(name text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_resume_sink';
+
+CREATE FUNCTION kafka_sink.resync(name text, snapshot boolean DEFAULT true)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_resync';
+
+CREATE FUNCTION kafka_sink.execute(ddl text)
+RETURNS SETOF text LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_execute';
+
+CREATE FUNCTION kafka_sink.flush(name text, timeout interval DEFAULT '30 s')
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_flush';
+
+CREATE FUNCTION kafka_sink.peek(
+    name text, INOUT topic text DEFAULT NULL, row_limit integer DEFAULT 10,
+    OUT partition integer, OUT key text, OUT value text, OUT headers jsonb,
+    OUT key_bytes bytea, OUT value_bytes bytea,
+    OUT message_offset bigint, OUT message_time timestamptz)
+RETURNS SETOF record LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'ks_sql_peek';
+
+CREATE FUNCTION kafka_sink.validate(name text DEFAULT NULL)
+RETURNS TABLE (level text, object text, problem text, fix text)
+LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_validate';
+
+--
+-- What the views are made of.
+--
+
+CREATE FUNCTION kafka_sink.sink_health(id uuid)
+RETURNS TABLE (
+    state text, healthy boolean, needs_action boolean, since timestamptz, problem text, hint text,
+    lag interval, lag_bytes bigint, retained_wal_bytes bigint, brokers_up integer,
+    restarts bigint, worker_pid integer, writer_pid integer)
+LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_sink_health';
+
+CREATE FUNCTION kafka_sink.sink_stats(id uuid)
+RETURNS TABLE (
+    records_written bigint, bytes_written bigint, errors_total bigint, epochs_committed bigint,
+    epochs_rolled_back bigint, dlq_records bigint, serialization_errors bigint,
+    ignored_changes bigint, last_write_at timestamptz, records_per_second double precision,
+    avg_write_latency_us bigint, p99_write_latency_us bigint, transaction_active boolean,
+    current_epoch bigint, last_committed_epoch bigint, queue_bytes bigint)
+LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_sink_stats';
+
+CREATE FUNCTION kafka_sink.sink_epochs(id uuid)
+RETURNS TABLE (
+    epoch bigint, started_at timestamptz, ended_at timestamptz, reason text, outcome text,
+    records bigint, bytes bigint, end_lsn pg_lsn, commit_ms double precision)
+LANGUAGE c STRICT ROWS 256 AS 'MODULE_PATHNAME', 'ks_sql_sink_epochs';
+
+CREATE FUNCTION kafka_sink.sink_scan_position(id uuid)
+RETURNS TABLE (scan_number bigint, scan_rows bigint)
+LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_sink_scan_position';
+
+CREATE FUNCTION kafka_sink.option_table()
+RETURNS TABLE (option text, type text, default_value text, per_table boolean, description text)
+LANGUAGE c STABLE ROWS 100 AS 'MODULE_PATHNAME', 'ks_sql_option_table';
+
+CREATE FUNCTION kafka_sink.option_is_secret(option text)
+RETURNS boolean LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'ks_sql_option_is_secret';
+
+CREATE FUNCTION kafka_sink.split_columns(list text)
+RETURNS text[] LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'ks_sql_split_columns';
+
+-- The sinks that the current user may see, without their secrets.  Only other views read it.
+CREATE VIEW kafka_sink.visible_sink AS
+SELECT s.id, s.name, s.owner, s.paused, s.created_at, shown.options,
+       defaults.options || shown.options AS effective_options
+  FROM kafka_sink.sink_definition s,
+       LATERAL (SELECT pg_catalog.jsonb_object_agg(
+                           key,
+                           CASE WHEN kafka_sink.option_is_secret(key) THEN '********' ELSE value END)
+                  FROM pg_catalog.jsonb_each_text(s.options)) shown (options),
+       (SELECT pg_catalog.jsonb_object_agg(option, default_value)
+          FROM kafka_sink.option_table() WHERE default_value IS NOT NULL) defaults (options)
+ WHERE pg_catalog.pg_has_role(s.owner::pg_catalog.oid, 'USAGE')
+    OR pg_catalog.pg_has_role('pg_monitor', 'USAGE');
+
+--
+-- Views.
+--
+
+CREATE VIEW kafka_sink.sinks WITH (security_barrier) AS
+SELECT s.name, s.owner, t.source,
+       coalesce(t.only_topic, s.effective_options ->> 'topic') AS topic,
+       s.effective_options ->> 'format' AS format,
+       s.effective_options ->> 'envelope' AS envelope,
+       s.effective_options ->> 'delivery.guarantee' AS delivery_guarantee,
+       s.paused, s.options, state.slot_name, s.created_at
+  FROM kafka_sink.visible_sink s
+  LEFT JOIN kafka_sink.sink_state state ON state.sink_id = s.id,
+       LATERAL (SELECT pg_catalog.string_agg(source::text, ', ' ORDER BY source::text) AS source,
+                       CASE WHEN pg_catalog.count(DISTINCT topic) = 1
+                            THEN pg_catalog.min(topic) END AS only_topic
+                  FROM kafka_sink.table_definition
+                 WHERE sink_id = s.id AND NOT dropped) t;
+
+CREATE VIEW kafka_sink.tables WITH (security_barrier) AS
+SELECT s.name, t.source, t.topic,
+       kafka_sink.split_columns((s.options || t.options) ->> 'key.column') AS key_columns,
+       t.options,
+       CASE WHEN scans.total > 0 THEN
+                 CASE WHEN scans.finished = scans.total THEN 'done'
+                      WHEN scans.begun > 0 THEN 'running'
+                      ELSE 'pending' END
+            WHEN state.scan_at_start IS NOT TRUE
+                 OR (s.effective_options || t.options) ->> 'snapshot' = 'never' THEN 'none'
+            WHEN state.start_snapshot IS NULL THEN 'pending'
+            ELSE 'done'     -- a table with no blocks needs no scan
+       END AS snapshot_state,
+       coalesce(scans.rows_sent, 0) AS snapshot_rows,
+       scans.rows_estimated AS snapshot_rows_estimated,
+       false AS needs_repair
+  FROM kafka_sink.visible_sink s
+  LEFT JOIN kafka_sink.sink_state state ON state.sink_id = s.id
+       -- Shared memory is ahead of the table, except after a restart.
+ CROSS JOIN LATERAL (SELECT * FROM kafka_sink.sink_scan_position(s.id)
+                     UNION ALL SELECT state.scan_number, state.scan_rows
+                     ORDER BY 1 DESC, 2 DESC LIMIT 1) reached
+  JOIN kafka_sink.table_definition t ON t.sink_id = s.id AND NOT t.dropped
+ CROSS JOIN LATERAL (
+       SELECT pg_catalog.count(*) AS total,
+              pg_catalog.count(*) FILTER (WHERE number < reached.scan_number) AS finished,
+              pg_catalog.count(*) FILTER (WHERE number <= reached.scan_number) AS begun,
+              pg_catalog.sum(CASE WHEN number < reached.scan_number THEN rows_read
+                                  WHEN number = reached.scan_number THEN reached.scan_rows
+                             END)::bigint AS rows_sent,
+              pg_catalog.sum(rows_estimated)::bigint AS rows_estimated
+         FROM kafka_sink.table_scan
+        WHERE sink_id = s.id AND source = t.source::pg_catalog.oid) scans;
+
+CREATE VIEW kafka_sink.health WITH (security_barrier) AS
+SELECT s.name, h.* FROM kafka_sink.visible_sink s, kafka_sink.sink_health(s.id) h;
+
+CREATE VIEW kafka_sink.stats WITH (security_barrier) AS
+SELECT s.name, c.* FROM kafka_sink.visible_sink s, kafka_sink.sink_stats(s.id) c;
+
+CREATE VIEW kafka_sink.epochs WITH (security_barrier) AS
+SELECT s.name, e.* FROM kafka_sink.visible_sink s, kafka_sink.sink_epochs(s.id) e;
+
+CREATE VIEW kafka_sink.history WITH (security_barrier) AS
+SELECT s.name, h.at, h.kind, h.detail
+  FROM kafka_sink.visible_sink s JOIN kafka_sink.history_entry h ON h.sink_id = s.id
+ ORDER BY h.id;
+
+CREATE VIEW kafka_sink.options AS SELECT * FROM kafka_sink.option_table();
+
+GRANT SELECT ON kafka_sink.sinks, kafka_sink.tables, kafka_sink.health, kafka_sink.stats,
+    kafka_sink.epochs, kafka_sink.history, kafka_sink.options TO PUBLIC;
+
+--
+-- Event triggers.  They fire whatever session_replication_role is.
+--
+
+CREATE FUNCTION kafka_sink.after_alter()
+RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_alter';
+
+CREATE FUNCTION kafka_sink.after_drop()
+RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_drop';
+
+-- The server lets the statements for indexes and views rename a table or its columns.
+CREATE EVENT TRIGGER kafka_sink_after_alter ON ddl_command_end
+WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER TYPE', 'ALTER INDEX', 'ALTER VIEW',
+             'ALTER MATERIALIZED VIEW', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE SCHEMA')
+EXECUTE FUNCTION kafka_sink.after_alter();
+ALTER EVENT TRIGGER kafka_sink_after_alter ENABLE ALWAYS;
+
+CREATE EVENT TRIGGER kafka_sink_after_drop ON sql_drop EXECUTE FUNCTION kafka_sink.after_drop();
+ALTER EVENT TRIGGER kafka_sink_after_drop ENABLE ALWAYS;

@@ -19,6 +19,19 @@
 #include "varatt.h"
 #endif
 
+/* Before 16, PG_FUNCTION_INFO_V1 does not export the function itself. */
+#define KS_SQL_FUNCTION(name) \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS); \
+	PG_FUNCTION_INFO_V1(name)
+
+#if PG_VERSION_NUM < 160000
+#define ks_wrapper_aclcheck(wrapper, role, mode) \
+	pg_foreign_data_wrapper_aclcheck(wrapper, role, mode)
+#else
+#define ks_wrapper_aclcheck(wrapper, role, mode) \
+	object_aclcheck(ForeignDataWrapperRelationId, wrapper, role, mode)
+#endif
+
 /* No column is virtual before 18. */
 #if PG_VERSION_NUM < 180000
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'

@@ -1,0 +1,359 @@
+/*
+ * event_triggers.c
+ *		Keeps definitions in step with DDL, and refuses DDL that would break a sink.
+ *
+ * These run for every role's DDL, so they cost one query where no sink has a table, and lock a
+ * sink only to change its options.  Columns are followed by name, never by number: during and
+ * after a restore, the stored numbers are those of another database.
+ */
+#include "postgres.h"
+
+#include "catalog/partition.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "commands/event_trigger.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "server/api/arguments.h"
+#include "server/api/source.h"
+#include "server/catalog/access.h"
+#include "server/catalog/edit.h"
+#include "server/catalog/history.h"
+#include "server/catalog/search.h"
+#include "server/text.h"
+#include "server/worker/control.h"
+
+KS_SQL_FUNCTION(ks_sql_after_alter);
+KS_SQL_FUNCTION(ks_sql_after_drop);
+
+/* A table that was dropped, or one of its columns. */
+typedef struct Dropped
+{
+	Oid relid;
+	const char *table;
+	const char *column; /* NULL for the table itself */
+} Dropped;
+
+static const char *const column_options[] = {"key.column", "partition.column"};
+
+static bool
+has_work(FunctionCallInfo fcinfo)
+{
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		elog(ERROR, "not fired by event trigger manager");
+	return !IsBinaryUpgrade && ks_catalog_exists() && ks_search_any_table();
+}
+
+static KsTableDef *
+find_table(const KsSinkDef *sink, Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, sink->tables)
+	{
+		KsTableDef *table = lfirst(cell);
+
+		if (table->relid == relid && !table->dropped)
+			return table;
+	}
+	return NULL;
+}
+
+/* The value of one of column_options with a column renamed, or NULL if it does not name it. */
+static const char *
+with_renamed(const KsOptions *options, const char *option, const char *from, const char *to)
+{
+	bool found = false;
+	KsBuffer list;
+
+	if (strcmp(option, "partition.column") == 0)
+		return options->partition_column && strcmp(options->partition_column, from) == 0 ? to
+																						 : NULL;
+
+	ks_buffer_init(&list);
+	for (int i = 0; i < options->key_columns.count; i++)
+	{
+		bool matches = strcmp(options->key_columns.names[i], from) == 0;
+
+		ks_name_list_append(&list, matches ? to : options->key_columns.names[i]);
+		found |= matches;
+	}
+	ks_buffer_append_char(&list, '\0');
+	return found ? list.data : NULL;
+}
+
+static void
+refuse(const KsSinkDef *sink, const char *detail, const char *hint)
+{
+	ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					errmsg("this change would break sink \"%s\"", sink->name),
+					errdetail_internal("%s", detail), errhint("%s", hint)));
+}
+
+static void
+refuse_if(const KsSinkDef *sink, const KsProblem *problem, const char *hint)
+{
+	if (problem != NULL)
+		refuse(sink, psprintf("Afterwards, %s. %s", problem->message, problem->detail), hint);
+}
+
+static void
+announce_change(const KsSinkDef *sink)
+{
+	const KsSinkDef *changed = ks_definition_load(&sink->id);
+
+	if (changed != NULL)
+		ks_control_tables_changed(changed);
+}
+
+/* Where the sink has other tables, they must keep the old name. */
+static void
+set_option_for_table(const KsSinkDef *sink, const KsTableDef *table, const char *option,
+					 const char *value)
+{
+	KsOptionList own = {0};
+
+	/* Another option may have been set since the sink was loaded. */
+	if (!ks_edit_lock_sink(&sink->id))
+		return;
+	sink = ks_definition_load(&sink->id);
+	ks_options_from_jsonb(&own, find_table(sink, table->relid)->own_options);
+
+	if (list_length(sink->tables) > 1 || ks_option_list_get(&own, option) != NULL)
+	{
+		ks_option_list_set(&own, option, value);
+		ks_edit_set_table_options(&sink->id, table->relid, &own);
+	}
+	else
+	{
+		KsOptionList options = sink->option_list;
+
+		ks_option_list_set(&options, option, value);
+		ks_edit_set_options(&sink->id, &options);
+	}
+}
+
+/* The statement renames the column in children and typed tables too, but not in a parent. */
+static bool
+follow_column_rename(const KsSinkDef *sink, const KsTableDef *table, const RenameStmt *rename)
+{
+	if (get_attnum(table->relid, rename->subname) != InvalidAttrNumber ||
+		get_attnum(table->relid, rename->newname) == InvalidAttrNumber)
+		return false;
+
+	for (size_t i = 0; i < lengthof(column_options); i++)
+	{
+		const char *value = with_renamed(&table->options, column_options[i],
+										 ks_to_utf8(rename->subname), ks_to_utf8(rename->newname));
+
+		if (value != NULL)
+			set_option_for_table(sink, table, column_options[i], value);
+	}
+	ks_history_add(&sink->id, KS_HISTORY_DDL, "column \"%s\" of table %s was renamed to \"%s\"",
+				   rename->subname, ks_source_name(table->relid), rename->newname);
+	return true;
+}
+
+static void
+note_new_columns(const KsSinkDef *sink, const KsTableDef *table)
+{
+	AttrNumber number = (AttrNumber) table->ncolumn_names;
+	const char *name;
+
+	while ((name = get_attname(table->relid, ++number, true)) != NULL)
+		ks_history_add(&sink->id, KS_HISTORY_DDL, "column \"%s\" was added to table %s", name,
+					   ks_source_name(table->relid));
+}
+
+/* Returns whether the sink's definition changed. */
+static bool
+follow_table(const KsSinkDef *sink, const KsTableDef *table, const Node *statement, bool is_target)
+{
+	const RenameStmt *rename = IsA(statement, RenameStmt) ? (const RenameStmt *) statement : NULL;
+	bool changed = false;
+
+	if (rename != NULL &&
+		(rename->renameType == OBJECT_COLUMN || rename->renameType == OBJECT_ATTRIBUTE))
+		changed = follow_column_rename(sink, table, rename);
+	else if (is_target && (rename != NULL || IsA(statement, AlterObjectSchemaStmt)))
+		ks_history_add(&sink->id, KS_HISTORY_DDL,
+					   "a table was renamed to %s, and keeps topic \"%s\"",
+					   ks_source_name(table->relid), table->topic);
+	else
+		refuse_if(sink, ks_source_check_columns(table->relid, &table->options),
+				  "Change the option with kafka_sink.alter_sink() first.");
+
+	if (!ks_edit_refresh_columns(&sink->id, table->relid))
+		return changed;
+	note_new_columns(sink, table);
+	return true;
+}
+
+static void
+follow_sink(const KsSinkDef *sink, const List *targets, const List *affected, const Node *statement)
+{
+	List *relids = ks_source_relids(sink);
+	bool changed = false;
+	ListCell *cell;
+
+	foreach(cell, sink->tables)
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		if (table->dropped || !list_member_oid(affected, table->relid))
+			continue;
+		refuse_if(sink, ks_source_check_overlap(table->relid, relids),
+				  "Drop the sink, and create it again without the partition.");
+		changed |= follow_table(sink, table, statement, list_member_oid(targets, table->relid));
+	}
+	if (changed)
+		announce_change(sink);
+}
+
+/* A table's rows are a sink's if it is a source, or a partition of one. */
+static void
+require_readable_storage(Oid relid)
+{
+	const KsProblem *problem = ks_source_check_storage(relid);
+	List *sources = list_make1_oid(relid);
+	List *sinks;
+
+	if (problem == NULL)
+		return;
+	if (get_rel_relispartition(relid))
+		sources = list_concat(sources, get_partition_ancestors(relid));
+	if ((sinks = ks_search_by_tables(sources)) != NIL)
+		refuse_if(
+			linitial(sinks), problem,
+			"Keep the sink's tables and their partitions local and logged, or drop the sink first.");
+}
+
+/* The tables that the statement names, or that are of the type that it names. */
+static List *
+altered_tables(void)
+{
+	KsCatalog catalog;
+	List *relids = NIL;
+	uint64 rows;
+
+	ks_catalog_open(&catalog);
+	rows = ks_catalog_run(
+		"WITH named AS"
+		" (SELECT oid, relkind, reltype FROM pg_class WHERE oid = ANY (ARRAY("
+		"   SELECT objid FROM pg_event_trigger_ddl_commands()"
+		"    WHERE classid = 'pg_class'::regclass)))"
+		" SELECT oid FROM named WHERE relkind IN ('r', 'p', 'f')"
+		" UNION SELECT d.objid FROM named JOIN pg_depend d ON d.refobjid = reltype"
+		"  WHERE relkind = 'c' AND d.refclassid = 'pg_type'::regclass"
+		"    AND d.classid = 'pg_class'::regclass AND d.objsubid = 0 AND d.deptype = 'n'",
+		NULL);
+	for (uint64 row = 0; row < rows; row++)
+		relids = lappend_oid(relids, DatumGetObjectId(ks_catalog_datum(row, "oid")));
+	ks_catalog_close(&catalog);
+	return relids;
+}
+
+Datum
+ks_sql_after_alter(PG_FUNCTION_ARGS)
+{
+	List *affected = NIL;
+	List *targets;
+	ListCell *cell;
+
+	if (!has_work(fcinfo) || (targets = altered_tables()) == NIL)
+		PG_RETURN_VOID();
+
+	foreach(cell, targets)
+		affected = list_concat(affected, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+	foreach(cell, affected)
+		require_readable_storage(lfirst_oid(cell));
+	foreach(cell, ks_search_by_tables(affected))
+		follow_sink(lfirst(cell), targets, affected,
+					((EventTriggerData *) fcinfo->context)->parsetree);
+	PG_RETURN_VOID();
+}
+
+static List *
+dropped_objects(void)
+{
+	KsCatalog catalog;
+	List *objects = NIL;
+	uint64 rows;
+
+	ks_catalog_open(&catalog);
+	rows =
+		ks_catalog_run("SELECT objid, format('%I.%I', address_names[1], address_names[2]) AS name,"
+					   "       address_names[3] AS column_name"
+					   "  FROM pg_event_trigger_dropped_objects()"
+					   " WHERE object_type IN ('table', 'table column') ORDER BY objid, objsubid",
+					   NULL);
+	for (uint64 row = 0; row < rows; row++)
+	{
+		Dropped *object = palloc(sizeof(Dropped));
+
+		object->relid = DatumGetObjectId(ks_catalog_datum(row, "objid"));
+		object->table = ks_catalog_text(row, "name");
+		object->column = ks_catalog_text(row, "column_name");
+		objects = lappend(objects, object);
+	}
+	ks_catalog_close(&catalog);
+	return objects;
+}
+
+static void
+follow_column_drop(const KsSinkDef *sink, const KsTableDef *table, const Dropped *object)
+{
+	for (size_t i = 0; i < lengthof(column_options); i++)
+	{
+		if (with_renamed(&table->options, column_options[i], ks_to_utf8(object->column), "") !=
+			NULL)
+			refuse(sink,
+				   psprintf("Sink option \"%s\" names column \"%s\" of table %s.",
+							column_options[i], object->column, object->table),
+				   "Change the option with kafka_sink.alter_sink() first.");
+	}
+	(void) ks_edit_refresh_columns(&sink->id, table->relid);
+	ks_history_add(&sink->id, KS_HISTORY_DDL, "column \"%s\" of table %s was dropped",
+				   object->column, object->table);
+}
+
+static void
+follow_drops(const KsSinkDef *sink, const List *objects)
+{
+	ListCell *cell;
+
+	foreach(cell, objects)
+	{
+		const Dropped *object = lfirst(cell);
+		KsTableDef *table = find_table(sink, object->relid);
+
+		if (table != NULL && object->column != NULL)
+			follow_column_drop(sink, table, object);
+		else if (table != NULL)
+		{
+			/* The table comes before any of its columns that a cascade reached first. */
+			table->dropped = true;
+			ks_edit_mark_dropped(&sink->id, table->relid);
+			ks_history_add(&sink->id, KS_HISTORY_DDL, "table %s was dropped", object->table);
+		}
+	}
+	announce_change(sink);
+}
+
+Datum
+ks_sql_after_drop(PG_FUNCTION_ARGS)
+{
+	List *relids = NIL;
+	List *objects;
+	ListCell *cell;
+
+	if (!has_work(fcinfo) || (objects = dropped_objects()) == NIL)
+		PG_RETURN_VOID();
+
+	foreach(cell, objects)
+		relids = lappend_oid(relids, ((Dropped *) lfirst(cell))->relid);
+	foreach(cell, ks_search_by_tables(relids))
+		follow_drops(lfirst(cell), objects);
+	PG_RETURN_VOID();
+}

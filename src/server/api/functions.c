@@ -1,0 +1,121 @@
+/*
+ * functions.c
+ *		The SQL functions that manage a sink.  They only unpack their arguments.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/timestamp.h"
+
+#include "server/api/arguments.h"
+#include "server/api/commands.h"
+#include "server/api/option_input.h"
+#include "server/api/privileges.h"
+#include "server/api/server_check.h"
+#include "server/api/syntax.h"
+#include "server/worker/control.h"
+
+KS_SQL_FUNCTION(ks_sql_create_sink);
+KS_SQL_FUNCTION(ks_sql_alter_sink);
+KS_SQL_FUNCTION(ks_sql_drop_sink);
+KS_SQL_FUNCTION(ks_sql_pause_sink);
+KS_SQL_FUNCTION(ks_sql_resume_sink);
+KS_SQL_FUNCTION(ks_sql_resync);
+KS_SQL_FUNCTION(ks_sql_flush);
+
+static KsOptionList
+options_argument(FunctionCallInfo fcinfo, int number)
+{
+	return ks_changes_from_jsonb(DatumGetJsonbP(ks_required_argument(fcinfo, number, "options")));
+}
+
+static bool
+flag_argument(FunctionCallInfo fcinfo, int number, const char *name)
+{
+	return DatumGetBool(ks_required_argument(fcinfo, number, name));
+}
+
+Datum
+ks_sql_create_sink(PG_FUNCTION_ARGS)
+{
+	KsCreateSink command = {.name = ks_name_argument(fcinfo)};
+	const char *source = ks_optional_text(fcinfo, 1);
+
+	if (source != NULL)
+		command.sources = ks_syntax_range_vars(ks_syntax_tables(source));
+	command.changes = options_argument(fcinfo, 2);
+	command.if_not_exists = flag_argument(fcinfo, 3, "if_not_exists");
+	ks_command_create(&command);
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_sql_alter_sink(PG_FUNCTION_ARGS)
+{
+	const char *name = ks_name_argument(fcinfo);
+	KsOptionList changes = options_argument(fcinfo, 1);
+
+	ks_command_alter(name, &changes);
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_sql_drop_sink(PG_FUNCTION_ARGS)
+{
+	const char *name = ks_name_argument(fcinfo);
+
+	ks_command_drop(name, flag_argument(fcinfo, 1, "if_exists"), false);
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_sql_pause_sink(PG_FUNCTION_ARGS)
+{
+	ks_command_pause(ks_name_argument(fcinfo));
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_sql_resume_sink(PG_FUNCTION_ARGS)
+{
+	ks_command_resume(ks_name_argument(fcinfo));
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_sql_resync(PG_FUNCTION_ARGS)
+{
+	const char *name = ks_name_argument(fcinfo);
+
+	ks_command_resync(name, flag_argument(fcinfo, 1, "snapshot"));
+	PG_RETURN_VOID();
+}
+
+/* Reckoned in floating point, which no interval overflows, and cut to what a latch can wait. */
+static int64
+timeout_argument_ms(FunctionCallInfo fcinfo, int number)
+{
+	const Interval *timeout = DatumGetIntervalP(ks_required_argument(fcinfo, number, "timeout"));
+	double days = (double) timeout->month * DAYS_PER_MONTH + timeout->day;
+	double ms = days * SECS_PER_DAY * 1000 + (double) timeout->time / 1000;
+
+	if (ms < 0)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("argument \"timeout\" must not be negative")));
+	return (int64) Min(ms, PG_INT32_MAX);
+}
+
+Datum
+ks_sql_flush(PG_FUNCTION_ARGS)
+{
+	const KsSinkDef *sink = ks_sink_to_manage(ks_name_argument(fcinfo));
+	int64 timeout_ms = timeout_argument_ms(fcinfo, 1);
+
+	ks_server_require_preload();
+	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		ereport(ERROR, (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+						errmsg("cannot flush a sink in a transaction that has written"),
+						errdetail("What a transaction writes is sent only after it commits."),
+						errhint("Commit first.")));
+	PG_RETURN_INT64((int64) ks_control_flush(sink, timeout_ms));
+}

@@ -1,0 +1,199 @@
+/*
+ * manage.c
+ *		Alters, pauses, resumes and drops a sink.
+ *
+ * Each locks the sink's row before it decides anything.  Tables are locked before the sink,
+ * which is the order in which DDL comes to them.
+ */
+#include "postgres.h"
+
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/lsyscache.h"
+
+#include "server/api/commands.h"
+#include "server/api/option_input.h"
+#include "server/api/privileges.h"
+#include "server/api/source.h"
+#include "server/catalog/access.h"
+#include "server/catalog/edit.h"
+#include "server/catalog/history.h"
+#include "server/worker/control.h"
+
+static const char *
+current_user_name(void)
+{
+	return GetUserNameFromId(GetUserId(), false);
+}
+
+static bool
+differ(const char *a, const char *b)
+{
+	return a == NULL || b == NULL ? a != b : strcmp(a, b) != 0;
+}
+
+/* A table has options of its own where it renamed a column.  A new choice replaces them. */
+static void
+clear_overrides(const KsSinkDef *sink, const KsTableDef *table, const KsOptionList *changes)
+{
+	KsOptionList own = {0};
+	int count;
+
+	ks_options_from_jsonb(&own, table->own_options);
+	count = own.count;
+	for (int i = 0; i < changes->count; i++)
+		ks_option_list_remove(&own, changes->items[i].name);
+	if (own.count < count)
+		ks_edit_set_table_options(&sink->id, table->relid, &own);
+}
+
+/* A dropped table has no name to fill a pattern with, so its last rows may stay where they are. */
+static void
+move_topic(const KsSinkDef *sink, const KsTableDef *table, const char *pattern)
+{
+	if (strchr(pattern, '{') == NULL)
+		ks_edit_set_topic(&sink->id, table->relid, pattern);
+	else if (!table->dropped && get_rel_name(table->relid) != NULL)
+		ks_edit_set_topic(&sink->id, table->relid, ks_source_topic(table->relid, pattern));
+}
+
+static void
+check_tables(const KsSinkDef *sink)
+{
+	ListCell *cell;
+
+	foreach(cell, sink->tables)
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		ks_options_require_data_topic(&sink->options, table->topic);
+		if (!table->dropped)
+			ks_problem_report(ks_source_check_columns(table->relid, &table->options));
+	}
+}
+
+static void
+advise(const KsOptions *before, const KsOptions *after)
+{
+	if (after->acks != before->acks)
+		ks_problem_report(ks_options_check_acks(after));
+	if (differ(before->transactional_id, after->transactional_id) ||
+		differ(before->progress_topic, after->progress_topic))
+		ereport(
+			NOTICE,
+			(errmsg(
+				"a new \"transactional.id\" or \"progress.topic\" takes effect at the next resync")));
+}
+
+void
+ks_command_alter(const char *name, const KsOptionList *changes)
+{
+	KsSinkDef *sink = ks_sink_to_manage(name);
+	KsOptionList list;
+	KsOptions options;
+	ListCell *cell;
+
+	PreventCommandIfReadOnly("alter_sink()");
+	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	if (changes->count == 0)
+		return;
+	foreach(cell, ks_source_relids(sink))
+		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+	sink = ks_sink_lock(sink);
+
+	list = ks_changes_apply(&sink->option_list, changes);
+	ks_options_accept(name, &sink->id, &list, ks_changes_affect_connection(changes), &options);
+	ks_edit_set_options(&sink->id, &list);
+	foreach(cell, sink->tables)
+	{
+		clear_overrides(sink, lfirst(cell), changes);
+		if (differ(options.topic, sink->options.topic))
+			move_topic(sink, lfirst(cell), options.topic);
+	}
+	advise(&sink->options, &options);
+
+	sink = ks_definition_load(&sink->id);
+	check_tables(sink);
+	ks_history_add(&sink->id, KS_HISTORY_ACTION, "altered by %s: %s", current_user_name(),
+				   ks_changes_describe(changes));
+	ks_control_changed(sink, false);
+}
+
+void
+ks_command_pause(const char *name)
+{
+	KsSinkDef *sink;
+
+	PreventCommandIfReadOnly("pause_sink()");
+	sink = ks_sink_lock(ks_sink_to_manage(name));
+	if (sink->paused)
+		return;
+	sink->paused = true;
+	ks_edit_set_paused(&sink->id, true);
+	ks_history_add(&sink->id, KS_HISTORY_ACTION, "paused by %s", current_user_name());
+	ks_control_changed(sink, false);
+}
+
+void
+ks_command_resume(const char *name)
+{
+	KsSinkDef *sink;
+
+	PreventCommandIfReadOnly("resume_sink()");
+	sink = ks_sink_lock(ks_sink_to_manage(name));
+	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	sink->paused = false;
+	ks_edit_set_paused(&sink->id, false);
+	ks_history_add(&sink->id, KS_HISTORY_ACTION, "resumed by %s", current_user_name());
+	ks_control_changed(sink, true);
+}
+
+void
+ks_command_run_sql(const char *sql)
+{
+	int result;
+
+	if (SPI_connect() != SPI_OK_CONNECT)
+		elog(ERROR, "SPI_connect failed");
+	result = SPI_execute(sql, false, 0);
+	if (result < 0)
+		elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(result));
+	SPI_finish();
+}
+
+static void
+drop_created_table(const KsSinkDef *sink, Oid relid)
+{
+	if (OidIsValid(relid))
+		LockRelationOid(relid, AccessExclusiveLock);
+	if (get_rel_name(relid) != NULL)
+		ks_command_run_sql(psprintf("DROP TABLE %s", ks_source_name(relid)));
+	else
+		ereport(NOTICE,
+				(errmsg("sink \"%s\" has no table of its own to drop", sink->name),
+				 errdetail("Only a table that CREATE SINK TABLE made is dropped with its sink.")));
+}
+
+void
+ks_command_drop(const char *name, bool if_exists, bool with_table)
+{
+	KsSinkDef *sink;
+	Oid created_table;
+
+	PreventCommandIfReadOnly("drop_sink()");
+
+	/* Of two transactions that drop a sink, the second finds it gone only after waiting. */
+	if (if_exists && (ks_definition_load_by_name(name) == NULL ||
+					  !ks_edit_lock_sink(&ks_sink_to_manage(name)->id)))
+	{
+		ereport(NOTICE, (errmsg("sink \"%s\" does not exist, skipping", name)));
+		return;
+	}
+	sink = ks_sink_lock(ks_sink_to_manage(name));
+	ks_control_drop(sink);
+	created_table = ks_edit_remove_sink(&sink->id);
+	if (with_table)
+		drop_created_table(sink, created_table);
+}

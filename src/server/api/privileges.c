@@ -1,0 +1,88 @@
+/*
+ * privileges.c
+ *		Looks sinks up on behalf of the current user.
+ *
+ * Every role may call the SQL functions, so each reaches a sink through here.  The check comes
+ * before any lock, so that a role cannot hold up a sink that it may not manage.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_authid.h"
+#include "catalog/pg_foreign_data_wrapper.h"
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+
+#include "server/api/privileges.h"
+#include "server/catalog/edit.h"
+#include "server/compat.h"
+
+KsProblem *
+ks_privileges_check_wrapper(Oid role)
+{
+	const char *name = GetUserNameFromId(role, true);
+
+	if (name == NULL)
+		return ks_problem(ERRCODE_UNDEFINED_OBJECT, "owner", "the sink's owner has been dropped",
+						  NULL, "Drop the sink and create it again.");
+	if (ks_wrapper_aclcheck(get_foreign_data_wrapper_oid("kafka_sink", false), role, ACL_USAGE) ==
+		ACLCHECK_OK)
+		return NULL;
+	return ks_problem(
+		ERRCODE_INSUFFICIENT_PRIVILEGE, "owner",
+		"permission denied for foreign-data wrapper kafka_sink",
+		psprintf("Role \"%s\" needs USAGE on the wrapper to connect to Kafka.", name),
+		psprintf("GRANT USAGE ON FOREIGN DATA WRAPPER kafka_sink TO %s;", quote_identifier(name)));
+}
+
+/* The views apply the same rule, in kafka_sink.visible_sink. */
+bool
+ks_privileges_can_see(const KsSinkDef *sink)
+{
+	return has_privs_of_role(GetUserId(), sink->owner) ||
+		   has_privs_of_role(GetUserId(), ROLE_PG_MONITOR);
+}
+
+static KsSinkDef *
+must_exist(KsSinkDef *sink, const char *name)
+{
+	if (sink == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("sink \"%s\" does not exist", name),
+				 errhint("The view kafka_sink.sinks lists your sinks.")));
+	return sink;
+}
+
+KsSinkDef *
+ks_sink_to_see(const char *name)
+{
+	KsSinkDef *sink = must_exist(ks_definition_load_by_name(name), name);
+
+	if (!ks_privileges_can_see(sink))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied for sink \"%s\"", name),
+				 errdetail(
+					 "Only members of the role that owns a sink, or of pg_monitor, may see it.")));
+	return sink;
+}
+
+KsSinkDef *
+ks_sink_to_manage(const char *name)
+{
+	KsSinkDef *sink = must_exist(ks_definition_load_by_name(name), name);
+
+	if (!has_privs_of_role(GetUserId(), sink->owner))
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("must be owner of sink \"%s\"", name),
+						errdetail("Only members of the role that owns a sink may manage it.")));
+	return sink;
+}
+
+KsSinkDef *
+ks_sink_lock(const KsSinkDef *sink)
+{
+	return must_exist(ks_edit_lock_sink(&sink->id) ? ks_definition_load(&sink->id) : NULL,
+					  sink->name);
+}

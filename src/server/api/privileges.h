@@ -1,0 +1,23 @@
+/*
+ * privileges.h
+ *		Who may create, see and manage a sink.
+ */
+#ifndef KS_PRIVILEGES_H
+#define KS_PRIVILEGES_H
+
+#include "server/api/problem.h"
+#include "server/catalog/definition.h"
+
+/* May "role" have sinks connect to addresses of its own choosing? */
+extern KsProblem *ks_privileges_check_wrapper(Oid role);
+
+extern bool ks_privileges_can_see(const KsSinkDef *sink);
+
+/* A sink that the current user may see, or may manage.  Else these raise an error. */
+extern KsSinkDef *ks_sink_to_see(const char *name);
+extern KsSinkDef *ks_sink_to_manage(const char *name);
+
+/* Lock a sink that was loaded before, and load it again.  Raises an error if it is gone. */
+extern KsSinkDef *ks_sink_lock(const KsSinkDef *sink);
+
+#endif

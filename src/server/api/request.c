@@ -1,0 +1,129 @@
+/*
+ * request.c
+ *		A backend's conversation with a writer.
+ *
+ * Every wait can be cancelled and has a deadline, whatever the writer or the broker does.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "server/api/request.h"
+#include "server/text.h"
+#include "server/worker/writer_process.h"
+
+#define QUEUE_BYTES ((size_t) 1024 * 1024)
+
+/* Longer than the writer waits for a broker, since it can say better what is wrong. */
+#define TIMEOUT_S 60
+
+struct KsRequest
+{
+	KsWriter *writer;
+	TimestampTz deadline;
+	bool over;
+	KsError error; /* of kind NONE unless it failed */
+};
+
+static void
+wait_for_writer(KsRequest *request, bool for_room)
+{
+	long remaining_ms = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), request->deadline);
+
+	if (remaining_ms > 0)
+	{
+		ks_writer_wait(request->writer, for_room, remaining_ms);
+		return;
+	}
+	ks_fail(&request->error, KS_ERROR_TRANSIENT, "no answer from Kafka within %d seconds",
+			TIMEOUT_S);
+	ks_hint(&request->error, "Check that the brokers in \"bootstrap.servers\" are running.");
+	request->over = true;
+}
+
+/* Take a reply if one is waiting, and note if it is the last. */
+static bool
+receive(KsRequest *request, KsMessageType *type, KsBytes *payload)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (!ks_writer_receive(request->writer, type, payload))
+		return false;
+	if (*type == KS_MSG_ERROR &&
+		(!ks_decode_error(*payload, &request->error) || request->error.kind == KS_ERROR_NONE))
+		ks_fail(&request->error, KS_ERROR_PERMANENT, "malformed error from the Kafka writer");
+	request->over = *type == KS_MSG_DONE || *type == KS_MSG_ERROR;
+	return true;
+}
+
+void
+ks_request_send(KsRequest *request, KsMessageType type, KsBytes payload)
+{
+	size_t sent_bytes = 0;
+
+	while (!request->over && !ks_writer_try_send(request->writer, type, payload, &sent_bytes))
+	{
+		KsMessageType reply_type;
+		KsBytes reply;
+
+		/* Until the request is complete, no reply matters but an error. */
+		if (!receive(request, &reply_type, &reply))
+			wait_for_writer(request, true);
+	}
+}
+
+KsRequest *
+ks_request_begin(const char *sink_name, const KsOptionList *options)
+{
+	KsRequest *request = palloc0(sizeof(KsRequest));
+	KsConfigure configure = {
+		.sink_name = ks_to_utf8(sink_name),
+		.sink_literal = ks_to_utf8(quote_literal_cstr(sink_name)),
+		.options = *options,
+	};
+	KsBuffer payload;
+
+	request->deadline = GetCurrentTimestamp() + TIMEOUT_S * USECS_PER_SEC;
+	request->writer = ks_writer_start(QUEUE_BYTES);
+
+	ks_buffer_init(&payload);
+	ks_encode_configure(&payload, &configure);
+	ks_request_send(request, KS_MSG_CONFIGURE, ks_buffer_bytes(&payload));
+	ks_buffer_free(&payload);
+	return request;
+}
+
+bool
+ks_request_next(KsRequest *request, KsMessageType type, KsBytes *payload)
+{
+	while (!request->over)
+	{
+		KsMessageType received;
+
+		if (!receive(request, &received, payload))
+			wait_for_writer(request, false);
+		else if (received == type)
+			return true;
+	}
+	return false;
+}
+
+const KsError *
+ks_request_end(KsRequest *request)
+{
+	KsBytes payload;
+
+	(void) ks_request_next(request, KS_MSG_DONE, &payload);
+	ks_writer_stop(request->writer);
+	return request->error.kind != KS_ERROR_NONE ? &request->error : NULL;
+}
+
+const KsError *
+ks_request_check_options(const char *sink_name, const KsOptionList *options)
+{
+	KsRequest *request = ks_request_begin(sink_name, options);
+
+	ks_request_send(request, KS_MSG_CHECK_OPTIONS, (KsBytes){"", 0});
+	return ks_request_end(request);
+}

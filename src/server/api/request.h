@@ -1,0 +1,27 @@
+/*
+ * request.h
+ *		Runs a writer for one request of a SQL function.
+ */
+#ifndef KS_REQUEST_H
+#define KS_REQUEST_H
+
+#include "common/protocol.h"
+
+typedef struct KsRequest KsRequest;
+
+/* Start a writer and configure it.  If an error is raised, it ends with the memory context. */
+extern KsRequest *ks_request_begin(const char *sink_name, const KsOptionList *options);
+
+/* Does nothing once the request has failed. */
+extern void ks_request_send(KsRequest *request, KsMessageType type, KsBytes payload);
+
+/* Wait for the next reply of this type, valid until the next call.  False after the last. */
+extern bool ks_request_next(KsRequest *request, KsMessageType type, KsBytes *payload);
+
+/* Wait for the writer to be done, and end it.  Returns why the request failed, or NULL. */
+extern const KsError *ks_request_end(KsRequest *request);
+
+/* Have librdkafka check options, without using the network.  Returns as ks_request_end() does. */
+extern const KsError *ks_request_check_options(const char *sink_name, const KsOptionList *options);
+
+#endif

@@ -1,0 +1,327 @@
+/*
+ * source.c
+ *		Checks the tables of a sink.
+ *
+ * A table is accepted only if the WAL holds every one of its rows and the sink's owner may read
+ * them all.  The checks read the system caches and open no relation, so that they can run
+ * before a slot is made, when a lock could deadlock unnoticed.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/partition.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "commands/dbcommands.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+
+#include "common/topic_name.h"
+#include "server/api/source.h"
+#include "server/text.h"
+
+static Form_pg_class
+copy_class(Oid relid)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+
+	return HeapTupleIsValid(tuple) ? (Form_pg_class) GETSTRUCT(tuple) : NULL;
+}
+
+char *
+ks_source_name(Oid relid)
+{
+	Form_pg_class table = copy_class(relid);
+
+	if (table == NULL)
+		return psprintf("%u", relid);
+	return quote_qualified_identifier(get_namespace_name(table->relnamespace),
+									  NameStr(table->relname));
+}
+
+static KsProblem *
+unfit(Form_pg_class table, int sqlstate, const char *detail, const char *hint)
+{
+	return ks_problem(sqlstate, ks_source_name(table->oid),
+					  psprintf("a sink cannot read from %s \"%s\"",
+							   table->relispartition ? "partition" : "relation",
+							   NameStr(table->relname)),
+					  detail, hint);
+}
+
+static KsProblem *
+check_kind(Form_pg_class table)
+{
+	const char *hint = "Name a plain or partitioned table.";
+
+	switch (table->relkind)
+	{
+		case RELKIND_RELATION:
+		case RELKIND_PARTITIONED_TABLE:
+			return NULL;
+		case RELKIND_VIEW:
+			return unfit(table, ERRCODE_WRONG_OBJECT_TYPE, "A view has no rows of its own.",
+						 "Name the tables that the view reads.");
+		case RELKIND_MATVIEW:
+			return unfit(table, ERRCODE_FEATURE_NOT_SUPPORTED,
+						 "Materialized views are not supported.", hint);
+		case RELKIND_FOREIGN_TABLE:
+			return unfit(table, ERRCODE_WRONG_OBJECT_TYPE,
+						 "Changes to a foreign table are not in this server's write-ahead log.",
+						 hint);
+		default:
+			return unfit(table, ERRCODE_WRONG_OBJECT_TYPE, "It is not a table.", hint);
+	}
+}
+
+KsProblem *
+ks_source_check_storage(Oid relid)
+{
+	Form_pg_class table = copy_class(relid);
+
+	if (table == NULL)
+		return NULL;
+	if (table->relpersistence == RELPERSISTENCE_TEMP)
+		return unfit(table, ERRCODE_WRONG_OBJECT_TYPE,
+					 "Changes to a temporary table are not in the write-ahead log.",
+					 "Use a permanent table.");
+	if (table->relkind != RELKIND_RELATION)
+		return check_kind(table);
+	if (table->relpersistence == RELPERSISTENCE_UNLOGGED)
+		return unfit(table, ERRCODE_WRONG_OBJECT_TYPE,
+					 "Changes to an unlogged table are not in the write-ahead log.",
+					 psprintf("ALTER TABLE %s SET LOGGED;", ks_source_name(relid)));
+	if (table->relam != HEAP_TABLE_AM_OID)
+		return unfit(table, ERRCODE_FEATURE_NOT_SUPPORTED,
+					 "Only the heap access method is supported.",
+					 psprintf("ALTER TABLE %s SET ACCESS METHOD heap;", ks_source_name(relid)));
+	return NULL;
+}
+
+static KsProblem *
+check_access(Oid relid, Oid owner)
+{
+	Form_pg_class table = copy_class(relid);
+	const char *hint = "Name a table of your own.";
+
+	if (table == NULL)
+		return NULL;
+	if (!has_privs_of_role(owner, table->relowner))
+		return ks_problem(ERRCODE_INSUFFICIENT_PRIVILEGE, ks_source_name(relid),
+						  psprintf("must be owner of table \"%s\"", NameStr(table->relname)),
+						  "The owner of a sink must own its tables.",
+						  psprintf("Use a sink of role \"%s\", or of a member of it.",
+								   GetUserNameFromId(table->relowner, false)));
+	if (relid < FirstNormalObjectId)
+		return unfit(table, ERRCODE_WRONG_OBJECT_TYPE, "It is a system catalog.", hint);
+	if (getExtensionOfObject(RelationRelationId, relid) == get_extension_oid("kafka_sink", false))
+		return unfit(table, ERRCODE_WRONG_OBJECT_TYPE, "It is part of kafka_sink.", hint);
+	if (check_enable_rls(relid, owner, true) == RLS_ENABLED)
+		return unfit(
+			table, ERRCODE_INSUFFICIENT_PRIVILEGE,
+			"Row-level security applies to the sink's owner, but a sink sends every row.",
+			"Use a sink of a role with BYPASSRLS, or set the table to NO FORCE ROW LEVEL SECURITY.");
+	return NULL;
+}
+
+KsProblem *
+ks_source_check_overlap(Oid relid, const List *relids)
+{
+	Form_pg_class table = copy_class(relid);
+	ListCell *cell;
+
+	if (table == NULL || !table->relispartition)
+		return NULL;
+	foreach(cell, get_partition_ancestors(relid))
+	{
+		if (list_member_oid(relids, lfirst_oid(cell)))
+			return ks_problem(ERRCODE_DUPLICATE_OBJECT, ks_source_name(relid),
+							  psprintf("a sink cannot have both %s and its partition %s",
+									   ks_source_name(lfirst_oid(cell)), ks_source_name(relid)),
+							  "A partitioned table stands for all its partitions.",
+							  "Leave the partition out, or give it a sink of its own.");
+	}
+	return NULL;
+}
+
+static const char *
+hint_at_column(Form_pg_class table, const char *name)
+{
+	for (AttrNumber number = 1; number <= table->relnatts; number++)
+	{
+		const char *candidate = get_attname(table->oid, number, true);
+
+		if (candidate != NULL && pg_strcasecmp(candidate, name) == 0)
+			return psprintf("Perhaps you meant \"%s\": letter case matters here.", candidate);
+	}
+	return "Name a column that every table of the sink has.";
+}
+
+/* The name is compared in full: the cache would match a longer one by its first bytes. */
+static AttrNumber
+find_column(Oid relid, const char *name)
+{
+	return strlen(name) < NAMEDATALEN ? get_attnum(relid, name) : InvalidAttrNumber;
+}
+
+static KsProblem *
+check_column(Form_pg_class table, const char *option, const char *name)
+{
+	if (find_column(table->oid, name) > 0)
+		return NULL;
+	return ks_problem(
+		ERRCODE_UNDEFINED_COLUMN, ks_source_name(table->oid),
+		psprintf("column \"%s\" of table \"%s\" does not exist", name, NameStr(table->relname)),
+		psprintf("Sink option \"%s\" names it.", option), hint_at_column(table, name));
+}
+
+static KsProblem *
+check_partition_column(Form_pg_class table, const char *name)
+{
+	KsProblem *problem = check_column(table, "partition.column", name);
+	Oid type;
+
+	if (problem != NULL)
+		return problem;
+	type = getBaseType(get_atttype(table->oid, find_column(table->oid, name)));
+	if (type == INT2OID || type == INT4OID || type == INT8OID)
+		return NULL;
+	return ks_problem(ERRCODE_DATATYPE_MISMATCH, ks_source_name(table->oid),
+					  psprintf("column \"%s\" of table \"%s\" cannot hold a Kafka partition", name,
+							   NameStr(table->relname)),
+					  psprintf("Sink option \"partition.column\" needs an integer, not type %s.",
+							   format_type_be(type)),
+					  "Name a column of type smallint, integer or bigint.");
+}
+
+KsProblem *
+ks_source_check_columns(Oid relid, const KsOptions *options)
+{
+	Form_pg_class table = copy_class(relid);
+	KsProblem *problem = NULL;
+
+	if (table == NULL)
+		return NULL;
+	for (int i = 0; i < options->key_columns.count && problem == NULL; i++)
+		problem =
+			check_column(table, "key.column", ks_string_from_utf8(options->key_columns.names[i]));
+	if (problem == NULL && options->partition_column != NULL)
+		problem = check_partition_column(table, ks_string_from_utf8(options->partition_column));
+	return problem;
+}
+
+static List *
+check_descendants(List *problems, Oid relid, const List *relids)
+{
+	bool partitioned = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
+	ListCell *cell;
+
+	for_each_from(cell, find_all_inheritors(relid, NoLock, NULL), 1)
+	{
+		Oid child = lfirst_oid(cell);
+
+		if (partitioned)
+			problems = ks_problem_collect(problems, ks_source_check_storage(child));
+		else if (!list_member_oid(relids, child))
+			return lappend(problems,
+						   ks_problem(ERRCODE_WARNING, ks_source_name(relid),
+									  psprintf("rows of tables that inherit from %s are not sent",
+											   ks_source_name(relid)),
+									  psprintf("Table %s is one of them.", ks_source_name(child)),
+									  "List those tables as sources too."));
+	}
+	return problems;
+}
+
+List *
+ks_source_check(Oid relid, Oid owner, const KsOptions *options, const List *relids)
+{
+	List *problems = ks_problem_collect(NIL, check_access(relid, owner));
+
+	problems = ks_problem_collect(problems, ks_source_check_storage(relid));
+	problems = ks_problem_collect(problems, ks_source_check_overlap(relid, relids));
+	problems = ks_problem_collect(problems, ks_source_check_columns(relid, options));
+	return check_descendants(problems, relid, relids);
+}
+
+/* ATTACH PARTITION takes no more than ShareUpdateExclusiveLock on the parent. */
+void
+ks_source_lock(Oid relid)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	LockRelationOid(relid, AccessShareLock);
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+		return;
+	LockRelationOid(relid, ShareUpdateExclusiveLock);
+	foreach(cell, find_inheritance_children(relid, NoLock))
+		ks_source_lock(lfirst_oid(cell));
+}
+
+static void
+check_before_lock(const RangeVar *name, Oid relid, Oid old_relid, void *arg)
+{
+	ks_problem_report(check_access(relid, GetUserId()));
+}
+
+List *
+ks_source_resolve(const List *names, bool lock)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		Oid relid = RangeVarGetRelidExtended(lfirst(cell), lock ? AccessShareLock : NoLock, 0,
+											 check_before_lock, NULL);
+
+		if (list_member_oid(relids, relid))
+			ereport(ERROR, (errcode(ERRCODE_DUPLICATE_OBJECT),
+							errmsg("table %s is listed twice", ks_source_name(relid)),
+							errhint("List each table once.")));
+		if (lock)
+			ks_source_lock(relid);
+		relids = lappend_oid(relids, relid);
+	}
+	return relids;
+}
+
+List *
+ks_source_relids(const KsSinkDef *sink)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach(cell, sink->tables)
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		if (!table->dropped)
+			relids = lappend_oid(relids, table->relid);
+	}
+	return relids;
+}
+
+char *
+ks_source_topic(Oid relid, const char *pattern)
+{
+	KsTopicNames names = {
+		.database = ks_to_utf8(get_database_name(MyDatabaseId)),
+		.schema = ks_to_utf8(get_namespace_name(get_rel_namespace(relid))),
+		.table = ks_to_utf8(get_rel_name(relid)),
+	};
+
+	return ks_topic_resolve(pattern, &names);
+}

@@ -1,0 +1,46 @@
+/*
+ * source.h
+ *		Decides whether a table can feed a sink.
+ *
+ * The checks take no lock.  Without one their answer may be out of date, and a table that has
+ * vanished passes.
+ */
+#ifndef KS_SOURCE_H
+#define KS_SOURCE_H
+
+#include "nodes/primnodes.h"
+
+#include "server/api/problem.h"
+#include "server/catalog/definition.h"
+
+/*
+ * The OIDs of a list of RangeVars, all of which the current user may stream.  With "lock", they
+ * are locked as by ks_source_lock().
+ */
+extern List *ks_source_resolve(const List *names, bool lock);
+
+/* The OIDs of a sink's tables, less those that were dropped. */
+extern List *ks_source_relids(const KsSinkDef *sink);
+
+/* Hold off the DDL that could undo the checks below.  DML and vacuum go on. */
+extern void ks_source_lock(Oid relid);
+
+/* Are all the changes of this very table or partition in the WAL, in a form that we read? */
+extern KsProblem *ks_source_check_storage(Oid relid);
+
+/* Is it a partition of one of "relids"? */
+extern KsProblem *ks_source_check_overlap(Oid relid, const List *relids);
+
+/* Has it the columns that the options name, with fitting types? */
+extern KsProblem *ks_source_check_columns(Oid relid, const KsOptions *options);
+
+/* All of those, and whether "owner" may read every row.  Returns a list of KsProblem. */
+extern List *ks_source_check(Oid relid, Oid owner, const KsOptions *options, const List *relids);
+
+/* The topic that a pattern gives for the table's present name. */
+extern char *ks_source_topic(Oid relid, const char *pattern);
+
+/* Qualified, and quoted for SQL. */
+extern char *ks_source_name(Oid relid);
+
+#endif

@@ -1,0 +1,242 @@
+/*
+ * start.c
+ *		Creates a sink, or starts one afresh.
+ *
+ * Both make a slot, which must come before the transaction's first write and waits for every
+ * transaction that has written.  That wait is invisible to the deadlock detector, so no table is
+ * locked during it: tables are checked once without locks, to fail early, and again under them.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "server/api/commands.h"
+#include "server/api/option_input.h"
+#include "server/api/privileges.h"
+#include "server/api/server_check.h"
+#include "server/api/source.h"
+#include "server/catalog/edit.h"
+#include "server/catalog/history.h"
+#include "server/worker/control.h"
+
+static void
+require_valid_name(const char *name)
+{
+	if (name[0] == '\0' || strlen(name) >= NAMEDATALEN)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_NAME), errmsg("invalid sink name"),
+						errdetail("A sink's name has from 1 to %d bytes.", NAMEDATALEN - 1)));
+}
+
+static void
+report_duplicate(const KsCreateSink *command)
+{
+	if (!command->if_not_exists)
+		ereport(ERROR,
+				(errcode(ERRCODE_DUPLICATE_OBJECT),
+				 errmsg("sink \"%s\" already exists", command->name),
+				 errhint("Change it with kafka_sink.alter_sink(), or choose another name.")));
+	ereport(NOTICE, (errcode(ERRCODE_DUPLICATE_OBJECT),
+					 errmsg("sink \"%s\" already exists, skipping", command->name)));
+}
+
+static void
+require_no_gap(bool snapshot)
+{
+	if (!snapshot && !ks_control_can_start_now())
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+			 errmsg("cannot start a sink without a snapshot in a transaction that has written"),
+			 errdetail(
+				 "Its slot can only be made after the commit, and rows written until then would be missed."),
+			 errhint("Start the sink before any write, or let it send the existing rows.")));
+}
+
+/* Warnings wait for the check under lock, so that they are given once. */
+static void
+require_fit(Oid relid, Oid owner, const KsOptions *options, const List *relids, bool locked)
+{
+	ListCell *cell;
+
+	foreach(cell, ks_source_check(relid, owner, options, relids))
+	{
+		const KsProblem *problem = lfirst(cell);
+
+		if (locked || problem->sqlstate != ERRCODE_WARNING)
+			ks_problem_report(problem);
+	}
+}
+
+static List *
+check_sources(const List *names, const KsOptions *options, bool lock)
+{
+	List *relids = ks_source_resolve(names, lock);
+	ListCell *cell;
+
+	foreach(cell, relids)
+		require_fit(lfirst_oid(cell), GetUserId(), options, relids, lock);
+	return relids;
+}
+
+/* Where CREATE TABLE would put a table named after the sink. */
+static RangeVar *
+place_sink_table(const char *name)
+{
+	RangeVar *table = makeRangeVar(NULL, pstrdup(name), -1);
+	Oid schema = RangeVarGetCreationNamespace(table);
+
+	if (OidIsValid(get_relname_relid(name, schema)))
+		ereport(ERROR,
+				(errcode(ERRCODE_DUPLICATE_TABLE), errmsg("relation \"%s\" already exists", name),
+				 errhint("To stream a table that exists, use CREATE SINK ... FROM.")));
+	table->schemaname = get_namespace_name(schema);
+	return table;
+}
+
+static void
+create_sink_table(const RangeVar *table, const char *columns)
+{
+	ks_command_run_sql(psprintf("CREATE TABLE %s %s",
+								quote_qualified_identifier(table->schemaname, table->relname),
+								columns));
+}
+
+static void
+add_tables(const pg_uuid_t *id, const List *relids, const KsOptions *options)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		char *topic = ks_source_topic(lfirst_oid(cell), options->topic);
+
+		ks_options_require_data_topic(options, topic);
+		ks_edit_add_table(id, lfirst_oid(cell), topic);
+	}
+}
+
+static void
+advise(const KsOptionList *list, const KsOptions *options)
+{
+	ks_problem_report(ks_options_check_acks(options));
+	if (ks_option_list_get(list, "envelope") == NULL)
+		ereport(NOTICE, (errmsg("the sink sends inserted rows, and ignores updates and deletes"),
+						 errhint("Set \"envelope\" to append to say that this is what you want.")));
+}
+
+void
+ks_command_create(const KsCreateSink *command)
+{
+	KsOptionList list = ks_changes_apply(&(KsOptionList){0}, &command->changes);
+	RangeVar *new_table;
+	KsOptions options;
+	KsNewSlot *slot;
+	List *relids;
+	pg_uuid_t id;
+
+	PreventCommandIfReadOnly("create_sink()");
+	require_valid_name(command->name);
+	ks_problem_report(ks_privileges_check_wrapper(GetUserId()));
+	if (ks_definition_load_by_name(command->name) != NULL)
+	{
+		report_duplicate(command);
+		return;
+	}
+	ks_server_require_settings();
+	ks_options_accept(command->name, NULL, &list, true, &options);
+	(void) check_sources(command->sources, &options, false);
+	new_table = command->columns ? place_sink_table(command->name) : NULL;
+	require_no_gap(options.snapshot != KS_SNAPSHOT_NEVER);
+
+	slot = ks_control_make_slot();
+
+	if (!ks_edit_add_sink(command->name, GetUserId(), &list, &id))
+	{
+		report_duplicate(command);
+		return;
+	}
+	if (new_table != NULL)
+		create_sink_table(new_table, command->columns);
+	relids = check_sources(new_table ? list_make1(new_table) : command->sources, &options, true);
+	add_tables(&id, relids, &options);
+	if (new_table != NULL)
+		ks_edit_set_created_table(&id, linitial_oid(relids));
+
+	ks_history_add(&id, KS_HISTORY_ACTION, "created by %s", GetUserNameFromId(GetUserId(), false));
+	ks_control_start(ks_definition_load(&id), slot, true);
+	advise(&list, &options);
+}
+
+static void
+check_tables(const KsSinkDef *sink, bool snapshot, bool locked)
+{
+	List *relids = ks_source_relids(sink);
+	ListCell *cell;
+
+	foreach(cell, sink->tables)
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		if (table->dropped)
+			continue;
+		require_fit(table->relid, sink->owner, &table->options, relids, locked);
+		if (!locked)
+			require_no_gap(snapshot && table->options.snapshot != KS_SNAPSHOT_NEVER);
+	}
+}
+
+/*
+ * The new slot holds nothing of a table that is gone, whether or not an event trigger saw it go.
+ * The others may have been restored from a dump, which renumbers columns.
+ */
+static void
+refresh_tables(const KsSinkDef *sink)
+{
+	ListCell *cell;
+
+	foreach(cell, sink->tables)
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		if (table->dropped || get_rel_name(table->relid) == NULL)
+		{
+			ks_edit_mark_dropped(&sink->id, table->relid);
+			ks_definition_forget_table(&sink->id, table->relid);
+		}
+		else
+			(void) ks_edit_refresh_columns(&sink->id, table->relid);
+	}
+}
+
+void
+ks_command_resync(const char *name, bool snapshot)
+{
+	KsSinkDef *sink = ks_sink_to_manage(name);
+	KsNewSlot *slot;
+	ListCell *cell;
+
+	PreventCommandIfReadOnly("resync()");
+	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	ks_server_require_settings();
+	check_tables(sink, snapshot, false);
+
+	slot = ks_control_make_slot();
+
+	foreach(cell, ks_source_relids(sink))
+		ks_source_lock(lfirst_oid(cell));
+	sink = ks_sink_lock(sink);
+	check_tables(sink, snapshot, true);
+	refresh_tables(sink);
+
+	ks_history_add(
+		&sink->id, KS_HISTORY_ACTION,
+		snapshot ? "resynchronized by %s"
+				 : "resynchronized by %s without a snapshot: undelivered changes are given up",
+		GetUserNameFromId(GetUserId(), false));
+	ks_control_start(ks_definition_load(&sink->id), slot, snapshot);
+}

@@ -1,0 +1,18 @@
+/*
+ * syntax.h
+ *		The statement parser, as the server uses it: a syntax error is raised.
+ */
+#ifndef KS_SYNTAX_H
+#define KS_SYNTAX_H
+
+#include "nodes/pg_list.h"
+
+#include "server/api/statement.h"
+
+extern KsStatement *ks_syntax_statements(const char *text);
+extern KsTableName *ks_syntax_tables(const char *text);
+
+/* A list of RangeVar. */
+extern List *ks_syntax_range_vars(const KsTableName *tables);
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * edit.h
+ *		Changes the definitions of sinks.  Nothing here checks privileges or options.
+ *
+ * Option lists, topics and column names are in UTF-8, as in definition.h.
+ */
+#ifndef KS_EDIT_H
+#define KS_EDIT_H
+
+#include "server/catalog/definition.h"
+
+/* False if the name is taken.  Waits for a transaction that is taking it. */
+extern bool ks_edit_add_sink(const char *name, Oid owner, const KsOptionList *options,
+							 pg_uuid_t *id);
+
+/* Keep others from changing the sink until this transaction ends.  False if it is gone. */
+extern bool ks_edit_lock_sink(const pg_uuid_t *id);
+
+extern void ks_edit_set_options(const pg_uuid_t *id, const KsOptionList *options);
+extern void ks_edit_set_paused(const pg_uuid_t *id, bool paused);
+extern void ks_edit_set_created_table(const pg_uuid_t *id, Oid relid);
+
+/* Delete the sink's rows from every table.  Returns the table that it created, if any. */
+extern Oid ks_edit_remove_sink(const pg_uuid_t *id);
+
+extern void ks_edit_add_table(const pg_uuid_t *id, Oid relid, const char *topic);
+extern void ks_edit_set_topic(const pg_uuid_t *id, Oid relid, const char *topic);
+extern void ks_edit_set_table_options(const pg_uuid_t *id, Oid relid, const KsOptionList *options);
+
+/* Store the names that the table's columns have now.  False if they were stored already. */
+extern bool ks_edit_refresh_columns(const pg_uuid_t *id, Oid relid);
+
+extern void ks_edit_mark_dropped(const pg_uuid_t *id, Oid relid);
+
+#endif
