@@ -1,0 +1,228 @@
+/*
+ * admin.c
+ *		Makes administrative calls through the main client, which must have metadata.
+ *
+ * librdkafka sends these to the controller, and waits in vain where the metadata
+ * names none, as its own mock cluster's does.  So we always name a live broker,
+ * which at worst says at once that it has no such call.
+ */
+#include "writer/kafka/admin.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "writer/kafka/client.h"
+#include "writer/loop.h"
+
+#define SINK_TIMEOUT_MS 8000
+#define REQUEST_TIMEOUT_MS 4500
+
+/* How long the broker may take to finish before it answers anyway. */
+#define OPERATION_TIMEOUT_MS 3000
+
+/* A cluster that answers probes and lets so many calls in a row time out is ignoring them. */
+#define MAX_IGNORED_CALLS 2
+
+typedef struct Call
+{
+	rd_kafka_AdminOptions_t *options;
+	rd_kafka_queue_t *queue;
+	rd_kafka_event_t *event;
+	int64_t started_us;
+} Call;
+
+static int ignored_calls;
+
+static bool
+is_listed(const rd_kafka_metadata_t *metadata, int32_t broker_id)
+{
+	for (int i = 0; i < metadata->broker_cnt; i++)
+	{
+		if (metadata->brokers[i].id == broker_id)
+			return true;
+	}
+	return false;
+}
+
+/* Leaves the choice to librdkafka if no broker is listed. */
+static void
+choose_broker(rd_kafka_AdminOptions_t *options, bool for_controller)
+{
+	const rd_kafka_metadata_t *metadata = ks_client_metadata();
+	int32_t id = for_controller ? rd_kafka_controllerid(ks_client(), 0) : metadata->orig_broker_id;
+
+	if (metadata->broker_cnt > 0)
+		rd_kafka_AdminOptions_set_broker(
+			options, is_listed(metadata, id) ? id : metadata->brokers[0].id, NULL, 0);
+}
+
+static Call
+begin_call(rd_kafka_admin_op_t operation)
+{
+	Call call = {
+		.options = rd_kafka_AdminOptions_new(ks_client(), operation),
+		.queue = rd_kafka_queue_new(ks_client()),
+		.started_us = ks_now_us(),
+	};
+
+	rd_kafka_AdminOptions_set_request_timeout(
+		call.options, ks_client_serves_request() ? REQUEST_TIMEOUT_MS : SINK_TIMEOUT_MS, NULL, 0);
+	if (operation != RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS)
+		rd_kafka_AdminOptions_set_operation_timeout(call.options, OPERATION_TIMEOUT_MS, NULL, 0);
+	ks_client_wake_on(call.queue);
+	return call;
+}
+
+static rd_kafka_resp_err_t
+await_call(Call *call)
+{
+	rd_kafka_resp_err_t code;
+
+	while ((call->event = rd_kafka_queue_poll(call->queue, 0)) == NULL)
+		ks_loop_wait();
+	code = rd_kafka_event_error(call->event);
+	if (code != RD_KAFKA_RESP_ERR__TIMED_OUT || !ks_client_reachable_since(call->started_us))
+		ignored_calls = 0;
+	else if (++ignored_calls >= MAX_IGNORED_CALLS)
+		return RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE;
+	return code;
+}
+
+static void
+end_call(Call *call)
+{
+	rd_kafka_event_destroy(call->event);
+	rd_kafka_queue_destroy(call->queue);
+	rd_kafka_AdminOptions_destroy(call->options);
+}
+
+static KsAdminResult
+make_result(const char *name, rd_kafka_resp_err_t code, const char *reason)
+{
+	return (KsAdminResult){name, code, reason && reason[0] ? reason : rd_kafka_err2str(code), NULL};
+}
+
+rd_kafka_resp_err_t
+ks_admin_create_topics(rd_kafka_NewTopic_t **topics, int count, KsAdminCallback callback,
+					   void *context)
+{
+	Call call = begin_call(RD_KAFKA_ADMIN_OP_CREATETOPICS);
+	const rd_kafka_topic_result_t **results = NULL;
+	rd_kafka_resp_err_t code;
+	size_t nresults = 0;
+
+	choose_broker(call.options, true);
+	rd_kafka_CreateTopics(ks_client(), topics, count, call.options, call.queue);
+	code = await_call(&call);
+	if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
+		results = rd_kafka_CreateTopics_result_topics(call.event, &nresults);
+	for (size_t i = 0; i < nresults; i++)
+	{
+		KsAdminResult result = make_result(rd_kafka_topic_result_name(results[i]),
+										   rd_kafka_topic_result_error(results[i]),
+										   rd_kafka_topic_result_error_string(results[i]));
+
+		callback(&result, context);
+	}
+	end_call(&call);
+	return code;
+}
+
+static void
+send_describe(Call *call, rd_kafka_ResourceType_t type, const char **names, int count)
+{
+	rd_kafka_ConfigResource_t **resources = ks_alloc(count * sizeof(rd_kafka_ConfigResource_t *));
+
+	for (int i = 0; i < count; i++)
+		resources[i] = rd_kafka_ConfigResource_new(type, names[i]);
+
+	/* A broker is asked about itself. */
+	if (type != RD_KAFKA_RESOURCE_BROKER)
+		choose_broker(call->options, false);
+	rd_kafka_DescribeConfigs(ks_client(), resources, count, call->options, call->queue);
+	rd_kafka_ConfigResource_destroy_array(resources, count);
+	ks_free(resources);
+}
+
+rd_kafka_resp_err_t
+ks_admin_describe(rd_kafka_ResourceType_t type, const char **names, int count,
+				  KsAdminCallback callback, void *context)
+{
+	Call call = begin_call(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
+	const rd_kafka_ConfigResource_t **results = NULL;
+	rd_kafka_resp_err_t code;
+	size_t nresults = 0;
+
+	send_describe(&call, type, names, count);
+	code = await_call(&call);
+	if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
+		results = rd_kafka_DescribeConfigs_result_resources(call.event, &nresults);
+	for (size_t i = 0; i < nresults; i++)
+	{
+		KsAdminResult result = make_result(rd_kafka_ConfigResource_name(results[i]),
+										   rd_kafka_ConfigResource_error(results[i]),
+										   rd_kafka_ConfigResource_error_string(results[i]));
+
+		result.config = results[i];
+		callback(&result, context);
+	}
+	end_call(&call);
+	return code;
+}
+
+rd_kafka_resp_err_t
+ks_admin_delete_topic(const char *name)
+{
+	Call call = begin_call(RD_KAFKA_ADMIN_OP_DELETETOPICS);
+	rd_kafka_DeleteTopic_t *topic = rd_kafka_DeleteTopic_new(name);
+	const rd_kafka_topic_result_t **results = NULL;
+	rd_kafka_resp_err_t code;
+	size_t nresults = 0;
+
+	choose_broker(call.options, true);
+	rd_kafka_DeleteTopics(ks_client(), &topic, 1, call.options, call.queue);
+	rd_kafka_DeleteTopic_destroy(topic);
+	code = await_call(&call);
+	if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
+		results = rd_kafka_DeleteTopics_result_topics(call.event, &nresults);
+	if (nresults > 0)
+		code = rd_kafka_topic_result_error(results[0]);
+	end_call(&call);
+	return code;
+}
+
+bool
+ks_admin_declined(rd_kafka_resp_err_t code)
+{
+	return code == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE ||
+		   code == RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION ||
+		   code == RD_KAFKA_RESP_ERR_INVALID_REQUEST ||
+		   code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+		   code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED;
+}
+
+const char *
+ks_admin_setting(const KsAdminResult *result, const char *name, const char *fallback)
+{
+	size_t count;
+	const rd_kafka_ConfigEntry_t **entries =
+		rd_kafka_ConfigResource_configs(result->config, &count);
+
+	for (size_t i = 0; i < count; i++)
+	{
+		const char *value = rd_kafka_ConfigEntry_value(entries[i]);
+
+		if (value != NULL && strcmp(rd_kafka_ConfigEntry_name(entries[i]), name) == 0)
+			return value;
+	}
+	return fallback;
+}
+
+int64_t
+ks_admin_number(const KsAdminResult *result, const char *name, int64_t fallback)
+{
+	const char *text = ks_admin_setting(result, name, NULL);
+
+	return text != NULL ? strtoll(text, NULL, 10) : fallback;
+}

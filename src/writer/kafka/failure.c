@@ -1,0 +1,150 @@
+/*
+ * failure.c
+ *		Decides what each of librdkafka's errors means for the sink.
+ *
+ * Only what is known to need a person is permanent.  All else is transient,
+ * which is always safe: the worker then recovers from what Kafka has committed.
+ */
+#include "writer/kafka/failure.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "writer/loop.h"
+#include "writer/sink.h"
+
+/* Blotting out anything shorter would garble the text, and so give the secret away. */
+#define MIN_BLOTTED_BYTES 4
+
+typedef struct Meaning
+{
+	rd_kafka_resp_err_t code;
+	KsErrorKind kind;
+	const char *hint;
+} Meaning;
+
+static const Meaning meanings[] = {
+	{RD_KAFKA_RESP_ERR__FENCED, KS_ERROR_FENCED, NULL},
+	{RD_KAFKA_RESP_ERR_PRODUCER_FENCED, KS_ERROR_FENCED, NULL},
+	{RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH, KS_ERROR_FENCED, NULL},
+	{RD_KAFKA_RESP_ERR__AUTHENTICATION, KS_ERROR_PERMANENT,
+	 "Check \"sasl.mechanism\", \"sasl.username\" and \"sasl.password\"."},
+	{RD_KAFKA_RESP_ERR__SSL, KS_ERROR_PERMANENT,
+	 "Check that \"ssl.ca.pem\" holds the authority that signed the broker's certificate, and that the broker trusts ours."},
+	{RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, KS_ERROR_PERMANENT,
+	 "Allow the sink's Kafka user to Describe and Write its topics, and to Read those that it reads back."},
+	{RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED, KS_ERROR_PERMANENT,
+	 "Allow the sink's Kafka user to Write its topics, and IdempotentWrite on the cluster."},
+	{RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED, KS_ERROR_PERMANENT,
+	 "Allow the sink's Kafka user to Describe and Write its transactional id."},
+	{RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION, KS_ERROR_PERMANENT, "Choose another name for the topic."},
+	{RD_KAFKA_RESP_ERR_INVALID_CONFIG, KS_ERROR_PERMANENT, "Check the \"topic.config.*\" options."},
+	{RD_KAFKA_RESP_ERR_INVALID_PARTITIONS, KS_ERROR_PERMANENT, "Check \"topic.partitions\"."},
+	{RD_KAFKA_RESP_ERR_POLICY_VIOLATION, KS_ERROR_PERMANENT,
+	 "Set the \"topic.*\" options as the cluster's policy demands, or create the topic yourself."},
+	{RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP, KS_ERROR_PERMANENT,
+	 "Messages carry their commit time. Raise the topic's \"message.timestamp.before.max.ms\" or \"message.timestamp.after.max.ms\"."},
+	{RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE, KS_ERROR_PERMANENT,
+	 "Choose another \"compression.type\"."},
+	{RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE, KS_ERROR_PERMANENT,
+	 "Lower \"batch.size\", or raise the topic's \"segment.bytes\"."},
+	{RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE, KS_ERROR_PERMANENT,
+	 "The broker must support idempotent producers, and for exactly-once, transactions."},
+	{RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT, KS_ERROR_PERMANENT,
+	 "Lower the sink's \"transaction.timeout.ms\", or raise the broker's \"transaction.max.timeout.ms\"."},
+};
+
+static Meaning
+meaning_of(rd_kafka_resp_err_t code)
+{
+	for (size_t i = 0; i < sizeof(meanings) / sizeof(meanings[0]); i++)
+	{
+		if (meanings[i].code == code)
+			return meanings[i];
+	}
+	return (Meaning){code, KS_ERROR_TRANSIENT, NULL};
+}
+
+bool
+ks_failure_is_denial(rd_kafka_resp_err_t code)
+{
+	return meaning_of(code).kind == KS_ERROR_PERMANENT;
+}
+
+static void
+blot_out(char *text, const char *secret)
+{
+	size_t length = strlen(secret);
+
+	if (length < MIN_BLOTTED_BYTES)
+		return;
+	for (char *at = strstr(text, secret); at != NULL; at = strstr(at + 1, secret))
+	{
+		memset(at, '*', MIN_BLOTTED_BYTES);
+		memmove(at + MIN_BLOTTED_BYTES, at + length, strlen(at + length) + 1);
+	}
+}
+
+void
+ks_failure_quote(KsError *err, const char *text)
+{
+	const KsOptionList *properties = &ks_sink->options.properties;
+	KsBuffer copy;
+	size_t length;
+
+	ks_buffer_init(&copy);
+	ks_buffer_append(&copy, text, strlen(text) + 1);
+	for (int i = 0; i < properties->count; i++)
+	{
+		if (ks_option_is_secret(properties->items[i].name))
+			blot_out(copy.data, properties->items[i].value);
+	}
+	length = strlen(copy.data);
+	while (length > 0 && strchr(". \n", copy.data[length - 1]) != NULL)
+		length--;
+	ks_detail(err, "%.*s.", (int) length, copy.data);
+	ks_buffer_free(&copy);
+}
+
+void
+ks_failure_explain(KsError *err, rd_kafka_resp_err_t code, const char *reason)
+{
+	Meaning meaning = meaning_of(code);
+
+	err->kind = meaning.kind;
+	ks_failure_quote(err, reason != NULL && reason[0] != '\0' ? reason : rd_kafka_err2str(code));
+	if (code == RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT)
+		ks_fail(
+			err, meaning.kind,
+			"\"transaction.timeout.ms\" (%d) is above the broker's \"transaction.max.timeout.ms\"",
+			ks_sink->options.transaction_timeout_ms);
+	if (meaning.hint != NULL)
+		ks_hint(err, "%s", meaning.hint);
+}
+
+void
+ks_failure_raise(rd_kafka_resp_err_t code, const char *reason, const char *format, ...)
+{
+	KsError err = {.kind = KS_ERROR_NONE};
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(err.message, sizeof(err.message), format, args);
+	va_end(args);
+	ks_failure_explain(&err, code, reason);
+	ks_give_up(&err);
+}
+
+void
+ks_failure_check_fatal(rd_kafka_t *client)
+{
+	char reason[KS_ERROR_TEXT_BYTES];
+	rd_kafka_resp_err_t code = rd_kafka_fatal_error(client, reason, sizeof(reason));
+
+	/* A gap is itself the consequence of a failed delivery, whose report will say more. */
+	if (code == RD_KAFKA_RESP_ERR_NO_ERROR || code == RD_KAFKA_RESP_ERR__GAPLESS_GUARANTEE)
+		return;
+	ks_failure_raise(code, reason,
+					 meaning_of(code).kind == KS_ERROR_FENCED ? "the Kafka producer was fenced"
+															  : "the Kafka producer failed");
+}

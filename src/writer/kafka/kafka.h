@@ -1,0 +1,73 @@
+/*
+ * kafka.h
+ *		What the rest of the writer may ask of Kafka.
+ *
+ * A function here that waits keeps the main loop turning.  None returns a
+ * failure: an outage is waited out and shown as the status's problem, and
+ * anything else ends in ks_give_up().
+ */
+#ifndef KS_KAFKA_H
+#define KS_KAFKA_H
+
+#include "common/protocol.h"
+#include "writer/envelope/envelope.h"
+
+/* The most that Kafka's batch header and record framing add to a lone message. */
+#define KS_MAX_FRAMING_BYTES 100
+
+typedef struct KsTopic KsTopic;
+
+/* Valid once the topic is prepared.  They may change in any wait. */
+typedef struct KsTopicFacts
+{
+	const char *name;
+	int32_t partitions;
+	int64_t max_message_bytes; /* to compare with ks_message_batch_bytes() */
+	bool limited_by_client;	   /* is that our own "message.max.bytes"? */
+	bool compacted;
+} KsTopicFacts;
+
+/* Start connecting, and reporting our status.  Does not wait, and may be repeated. */
+extern void ks_kafka_connect_for_sink(void);
+
+/* Make a topic known, with no I/O.  The first options given for a name say how to create it. */
+extern KsTopic *ks_topic_declare(const char *name, const KsOptions *options);
+extern const KsTopicFacts *ks_topic_facts(const KsTopic *topic);
+
+/* Wait until the topic exists and its facts are known; the second asks for them again. */
+extern void ks_topic_prepare(KsTopic *topic);
+extern void ks_topic_refresh(KsTopic *topic);
+
+static inline int64_t
+ks_message_bytes(const KsMessage *message)
+{
+	return (message->key.length > 0 ? message->key.length : 0) +
+		   (message->value.length > 0 ? message->value.length : 0);
+}
+
+/* The size that a broker compares with its limit: of a batch of this message alone. */
+extern int64_t ks_message_batch_bytes(const KsMessage *message);
+
+/*
+ * Where to encode the next change; waits while too much is undelivered.  Then add its
+ * messages, each with its partition.  They go out after ks_producer_submit() at the latest.
+ */
+extern KsBuffer *ks_producer_buffer(void);
+extern void ks_producer_add(KsTopic *topic, const KsMessage *message);
+extern void ks_producer_submit(void);
+
+/* Does not wait: EPOCH_DONE is sent when Kafka has the epoch. */
+extern void ks_producer_end_epoch(const KsEndEpoch *message);
+
+/* Wait until all that was added is delivered, then abort the open transaction, if any. */
+extern void ks_producer_abort_epoch(void);
+
+/* The other commands of protocol.h.  These send every reply but DONE. */
+extern void ks_kafka_read_progress(void);
+extern void ks_kafka_fence(void);
+extern void ks_kafka_delete_progress_topic(void);
+extern void ks_kafka_peek(const KsPeek *request);
+extern void ks_kafka_validate(void);
+extern void ks_kafka_check_options(void);
+
+#endif

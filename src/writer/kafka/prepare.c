@@ -1,0 +1,268 @@
+/*
+ * prepare.c
+ *		Gets topics ready to be sent to, creating those that are missing.
+ *
+ * Each round takes every declared topic a step further, in one request for all,
+ * but only the topic that is needed now is waited for or complained about.
+ */
+#include "common/alloc.h"
+#include "writer/kafka/admin.h"
+#include "writer/kafka/client.h"
+#include "writer/kafka/failure.h"
+#include "writer/kafka/topic.h"
+#include "writer/loop.h"
+#include "writer/sink.h"
+#include "writer/status.h"
+#include "writer/task.h"
+
+#define FIRST_PAUSE_US (5 * KS_US_PER_MS)
+#define LONGEST_PAUSE_US KS_US_PER_SECOND
+
+/* Creating a topic takes a moment, which is no problem worth showing. */
+#define QUIET_US (1500 * KS_US_PER_MS)
+
+#define AUTO_CREATE_TIMEOUT_MS 5000
+#define LEADERS_TIMEOUT_MS 2000
+#define MAX_LEADER_ATTEMPTS 10
+
+static bool
+is_to_be_created(const KsTopic *topic)
+{
+	return topic->state == KS_TOPIC_MISSING && topic->plan != NULL;
+}
+
+static void
+note_outcome(KsTopic *topic, rd_kafka_resp_err_t code, const char *reason)
+{
+	bool exists = code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS;
+
+	topic->refusal_code = exists ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
+	ks_free(topic->refusal);
+	topic->refusal = memcpy(ks_alloc(strlen(reason) + 1), reason, strlen(reason) + 1);
+}
+
+static void
+note_result(const KsAdminResult *result, void *context)
+{
+	note_outcome(ks_topic_named(result->name), result->code, result->reason);
+}
+
+/* Returns whether there were any. */
+static bool
+create_missing(void)
+{
+	rd_kafka_NewTopic_t **plans = ks_alloc(0);
+	rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
+	int count = 0;
+
+	for (KsTopic *topic = ks_topics(); topic != NULL; topic = topic->next)
+	{
+		if (!is_to_be_created(topic))
+			continue;
+		plans = ks_realloc(plans, (count + 1) * sizeof(rd_kafka_NewTopic_t *));
+		plans[count++] = topic->plan;
+	}
+	if (count > 0)
+		code = ks_admin_create_topics(plans, count, note_result, NULL);
+	for (KsTopic *topic = ks_topics(); topic != NULL; topic = topic->next)
+	{
+		if (code != RD_KAFKA_RESP_ERR_NO_ERROR && is_to_be_created(topic))
+			note_outcome(topic, code, rd_kafka_err2str(code));
+	}
+	ks_free(plans);
+	return count > 0;
+}
+
+typedef struct AutoCreation
+{
+	rd_kafka_t *client;
+	rd_kafka_topic_t **handles;
+	int count;
+} AutoCreation;
+
+/* Asking is all it takes.  The next look-up shows whether it worked. */
+static void
+ask_about_topics(void *argument)
+{
+	AutoCreation *creation = argument;
+	const rd_kafka_metadata_t *metadata;
+
+	if (rd_kafka_metadata(creation->client, false, NULL, &metadata, AUTO_CREATE_TIMEOUT_MS) ==
+		RD_KAFKA_RESP_ERR_NO_ERROR)
+		rd_kafka_metadata_destroy(metadata);
+	for (int i = 0; i < creation->count; i++)
+		rd_kafka_topic_destroy(creation->handles[i]);
+	rd_kafka_destroy(creation->client);
+}
+
+/* A broker that takes no CreateTopics from us may still create a topic that is asked about. */
+static void
+auto_create_declined(void)
+{
+	AutoCreation creation = {.handles = ks_alloc(0)};
+
+	for (KsTopic *topic = ks_topics(); topic != NULL; topic = topic->next)
+	{
+		rd_kafka_topic_t *handle;
+
+		if (!is_to_be_created(topic) || topic->is_progress ||
+			!ks_admin_declined(topic->refusal_code))
+			continue;
+		if (creation.client == NULL)
+			creation.client = ks_config_make_client(KS_ROLE_AUTO_CREATOR);
+		handle = rd_kafka_topic_new(creation.client, topic->facts.name, NULL);
+		if (handle == NULL)
+			ks_internal_error("could not open a topic");
+		creation.handles =
+			ks_realloc(creation.handles, (creation.count + 1) * sizeof(rd_kafka_topic_t *));
+		creation.handles[creation.count++] = handle;
+	}
+	if (creation.client != NULL)
+		ks_task_run(ask_about_topics, &creation);
+	ks_free(creation.handles);
+}
+
+static void
+check_refusal(const KsTopic *topic)
+{
+	bool declined = ks_admin_declined(topic->refusal_code);
+	KsError err;
+
+	if (topic->state != KS_TOPIC_MISSING ||
+		!(declined || ks_failure_is_denial(topic->refusal_code)))
+		return;
+	if (topic->is_progress)
+	{
+		ks_fail(&err, KS_ERROR_PERMANENT, "could not create progress topic \"%s\"",
+				topic->facts.name);
+		ks_failure_quote(&err, topic->refusal);
+		ks_hint(
+			&err,
+			"Create it with one partition and cleanup.policy=compact, then run SELECT kafka_sink.resume_sink(%s);",
+			ks_sink->literal);
+		ks_give_up(&err);
+	}
+	if (!declined)
+		ks_failure_raise(topic->refusal_code, topic->refusal, "could not create topic \"%s\"",
+						 topic->facts.name);
+}
+
+static void
+show_problem(const KsTopic *topic)
+{
+	const char *name = topic->facts.name;
+	KsError problem;
+
+	if (topic->state == KS_TOPIC_MISSING && topic->plan == NULL)
+	{
+		ks_fail(&problem, KS_ERROR_TRANSIENT, "topic \"%s\" does not exist", name);
+		ks_hint(
+			&problem,
+			"Create the topic, or run SELECT kafka_sink.alter_sink(%s, '{\"topic.create\": true}');",
+			ks_sink->literal);
+	}
+	else if (topic->state == KS_TOPIC_MISSING && topic->refusal_code != RD_KAFKA_RESP_ERR_NO_ERROR)
+	{
+		ks_fail(&problem, KS_ERROR_TRANSIENT, "could not create topic \"%s\"", name);
+		ks_failure_quote(&problem, topic->refusal);
+		if (topic->refusal_code == RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR)
+			ks_hint(&problem, "Lower \"topic.replication.factor\", or start more brokers.");
+		else
+			ks_hint(&problem, "Create the topic, or allow the sink's Kafka user to.");
+	}
+	else
+		ks_fail(&problem, KS_ERROR_TRANSIENT, "topic \"%s\" is not available yet", name);
+	ks_status_set_problem(KS_PROBLEM_COMMAND, &problem);
+}
+
+typedef struct LeaderCheck
+{
+	rd_kafka_topic_partition_list_t *partitions;
+	bool all_answered;
+} LeaderCheck;
+
+static void
+ask_leaders(void *argument)
+{
+	LeaderCheck *check = argument;
+
+	for (int i = 0; i < check->partitions->cnt; i++)
+		check->partitions->elems[i].offset = RD_KAFKA_OFFSET_END;
+	check->all_answered =
+		rd_kafka_offsets_for_times(ks_client(), check->partitions, LEADERS_TIMEOUT_MS) ==
+		RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+/*
+ * A new partition is in the metadata a moment before its leader takes writes.  If it turned away
+ * our first batch and took the second, as it may from a producer that it does not know yet, the
+ * order would be broken.  So let the leaders answer something else first.
+ */
+static void
+await_new_leaders(void)
+{
+	LeaderCheck check = {.partitions = rd_kafka_topic_partition_list_new(0)};
+
+	for (KsTopic *topic = ks_topics(); topic != NULL; topic = topic->next)
+	{
+		if (topic->state != KS_TOPIC_DESCRIBED || !topic->was_missing)
+			continue;
+		rd_kafka_topic_partition_list_add_range(check.partitions, topic->facts.name, 0,
+												topic->facts.partitions - 1);
+		topic->was_missing = false;
+	}
+	for (int i = 0; i < MAX_LEADER_ATTEMPTS && check.partitions->cnt > 0; i++)
+	{
+		ks_task_run(ask_leaders, &check);
+		if (check.all_answered)
+			break;
+		ks_loop_pause(FIRST_PAUSE_US << i);
+	}
+	rd_kafka_topic_partition_list_destroy(check.partitions);
+}
+
+static void
+run_round(const KsTopic *needed)
+{
+	ks_topics_look_up();
+	ks_topic_check_access(needed);
+	if (create_missing())
+	{
+		check_refusal(needed);
+		auto_create_declined();
+		ks_topics_look_up();
+	}
+	ks_topics_describe();
+	await_new_leaders();
+	for (KsTopic *topic = ks_topics(); topic != NULL; topic = topic->next)
+	{
+		if (topic->state == KS_TOPIC_DESCRIBED)
+			topic->state = KS_TOPIC_READY;
+	}
+}
+
+void
+ks_topic_prepare(KsTopic *topic)
+{
+	int64_t pause_us = FIRST_PAUSE_US;
+	int64_t started_us;
+
+	if (topic->state == KS_TOPIC_READY)
+		return;
+	started_us = ks_now_us();
+	for (run_round(topic); topic->state != KS_TOPIC_READY; run_round(topic))
+	{
+		if (ks_now_us() - started_us >= QUIET_US)
+			show_problem(topic);
+		ks_loop_pause(pause_us);
+		pause_us = pause_us * 2 < LONGEST_PAUSE_US ? pause_us * 2 : LONGEST_PAUSE_US;
+	}
+	ks_status_set_problem(KS_PROBLEM_COMMAND, NULL);
+}
+
+void
+ks_topic_refresh(KsTopic *topic)
+{
+	topic->state = KS_TOPIC_UNKNOWN;
+	ks_topic_prepare(topic);
+}

@@ -1,0 +1,435 @@
+/*
+ * producer.c
+ *		Sends segments in order, and reports each epoch once Kafka has it.
+ *
+ * Segments form one list, oldest first.  They are produced from "unsent" on, and
+ * released from the front only, when all their messages are acknowledged.  So an
+ * epoch is reported only as part of a contiguous acknowledged prefix.  Any
+ * failure, of produce or of delivery, ends the writer.
+ *
+ * With exactly-once, producing stops at the end of an epoch until its commit is
+ * through.  Encoding goes on meanwhile, as far as the bound on memory allows.  At
+ * that bound we stop reading commands, which in turn stops the worker.
+ */
+#include "common/alloc.h"
+#include "common/stop_point.h"
+#include "writer/kafka/cause.h"
+#include "writer/kafka/client.h"
+#include "writer/kafka/failure.h"
+#include "writer/kafka/progress.h"
+#include "writer/kafka/segment.h"
+#include "writer/kafka/topic.h"
+#include "writer/kafka/transaction.h"
+#include "writer/loop.h"
+#include "writer/sink.h"
+#include "writer/status.h"
+#include "writer/task.h"
+
+/* For all segments in the list.  One more is admitted below it, however large its last row. */
+#define MEMORY_BOUND_BYTES ((size_t) 24 << 20)
+
+/* The most that framing adds to a record within a batch. */
+#define RECORD_FRAMING_BYTES 36
+
+#define MAX_FLUSH_MS 64
+
+/* With no acknowledgement for this long, something is wrong that is worth showing. */
+#define STALL_US (3 * KS_US_PER_SECOND)
+
+static bool connected;
+static bool transactional;
+
+static KsSegment *filling; /* not in the list yet */
+static KsSegment *oldest;
+static KsSegment *newest;
+static KsSegment *unsent; /* the first with anything left to produce */
+static size_t memory_bytes;
+
+static uint64_t in_flight;	   /* messages produced and not acknowledged */
+static int64_t progressed_us;  /* when that last fell, or rose from zero */
+static int epochs_in_flight;   /* wholly produced and not reported */
+static bool awaits_commit;	   /* is one of those a transaction? */
+static bool awaits_delivery;   /* is the current command held up by what is in flight? */
+static bool awaits_window;	   /* is the next message? */
+static bool epoch_has_records; /* the one that is being encoded */
+static KsEpochDone tally;	   /* of the one that is being released */
+
+static KsTask flush_task;
+static int flush_ms;
+
+static int64_t *
+window_of(KsTopic *topic, int32_t partition)
+{
+	if (partition >= topic->window_partitions)
+	{
+		topic->unacknowledged_bytes =
+			ks_realloc(topic->unacknowledged_bytes, topic->facts.partitions * sizeof(int64_t));
+		while (topic->window_partitions < topic->facts.partitions)
+			topic->unacknowledged_bytes[topic->window_partitions++] = 0;
+	}
+	return &topic->unacknowledged_bytes[partition];
+}
+
+/* Count the message against its partition's window, if it fits.  A lone one always does. */
+static bool
+enter_window(const KsOutgoing *entry)
+{
+	int64_t *used_bytes = window_of(entry->topic, entry->message.partition);
+	int64_t bytes = ks_message_bytes(&entry->message) + RECORD_FRAMING_BYTES;
+
+	if (*used_bytes > 0 && *used_bytes + bytes > entry->topic->window_bytes)
+		return false;
+	*used_bytes += bytes;
+	return true;
+}
+
+static _Noreturn void
+fail_to_deliver(const KsTopic *topic, rd_kafka_resp_err_t code)
+{
+	KsError err;
+
+	ks_failure_check_fatal(ks_client());
+
+	/* If we know the topic's rules they have changed, and the next writer will name the row. */
+	if (!topic->settings_known &&
+		(code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || code == RD_KAFKA_RESP_ERR_INVALID_RECORD))
+	{
+		ks_fail(&err, KS_ERROR_PERMANENT, "topic \"%s\" rejected a message", topic->facts.name);
+		ks_failure_quote(&err, rd_kafka_err2str(code));
+		ks_hint(
+			&err,
+			"Allow the sink's Kafka user to DescribeConfigs on the topic, so that the sink can name the row.");
+		ks_give_up(&err);
+	}
+	if (code < RD_KAFKA_RESP_ERR__END)
+		ks_transaction_check();
+	ks_failure_raise(code, NULL, "could not deliver to topic \"%s\"", topic->facts.name);
+}
+
+/* One event covers one batch, and so one partition. */
+static void
+handle_reports(rd_kafka_event_t *event)
+{
+	const rd_kafka_message_t *report = rd_kafka_event_message_next(event);
+	uint64_t count = 0;
+	int64_t latency_us;
+	KsTopic *topic;
+
+	if (report == NULL)
+		return;
+	topic = rd_kafka_topic_opaque(report->rkt);
+	latency_us = rd_kafka_message_latency(report);
+	for (; report != NULL; report = rd_kafka_event_message_next(event), count++)
+	{
+		if (report->err != RD_KAFKA_RESP_ERR_NO_ERROR)
+			fail_to_deliver(topic, report->err);
+		((KsSegment *) report->_private)->acknowledged++;
+		if (topic->window_bytes > 0)
+			*window_of(topic, report->partition) -=
+				(int64_t) (report->key_len + report->len) + RECORD_FRAMING_BYTES;
+	}
+	in_flight -= count;
+	progressed_us = ks_now_us();
+	ks_status_count_batch(count, latency_us);
+}
+
+/* Only this call takes a timestamp.  It copies the key, and borrows the value. */
+static void
+produce(rd_kafka_t *client, KsSegment *segment, const KsOutgoing *entry)
+{
+	const KsMessage *message = &entry->message;
+	char *key = message->key.length < 0 ? NULL : segment->bytes.data + message->key.at;
+	char *value = message->value.length < 0 ? NULL : segment->bytes.data + message->value.at;
+	rd_kafka_resp_err_t code = rd_kafka_producev(
+		client, RD_KAFKA_V_RKT(entry->topic->handle), RD_KAFKA_V_PARTITION(message->partition),
+		RD_KAFKA_V_KEY(key, key ? (size_t) message->key.length : 0),
+		RD_KAFKA_V_VALUE(value, value ? (size_t) message->value.length : 0),
+		RD_KAFKA_V_TIMESTAMP(message->timestamp_ms), RD_KAFKA_V_OPAQUE(segment), RD_KAFKA_V_END);
+
+	if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
+		fail_to_deliver(entry->topic, code);
+	if (in_flight++ == 0)
+		progressed_us = ks_now_us();
+}
+
+/* Returns whether it got to the end. */
+static bool
+produce_segment(KsSegment *segment)
+{
+	rd_kafka_t *client = ks_client();
+
+	for (; segment->produced < segment->count; segment->produced++)
+	{
+		const KsOutgoing *entry = ks_segment_entry(segment, segment->produced);
+
+		awaits_window = entry->topic->window_bytes > 0 && !enter_window(entry);
+		if (awaits_window)
+			return false;
+		produce(client, segment, entry);
+	}
+	return true;
+}
+
+static bool
+is_commit(const KsSegment *segment)
+{
+	return segment->ends_epoch && segment->count > 0;
+}
+
+static void
+produce_unsent(void)
+{
+	for (; unsent != NULL && !awaits_commit; unsent = unsent->next)
+	{
+		if (transactional && unsent->count > 0 && !ks_transaction_try_begin())
+			return;
+		if (is_commit(unsent))
+			ks_stop_point("before-progress-record");
+		if (!produce_segment(unsent))
+			return;
+		if (!unsent->ends_epoch)
+			continue;
+		unsent->reached_us = ks_now_us();
+		epochs_in_flight++;
+		awaits_commit = is_commit(unsent);
+		if (awaits_commit)
+			ks_stop_point("after-progress-record");
+	}
+}
+
+static void
+report_epoch(const KsSegment *end)
+{
+	tally.epoch = end->epoch;
+	tally.commit_us = ks_now_us() - end->reached_us;
+	ks_encode_epoch_done(ks_begin_reply(), &tally);
+	ks_send_reply(KS_MSG_EPOCH_DONE);
+	tally = (KsEpochDone){0};
+	epochs_in_flight--;
+	if (is_commit(end))
+		awaits_commit = false;
+}
+
+static bool
+try_commit(KsSegment *end)
+{
+	if (!end->flushed)
+		ks_stop_point("after-flush");
+	end->flushed = true;
+	return ks_transaction_try_commit();
+}
+
+/* Returns whether there were any. */
+static bool
+release_acknowledged(void)
+{
+	bool any = false;
+
+	while (oldest != unsent && oldest->acknowledged == oldest->count &&
+		   (!is_commit(oldest) || try_commit(oldest)))
+	{
+		KsSegment *segment = oldest;
+
+		if (segment->ends_epoch)
+			report_epoch(segment);
+		else
+		{
+			tally.records += segment->count;
+			tally.bytes += segment->payload_bytes;
+		}
+		oldest = segment->next;
+		memory_bytes -= ks_segment_cost_bytes(segment);
+		ks_segment_release(segment);
+		any = true;
+	}
+	return any;
+}
+
+static void
+run_flush(void *timeout_ms)
+{
+	rd_kafka_flush(ks_client(), *(int *) timeout_ms);
+}
+
+/*
+ * Lingering is pointless when nothing can join a batch, and librdkafka skips it only while some
+ * thread is in rd_kafka_flush().  Start with short calls, so that it soon resumes under load.
+ */
+static void
+flush_if_waiting(void)
+{
+	bool waiting = awaits_commit || awaits_delivery || awaits_window ||
+				   (epochs_in_flight > 0 && ks_loop_is_idle());
+
+	ks_task_reap(&flush_task);
+	if (flush_task.running)
+		return;
+	if (!waiting || in_flight == 0 || ks_sink->options.linger_ms == 0)
+	{
+		flush_ms = 0;
+		return;
+	}
+	flush_ms = flush_ms == 0 ? 2 : flush_ms < MAX_FLUSH_MS ? 2 * flush_ms : MAX_FLUSH_MS;
+	ks_task_start(&flush_task, run_flush, &flush_ms);
+}
+
+static void
+explain_stall(KsError *problem)
+{
+	ks_fail(problem, KS_ERROR_TRANSIENT, "Kafka is not acknowledging messages");
+	for (const KsTopic *topic = ks_topics(); topic != NULL; topic = topic->next)
+	{
+		if (ks_topic_explain_stall(topic, problem))
+			return;
+	}
+	if (ks_cause_seen_since(0))
+		ks_cause_explain(problem);
+}
+
+/* The status's own timer brings us here often enough. */
+static void
+watch_for_stall(void)
+{
+	bool stalled =
+		(in_flight > 0 || awaits_commit) &&
+		ks_now_us() - progressed_us >= STALL_US + ks_sink->options.linger_ms * KS_US_PER_MS;
+	KsError problem;
+
+	ks_client_set_stalled(stalled);
+	if (stalled)
+		explain_stall(&problem);
+	ks_status_set_problem(KS_PROBLEM_DELIVERY, stalled ? &problem : NULL);
+}
+
+static void
+advance(void)
+{
+	do
+		produce_unsent();
+	while (release_acknowledged());
+	flush_if_waiting();
+	watch_for_stall();
+}
+
+static void
+stop_sending(void)
+{
+	rd_kafka_purge(ks_client(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
+									RD_KAFKA_PURGE_F_NON_BLOCKING);
+}
+
+void
+ks_kafka_connect_for_sink(void)
+{
+	if (connected)
+		return;
+	connected = true;
+	transactional = ks_sink->options.guarantee == KS_EXACTLY_ONCE;
+	ks_status_start();
+	ks_loop_add_service(advance);
+	ks_client_open_for_sink(handle_reports);
+	ks_on_give_up(stop_sending);
+}
+
+static void
+append(KsSegment *segment)
+{
+	if (oldest == NULL)
+		oldest = segment;
+	else
+		newest->next = segment;
+	newest = segment;
+	if (unsent == NULL)
+		unsent = segment;
+	memory_bytes += ks_segment_cost_bytes(segment);
+}
+
+static void
+await_memory_below(size_t bound_bytes)
+{
+	if (memory_bytes < bound_bytes)
+		return;
+	awaits_delivery = true;
+	ks_loop_serve();
+	while (memory_bytes >= bound_bytes)
+		ks_loop_wait();
+	awaits_delivery = false;
+}
+
+void
+ks_producer_submit(void)
+{
+	if (filling == NULL || filling->count == 0)
+		return;
+	epoch_has_records = true;
+	append(filling);
+	filling = NULL;
+}
+
+KsBuffer *
+ks_producer_buffer(void)
+{
+	if (filling != NULL && ks_segment_is_full(filling))
+	{
+		ks_producer_submit();
+		ks_loop_serve();
+	}
+	if (filling == NULL)
+	{
+		await_memory_below(MEMORY_BOUND_BYTES);
+		filling = ks_segment_acquire();
+	}
+	return &filling->bytes;
+}
+
+void
+ks_producer_add(KsTopic *topic, const KsMessage *message)
+{
+	ks_segment_add(filling, topic, message);
+}
+
+/* A timestamp of zero stands for the time of sending. */
+static void
+add_progress_record(KsSegment *segment, KsBytes progress)
+{
+	const char *key = ks_sink->options.transactional_id;
+	KsTopic *topic = ks_progress_topic();
+	KsMessage message = {
+		.key = {0, (int64_t) strlen(key)},
+		.value = {strlen(key), (int64_t) progress.length},
+		.partition = KS_PROGRESS_PARTITION,
+	};
+
+	ks_buffer_append_string(&segment->bytes, key);
+	ks_buffer_append(&segment->bytes, progress.data, progress.length);
+	ks_segment_add(segment, topic, &message);
+}
+
+void
+ks_producer_end_epoch(const KsEndEpoch *message)
+{
+	KsSegment *end;
+
+	ks_producer_submit();
+	if (transactional && epoch_has_records && message->progress.data == NULL)
+		ks_internal_error("an epoch with records has no progress record");
+	epoch_has_records = false;
+
+	await_memory_below(MEMORY_BOUND_BYTES);
+	end = ks_segment_acquire();
+	end->ends_epoch = true;
+	end->epoch = message->epoch;
+	if (transactional && message->progress.data != NULL)
+		add_progress_record(end, message->progress);
+	append(end);
+}
+
+void
+ks_producer_abort_epoch(void)
+{
+	ks_producer_submit();
+	await_memory_below(1);
+	ks_transaction_abort();
+	epoch_has_records = false;
+	tally = (KsEpochDone){0};
+}

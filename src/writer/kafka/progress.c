@@ -1,0 +1,227 @@
+/*
+ * progress.c
+ *		Creates, reads and deletes the progress topic, and fences other producers.
+ *
+ * A read_committed consumer sees nothing past the oldest open transaction.  Before
+ * the fence that may be our predecessor's, which only the fence will end, so we
+ * answer from below it.  After the fence, every record that was ever committed
+ * under our id lies below the log's end of that moment.  So we wait until nothing
+ * is open below that end, and the answer is complete.
+ */
+#include "writer/kafka/progress.h"
+
+#include "common/stop_point.h"
+#include "writer/kafka/admin.h"
+#include "writer/kafka/client.h"
+#include "writer/kafka/failure.h"
+#include "writer/kafka/reader.h"
+#include "writer/kafka/topic.h"
+#include "writer/kafka/transaction.h"
+#include "writer/loop.h"
+#include "writer/sink.h"
+#include "writer/status.h"
+
+#define MAX_REPLICAS 3
+
+/* Our record is nearly always among the last few.  Each miss looks this much further back. */
+#define FIRST_WINDOW_OFFSETS 64
+#define WINDOW_GROWTH 16
+
+#define STABLE_PAUSE_US (50 * KS_US_PER_MS)
+#define STABLE_QUIET_US (2 * KS_US_PER_SECOND)
+
+/* A broker that has just started may not know every topic yet, and "missing" stops the sink. */
+#define LOOKS_BEFORE_MISSING 3
+#define LOOK_PAUSE_US (30 * KS_US_PER_MS)
+
+typedef struct Latest
+{
+	bool found;
+	bool is_tombstone;
+	KsBuffer value;
+} Latest;
+
+static bool fenced;
+
+KsTopic *
+ks_progress_topic(void)
+{
+	static KsTopic *topic;
+
+	if (topic != NULL)
+		return topic;
+	if (ks_sink->options.progress_topic == NULL || ks_sink->options.transactional_id == NULL)
+		ks_internal_error("the sink has no progress topic");
+	topic = ks_topic_named(ks_sink->options.progress_topic);
+	topic->is_progress = true;
+	return topic;
+}
+
+bool
+ks_progress_topic_is_unfit(KsError *err)
+{
+	const KsTopic *topic = ks_progress_topic();
+
+	if (!topic->settings_known || (topic->facts.compacted && !topic->expires))
+		return false;
+	ks_fail(err, KS_ERROR_PERMANENT, "progress topic \"%s\" is not compacted", topic->facts.name);
+	ks_detail(err, "Its \"cleanup.policy\" would let the sink's position expire.");
+	ks_hint(
+		err,
+		"Run kafka-configs.sh --bootstrap-server %s --alter --topic %s --add-config cleanup.policy=compact, then SELECT kafka_sink.resume_sink(%s);",
+		ks_sink->options.bootstrap_servers, topic->facts.name, ks_sink->literal);
+	return true;
+}
+
+/* The broker's default is often one replica, whatever the size of the cluster. */
+static void
+plan_topic(KsTopic *topic)
+{
+	int brokers = ks_client_refresh()->broker_cnt;
+	int replicas = brokers < 1 ? 1 : brokers < MAX_REPLICAS ? brokers : MAX_REPLICAS;
+	KsOption settings[] = {
+		{"cleanup.policy", "compact"},
+		{"min.insync.replicas", replicas == MAX_REPLICAS ? "2" : "1"},
+		/* The segment that is being written is never compacted. */
+		{"segment.bytes", "67108864"},
+	};
+
+	ks_topic_plan(topic, 1, replicas,
+				  &(KsOptionList){settings, sizeof(settings) / sizeof(settings[0])});
+}
+
+void
+ks_kafka_fence(void)
+{
+	KsTopic *topic = ks_progress_topic();
+	KsError err;
+
+	/* One that has vanished since we read it must not come back empty. */
+	if (topic->facts.partitions == 0)
+		plan_topic(topic);
+	else if (!ks_topic_exists(topic))
+		ks_failure_raise(topic->metadata_code, NULL, "progress topic \"%s\" was deleted",
+						 topic->facts.name);
+	ks_topic_prepare(topic);
+	if (topic->plan != NULL)
+		rd_kafka_NewTopic_destroy(topic->plan);
+	topic->plan = NULL;
+	if (ks_progress_topic_is_unfit(&err))
+		ks_give_up(&err);
+	ks_transactions_init();
+	fenced = true;
+	ks_stop_point("after-fence");
+}
+
+static void
+show_open_transaction(void)
+{
+	KsError problem;
+
+	ks_fail(&problem, KS_ERROR_TRANSIENT,
+			"another producer has a transaction open in progress topic \"%s\"",
+			ks_sink->options.progress_topic);
+	ks_detail(&problem, "The sink's position cannot be read until that transaction ends.");
+	ks_hint(&problem, "Give each sink a \"progress.topic\" of its own.");
+	ks_status_set_problem(KS_PROBLEM_COMMAND, &problem);
+}
+
+static KsRange
+await_readable_range(void)
+{
+	int64_t needed_end = fenced ? ks_reader_log_end(KS_PROGRESS_PARTITION) : 0;
+	int64_t started_us = ks_now_us();
+	KsRange range;
+
+	for (ks_reader_stable_ranges(&range, 1); range.end < needed_end;
+		 ks_reader_stable_ranges(&range, 1))
+	{
+		if (ks_now_us() - started_us >= STABLE_QUIET_US)
+			show_open_transaction();
+		ks_loop_pause(STABLE_PAUSE_US);
+	}
+	return range;
+}
+
+static void
+keep_if_ours(const rd_kafka_message_t *record, void *context)
+{
+	const char *id = ks_sink->options.transactional_id;
+	Latest *latest = context;
+
+	if (!ks_bytes_equal((KsBytes){record->key, record->key_len}, (KsBytes){id, strlen(id)}))
+		return;
+	latest->found = true;
+	latest->is_tombstone = record->payload == NULL;
+	latest->value.length = 0;
+	if (record->payload != NULL)
+		ks_buffer_append(&latest->value, record->payload, record->len);
+}
+
+static void
+find_latest(Latest *latest)
+{
+	KsRange unread = await_readable_range();
+
+	for (int64_t size = FIRST_WINDOW_OFFSETS; unread.start < unread.end && !latest->found;
+		 size *= WINDOW_GROWTH)
+	{
+		KsRange window = unread;
+
+		if (window.end - window.start > size)
+			window.start = window.end - size;
+		ks_reader_scan(&window, 1, keep_if_ours, latest);
+		unread.end = window.start;
+	}
+}
+
+static bool
+progress_topic_exists(void)
+{
+	for (int look = 1; !ks_topic_exists(ks_progress_topic()); look++)
+	{
+		if (look == LOOKS_BEFORE_MISSING)
+			return false;
+		ks_loop_pause(LOOK_PAUSE_US);
+	}
+	return true;
+}
+
+void
+ks_kafka_read_progress(void)
+{
+	KsProgressReply reply = {.topic_exists = progress_topic_exists()};
+	Latest latest = {0};
+
+	ks_buffer_init(&latest.value);
+	if (reply.topic_exists)
+	{
+		ks_reader_open(ks_sink->options.progress_topic);
+		find_latest(&latest);
+	}
+	if (latest.found && !latest.is_tombstone)
+		reply.progress = ks_buffer_bytes(&latest.value);
+	ks_status_set_problem(KS_PROBLEM_COMMAND, NULL);
+	ks_encode_progress_reply(ks_begin_reply(), &reply);
+	ks_send_reply(KS_MSG_PROGRESS);
+	ks_buffer_free(&latest.value);
+
+	/* Before the fence, another read is about to follow. */
+	if (fenced || ks_sink->options.guarantee != KS_EXACTLY_ONCE)
+		ks_reader_close();
+}
+
+void
+ks_kafka_delete_progress_topic(void)
+{
+	const char *name = ks_sink->options.progress_topic;
+	rd_kafka_resp_err_t code;
+
+	if (name == NULL)
+		return;
+	ks_client_open_for_request();
+	ks_client_refresh();
+	code = ks_admin_delete_topic(name);
+	if (code != RD_KAFKA_RESP_ERR_NO_ERROR && code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+		ks_failure_raise(code, NULL, "could not delete progress topic \"%s\"", name);
+}

@@ -1,0 +1,286 @@
+/*
+ * topic.c
+ *		Keeps each topic's facts up to date with the cluster's metadata and settings.
+ *
+ * Topics live as long as the process, since messages in flight point to them.  A
+ * partition count never falls: only a stale broker or a new topic of the same
+ * name could say so, and in the second case produce fails and we start afresh.
+ */
+#include "writer/kafka/topic.h"
+
+#include "common/alloc.h"
+#include "writer/kafka/admin.h"
+#include "writer/kafka/client.h"
+#include "writer/kafka/failure.h"
+#include "writer/loop.h"
+#include "writer/sink.h"
+
+/* Kafka's default for "max.message.bytes". */
+#define DEFAULT_MAX_BATCH_BYTES 1048588
+
+/* One broker may lag behind, so a topic must be missing this often to count as deleted. */
+#define TIMES_MISSING_WHEN_DELETED 3
+
+#define LOOK_UP_PAUSE_US (100 * KS_US_PER_MS)
+#define MAX_REQUEST_LOOK_UPS 40
+
+static KsTopic *topics;
+static KsTopic **topics_end = &topics;
+static uint64_t absorbed_version;
+
+KsTopic *
+ks_topics(void)
+{
+	return topics;
+}
+
+const KsTopicFacts *
+ks_topic_facts(const KsTopic *topic)
+{
+	return &topic->facts;
+}
+
+static KsTopic *
+find(const char *name)
+{
+	KsTopic *topic = topics;
+
+	while (topic != NULL && strcmp(topic->facts.name, name) != 0)
+		topic = topic->next;
+	return topic;
+}
+
+static void
+absorb_partitions(KsTopic *topic, const rd_kafka_metadata_topic_t *entry)
+{
+	if (entry->partition_cnt > topic->facts.partitions)
+		topic->facts.partitions = entry->partition_cnt;
+	topic->leaderless_partition = -1;
+	topic->fewest_in_sync = INT32_MAX;
+	topic->replicas = entry->partitions[0].replica_cnt;
+	for (int i = 0; i < entry->partition_cnt; i++)
+	{
+		if (entry->partitions[i].leader < 0)
+			topic->leaderless_partition = entry->partitions[i].id;
+		if (entry->partitions[i].isr_cnt < topic->fewest_in_sync)
+			topic->fewest_in_sync = entry->partitions[i].isr_cnt;
+	}
+}
+
+/* The worker's recovery makes a data topic again, and names the loss of a progress topic. */
+static void
+check_still_there(const KsTopic *topic)
+{
+	KsError err;
+
+	if (topic->times_missing < TIMES_MISSING_WHEN_DELETED)
+		return;
+	ks_fail(&err, KS_ERROR_TRANSIENT,
+			topic->is_progress ? "progress topic \"%s\" was deleted" : "topic \"%s\" was deleted",
+			topic->facts.name);
+	ks_give_up(&err);
+}
+
+static void
+absorb_topic(KsTopic *topic, const rd_kafka_metadata_topic_t *entry)
+{
+	bool missing = entry->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+	bool found = entry->err == RD_KAFKA_RESP_ERR_NO_ERROR && entry->partition_cnt > 0;
+
+	topic->metadata_code = entry->err;
+	topic->times_missing = missing ? topic->times_missing + 1 : 0;
+	topic->was_missing |= missing;
+	if (found)
+		absorb_partitions(topic, entry);
+
+	if (topic->state == KS_TOPIC_READY)
+		check_still_there(topic);
+	else if (!found)
+		topic->state = missing ? KS_TOPIC_MISSING : KS_TOPIC_UNKNOWN;
+	else if (topic->state < KS_TOPIC_FOUND)
+		topic->state = KS_TOPIC_FOUND;
+}
+
+static void
+absorb_metadata(void)
+{
+	const rd_kafka_metadata_t *metadata = ks_client_metadata();
+
+	if (absorbed_version == ks_client_metadata_version())
+		return;
+	absorbed_version = ks_client_metadata_version();
+	for (int i = 0; i < metadata->topic_cnt; i++)
+	{
+		KsTopic *topic = metadata->topics[i].topic ? find(metadata->topics[i].topic) : NULL;
+
+		if (topic != NULL && topic->handle != NULL)
+			absorb_topic(topic, &metadata->topics[i]);
+	}
+}
+
+KsTopic *
+ks_topic_named(const char *name)
+{
+	KsTopic *topic = find(name);
+	size_t name_bytes = strlen(name) + 1;
+
+	if (topic != NULL)
+		return topic;
+	if (topics == NULL)
+		ks_loop_add_service(absorb_metadata);
+	topic = ks_alloc(sizeof(KsTopic) + name_bytes);
+	topic->facts.name = memcpy(topic + 1, name, name_bytes);
+	topic->leaderless_partition = -1;
+	*topics_end = topic;
+	topics_end = &topic->next;
+	return topic;
+}
+
+void
+ks_topic_plan(KsTopic *topic, int partitions, int replicas, const KsOptionList *config)
+{
+	char reason[KS_ERROR_TEXT_BYTES];
+
+	topic->planned_replicas = replicas;
+	topic->plan =
+		rd_kafka_NewTopic_new(topic->facts.name, partitions, replicas, reason, sizeof(reason));
+	if (topic->plan == NULL)
+		ks_failure_raise(RD_KAFKA_RESP_ERR_INVALID_PARTITIONS, reason,
+						 "could not create topic \"%s\"", topic->facts.name);
+	for (int i = 0; i < config->count; i++)
+		rd_kafka_NewTopic_set_config(topic->plan, config->items[i].name, config->items[i].value);
+}
+
+KsTopic *
+ks_topic_declare(const char *name, const KsOptions *options)
+{
+	KsTopic *topic = ks_topic_named(name);
+
+	topic->gets_keyless_rows |= options->key_columns.count == 0;
+	if (topic->plan == NULL && options->topic_create)
+		ks_topic_plan(topic, options->topic_partitions, options->topic_replication_factor,
+					  &options->topic_config);
+	return topic;
+}
+
+void
+ks_topics_look_up(void)
+{
+	for (KsTopic *topic = topics; topic != NULL; topic = topic->next)
+	{
+		if (topic->handle == NULL)
+			topic->handle = ks_client_watch_topic(topic->facts.name, topic);
+	}
+	ks_client_refresh();
+	absorb_metadata();
+}
+
+void
+ks_topic_check_access(const KsTopic *topic)
+{
+	if (ks_failure_is_denial(topic->metadata_code))
+		ks_failure_raise(topic->metadata_code, NULL, "could not use topic \"%s\"",
+						 topic->facts.name);
+}
+
+bool
+ks_topic_exists(KsTopic *topic)
+{
+	for (int attempt = 1;; attempt++)
+	{
+		ks_topics_look_up();
+		ks_topic_check_access(topic);
+		if (topic->state != KS_TOPIC_UNKNOWN)
+			return topic->state != KS_TOPIC_MISSING;
+		if (ks_client_serves_request() && attempt == MAX_REQUEST_LOOK_UPS)
+			ks_failure_raise(topic->metadata_code, NULL, "could not look up topic \"%s\"",
+							 topic->facts.name);
+		ks_loop_pause(LOOK_UP_PAUSE_US);
+	}
+}
+
+/*
+ * librdkafka has one "batch.size" for all topics.  For a topic with a lower limit, we never let
+ * a partition have more unacknowledged than one batch may hold.  The margin allows for data that
+ * compression makes larger.
+ */
+static void
+set_limits(KsTopic *topic, int64_t max_batch_bytes)
+{
+	int64_t client_limit = ks_config_message_limit_bytes();
+	int64_t safe_bytes = max_batch_bytes - max_batch_bytes / 32 - KS_MAX_FRAMING_BYTES;
+
+	topic->facts.limited_by_client = !topic->settings_known || client_limit < max_batch_bytes;
+	topic->facts.max_message_bytes =
+		topic->facts.limited_by_client ? client_limit : max_batch_bytes;
+
+	/* Counting cannot start or stop while messages are in flight; only its limit can change. */
+	if (topic->window_bytes > 0 ||
+		(topic->unacknowledged_bytes == NULL && ks_sink->options.batch_size_bytes > safe_bytes))
+		topic->window_bytes = safe_bytes > 0 ? safe_bytes : 1;
+	if (topic->unacknowledged_bytes == NULL)
+		topic->unacknowledged_bytes = ks_alloc(0);
+	topic->state = KS_TOPIC_DESCRIBED;
+}
+
+static void
+absorb_settings(const KsAdminResult *result, void *context)
+{
+	KsTopic *topic = find(result->name);
+	const char *policy;
+
+	if (topic == NULL || topic->state != KS_TOPIC_FOUND)
+		return;
+	if (ks_admin_declined(result->code))
+		set_limits(topic, DEFAULT_MAX_BATCH_BYTES);
+	if (result->code != RD_KAFKA_RESP_ERR_NO_ERROR)
+		return;
+	policy = ks_admin_setting(result, "cleanup.policy", "delete");
+	topic->settings_known = true;
+	topic->facts.compacted = strstr(policy, "compact") != NULL;
+	topic->expires = strstr(policy, "delete") != NULL;
+	topic->min_in_sync = (int) ks_admin_number(result, "min.insync.replicas", 1);
+	set_limits(topic, ks_admin_number(result, "max.message.bytes", DEFAULT_MAX_BATCH_BYTES));
+}
+
+void
+ks_topics_describe(void)
+{
+	const char **names = ks_alloc(0);
+	int count = 0;
+
+	for (KsTopic *topic = topics; topic != NULL; topic = topic->next)
+	{
+		if (topic->state != KS_TOPIC_FOUND)
+			continue;
+		names = ks_realloc(names, (count + 1) * sizeof(char *));
+		names[count++] = topic->facts.name;
+	}
+	if (count > 0 && ks_admin_declined(ks_admin_describe(RD_KAFKA_RESOURCE_TOPIC, names, count,
+														 absorb_settings, NULL)))
+	{
+		for (int i = 0; i < count; i++)
+			absorb_settings(
+				&(KsAdminResult){.name = names[i], .code = RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE},
+				NULL);
+	}
+	ks_free(names);
+}
+
+bool
+ks_topic_explain_stall(const KsTopic *topic, KsError *err)
+{
+	if (topic->state < KS_TOPIC_FOUND)
+		return false;
+	if (topic->leaderless_partition >= 0)
+		ks_detail(err, "Partition %d of topic \"%s\" has no leader.", topic->leaderless_partition,
+				  topic->facts.name);
+	else if (topic->fewest_in_sync < topic->min_in_sync && topic->fewest_in_sync < topic->replicas)
+		ks_detail(err,
+				  "A partition of topic \"%s\" has %d in sync, and \"min.insync.replicas\" is %d.",
+				  topic->facts.name, topic->fewest_in_sync, topic->min_in_sync);
+	else
+		return false;
+	ks_hint(err, "Bring back the brokers that hold the topic's replicas.");
+	return true;
+}

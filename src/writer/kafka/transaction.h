@@ -1,0 +1,29 @@
+/*
+ * transaction.h
+ *		The Kafka transactions of an exactly-once sink.
+ */
+#ifndef KS_KAFKA_TRANSACTION_H
+#define KS_KAFKA_TRANSACTION_H
+
+#include "common/error.h"
+
+/* Fence other producers with our id, and finish what they left open.  Waits. */
+extern void ks_transactions_init(void);
+
+/*
+ * These two are steps for a service: call again after each sleep until they return true.  The
+ * first opens a transaction, unless one is open.  The second needs all its records acknowledged.
+ */
+extern bool ks_transaction_try_begin(void);
+extern bool ks_transaction_try_commit(void);
+
+/* Abort the open transaction, if any.  Waits.  There can be no other after it. */
+extern void ks_transaction_abort(void);
+
+/* Give up if the open transaction has failed, naming the first cause. */
+extern void ks_transaction_check(void);
+
+/* Do the brokers' settings rule our transactions out?  If so, say why.  Waits. */
+extern bool ks_transactions_find_obstacle(KsError *obstacle);
+
+#endif

@@ -1,0 +1,223 @@
+/*
+ * main.c
+ *		The writer program: carries out its parent's commands, in order, until it is ended.
+ *
+ * The server signals whole process groups, and where the postmaster is PID 1 an
+ * orphan that dies of a signal restarts the cluster.  So we ignore the signals
+ * that are meant for our parent, and answer SIGQUIT and the parent's end with
+ * _exit(0).  Nothing is ever cleaned up first: exit() is not safe with
+ * librdkafka's threads alive, and ending those can block.
+ */
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/channel.h"
+#include "writer/kafka/kafka.h"
+#include "writer/loop.h"
+#include "writer/sink.h"
+#include "writer/tables.h"
+#include "writer/task.h"
+
+/* A request follows its CONFIGURE at once.  With none for this long, we serve an idle sink. */
+#define REQUEST_GRACE_US (200 * KS_US_PER_MS)
+
+static int64_t configured_at_us;
+static bool has_purpose;
+
+static void
+close_inherited_descriptors(void)
+{
+	long limit = sysconf(_SC_OPEN_MAX);
+
+#ifdef SYS_close_range
+	if (syscall(SYS_close_range, KS_CHANNEL_SOCKET_FD + 1, ~0U, 0) == 0)
+		return;
+#endif
+	for (int fd = KS_CHANNEL_SOCKET_FD + 1; fd < limit; fd++)
+		close(fd);
+}
+
+static void
+quit(int signal_number)
+{
+	_exit(0);
+}
+
+/* We start with all signals blocked, and ignoring one discards it if it is pending. */
+static void
+set_up_signals(void)
+{
+	static const int ignored[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGUSR1, SIGUSR2};
+	sigset_t none;
+
+	for (size_t i = 0; i < sizeof(ignored) / sizeof(ignored[0]); i++)
+		signal(ignored[i], SIG_IGN);
+	signal(SIGQUIT, quit);
+	prctl(PR_SET_PDEATHSIG, SIGQUIT);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* Runs on its own thread, since even creating a librdkafka client can block the main one. */
+static void
+await_hang_up(void *unused)
+{
+	struct pollfd channel_socket = {KS_CHANNEL_SOCKET_FD, POLLRDHUP, 0};
+
+	while (poll(&channel_socket, 1, -1) <= 0)
+		continue;
+	_exit(0);
+}
+
+/* Our parent compares the versions too, and is the one to explain a mismatch. */
+static void
+shake_hands(void)
+{
+	KsBytes version;
+
+	ks_buffer_append_string(ks_begin_reply(), KS_HELLO_TEXT);
+	ks_send_reply(KS_MSG_HELLO);
+	if (ks_loop_next_command(&version) != KS_MSG_HELLO || !ks_bytes_equal(version, KS_HELLO))
+		ks_internal_error("version mismatch");
+}
+
+static void
+serve_sink(void)
+{
+	has_purpose = true;
+	ks_kafka_connect_for_sink();
+}
+
+/* A sink with nothing to send still wants to know whether its brokers are there. */
+static void
+connect_when_idle(void)
+{
+	if (has_purpose)
+		return;
+	if (ks_now_us() < configured_at_us + REQUEST_GRACE_US)
+		ks_loop_wake_by(configured_at_us + REQUEST_GRACE_US);
+	else if (ks_loop_is_idle())
+		serve_sink();
+}
+
+static void
+configure(void)
+{
+	KsBytes payload;
+
+	if (ks_loop_next_command(&payload) != KS_MSG_CONFIGURE)
+		ks_internal_error("no configuration");
+	ks_sink_configure(payload);
+	configured_at_us = ks_now_us();
+	ks_loop_add_service(connect_when_idle);
+}
+
+static void
+end_epoch(KsBytes payload)
+{
+	KsEndEpoch message;
+
+	if (!ks_decode_end_epoch(payload, &message))
+		ks_internal_error("malformed end of epoch");
+	ks_tables_end_epoch();
+	ks_producer_end_epoch(&message);
+}
+
+static void
+carry_out_sink_command(KsMessageType type, KsBytes payload)
+{
+	serve_sink();
+	if (type == KS_MSG_BATCH)
+		ks_tables_send_batch(payload);
+	else if (type == KS_MSG_END_EPOCH)
+		end_epoch(payload);
+	else if (type == KS_MSG_READ_PROGRESS)
+		ks_kafka_read_progress();
+	else
+	{
+		if (type == KS_MSG_FENCE)
+			ks_kafka_fence();
+		else
+			ks_producer_abort_epoch();
+		ks_reply_done();
+	}
+}
+
+static void
+peek(KsBytes payload)
+{
+	KsPeek message;
+
+	if (!ks_decode_peek(payload, &message))
+		ks_internal_error("malformed request");
+	ks_kafka_peek(&message);
+}
+
+static void
+carry_out_request(KsMessageType type, KsBytes payload)
+{
+	has_purpose = true;
+	if (type == KS_MSG_PEEK)
+		peek(payload);
+	else if (type == KS_MSG_VALIDATE)
+		ks_kafka_validate();
+	else if (type == KS_MSG_CHECK_OPTIONS)
+		ks_kafka_check_options();
+	else
+		ks_kafka_delete_progress_topic();
+	ks_reply_done();
+}
+
+static void
+carry_out(KsMessageType type, KsBytes payload)
+{
+	switch (type)
+	{
+		case KS_MSG_SCHEMA:
+			ks_tables_define(payload);
+			break;
+		case KS_MSG_BATCH:
+		case KS_MSG_END_EPOCH:
+		case KS_MSG_ABORT_EPOCH:
+		case KS_MSG_READ_PROGRESS:
+		case KS_MSG_FENCE:
+			carry_out_sink_command(type, payload);
+			break;
+		case KS_MSG_PEEK:
+		case KS_MSG_VALIDATE:
+		case KS_MSG_CHECK_OPTIONS:
+		case KS_MSG_DELETE_PROGRESS_TOPIC:
+			carry_out_request(type, payload);
+			break;
+		default:
+			ks_internal_error("unexpected command");
+	}
+}
+
+int
+main(void)
+{
+	static KsTask watchdog;
+
+	close_inherited_descriptors();
+	set_up_signals();
+	if (!ks_loop_open())
+	{
+		perror("kafka_sink_writer: could not attach to the PostgreSQL process that must start it");
+		return 1;
+	}
+	ks_task_start(&watchdog, await_hang_up, NULL);
+	shake_hands();
+	configure();
+	for (;;)
+	{
+		KsBytes payload;
+		KsMessageType type = ks_loop_next_command(&payload);
+
+		carry_out(type, payload);
+	}
+}

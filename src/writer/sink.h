@@ -1,0 +1,22 @@
+/*
+ * sink.h
+ *		The sink that this writer serves.  It is set once, so any thread may read it.
+ */
+#ifndef KS_WRITER_SINK_H
+#define KS_WRITER_SINK_H
+
+#include "common/options.h"
+
+typedef struct KsWriterSink
+{
+	const char *name;
+	const char *literal; /* the name quoted for SQL */
+	KsOptions options;
+} KsWriterSink;
+
+extern const KsWriterSink *const ks_sink;
+
+/* Take in a CONFIGURE, or give up. */
+extern void ks_sink_configure(KsBytes payload);
+
+#endif

@@ -1,0 +1,245 @@
+/*
+ * tables.c
+ *		Encodes each change, chooses its partition, and checks that Kafka will take it.
+ *
+ * A broker rejects a whole batch and does not say which record was at fault, so
+ * every rule that we know of is applied here, where the row can still be named.
+ */
+#include "writer/tables.h"
+
+#include <inttypes.h>
+
+#include "common/alloc.h"
+#include "writer/envelope/envelope.h"
+#include "writer/kafka/kafka.h"
+#include "writer/loop.h"
+#include "writer/partitioner.h"
+#include "writer/sink.h"
+
+#define ROW_TEXT_BYTES 512
+
+typedef struct Table
+{
+	KsOptions options;
+	KsEnvelope *envelope;
+	KsPartitioner partitioner;
+	KsTopic *topic;
+	const KsTopicFacts *facts;
+} Table;
+
+/* Both are indexed by schema id, and may hold NULLs. */
+static KsSchema **schemas;
+static Table **tables;
+static uint32_t ntables;
+
+static KsBatch batch;
+static uint64_t epochs_ended;
+
+static void
+make_room_for(uint32_t id)
+{
+	if (tables == NULL)
+	{
+		schemas = ks_alloc(0);
+		tables = ks_alloc(0);
+	}
+	if (id < ntables)
+		return;
+	schemas = ks_realloc(schemas, ((size_t) id + 1) * sizeof(KsSchema *));
+	tables = ks_realloc(tables, ((size_t) id + 1) * sizeof(Table *));
+	for (; ntables <= id; ntables++)
+	{
+		schemas[ntables] = NULL;
+		tables[ntables] = NULL;
+	}
+}
+
+static void
+forget(uint32_t id)
+{
+	if (tables[id] == NULL)
+		return;
+	ks_envelope_close(tables[id]->envelope);
+	ks_options_free(&tables[id]->options);
+	ks_free(tables[id]);
+	ks_schema_free(schemas[id]);
+}
+
+static Table *
+open_table(const KsSchema *schema)
+{
+	Table *table = ks_alloc(sizeof(Table));
+	KsError err;
+
+	if (!ks_options_parse(&schema->options, &table->options, &err))
+		ks_give_up(&err);
+	table->envelope = ks_envelope_open(schema, &table->options, &err);
+	if (table->envelope == NULL)
+		ks_give_up(&err);
+	table->partitioner = ks_partitioner(table->options.partitioner,
+										ks_sink->options.batch_size_bytes, (uint32_t) ks_now_us());
+	table->topic = ks_topic_declare(schema->topic, &table->options);
+	table->facts = ks_topic_facts(table->topic);
+	return table;
+}
+
+void
+ks_tables_define(KsBytes payload)
+{
+	KsError err;
+	KsSchema *schema = ks_schema_decode(payload, &err);
+
+	if (schema == NULL)
+		ks_give_up(&err);
+	make_room_for(schema->id);
+	forget(schema->id);
+	schemas[schema->id] = schema;
+	tables[schema->id] = open_table(schema);
+}
+
+static bool
+explain_size(Table *table, const KsChange *change, const KsMessage *message, KsError *err)
+{
+	const KsTopicFacts *facts = table->facts;
+
+	ks_detail(err,
+			  "The message takes %" PRId64 " bytes, and the limit is %" PRId64
+			  ". Its largest column is \"%s\".",
+			  ks_message_batch_bytes(message), facts->max_message_bytes,
+			  ks_envelope_largest_column(table->envelope, &batch, change));
+	if (facts->limited_by_client)
+		return ks_hint(
+			err,
+			"Raise the sink's option \"message.max.bytes\", then run SELECT kafka_sink.resume_sink(%s);",
+			ks_sink->literal);
+	return ks_hint(
+		err, "Raise the topic's \"max.message.bytes\", then run SELECT kafka_sink.resume_sink(%s);",
+		ks_sink->literal);
+}
+
+static bool
+explain_null_key(KsError *err)
+{
+	ks_detail(err, "The message has no key, and the topic is compacted.");
+	return ks_hint(
+		err,
+		"Set \"key.column\" to columns that are never null, or use a topic that is not compacted; then run SELECT kafka_sink.resume_sink(%s);",
+		ks_sink->literal);
+}
+
+static bool
+explain_partition(const Table *table, const KsMessage *message, KsError *err)
+{
+	ks_detail(err, "Column \"%s\" asks for partition %d, and the topic's last is %d.",
+			  table->options.partition_column, message->partition, table->facts->partitions - 1);
+	return ks_hint(
+		err,
+		"Add partitions to the topic, or change \"partitioner\"; then run SELECT kafka_sink.resume_sink(%s);",
+		ks_sink->literal);
+}
+
+typedef enum Fault
+{
+	FAULT_NONE,
+	FAULT_SIZE,
+	FAULT_NULL_KEY,
+	FAULT_PARTITION,
+} Fault;
+
+static inline Fault
+find_fault(const KsTopicFacts *facts, const KsMessage *message)
+{
+	if (ks_message_bytes(message) + KS_MAX_FRAMING_BYTES > facts->max_message_bytes &&
+		ks_message_batch_bytes(message) > facts->max_message_bytes)
+		return FAULT_SIZE;
+	if (facts->compacted && message->key.length < 0)
+		return FAULT_NULL_KEY;
+	if (message->partition < 0 || message->partition >= facts->partitions)
+		return FAULT_PARTITION;
+	return FAULT_NONE;
+}
+
+/* Someone may have changed the topic to suit the message, so look again before refusing it. */
+static bool
+reconsider(Table *table, const KsChange *change, const KsMessage *message, KsError *err)
+{
+	char row[ROW_TEXT_BYTES];
+	Fault fault;
+
+	ks_topic_refresh(table->topic);
+	fault = find_fault(table->facts, message);
+	if (fault == FAULT_NONE)
+		return true;
+
+	ks_envelope_describe_row(table->envelope, &batch, change, row, sizeof(row));
+	ks_fail(err, KS_ERROR_BAD_RECORD,
+			fault == FAULT_SIZE ? "%s is too large for topic \"%s\""
+								: "%s cannot be sent to topic \"%s\"",
+			row, table->facts->name);
+	if (fault == FAULT_SIZE)
+		return explain_size(table, change, message, err);
+	return fault == FAULT_NULL_KEY ? explain_null_key(err) : explain_partition(table, message, err);
+}
+
+static inline void
+route(Table *table, const KsBuffer *out, KsMessage *message)
+{
+	KsRouting routing = {
+		.bytes = ks_message_bytes(message),
+		.explicit_partition = message->partition,
+		.epoch = epochs_ended,
+	};
+
+	if (message->key.length >= 0)
+		routing.key = (KsBytes){out->data + message->key.at, message->key.length};
+	message->partition =
+		ks_partitioner_choose(&table->partitioner, &routing, table->facts->partitions);
+}
+
+/* A change's messages are sent all or none. */
+static bool
+send_change(const KsChange *change, KsError *err)
+{
+	Table *table = tables[batch.chunks[change->chunk].schema_id];
+	KsMessage messages[KS_MAX_MESSAGES_PER_CHANGE];
+	KsBuffer *out = ks_producer_buffer();
+	int count = ks_envelope_encode(table->envelope, &batch, change, out, messages, err);
+
+	for (int i = 0; i < count; i++)
+	{
+		route(table, out, &messages[i]);
+		if (find_fault(table->facts, &messages[i]) != FAULT_NONE &&
+			!reconsider(table, change, &messages[i], err))
+			return false;
+	}
+	for (int i = 0; i < count; i++)
+		ks_producer_add(table->topic, &messages[i]);
+	return count >= 0;
+}
+
+void
+ks_tables_send_batch(KsBytes payload)
+{
+	KsError err;
+
+	if (!ks_batch_open(&batch, payload, schemas, ntables, &err))
+		ks_give_up(&err);
+	for (uint32_t i = 0; i < batch.nchunks; i++)
+		ks_topic_prepare(tables[batch.chunks[i].schema_id]->topic);
+	for (uint32_t i = 0; i < batch.nchanges; i++)
+	{
+		if (!send_change(&batch.changes[i], &err))
+		{
+			/* An open transaction would hold up consumers until it timed out. */
+			ks_producer_abort_epoch();
+			ks_give_up(&err);
+		}
+	}
+	ks_producer_submit();
+}
+
+void
+ks_tables_end_epoch(void)
+{
+	epochs_ended++;
+}

@@ -1,0 +1,19 @@
+/*
+ * tables.h
+ *		Turns the batches of a sink's tables into records for the producer.
+ */
+#ifndef KS_TABLES_H
+#define KS_TABLES_H
+
+#include "common/buffer.h"
+
+/* Take in a SCHEMA. */
+extern void ks_tables_define(KsBytes payload);
+
+/* Take in a BATCH.  Waits while the producer is full, and gives up at a bad record. */
+extern void ks_tables_send_batch(KsBytes payload);
+
+/* An epoch has ended. */
+extern void ks_tables_end_epoch(void);
+
+#endif
