@@ -38,4 +38,28 @@
 #define build_generation_expression(relation, attnum) build_column_default(relation, attnum)
 #endif
 
+#if PG_VERSION_NUM < 160000
+#define ks_slot_data_invalidated(data) ((data)->invalidated_at != InvalidXLogRecPtr)
+#else
+#define ks_slot_data_invalidated(data) ((data)->invalidated != RS_INVAL_NONE)
+#endif
+
+/* From 17 on, a slot can follow a failover, and must then not get ahead of the standby. */
+#if PG_VERSION_NUM < 170000
+#define ks_replication_slot_create(name, kind) ReplicationSlotCreate(name, true, kind, false)
+#define ks_standby_slots_have(lsn) true
+#define ks_change_tuple(buffer) ((buffer) ? &(buffer)->tuple : NULL)
+#else
+#define ks_replication_slot_create(name, kind) \
+	ReplicationSlotCreate(name, true, kind, false, true, false)
+#define ks_standby_slots_have(lsn) StandbySlotsHaveCaughtup(lsn, DEBUG1)
+#define ks_change_tuple(buffer) (buffer)
+#endif
+
+#if PG_VERSION_NUM < 180000
+#define ks_replication_slot_acquire(name) ReplicationSlotAcquire(name, true)
+#else
+#define ks_replication_slot_acquire(name) ReplicationSlotAcquire(name, true, true)
+#endif
+
 #endif

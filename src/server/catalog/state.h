@@ -1,0 +1,77 @@
+/*
+ * state.h
+ *		Reads and writes what a sink has done in this database: sink_state and table_scan.
+ *
+ * A worker addresses its row by the slot's name, which resync() changes, so a
+ * worker that has been replaced can write nothing.
+ */
+#ifndef KS_STATE_H
+#define KS_STATE_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+#include "storage/block.h"
+#include "utils/uuid.h"
+
+#include "server/position.h"
+
+/* The columns are described in the install script. */
+typedef struct KsState
+{
+	pg_uuid_t sink_id;
+	uint64 system_identifier;
+	Oid database_oid;
+	const char *slot_name;
+	const char *transactional_id;
+	const char *progress_topic;
+	bool progress_topic_generated;
+
+	bytea *start_snapshot;
+	bool scan_at_start;
+
+	KsPosition position;
+	uint64 next_epoch;
+	XLogRecPtr slot_limit;
+	uint64 token;
+	uint64 inherited_token;
+	bool exactly_once;
+
+	TimestampTz failed_at; /* 0 unless failed */
+	const char *problem;
+	const char *hint;
+} KsState;
+
+typedef struct KsScanDef
+{
+	uint32 number;
+	Oid source;
+	Oid leaf;
+	Oid filenode;
+	BlockNumber blocks;
+	bytea *snapshot;
+} KsScanDef;
+
+/* NULL if there is none. */
+extern KsState *ks_state_load(const pg_uuid_t *sink_id);
+extern KsState *ks_state_load_by_slot(const char *slot_name);
+
+/* Store a new identity, and forget all else but the epoch. */
+extern void ks_state_reset(const KsState *state);
+
+/* Store all that follows the identity, up to the failure.  False if the row is gone. */
+extern bool ks_state_save(const KsState *state);
+extern void ks_state_set_failure(const KsState *state, const char *problem, const char *hint);
+extern void ks_state_clear_failure(const pg_uuid_t *sink_id);
+
+/* Delete the sink's state, scans and history. */
+extern void ks_state_delete(const pg_uuid_t *sink_id);
+
+/* The scans from this number on, in order: a list of KsScanDef. */
+extern List *ks_scans_load(const pg_uuid_t *sink_id, uint32 first_number);
+
+/* Store a scan after all others, and set its number.  A negative estimate is unknown. */
+extern void ks_scan_insert(const pg_uuid_t *sink_id, KsScanDef *scan, double rows_estimated);
+extern void ks_scan_delete(const pg_uuid_t *sink_id, uint32 number);
+extern void ks_scan_set_rows_read(const pg_uuid_t *sink_id, uint32 number, uint64 rows);
+
+#endif

@@ -1,0 +1,50 @@
+/*
+ * feed.h
+ *		Where the stream and the scans put their rows: the batch being filled.
+ */
+#ifndef KS_FEED_H
+#define KS_FEED_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+
+#include "common/batch_builder.h"
+#include "server/position.h"
+
+#define KS_NO_DEADLINE DT_NOEND
+
+typedef struct KsFeed
+{
+	KsBatchBuilder *batch;
+	List *schemas;				   /* of KsBytes: SCHEMA payloads that must go before the batch */
+	KsPosition position;		   /* as of the last row added */
+	XLogRecPtr decoded_lsn;		   /* every commit before this has been fed in whole */
+	TimestampTz first_commit_time; /* of the batch's changes; 0 if it has none */
+	uint64 transactions;		   /* decoded so far, with rows for us or not */
+	uint64 ignored_changes;
+	MemoryContext row_context; /* reset after each row */
+
+	uint32 max_rows; /* in a batch */
+	size_t max_bytes;
+
+	/* Send the batch and empty it.  False, with the batch as it was, if time runs out first. */
+	bool (*ship)(TimestampTz deadline);
+
+	/* Called now and then in a long transaction that ships nothing. */
+	void (*attend)(void);
+} KsFeed;
+
+static inline bool
+ks_feed_is_full(const KsFeed *feed)
+{
+	return ks_batch_builder_changes(feed->batch) >= feed->max_rows ||
+		   ks_batch_builder_estimate(feed->batch) >= feed->max_bytes;
+}
+
+static inline int64
+ks_unix_microseconds(TimestampTz time)
+{
+	return time + (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
+}
+
+#endif

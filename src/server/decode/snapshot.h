@@ -1,0 +1,40 @@
+/*
+ * snapshot.h
+ *		A snapshot that can be stored, and used again after a restart.
+ */
+#ifndef KS_SNAPSHOT_H
+#define KS_SNAPSHOT_H
+
+#include "access/xlogdefs.h"
+#include "datatype/timestamp.h"
+#include "utils/snapshot.h"
+
+/* Stored as a bytea, so this layout is a format. */
+typedef struct KsSavedSnapshot
+{
+	int32 vl_len_;
+	uint32 nrunning;
+	XLogRecPtr lsn; /* every commit that it sees lies before this */
+	TimestampTz taken_at;
+	TransactionId xmin;
+	TransactionId xmax;
+	TransactionId running[FLEXIBLE_ARRAY_MEMBER]; /* subtransactions too */
+} KsSavedSnapshot;
+
+/*
+ * Take a snapshot that sees every commit now in the WAL, and nothing of this transaction.
+ * The caller's active snapshot keeps its rows until ks_slot_hold_xmin() takes over.
+ */
+extern KsSavedSnapshot *ks_snapshot_take(void);
+
+/* Check a stored value, which must be in palloc'd memory of its own. */
+extern KsSavedSnapshot *ks_snapshot_from_bytea(bytea *stored);
+
+/* Does it see the transaction that committed at "commit_lsn"? */
+extern bool ks_snapshot_sees(const KsSavedSnapshot *saved, TransactionId xid,
+							 XLogRecPtr commit_lsn);
+
+/* A registered snapshot to scan with. */
+extern Snapshot ks_snapshot_register(KsSavedSnapshot *saved);
+
+#endif

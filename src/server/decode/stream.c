@@ -1,0 +1,78 @@
+/*
+ * stream.c
+ *		Drives logical decoding.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_control.h"
+#include "miscadmin.h"
+#include "replication/decode.h"
+#include "replication/logical.h"
+
+#include "server/decode/plugin.h"
+#include "server/decode/stream.h"
+#include "server/decode/wal.h"
+
+#define RECORDS_PER_STEP 1024
+
+struct KsStream
+{
+	LogicalDecodingContext *context;
+	KsPluginState plugin;
+};
+
+KsStream *
+ks_stream_open(KsFeed *feed, const KsSavedSnapshot *start)
+{
+	KsStream *stream = palloc0(sizeof(KsStream));
+
+	Assert(IsTransactionState());
+	stream->plugin = (KsPluginState){.feed = feed, .start = start, .resume = feed->position};
+
+	/* Commits before this point are passed over without being replayed. */
+	feed->decoded_lsn = Max(MyReplicationSlot->data.confirmed_flush, feed->position.commit_lsn);
+	ks_plugin_admit(&stream->plugin);
+	stream->context =
+		CreateDecodingContext(feed->decoded_lsn, NIL, false, ks_wal_routine(), NULL, NULL, NULL);
+	XLogBeginRead(stream->context->reader, MyReplicationSlot->data.restart_lsn);
+	return stream;
+}
+
+static bool
+is_checkpoint(XLogReaderState *reader)
+{
+	uint8 info = XLogRecGetInfo(reader) & ~XLR_INFO_MASK;
+
+	return XLogRecGetRmid(reader) == RM_XLOG_ID &&
+		   (info == XLOG_CHECKPOINT_ONLINE || info == XLOG_CHECKPOINT_SHUTDOWN);
+}
+
+KsStreamResult
+ks_stream_step(KsStream *stream, XLogRecPtr limit)
+{
+	XLogReaderState *reader = stream->context->reader;
+	KsFeed *feed = stream->plugin.feed;
+
+	for (int i = 0; i < RECORDS_PER_STEP; i++)
+	{
+		uint64 transactions = feed->transactions;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!ks_wal_read(reader, limit))
+			return KS_STREAM_CAUGHT_UP;
+		LogicalDecodingProcessRecord(stream->context, reader);
+
+		/* Reading starts well before the point from which anything is new. */
+		if (reader->EndRecPtr <= feed->decoded_lsn)
+			continue;
+		feed->decoded_lsn = reader->EndRecPtr;
+		if (is_checkpoint(reader))
+			return KS_STREAM_CHECKPOINT;
+
+		/* One commit record can stand for any amount of work. */
+		if (feed->transactions != transactions && stream->plugin.ordinal >= RECORDS_PER_STEP)
+			break;
+	}
+	return KS_STREAM_MORE;
+}

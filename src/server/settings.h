@@ -1,0 +1,12 @@
+/*
+ * settings.h
+ *		The extension's configuration parameters.
+ */
+#ifndef KS_SETTINGS_H
+#define KS_SETTINGS_H
+
+extern bool ks_enabled;
+extern int ks_max_sinks;
+extern int ks_queue_size_kb;
+
+#endif

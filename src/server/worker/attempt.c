@@ -1,0 +1,78 @@
+/*
+ * attempt.c
+ *		What all parts of a worker need: leaving, interrupts and transactions.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "postmaster/interrupt.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "server/worker/report.h"
+#include "server/worker/worker.h"
+
+KsWorker ks_worker;
+
+void
+ks_worker_leave(KsOutcome outcome, const char *problem, const char *hint)
+{
+	if (!ks_worker.leaving)
+		ks_worker.outcome = outcome;
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg_internal("%s", problem ? problem : "the sink's worker is leaving"),
+					hint ? errhint("%s", hint) : 0));
+	pg_unreachable();
+}
+
+void
+ks_worker_check_interrupts(void)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (ks_worker.leaving)
+		return;
+	if (ks_worker.stop_signaled ||
+		pg_atomic_read_u32(&ks_worker.entry->generation) != ks_worker.generation)
+		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
+	if (ConfigReloadPending && !IsTransactionState())
+	{
+		ConfigReloadPending = false;
+		ProcessConfigFile(PGC_SIGHUP);
+	}
+}
+
+/*
+ * Decoding fills the catalog caches with the past, and any other transaction fills them with
+ * the present.  Neither may see the other's entries.
+ */
+void
+ks_worker_begin(void)
+{
+	InvalidateSystemCaches();
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+void
+ks_worker_commit(void)
+{
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	InvalidateSystemCaches();
+	MemoryContextSwitchTo(TopMemoryContext);
+}
+
+void
+ks_worker_save_state(void)
+{
+	ks_worker_begin();
+	if (!ks_state_save(ks_worker.state))
+		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
+	ks_report_write_notes();
+	ks_worker_commit();
+	ks_report_forget_notes();
+}

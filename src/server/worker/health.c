@@ -1,0 +1,171 @@
+/*
+ * health.c
+ *		Works out a sink's health.
+ *
+ * What can be known without a worker is worked out here and not taken from one,
+ * so that a sink whose worker is dead, hung or never started still says so.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "access/xlogrecovery.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "server/catalog/activity.h"
+#include "server/settings.h"
+#include "server/worker/health.h"
+#include "server/worker/identity.h"
+#include "server/worker/registry.h"
+
+#define HUNG_AFTER_MS 10000
+
+/* Returns with the registry's lock held if there is an entry. */
+static KsEntry *
+lock_entry(const KsState *state)
+{
+	KsEntry *entry;
+
+	if (ks_registry == NULL || state == NULL)
+		return NULL;
+	LWLockAcquire(ks_registry->lock, LW_SHARED);
+	entry = ks_registry_find(state->slot_name);
+	if (entry != NULL && entry->database == MyDatabaseId)
+		return entry;
+	LWLockRelease(ks_registry->lock);
+	return NULL;
+}
+
+static void
+conclude(KsHealth *health, KsSinkState state, const char *problem, const char *hint)
+{
+	health->since = health->status.state == state ? health->status.since : 0;
+	health->state = state;
+	health->problem = problem && problem[0] ? problem : NULL;
+	health->hint = hint && hint[0] ? hint : NULL;
+}
+
+static bool
+any_entry_is_free(void)
+{
+	for (int i = 0; i < ks_max_sinks; i++)
+	{
+		if (!OidIsValid(ks_registry->entries[i].database))
+			return true;
+	}
+	return false;
+}
+
+/* The sink is sound and meant to run.  Does it? */
+static void
+assess_worker(const KsState *state, bool has_entry, KsHealth *health)
+{
+	const KsStatus *status = &health->status;
+	const char *transaction;
+	const char *command;
+
+	if (!has_entry && !any_entry_is_free())
+		conclude(health, KS_STATE_FAILED, "there are more sinks than kafka_sink.max_sinks allows",
+				 "Raise kafka_sink.max_sinks and restart the server.");
+	else if (state->start_snapshot == NULL && ks_find_long_transaction(&transaction, &command))
+		conclude(health, KS_STATE_STARTING,
+				 psprintf("the sink's replication slot is waiting for %s to end", transaction),
+				 psprintf("Let that transaction end, or run %s", command));
+	else if (status->worker_pid != 0 &&
+			 TimestampDifferenceExceeds(status->reported_at, GetCurrentTimestamp(), HUNG_AFTER_MS))
+	{
+		conclude(health, KS_STATE_RETRYING, "the sink's worker has stopped reporting",
+				 psprintf("See what it waits for: SELECT * FROM pg_stat_activity WHERE pid = %d;",
+						  status->worker_pid));
+		health->since = status->reported_at;
+	}
+	else if (status->state == KS_STATE_PAUSED || status->state == KS_STATE_FAILED ||
+			 (status->worker_pid == 0 && status->state != KS_STATE_RETRYING))
+		conclude(health, KS_STATE_STARTING, NULL, NULL);
+	else
+		conclude(health, status->state, status->problem, status->hint);
+}
+
+static void
+assess_state(const KsSinkDef *sink, const KsState *state, bool has_entry, KsHealth *health)
+{
+	bool stopped = health->status.worker_pid == 0;
+	KsSlotInfo slot;
+	const char *problem;
+
+	if (RecoveryInProgress())
+		conclude(health, KS_STATE_PAUSED, "this server is a standby, and sinks run on the primary",
+				 NULL);
+	else if ((problem = ks_identity_problem(state, &slot)) != NULL)
+		conclude(health, KS_STATE_FAILED, problem, ks_resync_hint(sink));
+	else if (state->failed_at != 0)
+	{
+		conclude(health, KS_STATE_FAILED, state->problem, state->hint);
+		health->since = state->failed_at;
+	}
+	else if (ks_registry == NULL)
+		conclude(health, KS_STATE_FAILED, "kafka_sink is not in shared_preload_libraries",
+				 "SELECT * FROM kafka_sink.validate(); prints the lines to set.");
+	else if (sink->paused && stopped)
+		conclude(health, KS_STATE_PAUSED, NULL,
+				 psprintf("SELECT kafka_sink.resume_sink(%s);", quote_literal_cstr(sink->name)));
+	else if (!ks_enabled && stopped)
+		conclude(health, KS_STATE_PAUSED, "kafka_sink.enabled is off",
+				 "ALTER SYSTEM SET kafka_sink.enabled = on; SELECT pg_reload_conf();");
+	else
+		assess_worker(state, has_entry, health);
+}
+
+static int64
+bytes_since(XLogRecPtr lsn)
+{
+	XLogRecPtr now = RecoveryInProgress() ? GetXLogReplayRecPtr(NULL) : GetFlushRecPtr(NULL);
+
+	return lsn == InvalidXLogRecPtr || lsn > now ? 0 : (int64) (now - lsn);
+}
+
+void
+ks_health_assess(const KsSinkDef *sink, KsHealth *health)
+{
+	KsState *state = ks_state_load(&sink->id);
+	KsEntry *entry = lock_entry(state);
+	TimestampTz oldest = 0;
+	KsSlotInfo slot;
+
+	*health = (KsHealth){.lag_bytes = -1, .retained_wal_bytes = -1};
+	if (entry != NULL)
+	{
+		health->status = entry->status;
+		oldest = (TimestampTz) pg_atomic_read_u64(&entry->unread_since);
+		LWLockRelease(ks_registry->lock);
+	}
+	assess_state(sink, state, entry != NULL, health);
+
+	/* While nothing is being decoded, any commit in the database may be an undelivered one. */
+	if (health->status.oldest_undelivered_commit != 0 || health->state == KS_STATE_STREAMING)
+		oldest = health->status.oldest_undelivered_commit;
+	if (oldest != 0)
+		health->lag_us = Max(GetCurrentTimestamp() - oldest, 0);
+
+	if (ks_identity_is_original(state, &slot) && !slot.invalidated)
+	{
+		health->lag_bytes = bytes_since(slot.confirmed_lsn);
+		health->retained_wal_bytes = bytes_since(slot.restart_lsn);
+	}
+}
+
+int
+ks_health_epochs(const KsSinkDef *sink, KsEpochReport *epochs)
+{
+	KsEntry *entry = lock_entry(ks_state_load(&sink->id));
+	int count;
+
+	if (entry == NULL)
+		return 0;
+	count = (int) Min(entry->nepochs, KS_EPOCH_HISTORY);
+	for (int i = 0; i < count; i++)
+		epochs[i] = entry->epochs[(entry->nepochs - count + i) % KS_EPOCH_HISTORY];
+	LWLockRelease(ks_registry->lock);
+	return count;
+}

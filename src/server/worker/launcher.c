@@ -1,0 +1,165 @@
+/*
+ * launcher.c
+ *		Keeps a worker running for each of our replication slots.
+ *
+ * The slots are the launcher's list of sinks, so it connects to no database.
+ * That is also what keeps a copy quiet: a dump, a base backup and a copied
+ * database have a sink's rows, but not its slot.  A slot with no sink gets a
+ * worker like any other, which finds that out and drops it.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "server/compat.h"
+#include "server/decode/slot.h"
+#include "server/settings.h"
+#include "server/worker/launcher.h"
+#include "server/worker/registry.h"
+
+#define ROUND_MS 2000
+
+/* A worker that has not shown up by now is taken not to have started. */
+#define START_TIMEOUT_MS 5000
+
+/* A worker that has just left may still count against max_worker_processes. */
+#define NO_WORKER_RETRY_MS 100
+
+extern PGDLLEXPORT void ks_launcher_main(Datum arg);
+
+static BackgroundWorker
+describe_process(const char *function, const char *type, int flags, int restart_seconds)
+{
+	BackgroundWorker process = {
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | flags,
+		.bgw_start_time = BgWorkerStart_RecoveryFinished,
+		.bgw_restart_time = restart_seconds,
+		.bgw_library_name = "kafka_sink",
+	};
+
+	strlcpy(process.bgw_function_name, function, BGW_MAXLEN);
+	strlcpy(process.bgw_name, type, BGW_MAXLEN);
+	strlcpy(process.bgw_type, type, BGW_MAXLEN);
+	return process;
+}
+
+void
+ks_launcher_register(void)
+{
+	BackgroundWorker process = describe_process("ks_launcher_main", "kafka_sink launcher", 0, 1);
+
+	RegisterBackgroundWorker(&process);
+}
+
+static void
+start_worker(KsEntry *entry, TimestampTz now)
+{
+	BackgroundWorker process =
+		describe_process("ks_worker_main", "kafka_sink worker",
+						 BGWORKER_BACKEND_DATABASE_CONNECTION, BGW_NEVER_RESTART);
+
+	strlcpy(process.bgw_extra, NameStr(entry->slot_name), BGW_EXTRALEN);
+	entry->started_generation = pg_atomic_read_u32(&entry->generation);
+	entry->parked = false;
+	if (RegisterDynamicBackgroundWorker(&process, NULL))
+	{
+		entry->start_at = TimestampTzPlusMilliseconds(now, START_TIMEOUT_MS);
+		return;
+	}
+	entry->start_at = TimestampTzPlusMilliseconds(now, NO_WORKER_RETRY_MS);
+	if (TimestampDifferenceExceeds(Max(entry->status.since, entry->status.reported_at), now, 1000))
+		ks_status_set_state(&entry->status, KS_STATE_RETRYING, "no background worker is free",
+							"Raise max_worker_processes and restart the server.");
+}
+
+/* Returns when the entry next needs attention, if before the next round. */
+static TimestampTz
+tend(KsEntry *entry, TimestampTz now)
+{
+	bool changed = entry->started_generation != pg_atomic_read_u32(&entry->generation);
+	KsSlotInfo slot;
+
+	if (entry->status.worker_pid != 0)
+	{
+		if (!ks_enabled)
+			ks_entry_stop_worker(entry);
+		return DT_NOEND;
+	}
+	if (entry->holds > 0)
+		return DT_NOEND;
+	if (!ks_slot_inspect(NameStr(entry->slot_name), &slot) || !slot.is_ours)
+	{
+		entry->database = InvalidOid;
+		return DT_NOEND;
+	}
+	if (!ks_enabled || (entry->parked && !changed))
+		return DT_NOEND;
+	if (changed || now >= entry->start_at)
+		start_worker(entry, now);
+	return entry->start_at;
+}
+
+/* Returns how long to sleep. */
+static long
+run_round(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz wake_at = TimestampTzPlusMilliseconds(now, ROUND_MS);
+	ListCell *cell;
+
+	LWLockAcquire(ks_registry->lock, LW_EXCLUSIVE);
+	foreach(cell, ks_slot_list())
+	{
+		KsSlotInfo *slot = lfirst(cell);
+
+		if (slot->is_ours && ks_registry_find(NameStr(slot->name)) == NULL)
+			ks_registry_add(NameStr(slot->name), slot->database);
+	}
+	for (int i = 0; i < ks_registry->entries_used; i++)
+	{
+		if (OidIsValid(ks_registry->entries[i].database))
+		{
+			TimestampTz due_at = tend(&ks_registry->entries[i], now);
+
+			wake_at = Min(wake_at, due_at);
+		}
+	}
+	LWLockRelease(ks_registry->lock);
+	return TimestampDifferenceMilliseconds(now, wake_at);
+}
+
+void
+ks_launcher_main(Datum arg)
+{
+	MemoryContext round_context =
+		AllocSetContextCreate(TopMemoryContext, "kafka_sink launcher", ALLOCSET_SMALL_SIZES);
+
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
+	BackgroundWorkerUnblockSignals();
+	ks_registry->launcher_latch = MyLatch;
+
+	MemoryContextSwitchTo(round_context);
+	while (!ShutdownRequestPending)
+	{
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, run_round(),
+						 PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		MemoryContextReset(round_context);
+	}
+
+	/* Not 0: the postmaster would never start the launcher again. */
+	proc_exit(1);
+}

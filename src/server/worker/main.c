@@ -1,0 +1,202 @@
+/*
+ * main.c
+ *		A sink's worker, from its start to the point where it can run.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "replication/reorderbuffer.h"
+#include "replication/slot.h"
+#include "storage/ipc.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "server/catalog/access.h"
+#include "server/compat.h"
+#include "server/decode/scan.h"
+#include "server/decode/shape.h"
+#include "server/worker/crash_marker.h"
+#include "server/worker/finish.h"
+#include "server/worker/identity.h"
+#include "server/worker/report.h"
+#include "server/worker/run.h"
+#include "server/worker/worker.h"
+
+#define CRASHES_TO_FAIL 2
+
+extern PGDLLEXPORT void ks_worker_main(Datum arg);
+
+/* Cancel whatever we are doing, as a query would be, but only once: the way out is bounded. */
+static void
+on_stop_signal(SIGNAL_ARGS)
+{
+	int saved_errno = errno;
+
+	if (ks_worker.cancelable && !ks_worker.stop_signaled && !ks_worker.leaving)
+		QueryCancelPending = InterruptPending = true;
+	ks_worker.stop_signaled = true;
+	SetLatch(MyLatch);
+	errno = saved_errno;
+}
+
+static void
+on_quit_signal(SIGNAL_ARGS)
+{
+	ks_crash_marker_clear();
+	SignalHandlerForCrashExit(postgres_signal_arg);
+}
+
+/* False if the entry has gone or is taken, since the launcher asked for us. */
+static bool
+attach(const char *slot_name)
+{
+	KsEntry *entry;
+
+	LWLockAcquire(ks_registry->lock, LW_EXCLUSIVE);
+	entry = ks_registry_find(slot_name);
+	if (entry != NULL && entry->holds == 0 && entry->status.worker_pid == 0)
+	{
+		ks_worker.entry = entry;
+		ks_worker.slot_name = slot_name;
+		ks_worker.generation = pg_atomic_read_u32(&entry->generation);
+		ks_worker.started_at = entry->status.reported_at = GetCurrentTimestamp();
+		if (entry->status.state == KS_STATE_SNAPSHOTTING ||
+			entry->status.state == KS_STATE_STREAMING)
+			ks_status_set_state(&entry->status, KS_STATE_STARTING, NULL, NULL);
+		entry->status.worker_pid = MyProcPid;
+		entry->latch = MyLatch;
+		ks_worker.status = entry->status;
+	}
+	LWLockRelease(ks_registry->lock);
+	return ks_worker.entry != NULL;
+}
+
+/* What the server, the database or a role has set for ordinary sessions must not apply to us. */
+static void
+fix_settings(void)
+{
+	static const char *const settings[][2] = {
+		{"synchronous_commit", "local"},
+		{"default_transaction_isolation", "read committed"},
+		{"default_transaction_read_only", "off"},
+		{"lock_timeout", "0"},
+		{"transaction_timeout", "0"},
+		{"jit", "off"},
+		{"max_parallel_workers_per_gather", "0"},
+	};
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+	{
+		if (GetConfigOption(settings[i][0], true, false) != NULL)
+			SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+	}
+
+	/* A lower default, which any setting of the administrator's overrides. */
+	SetConfigOption("logical_decoding_work_mem", "16MB", PGC_SUSET, PGC_S_DYNAMIC_DEFAULT);
+}
+
+static void
+load_sink(void)
+{
+	ks_worker_begin();
+	MemoryContextSwitchTo(TopMemoryContext);
+	ks_worker.state = ks_catalog_exists() ? ks_state_load_by_slot(ks_worker.slot_name) : NULL;
+	if (ks_worker.state == NULL)
+		ks_worker_leave(KS_OUTCOME_ORPHAN, NULL, NULL);
+	ks_worker.sink = ks_definition_load(&ks_worker.state->sink_id);
+	if (ks_worker.sink == NULL)
+		ks_worker_leave(KS_OUTCOME_RETRY, "the sink's definition is missing", NULL);
+	ks_worker.exactly_once = ks_worker.sink->options.guarantee == KS_EXACTLY_ONCE;
+	pgstat_report_appname(psprintf("kafka_sink %s", ks_worker.sink->name));
+
+	if (ks_worker.state->failed_at != 0 || ks_worker.sink->paused)
+	{
+		ks_status_set_state(&ks_worker.status,
+							ks_worker.state->failed_at != 0 ? KS_STATE_FAILED : KS_STATE_PAUSED,
+							NULL, NULL);
+		ks_worker_leave(KS_OUTCOME_PARK, NULL, NULL);
+	}
+	ks_shape_fix_settings(ks_worker.sink->lc_monetary, true);
+	ks_worker_commit();
+}
+
+static void
+acquire_slot(void)
+{
+	KsSlotInfo slot;
+	const char *problem = ks_identity_problem(ks_worker.state, &slot);
+
+	if (problem != NULL)
+		ks_worker_leave(KS_OUTCOME_FAIL, problem, ks_resync_hint(ks_worker.sink));
+	ks_replication_slot_acquire(ks_worker.slot_name);
+	ks_worker.state->slot_limit = InvalidXLogRecPtr;
+
+	if (ks_crash_marker_set(ks_worker.slot_name) >= CRASHES_TO_FAIL)
+		ks_worker_leave(KS_OUTCOME_FAIL,
+						"the sink's worker crashed the server twice without getting any further",
+						psprintf("Find the cause in the server's log, then run SELECT "
+								 "kafka_sink.resume_sink(%s);",
+								 quote_literal_cstr(ks_worker.sink->name)));
+}
+
+/* Do what create_sink() could not, in a transaction that had already written. */
+static void
+complete_start(void)
+{
+	KsState started = *ks_worker.state;
+
+	if (MyReplicationSlot->data.confirmed_flush == InvalidXLogRecPtr)
+	{
+		ks_worker_begin();
+		ks_slot_make_ready();
+		ks_worker_commit();
+	}
+
+	ks_worker_begin();
+	MemoryContextSwitchTo(TopMemoryContext);
+	started.start_snapshot = (bytea *) ks_scan_plan_start(ks_worker.sink, started.scan_at_start);
+	if (!ks_state_save(&started))
+		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
+	ks_worker_commit();
+	*ks_worker.state = started;
+}
+
+void
+ks_worker_main(Datum arg)
+{
+	if (!attach(MyBgworkerEntry->bgw_extra))
+		return;
+	before_shmem_exit(ks_finish_process, (Datum) 0);
+
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGQUIT, on_quit_signal);
+	pqsignal(SIGTERM, on_stop_signal);
+	pqsignal(SIGINT, on_stop_signal);
+	BackgroundWorkerUnblockSignals();
+
+	/* As the bootstrap superuser, so that the sink's owner needs no LOGIN. */
+	BackgroundWorkerInitializeConnectionByOid(ks_worker.entry->database, InvalidOid,
+											  BGWORKER_BYPASS_ALLOWCONN);
+
+	PG_TRY();
+	{
+		ks_worker.cancelable = true;
+		ks_worker_check_interrupts();
+		fix_settings();
+		load_sink();
+		acquire_slot();
+		if (ks_worker.state->start_snapshot == NULL)
+			complete_start();
+		ks_run();
+	}
+	PG_CATCH();
+	{
+		ks_finish_attempt();
+	}
+	PG_END_TRY();
+}

@@ -1,0 +1,306 @@
+/*
+ * pending.c
+ *		Makes slots and workers follow the fate of a transaction.
+ *
+ * Slots are not transactional, so they are created early and dropped late.
+ * Whatever fails here, or is cut short by a crash, leaves a slot with no sink,
+ * which the launcher has dropped; never a sink with no slot.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "server/decode/slot.h"
+#include "server/worker/pending.h"
+#include "server/worker/registry.h"
+#include "server/worker/writer_process.h"
+
+#define WORKER_EXIT_TIMEOUT_MS 10000
+#define DELETE_TOPIC_TIMEOUT_MS 3000
+#define REQUEST_QUEUE_BYTES ((size_t) 256 * 1024)
+
+typedef enum ActionKind
+{
+	NEW_SLOT,
+	DROP_SLOT,
+	RESTART,
+	RELOAD_TABLES,
+	VACATE,
+} ActionKind;
+
+typedef struct Action
+{
+	ActionKind kind;
+	SubTransactionId subtransaction;
+	NameData slot_name;
+	KsEntry *held;
+	KsBytes configure;
+} Action;
+
+/* In TopTransactionContext. */
+static List *actions;
+
+static Action *
+add_action(ActionKind kind, const char *slot_name)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Action *action = palloc0(sizeof(Action));
+
+	action->kind = kind;
+	action->subtransaction = GetCurrentSubTransactionId();
+	namestrcpy(&action->slot_name, slot_name);
+
+	/* Drops go first, so that after resync() the old worker leaves before the new one starts. */
+	actions = kind == DROP_SLOT ? lcons(action, actions) : lappend(actions, action);
+	MemoryContextSwitchTo(caller);
+	return action;
+}
+
+bool
+ks_pending_new_slot(const char *slot_name)
+{
+	Action *action = add_action(NEW_SLOT, slot_name);
+
+	LWLockAcquire(ks_registry->lock, LW_EXCLUSIVE);
+	action->held = ks_registry_add(slot_name, MyDatabaseId);
+	if (action->held != NULL)
+		action->held->holds++;
+	LWLockRelease(ks_registry->lock);
+	return action->held != NULL;
+}
+
+void
+ks_pending_drop_slot(const char *slot_name, KsBytes configure)
+{
+	Action *action = add_action(DROP_SLOT, slot_name);
+
+	if (configure.data != NULL)
+		action->configure =
+			(KsBytes){memcpy(MemoryContextAlloc(TopTransactionContext, configure.length),
+							 configure.data, configure.length),
+					  configure.length};
+
+	/* A crash must not bring back a sink whose slot is gone. */
+	ForceSyncCommit();
+}
+
+void
+ks_pending_restart(const char *slot_name)
+{
+	add_action(RESTART, slot_name);
+}
+
+void
+ks_pending_reload_tables(const char *slot_name)
+{
+	add_action(RELOAD_TABLES, slot_name);
+}
+
+/* Hold the action's entry, if it has one, and ask its worker to leave. */
+static void
+evict_worker(Action *action)
+{
+	if (ks_registry == NULL)
+		return;
+	LWLockAcquire(ks_registry->lock, LW_EXCLUSIVE);
+	action->held = ks_registry_find(NameStr(action->slot_name));
+	if (action->held != NULL)
+	{
+		action->held->holds++;
+		action->held->dropped |= action->kind == DROP_SLOT;
+		ks_entry_stop_worker(action->held);
+	}
+	LWLockRelease(ks_registry->lock);
+}
+
+static void
+wait_for_worker_exit(const Action *action)
+{
+	TimestampTz start = GetCurrentTimestamp();
+
+	while (action->held != NULL && *(volatile int *) &action->held->status.worker_pid != 0 &&
+		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), WORKER_EXIT_TIMEOUT_MS))
+	{
+		CHECK_FOR_INTERRUPTS();
+		pg_usleep(2000);
+	}
+}
+
+void
+ks_pending_vacate_database(Oid database)
+{
+	int first = list_length(actions);
+	ListCell *cell;
+
+	foreach(cell, ks_slot_list())
+	{
+		KsSlotInfo *slot = lfirst(cell);
+
+		if (slot->is_ours && slot->database == database)
+			evict_worker(add_action(VACATE, NameStr(slot->name)));
+	}
+	for_each_from(cell, actions, first)
+		wait_for_worker_exit(lfirst(cell));
+}
+
+static void
+delete_progress_topic(KsBytes configure)
+{
+	TimestampTz deadline =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), DELETE_TOPIC_TIMEOUT_MS);
+	KsWriter *writer = ks_writer_start(REQUEST_QUEUE_BYTES);
+	size_t sent[2] = {0};
+	bool waiting =
+		ks_writer_try_send(writer, KS_MSG_CONFIGURE, configure, &sent[0]) &&
+		ks_writer_try_send(writer, KS_MSG_DELETE_PROGRESS_TOPIC, (KsBytes){"", 0}, &sent[1]);
+	KsMessageType type = KS_MSG_STATUS;
+	KsBytes payload;
+
+	while (waiting && type == KS_MSG_STATUS && GetCurrentTimestamp() < deadline)
+	{
+		if (!ks_writer_receive(writer, &type, &payload))
+			ks_writer_wait(writer, false, 100);
+	}
+	ks_writer_stop(writer);
+	if (type != KS_MSG_DONE)
+		ereport(NOTICE, (errmsg("could not delete the sink's progress topic"),
+						 errhint("Nothing uses it any more.  Its name ends in \"-progress\".")));
+}
+
+/* The transaction's outcome is settled, so an error here can only be a warning. */
+static void
+drop_slot(const Action *action)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	uint32 holdoff = InterruptHoldoffCount;
+
+	PG_TRY();
+	{
+		ks_slot_drop(NameStr(action->slot_name));
+		if (action->configure.data != NULL)
+			delete_progress_topic(action->configure);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		InterruptHoldoffCount = holdoff + 1;
+		LWLockReleaseAll();
+		InterruptHoldoffCount = holdoff;
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		ereport(WARNING, (errmsg("could not clean up after a sink: %s", error->message),
+						  errdetail("Its replication slot is dropped in the background.")));
+	}
+	PG_END_TRY();
+}
+
+/* Let go of the entry, and tell its worker or the launcher what has changed. */
+static void
+update_entry(const Action *action, bool committed)
+{
+	KsEntry *entry;
+	KsSlotInfo slot;
+
+	if (ks_registry == NULL)
+		return;
+	LWLockAcquire(ks_registry->lock, LW_EXCLUSIVE);
+	entry = action->held ? action->held : ks_registry_find(NameStr(action->slot_name));
+	if (action->held != NULL && --entry->holds == 0 && entry->status.worker_pid == 0 &&
+		!ks_slot_inspect(NameStr(action->slot_name), &slot))
+		entry->database = InvalidOid;
+	else if (entry != NULL && committed && action->kind == RELOAD_TABLES)
+		pg_atomic_fetch_add_u32(&entry->tables_generation, 1);
+	else if (entry != NULL && (committed || action->held != NULL))
+	{
+		pg_atomic_fetch_add_u32(&entry->generation, 1);
+		if (entry->parked)
+			ks_status_set_state(&entry->status, KS_STATE_STARTING, NULL, NULL);
+	}
+	if (entry != NULL && entry->latch != NULL)
+		SetLatch(entry->latch);
+	LWLockRelease(ks_registry->lock);
+	ks_registry_wake_launcher();
+}
+
+static void
+finish_action(Action *action, bool committed)
+{
+	if (action->kind == (committed ? DROP_SLOT : NEW_SLOT))
+	{
+		if (committed)
+			wait_for_worker_exit(action);
+		drop_slot(action);
+	}
+	update_entry(action, committed);
+}
+
+static void
+finish_transaction(bool committed)
+{
+	List *finished = actions;
+	ListCell *cell;
+
+	actions = NIL;
+	foreach(cell, finished)
+	{
+		Action *action = lfirst(cell);
+
+		if (committed && action->kind == DROP_SLOT)
+			evict_worker(action);
+	}
+	foreach(cell, finished)
+		finish_action(lfirst(cell), committed);
+}
+
+static void
+refuse_prepare(void)
+{
+	ListCell *cell;
+
+	/* Ordinary DDL may be prepared: a worker that misses it only tidies up later. */
+	foreach(cell, actions)
+	{
+		if (((Action *) lfirst(cell))->kind != RELOAD_TABLES)
+			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+							errmsg("cannot PREPARE a transaction that has created, changed or "
+								   "dropped a sink")));
+	}
+}
+
+void
+ks_pending_on_transaction(XactEvent event)
+{
+	if (actions == NIL)
+		return;
+	if (event == XACT_EVENT_PRE_PREPARE)
+		refuse_prepare();
+	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		finish_transaction(event == XACT_EVENT_COMMIT);
+}
+
+void
+ks_pending_on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent,
+							 void *arg)
+{
+	ListCell *cell;
+
+	foreach(cell, actions)
+	{
+		Action *action = lfirst(cell);
+
+		if (action->subtransaction != id)
+			continue;
+		if (event == SUBXACT_EVENT_COMMIT_SUB)
+			action->subtransaction = parent;
+		else if (event == SUBXACT_EVENT_ABORT_SUB)
+		{
+			actions = foreach_delete_current(actions, cell);
+			finish_action(action, false);
+		}
+	}
+}

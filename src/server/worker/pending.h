@@ -1,0 +1,32 @@
+/*
+ * pending.h
+ *		What a transaction will do to slots and workers when it ends.
+ */
+#ifndef KS_PENDING_H
+#define KS_PENDING_H
+
+#include "access/xact.h"
+
+#include "common/buffer.h"
+
+/* Reserve and hold an entry for a slot about to be created; a rollback drops the slot. */
+extern bool ks_pending_new_slot(const char *slot_name);
+
+/*
+ * At commit, stop the worker and drop the slot.  If there is a CONFIGURE payload, which is
+ * copied, use it to try to delete the progress topic.
+ */
+extern void ks_pending_drop_slot(const char *slot_name, KsBytes configure);
+
+/* At commit, have the worker start afresh, or only read its tables again. */
+extern void ks_pending_restart(const char *slot_name);
+extern void ks_pending_reload_tables(const char *slot_name);
+
+/* Stop the workers of a database now, and start none until the transaction ends. */
+extern void ks_pending_vacate_database(Oid database);
+
+extern void ks_pending_on_transaction(XactEvent event);
+extern void ks_pending_on_subtransaction(SubXactEvent event, SubTransactionId id,
+										 SubTransactionId parent, void *arg);
+
+#endif

@@ -1,0 +1,202 @@
+/*
+ * recovery.c
+ *		Fences earlier producers and reads the position back from Kafka.
+ *
+ * Whether the last commit of an earlier attempt landed is never inferred from
+ * how that attempt ended.  Fencing settles it one way or the other, and the
+ * progress topic then says which.
+ *
+ * Fencing also cuts off whoever else holds our transactional id, so the topic
+ * is read before as well: a copy of this database must give way without harming
+ * the original.  To tell our records from a copy's, which has the same identity,
+ * each attempt marks its records with a new token, and stores that first.  The
+ * last record then has our token or the one we found before it; any other is a
+ * rival's.  A token's upper half counts attempts, and its lower half is random.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "common/pg_prng.h"
+#include "replication/slot.h"
+#include "utils/builtins.h"
+
+#include "common/stop_point.h"
+#include "server/decode/wal.h"
+#include "server/worker/epoch.h"
+#include "server/worker/identity.h"
+#include "server/worker/progress.h"
+#include "server/worker/recovery.h"
+#include "server/worker/report.h"
+#include "server/worker/worker.h"
+
+#define ATTEMPT_OF(token) ((token) >> 32)
+
+static void
+open_link(KsGuarantee guarantee)
+{
+	ks_worker_begin();
+	ks_link_open(guarantee, &ks_epoch_handler);
+	ks_worker_commit();
+}
+
+static void __attribute__((noreturn)) stop_at_gap(const char *problem)
+{
+	ks_worker_leave(KS_OUTCOME_FAIL, problem, ks_resync_hint(ks_worker.sink));
+}
+
+static void __attribute__((noreturn)) give_way(void)
+{
+	ks_worker_leave(
+		KS_OUTCOME_FAIL,
+		psprintf("another writer has taken over transactional id \"%s\": a second sink with that "
+				 "id, or the same sink in another copy of this database",
+				 ks_worker.state->transactional_id),
+		psprintf("Only one of them can go on.  If that is to be this one, stop the other, or give "
+				 "this one another transactional.id, then run SELECT kafka_sink.resync(%s);",
+				 quote_literal_cstr(ks_worker.sink->name)));
+}
+
+/* Is the position one that this database has been at? */
+static void
+check_history(const KsPosition *position)
+{
+	XLogRecPtr lsn = position->commit_lsn;
+
+	/* The slot only ever moves after this check, so what lies before it is our past. */
+	if (lsn < MyReplicationSlot->data.confirmed_flush ||
+		(position->commit_crc == 0 ? lsn < GetFlushRecPtr(NULL)
+								   : ks_wal_has_record(lsn, position->commit_crc)))
+		return;
+	stop_at_gap(psprintf("Kafka has a transaction, committed at %X/%X, that this database does "
+						 "not: it was rewound, restored from a disk snapshot, or promoted while "
+						 "behind",
+						 LSN_FORMAT_ARGS(lsn)));
+}
+
+/*
+ * Read the last progress record and, if we have written any, check it.  Before fencing, an open
+ * transaction can hide the latest records, so then only what is there can count against us.
+ */
+static KsProgress
+read_progress(bool fenced)
+{
+	const KsState *state = ks_worker.state;
+	KsProgressReply reply;
+	KsProgress progress = {0};
+
+	if (!ks_decode_progress_reply(ks_link_request(KS_MSG_READ_PROGRESS, KS_MSG_PROGRESS), &reply))
+		ks_worker_leave(KS_OUTCOME_RETRY, "the writer sent an invalid progress reply", NULL);
+	if (reply.progress.data != NULL)
+		progress = ks_progress_decode(reply.progress);
+	if (!state->exactly_once)
+		return progress;
+
+	if (!reply.topic_exists || (fenced && reply.progress.data == NULL))
+		stop_at_gap(psprintf("progress topic \"%s\" was deleted, so it is unknown which changes "
+							 "after %X/%X are in Kafka",
+							 state->progress_topic,
+							 LSN_FORMAT_ARGS(MyReplicationSlot->data.confirmed_flush)));
+	if (reply.progress.data == NULL)
+		return progress;
+	if (!progress.is_ours)
+		give_way();
+	check_history(&progress.position);
+	if (progress.token != state->token && progress.token != state->inherited_token &&
+		(fenced || ATTEMPT_OF(progress.token) >= ATTEMPT_OF(state->inherited_token)))
+		give_way();
+	return progress;
+}
+
+/*
+ * Take a new token only if a record has the old one.  If none has, one may yet land, and the old
+ * token must stay acceptable.
+ */
+static void
+renew_token(const KsProgress *found)
+{
+	KsState *state = ks_worker.state;
+
+	if (state->token != 0 && found->token != state->token)
+		return;
+	state->inherited_token = state->token;
+	state->token = (ATTEMPT_OF(state->token) + 1) << 32 | pg_prng_uint32(&pg_global_prng_state);
+}
+
+/* What Kafka is about to learn of the state must survive a failover. */
+static void
+save_state_everywhere(void)
+{
+	XLogRecPtr lsn;
+
+	ks_worker_save_state();
+	lsn = XactLastCommitEnd;
+	while (ks_wal_safe_end() < lsn)
+	{
+		ks_report_standby_wait(true);
+		ks_link_wait(10);
+	}
+	ks_report_standby_wait(false);
+}
+
+static void
+adopt(const KsProgress *progress)
+{
+	KsState *state = ks_worker.state;
+
+	if (ks_position_precedes(&progress->position, &state->position))
+		stop_at_gap(psprintf("progress topic \"%s\" has lost its latest records, so Kafka may "
+							 "have lost changes after %X/%X too",
+							 state->progress_topic,
+							 LSN_FORMAT_ARGS(progress->position.commit_lsn)));
+	state->position = progress->position;
+}
+
+static void
+fence(void)
+{
+	KsProgress progress;
+
+	open_link(KS_EXACTLY_ONCE);
+	progress = read_progress(false);
+	renew_token(&progress);
+	save_state_everywhere();
+
+	ks_stop_point("worker-before-fence");
+	ks_link_request(KS_MSG_FENCE, KS_MSG_DONE);
+	progress = read_progress(true);
+	if (ks_worker.state->exactly_once)
+		adopt(&progress);
+}
+
+void
+ks_recover(void)
+{
+	KsState *state = ks_worker.state;
+
+	/* After a change of guarantee, the position is still where the old one kept it. */
+	if (state->exactly_once || ks_worker.exactly_once)
+		fence();
+	if (!ks_worker.exactly_once)
+	{
+		state->exactly_once = false;
+		open_link(KS_AT_LEAST_ONCE);
+	}
+	ks_epoch_reserve();
+	if (ks_worker.exactly_once)
+		save_state_everywhere();
+	else
+		ks_worker_save_state();
+	ks_worker.feed.position = state->position;
+	ks_epoch_start();
+
+	/* A rival must find our token even if we never send a row. */
+	if (ks_worker.exactly_once)
+	{
+		ks_epoch_commit_barrier();
+		if (!state->exactly_once)
+		{
+			state->exactly_once = true;
+			save_state_everywhere();
+		}
+	}
+}
