@@ -1,0 +1,155 @@
+/*
+ * test_protocol.c
+ *		Each message survives a round trip, and no damaged one makes its decoder misbehave.
+ */
+#include "common/alloc.h"
+#include "common/protocol.h"
+#include "tap.h"
+
+/* Decode a payload, and if that works, encode the result again. */
+typedef bool (*Recode)(KsBytes payload, KsBuffer *out);
+
+#define DEFINE_RECODE(name, Type) \
+	static bool recode_##name(KsBytes payload, KsBuffer *out) \
+	{ \
+		Type message; \
+		if (!ks_decode_##name(payload, &message)) \
+			return false; \
+		ks_encode_##name(out, &message); \
+		return true; \
+	}
+
+DEFINE_RECODE(end_epoch, KsEndEpoch)
+DEFINE_RECODE(epoch_done, KsEpochDone)
+DEFINE_RECODE(progress_reply, KsProgressReply)
+DEFINE_RECODE(writer_status, KsWriterStatus)
+DEFINE_RECODE(error, KsError)
+DEFINE_RECODE(peek, KsPeek)
+DEFINE_RECODE(peeked_message, KsPeekedMessage)
+DEFINE_RECODE(finding, KsFinding)
+
+static KsBuffer encoded;
+
+static bool
+recode_configure(KsBytes payload, KsBuffer *out)
+{
+	KsConfigure message;
+
+	if (!ks_decode_configure(payload, &message))
+		return false;
+	ks_encode_configure(out, &message);
+	ks_option_list_free(&message.options);
+	return true;
+}
+
+/* On a copy of exactly that length, so that ASan sees any overrun.  Flips bits in one byte. */
+static bool
+is_accepted(Recode recode, size_t length, size_t at, int flipped)
+{
+	char *copy = ks_alloc(length);
+	KsBuffer again;
+	bool accepted;
+
+	memcpy(copy, encoded.data, length < encoded.length ? length : encoded.length);
+	if (flipped != 0)
+		copy[at] = (char) (copy[at] ^ flipped);
+	ks_buffer_init(&again);
+	accepted = recode((KsBytes){copy, length}, &again);
+	CHECK(!accepted || ks_bytes_equal(ks_buffer_bytes(&again), (KsBytes){copy, length}));
+	ks_buffer_free(&again);
+	ks_free(copy);
+	return accepted;
+}
+
+static void
+check_encoded(Recode recode)
+{
+	for (size_t length = 0; length <= encoded.length + 1; length++)
+		CHECK(is_accepted(recode, length, 0, 0) == (length == encoded.length));
+	for (size_t at = 0; at < encoded.length; at++)
+	{
+		for (int flipped = 1; flipped < 256; flipped++)
+			is_accepted(recode, encoded.length, at, flipped);
+	}
+	encoded.length = 0;
+}
+
+static void
+commands_are_decoded_exactly_or_refused(void)
+{
+	KsOption options[] = {{"topic", "orders"}, {"client.id", ""}};
+
+	ks_encode_configure(&encoded, &(KsConfigure){"it's", "'it''s'", {options, 2}});
+	check_encoded(recode_configure);
+	ks_encode_end_epoch(&encoded, &(KsEndEpoch){UINT64_MAX, {"a\0b", 3}});
+	check_encoded(recode_end_epoch);
+	ks_encode_peek(&encoded, &(KsPeek){"orders", 10});
+	check_encoded(recode_peek);
+}
+
+static void
+replies_are_decoded_exactly_or_refused(void)
+{
+	KsError error = {KS_ERROR_FENCED, "message", "Detail.", "Hint."};
+
+	ks_encode_epoch_done(&encoded, &(KsEpochDone){1, 2, 3, 4});
+	check_encoded(recode_epoch_done);
+	ks_encode_progress_reply(&encoded, &(KsProgressReply){true, {"abc", 3}});
+	check_encoded(recode_progress_reply);
+	ks_encode_error(&encoded, &error);
+	check_encoded(recode_error);
+	ks_encode_writer_status(&encoded, &(KsWriterStatus){1, 2, 3, 4, error});
+	check_encoded(recode_writer_status);
+	ks_encode_peeked_message(
+		&encoded, &(KsPeekedMessage){"t", 1, 2, -1, {0}, {"v", 1}, {"", 0}, {"w", 1}, {"{}", 2}});
+	check_encoded(recode_peeked_message);
+	ks_encode_finding(&encoded, &(KsFinding){true, "object", "problem", "fix"});
+	check_encoded(recode_finding);
+}
+
+static void
+absent_and_empty_progress_differ(void)
+{
+	KsEndEpoch message;
+
+	ks_encode_end_epoch(&encoded, &(KsEndEpoch){1, {0}});
+	CHECK(ks_decode_end_epoch(ks_buffer_bytes(&encoded), &message) && !message.progress.data);
+	encoded.length = 0;
+	ks_encode_end_epoch(&encoded, &(KsEndEpoch){1, {"", 0}});
+	CHECK(ks_decode_end_epoch(ks_buffer_bytes(&encoded), &message) && message.progress.data);
+	encoded.length = 0;
+}
+
+static bool
+error_is_accepted(KsErrorKind kind, size_t text_length)
+{
+	char text[KS_ERROR_TEXT_BYTES + 1] = "";
+	KsError error;
+
+	memset(text, 'x', text_length);
+	encoded.length = 0;
+	ks_put_u32(&encoded, kind);
+	for (int i = 0; i < 3; i++)
+		ks_put_string(&encoded, text);
+	return ks_decode_error(ks_buffer_bytes(&encoded), &error);
+}
+
+static void
+an_error_needs_a_kind_and_texts_that_fit(void)
+{
+	CHECK(error_is_accepted(KS_ERROR_TRANSIENT, KS_ERROR_TEXT_BYTES - 1));
+	CHECK(!error_is_accepted(KS_ERROR_TRANSIENT, KS_ERROR_TEXT_BYTES));
+	CHECK(!error_is_accepted(KS_ERROR_NONE, 1));
+}
+
+int
+main(void)
+{
+	ks_buffer_init(&encoded);
+	RUN(commands_are_decoded_exactly_or_refused);
+	RUN(replies_are_decoded_exactly_or_refused);
+	RUN(absent_and_empty_progress_differ);
+	RUN(an_error_needs_a_kind_and_texts_that_fit);
+	ks_buffer_free(&encoded);
+	return tap_exit_status();
+}
