@@ -77,6 +77,7 @@ suite_lint() {
 	run_check clang-tidy-server tidy server '^src/server/'
 	run_check clang-tidy-writer tidy writer -v '^src/server/'
 	run_check strict-build strict_build
+	run_check options-doc tools/options-doc.sh --check
 	run_check shellcheck shellcheck --external-sources --source-path=tools "${SHELL_FILES[@]}"
 	run_check ruff-check "$VENV/bin/ruff" check --quiet
 	run_check ruff-format "$VENV/bin/ruff" format --quiet --diff

@@ -1,0 +1,292 @@
+/*
+ * test_options.c
+ *		Options, the properties that reach librdkafka, and topic names.
+ */
+#include "common/alloc.h"
+#include "common/option_table.h"
+#include "common/properties.h"
+#include "common/topic_name.h"
+#include "tap.h"
+
+#define BROKERS \
+	{ \
+		"bootstrap.servers", "kafka:9092" \
+	}
+#define LIST(...) \
+	(&(KsOptionList){(KsOption[]){__VA_ARGS__}, \
+					 sizeof((KsOption[]){__VA_ARGS__}) / sizeof(KsOption)})
+
+static KsError err;
+
+static bool
+equal(const char *a, const char *b)
+{
+	return a != NULL && strcmp(a, b) == 0;
+}
+
+static bool
+spelt(const char *name, const char *value, const char *expected)
+{
+	char *canonical = ks_option_canonical_value(name, value, &err);
+	bool as_expected = expected ? equal(canonical, expected) : canonical == NULL;
+
+	ks_free(canonical);
+	return as_expected;
+}
+
+static bool
+refused(const char *name, const char *value)
+{
+	return spelt(name, value, NULL) && err.kind == KS_ERROR_INVALID;
+}
+
+static bool
+advised(const char *name, const char *advice)
+{
+	return ks_option_canonical_name(name, &err) == NULL && strstr(err.hint, advice) != NULL;
+}
+
+static bool
+sensible(const KsOptionList *list)
+{
+	KsOptions options;
+	bool accepted = ks_options_parse(list, &options, &err) && ks_options_check(&options, &err);
+
+	ks_options_free(&options);
+	return accepted;
+}
+
+static bool
+allowed_to_all(const KsOptionList *list)
+{
+	KsOptions options;
+	bool allowed = ks_options_parse(list, &options, &err) &&
+				   ks_properties_check_unprivileged(&options.properties, &err);
+
+	ks_options_free(&options);
+	return allowed;
+}
+
+static void
+test_defaults(void)
+{
+	KsOptions options;
+
+	CHECK(ks_options_parse(&(KsOptionList){0}, &options, &err));
+	CHECK(options.bootstrap_servers == NULL && equal(options.topic, "{schema}.{table}"));
+	CHECK(options.topic_create && options.topic_partitions == -1);
+	CHECK(options.snapshot == KS_SNAPSHOT_INITIAL && options.guarantee == KS_AT_LEAST_ONCE);
+	CHECK(options.partitioner == KS_PARTITIONER_KEY_HASH && options.key_columns.count == 0);
+	CHECK(options.acks == -1 && options.max_in_flight == 5 && options.retries == 2147483647);
+	CHECK(options.epoch_interval_ms == 100 && options.batch_rows == 1000);
+	CHECK(equal(options.compression, "none"));
+	ks_options_free(&options);
+}
+
+static void
+test_table_is_consistent(void)
+{
+	for (const KsOptionSpec *spec = ks_option_table; spec->name != NULL; spec++)
+	{
+		CHECK(ks_option_find(spec->name) == spec && ks_property_find(spec->name) == NULL);
+		CHECK(spec->default_value == NULL ||
+			  spelt(spec->name, spec->default_value, spec->default_value));
+		CHECK(spec->type != &ks_integer_option || spec->default_value != NULL);
+		CHECK(!ks_option_is_secret(spec->name));
+	}
+	for (const KsProperty *property = ks_property_table; property->name != NULL; property++)
+	{
+		CHECK(ks_property_find(property->name) == property);
+		CHECK(property->superuser_only || strstr(property->name, ".location") == NULL);
+		CHECK(property->secret || strstr(property->name, "password") == NULL);
+	}
+}
+
+static void
+test_values_reach_their_fields(void)
+{
+	KsOptions options;
+
+	CHECK(ks_options_parse(LIST({"key.column", "a, \"b,\"\"c\" "}, {"acks", "1"},
+								{"topic.config.retention.ms", "5"}, {"sasl.mechanisms", "PLAIN"},
+								{"max.in.flight.requests", "10"}, {"compression.type", "LZ4"}),
+						   &options, &err));
+	CHECK(options.key_columns.count == 2 && equal(options.key_columns.names[0], "a") &&
+		  equal(options.key_columns.names[1], "b,\"c"));
+	CHECK(options.acks == 1 && options.max_in_flight == 5 && equal(options.compression, "lz4"));
+	CHECK(equal(ks_option_list_get(&options.topic_config, "retention.ms"), "5"));
+	CHECK(equal(ks_option_list_get(&options.properties, "sasl.mechanism"), "PLAIN"));
+	ks_options_free(&options);
+}
+
+static void
+test_canonical_spelling(void)
+{
+	CHECK(spelt("delivery.guarantee", "Exactly_Once", "exactly-once"));
+	CHECK(spelt("acks", "-1", "all"));
+	CHECK(spelt("topic.create", "OFF", "false"));
+	CHECK(spelt("linger.ms", " +007 ", "7"));
+	CHECK(spelt("key.column", " Id , \"b\" , c d", "Id,b,\"c d\""));
+	CHECK(spelt("bootstrap.servers", "a:1, [::1]:2 ,SSL://b", "a:1,[::1]:2,SSL://b"));
+}
+
+static void
+test_bad_values(void)
+{
+	CHECK(refused("flush.batch.size", "0") && refused("flush.batch.size", "65537"));
+	CHECK(refused("linger.ms", "") && refused("linger.ms", "5ms") && refused("linger.ms", "1.0"));
+	CHECK(refused("retries", "4294967297") && refused("retries", "99999999999999999999"));
+	CHECK(refused("topic.partitions", "0") && refused("topic.partitions", "-2"));
+	CHECK(refused("topic.create", "maybe") && refused("acks", "2"));
+	CHECK(refused("key.column", "") && refused("key.column", "a,") && refused("key.column", "a,a"));
+	CHECK(refused("key.column", "\"a") && refused("key.column", "\"a\"b"));
+	CHECK(refused("topic", "a b") && refused("topic", "..") && refused("topic", "{tabel}"));
+	CHECK(refused("progress.topic", "{table}") && refused("topic.config.", "1"));
+	CHECK(refused("bootstrap.servers", "a:b") && refused("bootstrap.servers", "a:65536"));
+	CHECK(refused("bootstrap.servers", "a:1 b:2") && refused("bootstrap.servers", "[::1"));
+	CHECK(refused("bootstrap.servers", "me:hunter2@a:1") && !strstr(err.message, "hunter2"));
+	CHECK(refused("format", "Avro") && equal(err.message, "format \"avro\" is not supported"));
+}
+
+static void
+test_advice_on_names(void)
+{
+	CHECK(advised("bootstrap_server", "\"bootstrap.servers\""));
+	CHECK(advised("LINGER.MS", "\"linger.ms\"") && advised("sasl.pasword", "\"sasl.password\""));
+	CHECK(advised("sasl.jaas.config", "\"sasl.username\""));
+	CHECK(advised("ssl.truststore.location", "\"ssl.ca.pem\""));
+	CHECK(advised("zzzzzzzz", "kafka_sink.options") && advised("", "kafka_sink.options"));
+}
+
+static void
+test_no_way_round_our_own_options(void)
+{
+	static const char *const names[] = {
+		"topic.acks",		  "topic.request.required.acks", "request.required.acks",
+		"message.timeout.ms", "topic.message.timeout.ms",	 "enable.idempotence",
+		"max.in.flight",	  "queue.buffering.max.kbytes",	 "queue.buffering.max.messages",
+		"queuing.strategy",	  "metadata.broker.list",		 "test.mock.num.brokers",
+	};
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+		CHECK(refused(names[i], "1"));
+}
+
+static void
+test_privileged_properties(void)
+{
+	CHECK(allowed_to_all(LIST({"security.protocol", "SSL"}, {"ssl.ca.pem", "x"})));
+	CHECK(allowed_to_all(LIST({"security.protocol", "sasl_ssl"}, {"sasl.mechanisms", "PLAIN"})));
+	CHECK(!allowed_to_all(LIST({"security.protocol", "SASL_PLAINTEXT"})));
+	CHECK(!allowed_to_all(LIST({"sasl.mechanisms", "GSSAPI"})));
+	CHECK(!allowed_to_all(LIST({"sasl.mechanism", "OAUTHBEARER"})));
+	CHECK(!allowed_to_all(LIST({"plugin.library.paths", "x"})));
+	CHECK(!allowed_to_all(LIST({"sasl.kerberos.kinit.cmd", "x"})));
+	CHECK(!allowed_to_all(LIST({"ssl.key.location", "x"})) && err.kind == KS_ERROR_FORBIDDEN);
+}
+
+static void
+test_options_together(void)
+{
+	CHECK(sensible(LIST(BROKERS)) && !sensible(LIST({"topic", "t"})));
+	CHECK(sensible(LIST(BROKERS, {"partitioner", "explicit"}, {"partition.column", "p"})));
+	CHECK(!sensible(LIST(BROKERS, {"partitioner", "explicit"})));
+	CHECK(!sensible(LIST(BROKERS, {"partition.column", "p"})));
+	CHECK(!sensible(LIST(BROKERS, {"delivery.guarantee", "exactly-once"}, {"acks", "1"})));
+	CHECK(!sensible(
+		LIST(BROKERS, {"delivery.guarantee", "exactly-once"}, {"epoch.interval.ms", "60000"})));
+	CHECK(!sensible(LIST(BROKERS, {"linger.ms", "120000"})));
+}
+
+static void
+test_lists_cross_the_wire(void)
+{
+	KsOptionList list = {0};
+	KsBuffer bytes;
+
+	ks_option_list_set(&list, "a", "1");
+	ks_option_list_set(&list, "b", "2");
+	ks_option_list_set(&list, "c", "3");
+	ks_option_list_set(&list, "c", "");
+	ks_option_list_remove(&list, "a");
+	ks_buffer_init(&bytes);
+	ks_put_option_list(&bytes, &list);
+	for (size_t length = 0; length <= bytes.length; length++)
+	{
+		KsReader in = ks_reader((KsBytes){bytes.data, length});
+		KsOptionList copy = ks_get_option_list(&in);
+
+		CHECK(ks_reader_done(&in) == (length == bytes.length));
+		CHECK(in.failed || (copy.count == 2 && equal(ks_option_list_get(&copy, "c"), "")));
+		ks_option_list_free(&copy);
+	}
+	ks_buffer_free(&bytes);
+	ks_option_list_free(&list);
+}
+
+static bool
+resolves(const char *pattern, const char *table, const char *expected)
+{
+	char *topic = ks_topic_resolve(pattern, &(KsTopicNames){"db", "public", table});
+	bool as_expected =
+		ks_topic_fault(topic, false) == NULL && (!expected || equal(topic, expected));
+
+	ks_free(topic);
+	return as_expected;
+}
+
+/* The hashes are FNV-1a's, computed elsewhere. */
+static void
+test_topic_names(void)
+{
+	char long_name[200] = {0};
+
+	CHECK(resolves("{database}.{schema}-{table}", "Orders_1", "db.public-Orders_1"));
+	CHECK(resolves("{table}", "pay$out", "pay_out_91aa21e9"));
+	CHECK(resolves("{table}", "pay#out", "pay_out_de9fe8e2"));
+	CHECK(resolves("{table}", "Größe", "Gr__e_48b3427a"));
+	CHECK(resolves("{table}", "..", NULL) && resolves("{table}", "{schema}", NULL));
+	memset(long_name, 'x', sizeof(long_name) - 1);
+	CHECK(resolves("{table}{table}", long_name, NULL));
+}
+
+static void
+test_canonical_spelling_is_stable(void)
+{
+	static const char alphabet[] = "ab1-:,\"\" {}[]";
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 20000; round++)
+	{
+		char value[10] = {0};
+
+		for (uint64_t i = tap_random(&seed) % sizeof(value); i-- > 0;)
+			value[i] = alphabet[tap_random(&seed) % (sizeof(alphabet) - 1)];
+		for (const KsOptionSpec *spec = ks_option_table; spec->name != NULL; spec++)
+		{
+			char *canonical =
+				spec->choices ? NULL : ks_option_canonical_value(spec->name, value, &err);
+
+			CHECK(canonical == NULL || spelt(spec->name, canonical, canonical));
+			ks_free(canonical);
+		}
+	}
+}
+
+int
+main(void)
+{
+	RUN(test_defaults);
+	RUN(test_table_is_consistent);
+	RUN(test_values_reach_their_fields);
+	RUN(test_canonical_spelling);
+	RUN(test_bad_values);
+	RUN(test_advice_on_names);
+	RUN(test_no_way_round_our_own_options);
+	RUN(test_privileged_properties);
+	RUN(test_options_together);
+	RUN(test_lists_cross_the_wire);
+	RUN(test_topic_names);
+	RUN(test_canonical_spelling_is_stable);
+	return tap_exit_status();
+}

@@ -1,0 +1,89 @@
+/*
+ * options_doc.c
+ *		Prints docs/options.md from the tables that the extension parses options with.
+ */
+#include <stdio.h>
+
+#include "common/option_table.h"
+#include "common/properties.h"
+
+static const char introduction[] =
+	"<!-- Made by tools/options-doc.sh from src/common/option_table.c and properties.c. -->\n"
+	"# Options\n\n"
+	"`create_sink` and `alter_sink` take options as a JSON object, and `execute` as `WITH (...)`.\n"
+	"A value is a string, a number or a boolean. Choices ignore letter case, and `_` stands for `-`.\n"
+	"A list is a JSON array, or text separated by commas. Column names are exact, letter case\n"
+	"included; in such text, put one that holds a comma in double quotes.\n\n"
+	"## Sink options\n\n"
+	"| Option | Values | Default | Meaning |\n"
+	"|---|---|---|---|\n";
+
+static const char on_properties[] =
+	"\n## librdkafka properties\n\n"
+	"These are passed on as they are, and librdkafka's `CONFIGURATION.md` describes them. One that\n"
+	"the installed librdkafka lacks is refused when it is set. Any property that is not listed is\n"
+	"refused, for superusers too, since ordering, delivery and the bound on memory rest on some.\n\n"
+	"Views, errors and history never show a value marked secret. `pg_dump` and statement logging do.\n"
+	"\n### For every role\n\n"
+	"With SASL, a role that is not a superuser must set `sasl.mechanism` to `PLAIN`, `SCRAM-SHA-256`\n"
+	"or `SCRAM-SHA-512`.\n\n";
+
+static const char on_superusers[] =
+	"\n### For superusers\n\n"
+	"While a sink has one of these, only a superuser can change its brokers or its properties.\n\n";
+
+static void
+print_values(const KsOptionSpec *spec)
+{
+	KsBuffer choices;
+
+	if (spec->type == &ks_integer_option)
+		printf("%d to %d", spec->min, spec->max);
+	else if (spec->choices == NULL)
+		fputs(spec->type->name, stdout);
+	else
+	{
+		ks_buffer_init(&choices);
+		ks_option_spell_choices(spec, &choices);
+		printf("%.*s", (int) choices.length, choices.data);
+		ks_buffer_free(&choices);
+	}
+}
+
+static void
+print_option(const KsOptionSpec *spec)
+{
+	printf("| `%s` | ", spec->name);
+	print_values(spec);
+	if (spec->default_value != NULL)
+		printf(" | `%s` | %s |\n", spec->default_value, spec->summary);
+	else
+		printf(" | | %s |\n", spec->summary);
+}
+
+static void
+print_properties(bool superuser_only)
+{
+	for (const KsProperty *property = ks_property_table; property->name != NULL; property++)
+	{
+		if (property->superuser_only != superuser_only)
+			continue;
+		printf("- `%s`", property->name);
+		if (property->alias != NULL)
+			printf(", or `%s`", property->alias);
+		puts(property->secret ? " (secret)" : "");
+	}
+}
+
+int
+main(void)
+{
+	fputs(introduction, stdout);
+	for (const KsOptionSpec *spec = ks_option_table; spec->name != NULL; spec++)
+		print_option(spec);
+	fputs(on_properties, stdout);
+	print_properties(false);
+	fputs(on_superusers, stdout);
+	print_properties(true);
+	return fflush(stdout) != 0;
+}
