@@ -34,12 +34,14 @@ check_pair(const KsBatch *batch, uint32_t id, uint32_t schema_id)
 {
 	const KsChange *change = &batch->changes[id];
 	const KsChunk *chunk = &batch->chunks[change->chunk];
+	KsBytes note = note_for(id);
 
 	CHECK(change->ordinal == id && chunk->schema_id == schema_id);
 	CHECK(batch->transactions[change->transaction].xid == 1 + id / 10);
 	CHECK(KS_COLUMN_VALUE(&chunk->columns[0], int64_t, change->row) == id);
-	CHECK(ks_column_is_null(&chunk->columns[1], change->row) == (note_for(id).data == NULL));
-	CHECK(ks_bytes_equal(ks_column_bytes(&chunk->columns[1], change->row), note_for(id)));
+	CHECK(ks_column_is_null(&chunk->columns[1], change->row) == (note.data == NULL));
+	if (note.data != NULL)
+		CHECK(ks_bytes_equal(ks_column_bytes(&chunk->columns[1], change->row), note));
 	CHECK(chunk->columns[0].validity == NULL);
 }
 

@@ -110,8 +110,8 @@ append_escape(KsBuffer *out, uint8_t byte)
 		ks_buffer_append(out, (char[]){'\\', 'u', '0', '0', hex[byte >> 4], hex[byte & 0xF]}, 6);
 }
 
-bool
-ks_append_json_string(KsBuffer *out, KsBytes text)
+static __attribute__((noinline)) bool
+append_escaped(KsBuffer *out, KsBytes text)
 {
 	size_t copied = 0;
 
@@ -132,5 +132,52 @@ ks_append_json_string(KsBuffer *out, KsBytes text)
 	}
 	ks_buffer_append(out, text.data + copied, text.length - copied);
 	ks_buffer_append_char(out, '"');
+	return true;
+}
+
+static inline bool
+copy_plain_word(char *target, const char *source)
+{
+	uint64_t word = load_word(source);
+
+	memcpy(target, &word, sizeof(word));
+	return word_is_plain(word);
+}
+
+/* Copy the text if no byte of it needs attention.  Otherwise what is at "target" means nothing. */
+static inline bool
+copy_plain(char *target, KsBytes text)
+{
+	size_t last = text.length - sizeof(uint64_t);
+
+	if (text.length < sizeof(uint64_t))
+	{
+		for (size_t at = 0; at < text.length; at++)
+		{
+			if (!byte_is_plain((uint8_t) text.data[at]))
+				return false;
+			target[at] = text.data[at];
+		}
+		return true;
+	}
+	for (size_t at = 0; at < last; at += sizeof(uint64_t))
+	{
+		if (!copy_plain_word(target + at, text.data + at))
+			return false;
+	}
+
+	/* The last word may overlap the one before it. */
+	return copy_plain_word(target + last, text.data + last);
+}
+
+bool
+ks_append_json_string(KsBuffer *out, KsBytes text)
+{
+	char *at = ks_buffer_reserve(out, text.length + 2);
+
+	if (!copy_plain(at + 1, text))
+		return append_escaped(out, text);
+	at[0] = at[text.length + 1] = '"';
+	out->length += text.length + 2;
 	return true;
 }
