@@ -121,8 +121,9 @@ describe_type(KsField *field, KsFieldReader *reader, Oid declared_type, int32 ty
 	reader->typlen = type->typlen;
 	reader->typbyval = type->typbyval;
 	reader->typalign = type->typalign;
-	reader->conversion =
-		FindDefaultConversion(PG_CATALOG_NAMESPACE, GetDatabaseEncoding(), PG_UTF8);
+	if (GetDatabaseEncoding() != PG_UTF8)
+		reader->conversion =
+			FindDefaultConversion(PG_CATALOG_NAMESPACE, GetDatabaseEncoding(), PG_UTF8);
 	if (reader->text_source != KS_TEXT_STORED)
 	{
 		reader->output = palloc(sizeof(FmgrInfo));

@@ -16,6 +16,7 @@
 #include "utils/array.h"
 #include "utils/arrayaccess.h"
 #include "utils/json.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/uuid.h"
 
@@ -153,19 +154,28 @@ hstore_text_to_json(const char *text)
 		text++;
 	}
 	appendStringInfoChar(&json, '}');
-	pfree(scratch.data);
 	return json.data;
 }
 
+/* Output functions leave kilobytes behind, and one array may call for millions of them. */
 static void
 append_output(const KsFieldReader *reader, KsColumnBuilder *column, Datum value)
 {
-	char *text = OutputFunctionCall(reader->output, value);
+	static MemoryContext output_context;
+	MemoryContext caller;
+	char *text;
 
-	/* An output function need not return memory of its own, so the text is not ours to free. */
+	if (output_context == NULL)
+		output_context =
+			AllocSetContextCreate(TopMemoryContext, "kafka_sink output", ALLOCSET_DEFAULT_SIZES);
+
+	caller = MemoryContextSwitchTo(output_context);
+	text = OutputFunctionCall(reader->output, value);
 	if (reader->text_source == KS_TEXT_HSTORE)
 		text = hstore_text_to_json(text);
 	append_text(reader, column, text, strlen(text));
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(output_context);
 }
 
 /* For the kinds whose stored bytes are what travels. */
