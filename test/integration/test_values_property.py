@@ -1,0 +1,91 @@
+"""Over random types and values, a message is the row's to_json, from a scan and from the stream.
+
+Set KAFKA_SINK_TEST_SEED to try other values than the usual ones.
+"""
+
+import os
+
+import pytest
+
+from random_values import ALPHABETS, RandomValues
+from rig import assert_same_rows
+
+SEED = int(os.environ.get("KAFKA_SINK_TEST_SEED", "1"))
+ROWS_PER_TABLE = 40
+
+# Each level would spoil the output in a way of its own.
+HOSTILE_SERVER = {
+    "timezone": "Asia/Kathmandu",
+    "datestyle": "SQL, DMY",
+    "intervalstyle": "sql_standard",
+    "extra_float_digits": -5,
+    "bytea_output": "escape",
+}
+HOSTILE_DATABASE = {
+    "timezone": "America/St_Johns",
+    "datestyle": "German",
+    "intervalstyle": "postgres_verbose",
+    "quote_all_identifiers": "on",
+}
+HOSTILE_ROLE = {
+    "timezone": "Pacific/Chatham",
+    "datestyle": "Postgres",
+    "extra_float_digits": "0",
+    "search_path": "public",
+}
+
+
+def create_tables(db, values):
+    """Every scalar type and an array of it, then nested types. Returns each table's types."""
+    tables = {
+        "scalars": values.scalars,
+        "arrays": [values.array(scalar) for scalar in values.scalars],
+        **{f"nested_{n}": [values.type() for _ in range(6)] for n in range(8)},
+    }
+    for table, types in tables.items():
+        columns = ", ".join(f"{values.identifier()} {of.name}" for of in types)
+        db.sql(f"CREATE TABLE {table} (gone int, {columns})")
+        db.sql(f"ALTER TABLE {table} DROP gone, ADD id uuid DEFAULT gen_random_uuid()")
+    return tables
+
+
+def fill(db, values, table, types):
+    """COPY and INSERT are logged differently, so use both."""
+    names = "SELECT string_agg(quote_ident(attname), ',' ORDER BY attnum) FROM pg_attribute"
+    columns = db.value(
+        f"{names} WHERE attrelid = '{table}'::regclass AND attnum > 1 AND attname <> 'id'"
+    )
+    rows = [[values.nullable(of) for of in types] for _ in range(ROWS_PER_TABLE)]
+    with db.connection.cursor().copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
+        for row in rows[::2]:
+            copy.write_row(row)
+    insert = f"INSERT INTO {table} ({columns}) VALUES ({', '.join(['%s'] * len(types))})"
+    db.connection.cursor().executemany(insert, rows[1::2])
+
+
+@pytest.mark.parametrize("encoding", ALPHABETS)
+def test_random_rows_equal_to_json_whatever_the_settings(new_postgres, kafka, encoding):
+    db = new_postgres(HOSTILE_SERVER).create_database(encoding)
+    values = RandomValues(db, encoding, SEED * len(ALPHABETS) + list(ALPHABETS).index(encoding))
+    tables = create_tables(db, values)
+    for name, value in HOSTILE_DATABASE.items():
+        db.sql(f"ALTER DATABASE {db.name} SET {name} = '{value}'")
+    for name, value in HOSTILE_ROLE.items():
+        db.sql(f"ALTER ROLE {db.role} SET {name} = '{value}'")
+
+    streamed = db.create_sink(", ".join(tables), name="streamed")
+    for table, types in tables.items():
+        fill(db, values, table, types)
+    scanned = db.create_sink(", ".join(tables), name="scanned")
+    streamed.flush()
+    scanned.flush()
+
+    db.sql(f"ALTER DATABASE {db.name} RESET ALL")
+    from_stream = kafka.read(db.topic("streamed"))
+    expected = [row for table in tables for row in db.rows_as_json(table)]
+    assert len(expected) == len(tables) * ROWS_PER_TABLE
+    assert_same_rows((message.json() for message in from_stream), expected)
+    assert_same_rows(
+        (message.value for message in kafka.read(db.topic("scanned"))),
+        (message.value for message in from_stream),
+    )
