@@ -1,0 +1,105 @@
+"""When epochs end, and what a read_committed consumer sees of them."""
+
+import signal
+
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
+
+from rig import assert_same_rows, wait_for
+
+AT_CHECKPOINTS = {"delivery.guarantee": "exactly-once", "epoch.interval.ms": 0}
+
+
+def visible(kafka, topic):
+    """The messages before the last stable offset, without waiting for an open transaction."""
+    consumer = kafka.consumer({"isolation.level": "read_committed", "enable.partition.eof": True})
+    consumer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
+    count = 0
+    while not consumer.poll(30).error():
+        count += 1
+    consumer.close()
+    return count
+
+
+def test_rows_become_visible_at_a_checkpoint_and_not_before(new_postgres, kafka):
+    db = new_postgres().create_database()
+    db.create_orders()
+    sink = db.create_sink("orders", {**AT_CHECKPOINTS, "topic.partitions": 1})
+    db.insert("orders", 100)
+    wait_for(lambda: len(kafka.read(sink.topic, "read_uncommitted")) == 100)
+    assert visible(kafka, sink.topic) == 0
+    assert sink.stats()["transaction_active"]
+
+    db.sql("CHECKPOINT")
+    wait_for(lambda: visible(kafka, sink.topic) == 100)
+    sink.wait_until(records_written=100)
+    assert [(e["reason"], e["outcome"]) for e in sink.view("epochs") if e["records"]] == [
+        ("checkpoint", "committed")
+    ]
+
+
+def test_epoch_counts_each_idle_checkpoint_once_and_never_goes_back(new_postgres):
+    db = new_postgres().create_database()
+    db.create_orders()
+    sink = db.create_sink("orders", AT_CHECKPOINTS)
+    epoch = sink.flush()
+    for _ in range(3):
+        db.sql("CHECKPOINT")
+        epoch += 1
+        sink.wait_until(last_committed_epoch=epoch)
+    assert sink.flush() == epoch + 1
+
+    # The new worker reads those checkpoint records again.
+    sink.kill_writer()
+    sink.wait_until(restarts=1, state="streaming")
+    assert [e["reason"] for e in sink.view("epochs")].count("checkpoint") == 3
+
+    for restart in (db.server.restart, db.server.crash, lambda: db.server.restart("immediate")):
+        epoch = sink.flush()
+        restart()
+        assert sink.wait_until(current_epoch=bool)["current_epoch"] > epoch
+
+
+def test_flush_ends_even_an_empty_epoch(db):
+    db.create_orders()
+    sink = db.create_sink("orders")
+    first = sink.flush()
+    assert sink.flush() > first
+    last = sink.view("epochs")[-1]
+    assert (last["reason"], last["outcome"], last["records"]) == ("flush", "committed", 0)
+
+
+def test_source_transaction_is_one_epoch_however_many_batches(db, kafka):
+    db.create_orders("a")
+    db.create_orders("b")
+    options = {"delivery.guarantee": "exactly-once", "flush.batch.size": 7, "epoch.interval.ms": 1}
+    sink = db.create_sink("a, b", {**options, "topic": db.topic("{table}")})
+    with db.connection.transaction():
+        db.insert("a", 20_000)
+        db.insert("b", 20_000)
+    sink.flush()
+    assert [e["records"] for e in sink.view("epochs") if e["records"]] == [40_000]
+
+
+def test_transaction_that_would_outlive_the_timeout_is_split_and_noted(new_postgres, kafka):
+    db = new_postgres({"kafka_sink.queue_size": "64kB"}).create_database()
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, pad text)")
+    options = {"delivery.guarantee": "exactly-once", "transaction.timeout.ms": 2000}
+
+    sink = db.create_sink("t", options)
+    writer = sink.wait_until(state="streaming")["writer_pid"]
+    db.server.send_signal(writer, signal.SIGSTOP)
+    db.sql("""BEGIN; INSERT INTO t SELECT g, repeat('p', 100) FROM generate_series(1, 100000) g;
+              SAVEPOINT s; DELETE FROM t; ROLLBACK TO s; COMMIT""")
+
+    # Letting the writer run only for moments makes it slow, though it never stands still for long.
+    def first_part_has_ended():
+        db.server.send_signal(writer, signal.SIGCONT)
+        db.server.send_signal(writer, signal.SIGSTOP)
+        return sink.stats()["current_epoch"] > first_epoch
+
+    first_epoch = sink.wait_until(transaction_active=True)["current_epoch"]
+    wait_for(first_part_has_ended)
+    db.server.send_signal(writer, signal.SIGCONT)
+    sink.flush()
+    assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json("t"))
+    assert any("was split" in entry["detail"] for entry in sink.view("history"))

@@ -1,0 +1,101 @@
+"""Snapshots run beside the stream, give way to DDL, and resume where they stopped."""
+
+import pytest
+
+from rig import assert_same_rows, wait_for
+
+SLOW = {"snapshot.rows.per.second": 1000}
+EXACT = {"delivery.guarantee": "exactly-once"}
+
+
+def table_status(sink):
+    return sink.view("tables")[0]
+
+
+def wait_for_rows(sink, count):
+    wait_for(lambda: table_status(sink)["snapshot_rows"] >= count, f"{count} snapshot rows")
+    assert table_status(sink)["snapshot_state"] == "running"
+
+
+def finish(sink):
+    sink.alter({"snapshot.rows.per.second": 0})
+    sink.flush()
+
+
+@pytest.mark.parametrize(
+    ("guarantee", "mode"), [("exactly-once", "immediate"), ("at-least-once", "fast")]
+)
+def test_snapshot_resumes_after_a_restart_with_each_row_once(new_postgres, kafka, guarantee, mode):
+    db = new_postgres().create_database()
+    db.sql("""CREATE TABLE t (tenant text, id uuid, v int, PRIMARY KEY (tenant, id));
+              INSERT INTO t SELECT 'c' || g % 7, md5(g::text)::uuid, g
+                FROM generate_series(1, 20000) g""")
+    before = db.rows_as_json("t")
+    sink = db.create_sink("t", {**SLOW, "delivery.guarantee": guarantee})
+    wait_for_rows(sink, 500)
+    db.server.restart(mode)
+
+    # Rows move, in both directions, and vacuum would remove their old versions if it could.
+    db.sql("UPDATE t SET tenant = 'a' WHERE v IN (6, 19999); DELETE FROM t WHERE v > 15000")
+    db.sql("VACUUM t")
+    finish(sink)
+    assert_same_rows(kafka.read_committed(sink.topic), before)
+    status = table_status(sink)
+    assert (status["snapshot_state"], status["snapshot_rows"]) == ("done", 20000)
+    wait_for(lambda: db.value("SELECT xmin IS NULL FROM pg_replication_slots"), "vacuum's release")
+
+
+def test_changes_are_streamed_while_a_slow_snapshot_runs(db, kafka):
+    db.create_orders(rows=100_000)
+    sink = db.create_sink("orders", SLOW)
+    wait_for_rows(sink, 100)
+    db.insert("orders")
+    wait_for(lambda: 100_001 in [row["id"] for row in kafka.read_committed(sink.topic)])
+    assert sink.health()["state"] == "snapshotting"
+    assert 50_000 < table_status(sink)["snapshot_rows_estimated"] < 200_000
+
+
+def test_table_with_no_key_and_a_column_added_half_way(db, kafka):
+    db.sql("CREATE TABLE t AS SELECT g % 10 AS v FROM generate_series(1, 20000) g")
+    sink = db.create_sink("t", {**SLOW, **EXACT})
+    wait_for_rows(sink, 100)
+    db.sql("ALTER TABLE t ADD w int DEFAULT 7")
+    finish(sink)
+    rows = kafka.read_committed(sink.topic)
+    assert sorted(row["v"] for row in rows) == db.column("SELECT v FROM t ORDER BY v")
+    assert {row.get("w") for row in rows} == {None, 7}
+
+
+def test_locked_table_delays_only_its_own_snapshot(db, kafka):
+    db.create_orders("big", rows=20_000)
+    db.create_orders("other")
+    sink = db.create_sink("big, other", {**SLOW, "topic": db.topic("{table}")})
+    sink.wait_until(records_written=bool)
+    with db.connect() as migration, migration.transaction():
+        migration.execute("LOCK big")
+        db.insert("other")
+        kafka.wait_for_messages(db.topic("other"), 1)
+    finish(sink)
+    assert len(kafka.read(db.topic("big"))) == 20_000
+
+
+def test_table_rewritten_half_way_is_scanned_again(db, kafka):
+    db.create_orders(rows=20_000)
+    sink = db.create_sink("orders", {**SLOW, **EXACT})
+    wait_for_rows(sink, 100)
+    db.sql("ALTER TABLE orders ALTER customer_id TYPE bigint")
+    finish(sink)
+    rows = kafka.read_committed(sink.topic)
+    assert_same_rows(rows, db.rows_as_json("orders"), allow_repeats=True)
+    assert any("starts again" in entry["detail"] for entry in sink.view("history"))
+
+
+def test_table_dropped_half_way_does_not_stop_the_sink(db, kafka):
+    db.create_orders("big", rows=20_000)
+    db.create_orders("other", rows=10)
+    sink = db.create_sink("big, other", {**SLOW, "topic": db.topic("{table}")})
+    sink.wait_until(records_written=bool)
+    db.sql("DROP TABLE big")
+    sink.flush()
+    assert len(kafka.read(db.topic("other"))) == 10
+    assert any("ended early" in entry["detail"] for entry in sink.view("history"))
