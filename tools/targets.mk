@@ -1,12 +1,12 @@
 # Goals that install what they need first, and so work on a machine with no PostgreSQL.
 
-.PHONY: demo demo-shell test lint format bench broker
+.PHONY: demo demo-shell test lint format bench bench-soak broker
 
 export PG_CONFIG KAFKA
 
 # The directory of downloads, as in tools/lib/common.sh.
 KAFKA_SINK_CACHE ?= $(CURDIR)/build/cache
-RIG_PYTHON = PYTHONPATH=$(CURDIR)/test/integration $(KAFKA_SINK_CACHE)/venv/bin/python
+RIG_PYTHON = PYTHONPATH=$(CURDIR)/test/integration:$(CURDIR)/test $(KAFKA_SINK_CACHE)/venv/bin/python
 
 demo:
 	@tools/demo.sh
@@ -26,6 +26,10 @@ format:
 bench:
 	@tools/install-deps.sh bench
 	@$(RIG_PYTHON) test/bench/run.py $(BENCH_ARGS)
+
+bench-soak:
+	@tools/install-deps.sh bench
+	@$(RIG_PYTHON) test/bench/soak.py $(BENCH_ARGS)
 
 # A broker in the foreground, for many runs of pytest to share.
 broker:

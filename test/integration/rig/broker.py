@@ -54,6 +54,11 @@ class Node:
     def running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
+    @property
+    def pid(self) -> int:
+        assert self._process is not None, "the broker was never started"
+        return self._process.pid
+
     def launch(self) -> None:
         if not self.running:
             command: processes.Command = [*self._command, self._properties]

@@ -1,0 +1,71 @@
+"""The CPU time and the private memory of processes, from /proc."""
+
+import os
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig import Sink
+
+_SAMPLE_INTERVAL_S = 0.02
+
+
+def _stat_seconds(pid: int, first_field: int) -> float:
+    """The sum of a user time and the system time after it. Fields count as in proc(5)."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[first_field - 3 : first_field - 1])) / os.sysconf("SC_CLK_TCK")
+
+
+def cpu_s(pid: int) -> float:
+    return _stat_seconds(pid, 14)
+
+
+def reaped_children_cpu_s(pid: int) -> float:
+    return _stat_seconds(pid, 16)
+
+
+def private_mb(pid: int | None) -> float:
+    """Resident memory that is neither a file nor shared; zero for a process that has gone."""
+    try:
+        status = Path(f"/proc/{pid}/status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    words = status.partition("RssAnon:")[2].split()
+    return int(words[0]) / 1024 if words else 0
+
+
+@dataclass
+class PeakMemory:
+    worker_mb: float = 0
+    writer_mb: float = 0
+    together_mb: float = 0
+
+
+@contextmanager
+def watch_memory(sink: Sink) -> Iterator[PeakMemory]:
+    """Sample a sink's two processes, and those that replace them, during a `with` block."""
+    peak = PeakMemory()
+    stopping = threading.Event()
+    query = "SELECT worker_pid, writer_pid FROM kafka_sink.health WHERE name = %s"
+
+    def sample() -> None:
+        worker_pid = writer_pid = None
+        with sink.database.connect() as connection:
+            while not stopping.wait(_SAMPLE_INTERVAL_S):
+                if not (private_mb(worker_pid) and private_mb(writer_pid)):
+                    [(worker_pid, writer_pid)] = connection.execute(query, [sink.name]).fetchall()
+                worker_mb, writer_mb = private_mb(worker_pid), private_mb(writer_pid)
+                peak.worker_mb = max(peak.worker_mb, worker_mb)
+                peak.writer_mb = max(peak.writer_mb, writer_mb)
+                peak.together_mb = max(peak.together_mb, worker_mb + writer_mb)
+
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        sampling = pool.submit(sample)
+        try:
+            yield peak
+        finally:
+            stopping.set()
+        sampling.result()
