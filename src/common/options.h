@@ -46,6 +46,8 @@ extern void ks_name_list_append(KsBuffer *text, const char *name);
 typedef enum KsFormatId
 {
 	KS_FORMAT_JSON,
+	KS_FORMAT_AVRO,
+	KS_FORMAT_PROTOBUF,
 } KsFormatId;
 
 typedef enum KsEnvelopeId

@@ -155,6 +155,26 @@ ks_envelope_close(KsEnvelope *envelope)
 	ks_free(envelope);
 }
 
+static KsEncoder *
+encoder_of(const KsEnvelope *envelope, KsMessagePart part)
+{
+	return part == KS_PART_KEY ? envelope->key : envelope->value;
+}
+
+const KsWireSchema *
+ks_envelope_wire_schema(const KsEnvelope *envelope, KsMessagePart part)
+{
+	const KsEncoder *encoder = encoder_of(envelope, part);
+
+	return encoder != NULL && encoder->wire_schema.text != NULL ? &encoder->wire_schema : NULL;
+}
+
+void
+ks_envelope_set_registry_id(KsEnvelope *envelope, KsMessagePart part, uint32_t id)
+{
+	encoder_of(envelope, part)->registry_id = id;
+}
+
 static inline KsRecord
 record_of(const KsBatch *batch, const KsChange *change)
 {

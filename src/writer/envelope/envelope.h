@@ -5,7 +5,7 @@
 #ifndef KS_ENVELOPE_H
 #define KS_ENVELOPE_H
 
-#include "common/batch.h"
+#include "writer/format/format.h"
 
 /* A part of the caller's buffer, which may move.  A length of -1 is Kafka's null. */
 typedef struct KsSpan
@@ -25,11 +25,25 @@ typedef struct KsMessage
 /* The most that one change can make. */
 #define KS_MAX_MESSAGES_PER_CHANGE 1
 
+typedef enum KsMessagePart
+{
+	KS_PART_KEY,
+	KS_PART_VALUE,
+} KsMessagePart;
+
+#define KS_MESSAGE_PARTS 2
+
 typedef struct KsEnvelope KsEnvelope;
 
 /* Make all per-table decisions once.  Borrows its arguments until ks_envelope_close(). */
 extern KsEnvelope *ks_envelope_open(const KsSchema *schema, const KsOptions *options, KsError *err);
 extern void ks_envelope_close(KsEnvelope *envelope);
+
+/* The schema that a registry must hold for this part, or NULL.  Valid until the close. */
+extern const KsWireSchema *ks_envelope_wire_schema(const KsEnvelope *envelope, KsMessagePart part);
+
+/* The registry's id for that schema, with which the part begins from now on.  At first it is 0. */
+extern void ks_envelope_set_registry_id(KsEnvelope *envelope, KsMessagePart part, uint32_t id);
 
 /*
  * Append the change's keys and values to "out", describe them in "messages" and return how many

@@ -21,10 +21,20 @@ typedef struct KsRecord
 	uint32_t row;
 } KsRecord;
 
+/* What a consumer needs from a registry in order to read a key or a value. */
+typedef struct KsWireSchema
+{
+	KsFormatId format; /* KS_FORMAT_AVRO or KS_FORMAT_PROTOBUF */
+	const char *name;  /* of the outermost record, with its namespace */
+	const char *text;  /* the same bytes for the same table and options */
+} KsWireSchema;
+
 /* Each format's own state begins with this. */
 typedef struct KsEncoder
 {
 	const struct KsFormat *format;
+	KsWireSchema wire_schema; /* zeroed if the format has none */
+	uint32_t registry_id;	  /* of that schema; the encoder's owner sets it */
 } KsEncoder;
 
 /* A wire format.  Failures are described in *err. */
