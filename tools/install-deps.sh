@@ -45,6 +45,9 @@ check_build() {
 	need "postgresql-server-dev-${version:-all}" has_server_file --includedir-server postgres.h
 	need libkrb5-dev has_header gssapi/gssapi.h
 	need librdkafka-dev has_header librdkafka/rdkafka.h
+	need libavro-dev has_header avro.h
+	need libjansson-dev has_header jansson.h
+	need libcurl4-openssl-dev has_header curl/curl.h
 }
 
 check_demo() {

@@ -3,9 +3,14 @@
 RDKAFKA_CFLAGS ?= $(shell pkg-config --cflags rdkafka 2>/dev/null)
 RDKAFKA_LIBS ?= $(shell pkg-config --libs rdkafka 2>/dev/null || echo -lrdkafka)
 
-WRITER_CPPFLAGS = $(KS_CPPFLAGS) -D_GNU_SOURCE $(RDKAFKA_CFLAGS)
+# These come after librdkafka's, so that a libcurl which was installed with it is the one we use.
+REGISTRY_CFLAGS ?= $(shell pkg-config --cflags avro-c jansson libcurl 2>/dev/null)
+REGISTRY_LIBS ?= $(shell pkg-config --libs avro-c jansson libcurl 2>/dev/null || \
+	echo -lavro -ljansson -lcurl)
+
+WRITER_CPPFLAGS = $(KS_CPPFLAGS) -D_GNU_SOURCE $(RDKAFKA_CFLAGS) $(REGISTRY_CFLAGS)
 WRITER_CFLAGS = -std=gnu11 -g -O2 -pthread -fstack-protector-strong $(KS_WARNINGS) $(COPT)
-WRITER_LIBS = $(RDKAFKA_LIBS)
+WRITER_LIBS = $(RDKAFKA_LIBS) $(REGISTRY_LIBS)
 WRITER_OBJS = $(patsubst src/%.c,build/writer/%.o,$(WRITER_SRCS) $(wildcard src/common/*.c))
 
 # $(call need-header,header,library,Debian package,RHEL package)
@@ -16,6 +21,9 @@ need-header = printf '\043include <%s>\n' $(1) | $(CC) $(WRITER_CPPFLAGS) -E - >
 
 check-libraries:
 	@$(call need-header,librdkafka/rdkafka.h,librdkafka,librdkafka-dev,librdkafka-devel)
+	@$(call need-header,avro.h,avro-c,libavro-dev,avro-c-devel)
+	@$(call need-header,jansson.h,jansson,libjansson-dev,jansson-devel)
+	@$(call need-header,curl/curl.h,libcurl,libcurl4-openssl-dev,libcurl-devel)
 
 build/writer/%.o: src/%.c | check-libraries
 	@mkdir -p $(@D)
