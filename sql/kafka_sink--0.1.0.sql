@@ -1,5 +1,20 @@
 \echo Use "CREATE EXTENSION kafka_sink" to load this file. \quit
 
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Whoever owns the schema could put other definitions in the place of ours.
+DO $$
+BEGIN
+    IF NOT (SELECT r.rolsuper
+              FROM pg_catalog.pg_namespace n JOIN pg_catalog.pg_roles r ON r.oid = n.nspowner
+             WHERE n.nspname = 'kafka_sink') THEN
+        RAISE EXCEPTION 'schema "kafka_sink" must be owned by a superuser'
+            USING ERRCODE = 'insufficient_privilege',
+                  HINT = 'Drop or rename the schema, and create the extension again.';
+    END IF;
+END
+$$;
+
 GRANT USAGE ON SCHEMA kafka_sink TO PUBLIC;
 
 --
@@ -260,6 +275,23 @@ SELECT s.name, h.at, h.kind, h.detail
  ORDER BY h.id;
 
 CREATE VIEW kafka_sink.options AS SELECT * FROM kafka_sink.option_table();
+
+-- Undo ALTER DEFAULT PRIVILEGES: the tables hold secrets, and say whose rows may be sent.
+DO $$
+DECLARE
+    granted record;
+BEGIN
+    FOR granted IN
+        SELECT DISTINCT c.oid::pg_catalog.regclass AS relation,
+               CASE WHEN a.grantee = 0 THEN 'PUBLIC'
+                    ELSE a.grantee::pg_catalog.regrole::text END AS grantee
+          FROM pg_catalog.pg_class c, pg_catalog.aclexplode(c.relacl) a
+         WHERE c.relnamespace = 'kafka_sink'::pg_catalog.regnamespace AND a.grantee <> c.relowner
+    LOOP
+        EXECUTE pg_catalog.format('REVOKE ALL ON %s FROM %s', granted.relation, granted.grantee);
+    END LOOP;
+END
+$$;
 
 GRANT SELECT ON kafka_sink.sinks, kafka_sink.tables, kafka_sink.health, kafka_sink.stats,
     kafka_sink.epochs, kafka_sink.history, kafka_sink.options TO PUBLIC;

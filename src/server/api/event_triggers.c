@@ -2,9 +2,9 @@
  * event_triggers.c
  *		Keeps definitions in step with DDL, and refuses DDL that would break a sink.
  *
- * These run for every role's DDL, so they cost one query where no sink has a table, and lock a
- * sink only to change its options.  Columns are followed by name, never by number: during and
- * after a restore, the stored numbers are those of another database.
+ * These run for every role's DDL, so they cost one query where no sink has a table.  They take
+ * no lock on a sink: the DDL's lock on the table keeps alter_sink() out.  Columns are followed by
+ * name, never by number: in a restored dump, the stored numbers are those of another database.
  */
 #include "postgres.h"
 
@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "server/api/arguments.h"
+#include "server/api/option_input.h"
 #include "server/api/source.h"
 #include "server/catalog/access.h"
 #include "server/catalog/edit.h"
@@ -109,27 +110,31 @@ announce_change(const KsSinkDef *sink)
 
 /* Where the sink has other tables, they must keep the old name. */
 static void
-set_option_for_table(const KsSinkDef *sink, const KsTableDef *table, const char *option,
-					 const char *value)
+rename_in_options(const KsSinkDef *sink, const KsTableDef *table, const char *from, const char *to)
 {
 	KsOptionList own = {0};
+	KsOptionList changes = {0};
 
-	/* Another option may have been set since the sink was loaded. */
-	if (!ks_edit_lock_sink(&sink->id))
-		return;
-	sink = ks_definition_load(&sink->id);
-	ks_options_from_jsonb(&own, find_table(sink, table->relid)->own_options);
-
-	if (list_length(sink->tables) > 1 || ks_option_list_get(&own, option) != NULL)
+	for (size_t i = 0; i < lengthof(column_options); i++)
 	{
-		ks_option_list_set(&own, option, value);
+		const char *value = with_renamed(&table->options, column_options[i], from, to);
+
+		if (value != NULL)
+			ks_option_list_set(&changes, column_options[i], value);
+	}
+	if (changes.count == 0)
+		return;
+
+	ks_options_from_jsonb(&own, table->own_options);
+	if (list_length(sink->tables) > 1 || own.count > 0)
+	{
+		own = ks_changes_apply(&own, &changes);
 		ks_edit_set_table_options(&sink->id, table->relid, &own);
 	}
 	else
 	{
-		KsOptionList options = sink->option_list;
+		KsOptionList options = ks_changes_apply(&sink->option_list, &changes);
 
-		ks_option_list_set(&options, option, value);
 		ks_edit_set_options(&sink->id, &options);
 	}
 }
@@ -142,28 +147,25 @@ follow_column_rename(const KsSinkDef *sink, const KsTableDef *table, const Renam
 		get_attnum(table->relid, rename->newname) == InvalidAttrNumber)
 		return false;
 
-	for (size_t i = 0; i < lengthof(column_options); i++)
-	{
-		const char *value = with_renamed(&table->options, column_options[i],
-										 ks_to_utf8(rename->subname), ks_to_utf8(rename->newname));
-
-		if (value != NULL)
-			set_option_for_table(sink, table, column_options[i], value);
-	}
+	rename_in_options(sink, table, ks_to_utf8(rename->subname), ks_to_utf8(rename->newname));
 	ks_history_add(&sink->id, KS_HISTORY_DDL, "column \"%s\" of table %s was renamed to \"%s\"",
 				   rename->subname, ks_source_name(table->relid), rename->newname);
 	return true;
 }
 
-static void
-note_new_columns(const KsSinkDef *sink, const KsTableDef *table)
+/* Returns whether the stored names changed. */
+static bool
+refresh_columns(const KsSinkDef *sink, const KsTableDef *table)
 {
 	AttrNumber number = (AttrNumber) table->ncolumn_names;
 	const char *name;
 
+	if (!ks_edit_refresh_columns(&sink->id, table->relid))
+		return false;
 	while ((name = get_attname(table->relid, ++number, true)) != NULL)
 		ks_history_add(&sink->id, KS_HISTORY_DDL, "column \"%s\" was added to table %s", name,
 					   ks_source_name(table->relid));
+	return true;
 }
 
 /* Returns whether the sink's definition changed. */
@@ -184,10 +186,7 @@ follow_table(const KsSinkDef *sink, const KsTableDef *table, const Node *stateme
 		refuse_if(sink, ks_source_check_columns(table->relid, &table->options),
 				  "Change the option with kafka_sink.alter_sink() first.");
 
-	if (!ks_edit_refresh_columns(&sink->id, table->relid))
-		return changed;
-	note_new_columns(sink, table);
-	return true;
+	return refresh_columns(sink, table) || changed;
 }
 
 static void
@@ -313,9 +312,9 @@ follow_column_drop(const KsSinkDef *sink, const KsTableDef *table, const Dropped
 							column_options[i], object->column, object->table),
 				   "Change the option with kafka_sink.alter_sink() first.");
 	}
-	(void) ks_edit_refresh_columns(&sink->id, table->relid);
 	ks_history_add(&sink->id, KS_HISTORY_DDL, "column \"%s\" of table %s was dropped",
 				   object->column, object->table);
+	(void) refresh_columns(sink, table);
 }
 
 static void

@@ -9,8 +9,6 @@
 #include "access/relation.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
 #include "server/api/arguments.h"
 #include "server/api/option_input.h"
@@ -66,13 +64,11 @@ put_writer_error(KsRows *rows, const char *object, const KsError *error)
 				ks_string_from_utf8(error->hint));
 }
 
-/* Does the program start, with its libraries?  The address is never contacted. */
+/* Does the program start, with its libraries? */
 static void
 validate_writer(KsRows *rows)
 {
-	KsOption address = {"bootstrap.servers", "localhost:9092"};
-
-	put_writer_error(rows, "writer", ks_request_check_options("", &(KsOptionList){&address, 1}));
+	put_writer_error(rows, "writer", ks_request_check_options("", &(KsOptionList){0}));
 }
 
 static void
@@ -116,6 +112,21 @@ validate_tables(KsRows *rows, const KsSinkDef *sink)
 	return sound;
 }
 
+/* In a restored dump, the stored names are out of step with the attribute numbers until resync. */
+static void
+use_present_column_names(KsTableDef *table, TupleDesc desc)
+{
+	table->ncolumn_names = desc->natts;
+	table->column_names = palloc(desc->natts * sizeof(char *));
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(desc, i);
+
+		table->column_names[i] =
+			attribute->attisdropped ? "" : ks_to_utf8(pstrdup(NameStr(attribute->attname)));
+	}
+}
+
 static void
 send_schemas(KsRequest *request, const KsSinkDef *sink, const List *tables)
 {
@@ -126,12 +137,13 @@ send_schemas(KsRequest *request, const KsSinkDef *sink, const List *tables)
 	ks_shape_fix_settings(sink->lc_monetary, false);
 	foreach(cell, tables)
 	{
-		const KsTableDef *table = lfirst(cell);
+		KsTableDef *table = lfirst(cell);
 		Relation source = try_relation_open(table->relid, AccessShareLock);
 		KsShape *shape;
 
 		if (source == NULL)
 			continue;
+		use_present_column_names(table, RelationGetDescr(source));
 		shape = ks_shape_build(source, table, schema_id++);
 		relation_close(source, AccessShareLock);
 		ks_request_send(request, KS_MSG_SCHEMA, ks_shape_schema(shape));

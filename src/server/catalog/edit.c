@@ -2,8 +2,8 @@
  * edit.c
  *		The statements that write definitions.
  *
- * A sink's row is changed under its row lock.  A table's row is changed under that lock and a
- * lock on the table, or by DDL, under a lock on the table that conflicts with any other.
+ * SQL functions call these with the sink's row locked, and with its tables locked if options
+ * change.  Event triggers call them under the DDL's exclusive lock on a table.
  */
 #include "postgres.h"
 
@@ -127,10 +127,7 @@ ks_edit_remove_sink(const pg_uuid_t *id)
 	Oid created_table = InvalidOid;
 
 	ks_catalog_open(&catalog);
-	ks_catalog_run("DELETE FROM kafka_sink.sink_state WHERE sink_id = $1", params);
-	ks_catalog_run("DELETE FROM kafka_sink.table_scan WHERE sink_id = $1", params);
 	ks_catalog_run("DELETE FROM kafka_sink.table_definition WHERE sink_id = $1", params);
-	ks_catalog_run("DELETE FROM kafka_sink.history_entry WHERE sink_id = $1", params);
 	if (ks_catalog_run("DELETE FROM kafka_sink.sink_definition WHERE id = $1"
 					   " RETURNING created_table",
 					   params) > 0)

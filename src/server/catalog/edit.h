@@ -20,7 +20,7 @@ extern void ks_edit_set_options(const pg_uuid_t *id, const KsOptionList *options
 extern void ks_edit_set_paused(const pg_uuid_t *id, bool paused);
 extern void ks_edit_set_created_table(const pg_uuid_t *id, Oid relid);
 
-/* Delete the sink's rows from every table.  Returns the table that it created, if any. */
+/* Delete the sink's definition.  Returns the table that it created, if any. */
 extern Oid ks_edit_remove_sink(const pg_uuid_t *id);
 
 extern void ks_edit_add_table(const pg_uuid_t *id, Oid relid, const char *topic);

@@ -1,0 +1,77 @@
+-- Event triggers: DDL that sinks follow, and DDL that they refuse.
+\set SHOW_CONTEXT never
+\pset format unaligned
+CREATE EXTENSION kafka_sink;
+-- Nothing listens on this port, which no statement here may depend on.
+CREATE FUNCTION sink(name text, source text, options jsonb = '{}') RETURNS void
+RETURN kafka_sink.create_sink(name, source,
+    '{"bootstrap.servers": "127.0.0.1:1", "envelope": "append"}' || options);
+
+CREATE TABLE t (gone int, id int, part int, note text);
+CREATE TABLE u (id int);
+CREATE TABLE parted (id int) PARTITION BY LIST (id);
+CREATE TABLE parted_1 PARTITION OF parted FOR VALUES IN (1);
+CREATE TYPE pair AS (id int, other int);
+CREATE TABLE typed OF pair;
+SELECT sink('one', 't', '{"key.column": "note, id", "partitioner": "explicit", "partition.column": "id"}');
+SELECT sink('many', 't, u, parted, typed', '{"key.column": "id"}');
+SELECT sink('leaf', 'parted_1', '{"key.column": "id"}');
+CREATE VIEW followed AS
+SELECT name, source, topic, key_columns, options FROM kafka_sink.tables
+ ORDER BY name COLLATE "C", topic COLLATE "C";
+
+-- Refused, also where ordinary triggers are off
+SET session_replication_role = replica;
+ALTER TABLE t DROP COLUMN id;
+RESET session_replication_role;
+ALTER TABLE t DROP COLUMN note, ADD COLUMN note text;
+ALTER TYPE pair DROP ATTRIBUTE id CASCADE;
+ALTER TABLE t ALTER id TYPE text;
+ALTER TABLE u SET UNLOGGED;
+ALTER TABLE parted_1 SET UNLOGGED;
+CREATE UNLOGGED TABLE parted_2 PARTITION OF parted FOR VALUES IN (2);
+CREATE TABLE staged (id int) PARTITION BY LIST (id);
+CREATE UNLOGGED TABLE staged_2 PARTITION OF staged DEFAULT;
+ALTER TABLE parted ATTACH PARTITION staged FOR VALUES IN (2);
+CREATE FOREIGN DATA WRAPPER regress_wrapper;
+CREATE SERVER regress_server FOREIGN DATA WRAPPER regress_wrapper;
+CREATE FOREIGN TABLE parted_3 PARTITION OF parted FOR VALUES IN (3) SERVER regress_server;
+ALTER TABLE parted ATTACH PARTITION u FOR VALUES IN (4);
+CREATE DOMAIN label AS text;
+ALTER TABLE t ALTER note TYPE label;
+DROP DOMAIN label CASCADE;
+
+-- Followed
+ALTER TABLE t DROP COLUMN gone, ADD COLUMN added int;
+ALTER TABLE t RENAME id TO "New, id";
+ALTER TABLE t RENAME part TO id;
+ALTER TABLE parted RENAME id TO code;
+ALTER TYPE pair RENAME ATTRIBUTE id TO first CASCADE;
+ALTER TABLE t RENAME TO renamed;
+CREATE SCHEMA elsewhere;
+ALTER TABLE u SET SCHEMA elsewhere;
+CREATE TABLE parted_2 PARTITION OF parted FOR VALUES IN (2);
+SELECT * FROM followed;
+SELECT name, options FROM kafka_sink.sinks ORDER BY name COLLATE "C";
+SELECT DISTINCT column_names FROM kafka_sink.table_definition WHERE source = 'renamed'::regclass;
+
+-- Giving the same topic again does not move it; a new key replaces what renames made of the old.
+SELECT kafka_sink.alter_sink('many', '{"topic": "{schema}.{table}", "key.column": null}');
+SELECT * FROM followed WHERE name = 'many';
+
+-- Dropped
+DROP SCHEMA elsewhere CASCADE;
+DROP TABLE parted;
+SELECT name, source FROM kafka_sink.sinks ORDER BY name COLLATE "C";
+SELECT name, detail FROM kafka_sink.history WHERE kind = 'ddl' ORDER BY name COLLATE "C", at;
+
+DROP VIEW followed;
+DROP TABLE renamed, typed, staged;
+DROP TYPE pair, label;
+DROP SERVER regress_server;
+DROP FOREIGN DATA WRAPPER regress_wrapper;
+
+SELECT count(kafka_sink.drop_sink(name)) FROM kafka_sink.sinks;
+DROP FUNCTION sink;
+DROP EXTENSION kafka_sink;
+DROP SCHEMA kafka_sink;
