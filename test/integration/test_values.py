@@ -298,4 +298,4 @@ def test_types_nest_up_to_the_stated_limit(db, kafka):
     assert values_in(kafka, sink) == ['{"v":' + '{"a":' * 31 + "7" + "}" * 32]
 
     db.sql("ALTER TABLE t ADD deep level_33; INSERT INTO t DEFAULT VALUES")
-    sink.wait_until(problem=lambda problem: "nested too deeply" in (problem or ""))
+    assert 'column "deep" of table "public.t": type is nested too deeply' in problem_of(sink)

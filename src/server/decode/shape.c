@@ -89,10 +89,16 @@ name_column_in_error(void *argument)
 {
 	const KsShape *shape = argument;
 
-	if (shape->current != NULL)
-		errcontext("column \"%s\" of table \"%s\"", shape->current->name, shape->name);
-	else
+	if (shape->current == NULL)
+	{
 		errcontext("table \"%s\"", shape->name);
+		return;
+	}
+	errcontext("column \"%s\" of table \"%s\"", shape->current->name, shape->name);
+
+	/* The health view shows these, and not the context. */
+	err_generic_string(PG_DIAG_TABLE_NAME, shape->name);
+	err_generic_string(PG_DIAG_COLUMN_NAME, shape->current->name);
 }
 
 static void

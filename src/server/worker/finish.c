@@ -147,6 +147,9 @@ explain(void)
 	if (ks_worker.outcome == KS_OUTCOME_FAIL && (cause->hint == NULL || cause->hint[0] == '\0'))
 		cause->hint = psprintf("Mend the cause, then run SELECT kafka_sink.resume_sink(%s);",
 							   quote_literal_cstr(ks_worker.sink ? ks_worker.sink->name : "..."));
+	if (cause->table_name != NULL && cause->column_name != NULL)
+		cause->message = psprintf("column \"%s\" of table \"%s\": %s", cause->column_name,
+								  cause->table_name, cause->message);
 	if (cause->detail != NULL)
 		cause->message = psprintf("%s. %s", cause->message, cause->detail);
 	if (ks_worker.outcome == KS_OUTCOME_FAIL || ks_worker.outcome == KS_OUTCOME_RETRY)
