@@ -26,7 +26,7 @@
 #include "writer/task.h"
 
 /* For all segments in the list.  One more is admitted below it, however large its last row. */
-#define MEMORY_BOUND_BYTES ((size_t) 24 << 20)
+#define MEMORY_BOUND_BYTES ((size_t) 16 << 20)
 
 /* The most that framing adds to a record within a batch. */
 #define RECORD_FRAMING_BYTES 36
