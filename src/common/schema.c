@@ -10,7 +10,7 @@
 #include "common/alloc.h"
 
 /* Its numbers, and the lengths of its strings. */
-#define MIN_FIELD_BYTES (8 * sizeof(uint32_t) + 3 * sizeof(uint64_t))
+#define MIN_FIELD_BYTES (9 * sizeof(uint32_t) + 4 * sizeof(uint64_t))
 
 static void
 put_field(KsBuffer *out, const KsField *field)
@@ -26,6 +26,8 @@ put_field(KsBuffer *out, const KsField *field)
 	ks_put_u32(out, field->key_position);
 	ks_put_u32(out, field->scale);
 	ks_put_u32(out, field->not_null);
+	ks_put_u32(out, field->number);
+	ks_put_string(out, field->doc != NULL ? field->doc : "");
 }
 
 static void
@@ -42,12 +44,15 @@ get_field(KsReader *in, KsField *field)
 	field->key_position = ks_get_u32(in);
 	field->scale = ks_get_bounded(in, KS_MAX_MONEY_SCALE);
 	field->not_null = ks_get_bounded(in, 1);
+	field->number = ks_get_u32(in);
+	field->doc = ks_get_string(in);
 }
 
 void
 ks_schema_encode(KsBuffer *out, const KsSchema *schema)
 {
 	ks_put_u32(out, schema->id);
+	ks_put_u32(out, schema->version);
 	ks_put_string(out, schema->database);
 	ks_put_string(out, schema->namespace_name);
 	ks_put_string(out, schema->table);
@@ -62,6 +67,7 @@ static void
 get_schema(KsReader *in, KsSchema *schema)
 {
 	schema->id = ks_get_u32(in);
+	schema->version = ks_get_u32(in);
 	schema->database = ks_get_string(in);
 	schema->namespace_name = ks_get_string(in);
 	schema->table = ks_get_string(in);

@@ -62,6 +62,10 @@ typedef struct KsField
 	uint32_t key_position; /* in the primary key, from 1; else 0 */
 	uint32_t scale;		   /* the decimal places of MONEY */
 	bool not_null;
+
+	/* Its Protobuf field number: from 1, and never given to a sibling.  0 for elements. */
+	uint32_t number;
+	const char *doc; /* its comment; "" if it has none */
 } KsField;
 
 typedef struct KsSchema
@@ -76,6 +80,8 @@ typedef struct KsSchema
 	/* The columns and the types nested in them, depth first. */
 	KsField *fields;
 	uint32_t nfields;
+
+	uint32_t version; /* of the table, as in kafka_sink.schemas; from 1 */
 } KsSchema;
 
 extern void ks_schema_encode(KsBuffer *out, const KsSchema *schema);

@@ -159,7 +159,7 @@ new_field(KsFieldTree *tree, int depth)
 		tree->fields = repalloc(tree->fields, tree->capacity * sizeof(KsField));
 		tree->readers = repalloc(tree->readers, tree->capacity * sizeof(KsFieldReader));
 	}
-	tree->fields[tree->count] = (KsField){.label = "", .option_name = ""};
+	tree->fields[tree->count] = (KsField){.label = "", .option_name = "", .doc = ""};
 	tree->readers[tree->count] = (KsFieldReader){0};
 	return tree->count++;
 }
@@ -207,7 +207,7 @@ add_attribute(KsFieldTree *tree, Form_pg_attribute attribute, int depth)
 	KsField *field = &tree->fields[index];
 
 	field->label = ks_to_utf8(pstrdup(NameStr(attribute->attname)));
-	field->attnum = attribute->attnum;
+	field->attnum = field->number = attribute->attnum;
 	tree->readers[index].attnum = attribute->attnum;
 
 	/* A table's constraints do not bind the values of its row type. */

@@ -189,6 +189,7 @@ encode_schema(KsShape *shape, Relation source, const KsTableDef *table)
 	schema.database = ks_to_utf8(database);
 	schema.namespace_name = ks_to_utf8(namespace_of(source));
 	schema.table = ks_to_utf8(RelationGetRelationName(source));
+	schema.version = 1;
 	schema.topic = table->topic;
 	schema.options = table->option_list;
 
