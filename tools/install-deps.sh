@@ -67,6 +67,12 @@ check_kafka() {
 	need maven have mvn
 }
 
+check_registry() {
+	need openssl have openssl
+	need protobuf-compiler have protoc
+	need libprotobuf-dev test -e /usr/include/google/protobuf/timestamp.proto
+}
+
 check_linters() {
 	need clang-format have clang-format
 	need clang-tidy have clang-tidy
@@ -173,7 +179,7 @@ lint)
 	install_python_packages
 	;;
 test)
-	install_packages demo python linters kafka
+	install_packages demo python linters kafka registry
 	lock_cache
 	install_python_packages
 	install_kafka

@@ -2,6 +2,7 @@
 
 Most tests take `db` and `kafka`, which share one server and one broker. A test that restarts,
 reconfigures or freezes either one makes its own with `new_postgres` or `new_kafka`.
+Likewise, `registry` is a shared schema registry, and `new_registry` makes one to break.
 
 PG_CONFIG               the server to build for and test
 COPT                    more compiler flags, such as -fsanitize=undefined
@@ -15,7 +16,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from rig import Installation, Kafka, KafkaCluster, Postgres
+from rig import Installation, Kafka, KafkaCluster, Postgres, SmallRegistry
 from rig.paths import discard, scratch_directory
 
 # The servers that a test uses, whose logs decide its outcome and explain its failure.
@@ -152,5 +153,28 @@ def new_kafka(scratch):
             if start:
                 cluster.start()
             return cluster
+
+        yield create
+
+
+@pytest.fixture(scope="session")
+def registry(scratch):
+    """The shared schema registry. Subjects differ as long as topics do."""
+    with SmallRegistry(scratch / "registry") as server:
+        server.start()
+        yield server
+
+
+@pytest.fixture
+def new_registry(scratch):
+    """Makes private schema registries; takes the keyword arguments of `SmallRegistry`."""
+    with ExitStack() as cleanup:
+
+        def create(*, start=True, **options):
+            directory = scratch / f"registry_{uuid.uuid4().hex[:8]}"
+            server = cleanup.enter_context(SmallRegistry(directory, **options))
+            if start:
+                server.start()
+            return server
 
         yield create

@@ -5,6 +5,7 @@ from rig.database import Database
 from rig.installation import Installation
 from rig.kafka import Kafka, Message
 from rig.postgres import Postgres
+from rig.registry import Registry, SmallRegistry
 from rig.rows import assert_same_rows, parse_json
 from rig.sink import Sink
 from rig.waiting import wait_for
@@ -16,7 +17,9 @@ __all__ = [
     "KafkaCluster",
     "Message",
     "Postgres",
+    "Registry",
     "Sink",
+    "SmallRegistry",
     "assert_same_rows",
     "parse_json",
     "wait_for",
