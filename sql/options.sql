@@ -34,7 +34,6 @@ SELECT sink('s', 't', '{"linger.ms": [1]}');
 SELECT sink('s', 't', '{"topic": {"partitions": 3}}');
 SELECT sink('s', 't', '{"key.column": [["id"]]}');
 SELECT sink('s', 't', '{"format": "xml"}');
-SELECT sink('s', 't', '{"format": "avro"}');
 SELECT sink('s', 't', '{"topic": "a b"}');
 SELECT sink('s', 't', '{"topic": "{tabel}"}');
 

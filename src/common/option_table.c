@@ -11,6 +11,7 @@
 
 #define FIELD(member) offsetof(KsOptions, member)
 #define CHOICES(...) ((const KsChoice[]){__VA_ARGS__, {0}})
+#define KEY_FORMAT(id) (KS_KEY_FORMAT_SET + KS_FORMAT_##id)
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 #define HOUR_MS 3600000
@@ -80,8 +81,9 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = FIELD(format),
 		.default_value = "json",
 		.per_table = true,
-		.choices = CHOICES({"json", KS_FORMAT_JSON}),
-		.unsupported = NAMES("avro", "protobuf", "csv", "raw"),
+		.choices = CHOICES({"json", KS_FORMAT_JSON}, {"avro", KS_FORMAT_AVRO},
+						   {"protobuf", KS_FORMAT_PROTOBUF}, {"csv", KS_FORMAT_CSV},
+						   {"raw", KS_FORMAT_RAW}),
 	},
 	{
 		.name = "envelope",
@@ -113,11 +115,78 @@ const KsOptionSpec ks_option_table[] = {
 		.max = INT_MAX,
 	},
 	{
+		.name = "columns",
+		.summary =
+			"Columns to send, which keep the table's order. Without any, all are sent, later ones too.",
+		.type = &ks_columns_option,
+		.offset = FIELD(columns),
+		.per_table = true,
+	},
+	{
+		.name = "columns.exclude",
+		.summary = "Columns not to send.",
+		.type = &ks_columns_option,
+		.offset = FIELD(excluded_columns),
+		.per_table = true,
+	},
+	{
+		.name = "columns.as.text",
+		.summary = "Columns to send as strings, in the text form of their type.",
+		.type = &ks_columns_option,
+		.offset = FIELD(text_columns),
+		.per_table = true,
+	},
+	{
+		.name = "value.column",
+		.summary = "Column whose bytes are the whole value of a message. A null makes a tombstone.",
+		.type = &ks_column_option,
+		.offset = FIELD(value_column),
+		.per_table = true,
+	},
+	{
+		.name = "json.include.nulls",
+		.summary = "Whether a JSON value has members for null columns and attributes.",
+		.type = &ks_boolean_option,
+		.offset = FIELD(json_include_nulls),
+		.default_value = "true",
+		.per_table = true,
+	},
+	{
+		.name = "json.timestamp.format",
+		.summary = "Form of timestamps in a JSON value.",
+		.type = &ks_enum_option,
+		.offset = FIELD(json_timestamp_format),
+		.default_value = "iso8601",
+		.per_table = true,
+		.choices =
+			CHOICES({"iso8601", KS_TIMESTAMP_ISO8601}, {"epoch_millis", KS_TIMESTAMP_EPOCH_MILLIS},
+					{"epoch_micros", KS_TIMESTAMP_EPOCH_MICROS}),
+	},
+	{
+		.name = "json.numeric.format",
+		.summary = "Form of bigint and numeric in a JSON value.",
+		.type = &ks_enum_option,
+		.offset = FIELD(json_numeric_format),
+		.default_value = "number",
+		.per_table = true,
+		.choices = CHOICES({"number", KS_NUMERIC_AS_NUMBER}, {"string", KS_NUMERIC_AS_STRING}),
+	},
+	{
 		.name = "key.column",
 		.summary = "Columns that make a message's key. Without any, messages have no key.",
 		.type = &ks_columns_option,
 		.offset = FIELD(key_columns),
 		.per_table = true,
+	},
+	{
+		.name = "key.format",
+		.summary = "Encoding of a message's key; text if unset.",
+		.type = &ks_enum_option,
+		.offset = FIELD(key_format),
+		.per_table = true,
+		.choices = CHOICES({"text", KEY_FORMAT(TEXT)}, {"json", KEY_FORMAT(JSON)},
+						   {"avro", KEY_FORMAT(AVRO)}, {"protobuf", KEY_FORMAT(PROTOBUF)},
+						   {"raw", KEY_FORMAT(RAW)}),
 	},
 	{
 		.name = "partitioner",
@@ -134,7 +203,7 @@ const KsOptionSpec ks_option_table[] = {
 	{
 		.name = "partition.column",
 		.summary = "Integer column that holds the partition, for the explicit partitioner.",
-		.type = &ks_text_option,
+		.type = &ks_column_option,
 		.offset = FIELD(partition_column),
 		.per_table = true,
 	},

@@ -27,6 +27,7 @@ extern const KsOptionType ks_boolean_option;	   /* bool */
 extern const KsOptionType ks_integer_option;	   /* int, from "min" to "max" */
 extern const KsOptionType ks_enum_option;		   /* int: the value of one of "choices" */
 extern const KsOptionType ks_keyword_option;	   /* const char *: the name of one of "choices" */
+extern const KsOptionType ks_column_option;		   /* const char *: one column's name, as it is */
 extern const KsOptionType ks_columns_option;	   /* KsNameList */
 extern const KsOptionType ks_brokers_option;	   /* const char * */
 extern const KsOptionType ks_topic_option;		   /* const char * */
@@ -62,6 +63,12 @@ extern bool ks_option_name_matches(const char *pattern, const char *name);
 
 /* NULL if it is not an option of ours; it may still be a property of librdkafka. */
 extern const KsOptionSpec *ks_option_find(const char *name);
+
+/* The columns that an option names: none if it is unset, or is not about columns. */
+extern KsNameList ks_option_columns(const KsOptionSpec *spec, const KsOptions *options);
+
+/* The part of ks_options_check() that is about formats and columns. */
+extern bool ks_options_check_format(const KsOptions *options, KsError *err);
 
 /* Append the canonical choices, separated by commas. */
 extern void ks_option_spell_choices(const KsOptionSpec *spec, KsBuffer *out);

@@ -47,6 +47,7 @@ parse_text(const KsOptionSpec *spec, const char *value, void *field, KsError *er
 }
 
 const KsOptionType ks_text_option = {"text", parse_text, NULL};
+const KsOptionType ks_column_option = {"text", parse_text, NULL};
 
 /* Compare with a word in lower case, ignoring letter case and taking "_" for "-". */
 static bool
@@ -56,7 +57,7 @@ is_word(const char *value, const char *word)
 	{
 		int c = *value >= 'A' && *value <= 'Z' ? *value - 'A' + 'a' : *value;
 
-		if ((c == '_' ? '-' : c) != *word)
+		if ((c == '_' ? '-' : c) != (*word == '_' ? '-' : *word))
 			return false;
 	}
 	return *value == '\0';
@@ -253,12 +254,12 @@ read_item(const char *text, char *out)
 	return length > 0 && (*text == ',' || *text == '\0') ? text : NULL;
 }
 
-static bool
-last_is_repeat(const KsNameList *list)
+bool
+ks_name_list_has(const KsNameList *list, const char *name)
 {
-	for (int i = 0; i < list->count - 1; i++)
+	for (int i = 0; i < list->count; i++)
 	{
-		if (strcmp(list->names[i], list->names[list->count - 1]) == 0)
+		if (strcmp(list->names[i], name) == 0)
 			return true;
 	}
 	return false;
@@ -281,11 +282,11 @@ parse_columns(const KsOptionSpec *spec, const char *value, void *field, KsError 
 		rest = read_item(rest, name);
 		if (rest == NULL)
 			return fail_because(spec, value, "Expected column names separated by commas.", err);
+		if (ks_name_list_has(list, name))
+			return fail_because(spec, value, "A column is named twice.", err);
 		list->names[list->count++] = name;
 		if (list->count > MAX_COLUMNS)
 			return fail_because(spec, value, "No table has so many columns.", err);
-		if (last_is_repeat(list))
-			return fail_because(spec, value, "A column is named twice.", err);
 		name += strlen(name) + 1;
 	} while (*rest++ == ',');
 	return true;

@@ -64,8 +64,32 @@ ks_options_free(KsOptions *options)
 {
 	ks_option_list_free(&options->topic_config);
 	ks_option_list_free(&options->properties);
-	ks_free(options->key_columns.names);
-	options->key_columns = (KsNameList){0};
+	for (const KsOptionSpec *spec = ks_option_table; spec->name != NULL; spec++)
+	{
+		KsNameList *list = field_of(options, spec);
+
+		if (spec->type != &ks_columns_option)
+			continue;
+		ks_free(list->names);
+		*list = (KsNameList){0};
+	}
+}
+
+KsNameList
+ks_option_columns(const KsOptionSpec *spec, const KsOptions *options)
+{
+	char **field = field_of((KsOptions *) options, spec);
+
+	if (spec->type == &ks_columns_option)
+		return *(KsNameList *) field;
+	return (KsNameList){field, spec->type == &ks_column_option && *field != NULL};
+}
+
+KsFormatId
+ks_options_key_format(const KsOptions *options)
+{
+	return options->key_format == 0 ? KS_FORMAT_TEXT
+									: (KsFormatId) (options->key_format - KS_KEY_FORMAT_SET);
 }
 
 static bool
@@ -122,7 +146,7 @@ ks_options_check(const KsOptions *options, KsError *err)
 		ks_fail(err, KS_ERROR_INVALID, "sink option \"bootstrap.servers\" is required");
 		return ks_hint(err, "Give the address of a broker, such as \"localhost:9092\".");
 	}
-	return check_partitioner(options, err) &&
+	return check_partitioner(options, err) && ks_options_check_format(options, err) &&
 		   check_less("linger.ms", options->linger_ms, "delivery.timeout.ms",
 					  options->delivery_timeout_ms, err) &&
 		   (options->guarantee != KS_EXACTLY_ONCE || check_exactly_once(options, err));

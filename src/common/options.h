@@ -40,6 +40,8 @@ typedef struct KsNameList
 	int count;
 } KsNameList;
 
+extern bool ks_name_list_has(const KsNameList *list, const char *name);
+
 /* Add a name to a comma-separated list, in double quotes if it needs them. */
 extern void ks_name_list_append(KsBuffer *text, const char *name);
 
@@ -48,7 +50,26 @@ typedef enum KsFormatId
 	KS_FORMAT_JSON,
 	KS_FORMAT_AVRO,
 	KS_FORMAT_PROTOBUF,
+	KS_FORMAT_CSV,
+	KS_FORMAT_RAW,
+	KS_FORMAT_TEXT, /* for keys only */
 } KsFormatId;
+
+/* "key.format" holds a KsFormatId plus this, so that zero can leave it to the envelope. */
+#define KS_KEY_FORMAT_SET 1
+
+typedef enum KsTimestampFormat
+{
+	KS_TIMESTAMP_ISO8601,
+	KS_TIMESTAMP_EPOCH_MILLIS,
+	KS_TIMESTAMP_EPOCH_MICROS,
+} KsTimestampFormat;
+
+typedef enum KsNumericFormat
+{
+	KS_NUMERIC_AS_NUMBER,
+	KS_NUMERIC_AS_STRING,
+} KsNumericFormat;
 
 typedef enum KsEnvelopeId
 {
@@ -95,6 +116,15 @@ typedef struct KsOptions
 	KsPartitionerId partitioner;
 	const char *partition_column;
 
+	KsNameList columns; /* all of them, if none is listed */
+	KsNameList excluded_columns;
+	KsNameList text_columns;
+	const char *value_column;
+	int key_format; /* see ks_options_key_format() */
+	bool json_include_nulls;
+	KsTimestampFormat json_timestamp_format;
+	KsNumericFormat json_numeric_format;
+
 	KsGuarantee guarantee;
 	int epoch_interval_ms;
 	const char *transactional_id;
@@ -118,6 +148,8 @@ typedef struct KsOptions
 /* "options" borrows the list's strings.  Free it whether or not parsing succeeds. */
 extern bool ks_options_parse(const KsOptionList *list, KsOptions *options, KsError *err);
 extern void ks_options_free(KsOptions *options);
+
+extern KsFormatId ks_options_key_format(const KsOptions *options);
 
 /* Is all that is required there, and do the options make sense together? */
 extern bool ks_options_check(const KsOptions *options, KsError *err);

@@ -10,7 +10,7 @@
 #include "common/alloc.h"
 
 /* Its numbers, and the lengths of its strings. */
-#define MIN_FIELD_BYTES (9 * sizeof(uint32_t) + 4 * sizeof(uint64_t))
+#define MIN_FIELD_BYTES (10 * sizeof(uint32_t) + 4 * sizeof(uint64_t))
 
 static void
 put_field(KsBuffer *out, const KsField *field)
@@ -28,6 +28,7 @@ put_field(KsBuffer *out, const KsField *field)
 	ks_put_u32(out, field->not_null);
 	ks_put_u32(out, field->number);
 	ks_put_string(out, field->doc != NULL ? field->doc : "");
+	ks_put_u32(out, field->unsent);
 }
 
 static void
@@ -46,6 +47,7 @@ get_field(KsReader *in, KsField *field)
 	field->not_null = ks_get_bounded(in, 1);
 	field->number = ks_get_u32(in);
 	field->doc = ks_get_string(in);
+	field->unsent = ks_get_bounded(in, 1);
 }
 
 void

@@ -66,6 +66,12 @@ typedef struct KsField
 	/* Its Protobuf field number: from 1, and never given to a sibling.  0 for elements. */
 	uint32_t number;
 	const char *doc; /* its comment; "" if it has none */
+
+	/*
+	 * A column that is not part of the value, but that a key or a route needs.  Where those need
+	 * another form of it than the value does, the value's follows, with no option name.
+	 */
+	bool unsent;
 } KsField;
 
 typedef struct KsSchema
@@ -107,6 +113,15 @@ static inline bool
 ks_kind_has_offsets(KsKind kind)
 {
 	return ks_kind_width(kind) == 0 && kind != KS_KIND_STRUCT;
+}
+
+/* Whether the text that the writer makes of a kind is the text of COPY, which CSV needs. */
+static inline bool
+ks_kind_prints_as_copy(KsKind kind)
+{
+	return kind != KS_KIND_BOOL && kind != KS_KIND_MONEY && kind != KS_KIND_TIMESTAMP &&
+		   kind != KS_KIND_TIMESTAMPTZ && kind != KS_KIND_BYTES && kind != KS_KIND_ARRAY &&
+		   kind != KS_KIND_STRUCT;
 }
 
 #endif

@@ -71,8 +71,8 @@ ks_topic_fault(const char *text, bool is_pattern)
 }
 
 /* 32-bit FNV-1a. */
-static uint32_t
-hash(const char *text)
+uint32_t
+ks_name_hash(const char *text)
 {
 	uint32_t state = 2166136261U;
 
@@ -99,7 +99,7 @@ make_legal(const char *original)
 
 	if (length > MAX_TOPIC_BYTES - HASH_SUFFIX_BYTES)
 		length = MAX_TOPIC_BYTES - HASH_SUFFIX_BYTES;
-	snprintf(name + length, HASH_SUFFIX_BYTES + 1, "_%08x", hash(original));
+	snprintf(name + length, HASH_SUFFIX_BYTES + 1, "_%08x", ks_name_hash(original));
 	return name;
 }
 

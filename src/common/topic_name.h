@@ -6,6 +6,7 @@
 #define KS_TOPIC_NAME_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* What a pattern's placeholders stand for, in UTF-8. */
 typedef struct KsTopicNames
@@ -20,5 +21,8 @@ extern const char *ks_topic_fault(const char *text, bool is_pattern);
 
 /* A name that Kafka accepts, from ks_alloc().  The pattern must have no fault. */
 extern char *ks_topic_resolve(const char *pattern, const KsTopicNames *names);
+
+/* What a name ends in, in hex, when it had to be changed. */
+extern uint32_t ks_name_hash(const char *text);
 
 #endif

@@ -303,7 +303,7 @@ static void
 a_schema_keeps_all_that_is_known_of_a_column(void)
 {
 	const KsField field = {KS_KIND_MONEY, 1, "then", "now", "money", 790, -1, 3, 2, 4,
-						   true,		  7, "why"};
+						   true,		  7, "why",	 true};
 	KsSchema *schema = fixture_schema(9, &field, 1);
 	const KsField *got = &schema->fields[0];
 
@@ -311,7 +311,7 @@ a_schema_keeps_all_that_is_known_of_a_column(void)
 	CHECK(strcmp(got->label, "then") == 0 && strcmp(got->option_name, "now") == 0);
 	CHECK(strcmp(got->type_name, "money") == 0 && got->type_oid == 790 && got->typmod == -1);
 	CHECK(got->attnum == 3 && got->key_position == 2 && got->scale == 4 && got->not_null);
-	CHECK(got->number == 7 && strcmp(got->doc, "why") == 0 && schema->version == 1);
+	CHECK(got->unsent && got->number == 7 && strcmp(got->doc, "why") == 0 && schema->version == 1);
 	ks_schema_free(schema);
 }
 

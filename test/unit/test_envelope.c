@@ -53,11 +53,12 @@ seal(Case *c)
 static bool
 encode(Case *c, KsOptions options)
 {
-	KsEnvelope *envelope = ks_envelope_open(c->schema, &options, &c->err);
+	KsEnvelope *envelope;
 	const KsBatch *batch = &c->sealed.view;
 	int count;
 
-	if (envelope == NULL)
+	options.json_include_nulls = true;
+	if ((envelope = ks_envelope_open(c->schema, &options, &c->err)) == NULL)
 		return false;
 	c->out.length = 0;
 	ks_buffer_append_string(&c->out, EARLIER_OUTPUT);

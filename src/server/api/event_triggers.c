@@ -15,6 +15,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "common/option_table.h"
 #include "server/api/arguments.h"
 #include "server/api/option_input.h"
 #include "server/api/source.h"
@@ -35,8 +36,6 @@ typedef struct Dropped
 	const char *table;
 	const char *column; /* NULL for the table itself */
 } Dropped;
-
-static const char *const column_options[] = {"key.column", "partition.column"};
 
 static bool
 has_work(FunctionCallInfo fcinfo)
@@ -61,27 +60,23 @@ find_table(const KsSinkDef *sink, Oid relid)
 	return NULL;
 }
 
-/* The value of one of column_options with a column renamed, or NULL if it does not name it. */
+/* The value of an option with a column renamed, or NULL if it does not name that column. */
 static const char *
-with_renamed(const KsOptions *options, const char *option, const char *from, const char *to)
+with_renamed(const KsOptions *options, const KsOptionSpec *spec, const char *from, const char *to)
 {
-	bool found = false;
+	KsNameList names = ks_option_columns(spec, options);
 	KsBuffer list;
 
-	if (strcmp(option, "partition.column") == 0)
-		return options->partition_column && strcmp(options->partition_column, from) == 0 ? to
-																						 : NULL;
+	if (!ks_name_list_has(&names, from))
+		return NULL;
+	if (spec->type == &ks_column_option)
+		return to;
 
 	ks_buffer_init(&list);
-	for (int i = 0; i < options->key_columns.count; i++)
-	{
-		bool matches = strcmp(options->key_columns.names[i], from) == 0;
-
-		ks_name_list_append(&list, matches ? to : options->key_columns.names[i]);
-		found |= matches;
-	}
+	for (int i = 0; i < names.count; i++)
+		ks_name_list_append(&list, strcmp(names.names[i], from) == 0 ? to : names.names[i]);
 	ks_buffer_append_char(&list, '\0');
-	return found ? list.data : NULL;
+	return list.data;
 }
 
 static void
@@ -115,12 +110,12 @@ rename_in_options(const KsSinkDef *sink, const KsTableDef *table, const char *fr
 	KsOptionList own = {0};
 	KsOptionList changes = {0};
 
-	for (size_t i = 0; i < lengthof(column_options); i++)
+	for (const KsOptionSpec *spec = ks_option_table; spec->name != NULL; spec++)
 	{
-		const char *value = with_renamed(&table->options, column_options[i], from, to);
+		const char *value = with_renamed(&table->options, spec, from, to);
 
 		if (value != NULL)
-			ks_option_list_set(&changes, column_options[i], value);
+			ks_option_list_set(&changes, spec->name, value);
 	}
 	if (changes.count == 0)
 		return;
@@ -303,13 +298,12 @@ dropped_objects(void)
 static void
 follow_column_drop(const KsSinkDef *sink, const KsTableDef *table, const Dropped *object)
 {
-	for (size_t i = 0; i < lengthof(column_options); i++)
+	for (const KsOptionSpec *spec = ks_option_table; spec->name != NULL; spec++)
 	{
-		if (with_renamed(&table->options, column_options[i], ks_to_utf8(object->column), "") !=
-			NULL)
+		if (with_renamed(&table->options, spec, ks_to_utf8(object->column), "") != NULL)
 			refuse(sink,
-				   psprintf("Sink option \"%s\" names column \"%s\" of table %s.",
-							column_options[i], object->column, object->table),
+				   psprintf("Sink option \"%s\" names column \"%s\" of table %s.", spec->name,
+							object->column, object->table),
 				   "Change the option with kafka_sink.alter_sink() first.");
 	}
 	ks_history_add(&sink->id, KS_HISTORY_DDL, "column \"%s\" of table %s was dropped",

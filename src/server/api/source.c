@@ -27,6 +27,7 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
+#include "common/option_table.h"
 #include "common/topic_name.h"
 #include "server/api/source.h"
 #include "server/text.h"
@@ -189,12 +190,8 @@ check_column(Form_pg_class table, const char *option, const char *name)
 static KsProblem *
 check_partition_column(Form_pg_class table, const char *name)
 {
-	KsProblem *problem = check_column(table, "partition.column", name);
-	Oid type;
+	Oid type = getBaseType(get_atttype(table->oid, find_column(table->oid, name)));
 
-	if (problem != NULL)
-		return problem;
-	type = getBaseType(get_atttype(table->oid, find_column(table->oid, name)));
 	if (type == INT2OID || type == INT4OID || type == INT8OID)
 		return NULL;
 	return ks_problem(ERRCODE_DATATYPE_MISMATCH, ks_source_name(table->oid),
@@ -205,19 +202,59 @@ check_partition_column(Form_pg_class table, const char *name)
 					  "Name a column of type smallint, integer or bigint.");
 }
 
+static KsProblem *
+check_named_columns(Form_pg_class table, const KsOptions *options)
+{
+	KsProblem *problem = NULL;
+
+	for (const KsOptionSpec *spec = ks_option_table; spec->name != NULL; spec++)
+	{
+		KsNameList names = ks_option_columns(spec, options);
+
+		for (int i = 0; i < names.count && problem == NULL; i++)
+			problem = check_column(table, spec->name, ks_string_from_utf8(names.names[i]));
+	}
+	return problem;
+}
+
+static int
+count_columns(Form_pg_class table)
+{
+	int count = 0;
+
+	for (int number = 1; number <= table->relnatts; number++)
+		count += OidIsValid(get_atttype(table->oid, (AttrNumber) number));
+	return count;
+}
+
+static KsProblem *
+check_raw_column(Form_pg_class table, const KsOptions *options)
+{
+	int count = options->columns.count > 0 ? options->columns.count
+										   : count_columns(table) - options->excluded_columns.count;
+
+	if (count == 1)
+		return NULL;
+	return ks_problem(
+		ERRCODE_INVALID_PARAMETER_VALUE, ks_source_name(table->oid),
+		psprintf("table \"%s\" has %d columns to send", NameStr(table->relname), count),
+		"Format \"raw\" sends the bytes of one column.",
+		"Name that column in sink option \"value.column\".");
+}
+
 KsProblem *
 ks_source_check_columns(Oid relid, const KsOptions *options)
 {
 	Form_pg_class table = copy_class(relid);
-	KsProblem *problem = NULL;
+	KsProblem *problem;
 
 	if (table == NULL)
 		return NULL;
-	for (int i = 0; i < options->key_columns.count && problem == NULL; i++)
-		problem =
-			check_column(table, "key.column", ks_string_from_utf8(options->key_columns.names[i]));
+	problem = check_named_columns(table, options);
 	if (problem == NULL && options->partition_column != NULL)
 		problem = check_partition_column(table, ks_string_from_utf8(options->partition_column));
+	if (problem == NULL && options->format == KS_FORMAT_RAW && options->value_column == NULL)
+		problem = check_raw_column(table, options);
 	return problem;
 }
 

@@ -53,7 +53,7 @@ static const struct
 	{JSONOID, KS_KIND_JSON},
 };
 
-static void add_attribute(KsFieldTree *tree, Form_pg_attribute attribute, int depth);
+static void add_attribute(KsFieldTree *tree, Form_pg_attribute attribute, bool as_text, int depth);
 
 /* An extension's type has no fixed OID, and any type may be called hstore: go by its code. */
 static bool
@@ -91,6 +91,37 @@ choose_kind(Form_pg_type type, KsTextSource *text_source)
 	return type->oid == JSONBOID || *text_source == KS_TEXT_HSTORE ? KS_KIND_JSON : KS_KIND_TEXT;
 }
 
+static KsKind
+choose_text(Form_pg_type type, KsTextSource *text_source)
+{
+	KsKind kind = choose_kind(type, text_source);
+
+	if (*text_source != KS_TEXT_STORED || (kind != KS_KIND_TEXT && kind != KS_KIND_JSON))
+		*text_source = KS_TEXT_OUTPUT;
+	return KS_KIND_TEXT;
+}
+
+static HeapTuple
+find_type(Oid type)
+{
+	HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for type %u", type);
+	return tuple;
+}
+
+bool
+ks_type_prints_as_copy(Oid type)
+{
+	HeapTuple tuple = find_type(getBaseType(type));
+	KsTextSource text_source;
+	KsKind kind = choose_kind((Form_pg_type) GETSTRUCT(tuple), &text_source);
+
+	ReleaseSysCache(tuple);
+	return ks_kind_prints_as_copy(kind) && text_source != KS_TEXT_HSTORE;
+}
+
 /* As the money type has it: the C locale's answer is out of range. */
 static uint32
 money_scale(void)
@@ -101,17 +132,14 @@ money_scale(void)
 }
 
 static void
-describe_type(KsField *field, KsFieldReader *reader, Oid declared_type, int32 typmod)
+describe_type(KsField *field, KsFieldReader *reader, Oid declared_type, int32 typmod, bool as_text)
 {
 	Oid base_type = getBaseTypeAndTypmod(declared_type, &typmod);
-	HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(base_type));
-	Form_pg_type type;
+	HeapTuple tuple = find_type(base_type);
+	Form_pg_type type = (Form_pg_type) GETSTRUCT(tuple);
 
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for type %u", base_type);
-	type = (Form_pg_type) GETSTRUCT(tuple);
-
-	field->kind = reader->kind = choose_kind(type, &reader->text_source);
+	field->kind = reader->kind =
+		as_text ? choose_text(type, &reader->text_source) : choose_kind(type, &reader->text_source);
 	field->type_name = ks_to_utf8(pstrdup(NameStr(type->typname)));
 	field->type_oid = base_type;
 	field->typmod = typmod;
@@ -178,21 +206,21 @@ add_attributes(KsFieldTree *tree, uint32 parent, int depth)
 	for (int i = 0; i < attributes->natts; i++)
 	{
 		if (!TupleDescAttr(attributes, i)->attisdropped)
-			add_attribute(tree, TupleDescAttr(attributes, i), depth);
+			add_attribute(tree, TupleDescAttr(attributes, i), false, depth);
 	}
 }
 
 static uint32
-add_type(KsFieldTree *tree, Oid type, int32 typmod, int depth)
+add_type(KsFieldTree *tree, Oid type, int32 typmod, bool as_text, int depth)
 {
 	uint32 index = new_field(tree, depth);
 	KsField *field = &tree->fields[index];
 
-	describe_type(field, &tree->readers[index], type, typmod);
+	describe_type(field, &tree->readers[index], type, typmod, as_text);
 
 	/* An array's modifier is that of its elements. */
 	if (field->kind == KS_KIND_ARRAY)
-		add_type(tree, get_element_type(field->type_oid), field->typmod, depth + 1);
+		add_type(tree, get_element_type(field->type_oid), field->typmod, false, depth + 1);
 	else if (field->kind == KS_KIND_STRUCT)
 		add_attributes(tree, index, depth + 1);
 
@@ -201,9 +229,9 @@ add_type(KsFieldTree *tree, Oid type, int32 typmod, int depth)
 }
 
 static void
-add_attribute(KsFieldTree *tree, Form_pg_attribute attribute, int depth)
+add_attribute(KsFieldTree *tree, Form_pg_attribute attribute, bool as_text, int depth)
 {
-	uint32 index = add_type(tree, attribute->atttypid, attribute->atttypmod, depth);
+	uint32 index = add_type(tree, attribute->atttypid, attribute->atttypmod, as_text, depth);
 	KsField *field = &tree->fields[index];
 
 	field->label = ks_to_utf8(pstrdup(NameStr(attribute->attname)));
@@ -215,7 +243,7 @@ add_attribute(KsFieldTree *tree, Form_pg_attribute attribute, int depth)
 }
 
 void
-ks_field_tree_add_column(KsFieldTree *tree, Form_pg_attribute column)
+ks_field_tree_add_column(KsFieldTree *tree, Form_pg_attribute column, bool as_text)
 {
-	add_attribute(tree, column, 1);
+	add_attribute(tree, column, as_text, 1);
 }

@@ -51,7 +51,13 @@ typedef struct KsFieldTree
 	List *composites; /* the relation OIDs of the composite types */
 } KsFieldTree;
 
-/* Add a table's column, and all that is nested in it, to a tree that started zeroed. */
-extern void ks_field_tree_add_column(KsFieldTree *tree, Form_pg_attribute column);
+/*
+ * Add a table's column, and all that is nested in it, to a tree that started zeroed.  With
+ * "as_text" it is one TEXT field, whatever its type.
+ */
+extern void ks_field_tree_add_column(KsFieldTree *tree, Form_pg_attribute column, bool as_text);
+
+/* Can the writer make COPY's text from the form in which this type usually travels? */
+extern bool ks_type_prints_as_copy(Oid type);
 
 #endif

@@ -8,15 +8,14 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/pg_index.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/syscache.h"
 
 #include "server/compat.h"
+#include "server/decode/selection.h"
 #include "server/decode/shape.h"
 #include "server/decode/value.h"
 #include "server/decode/virtual.h"
@@ -25,10 +24,11 @@
 typedef struct ShapeColumn
 {
 	const char *name; /* in the database's encoding */
-	uint32 field;
+	uint32 field;	  /* its fields, up to "end": none if nothing needs it, two if in two forms */
+	uint32 end;
 	AttrNumber attnum; /* in the source */
 	Oid type;
-	bool is_virtual;
+	bool is_virtual; /* and needed */
 } ShapeColumn;
 
 struct KsShape
@@ -112,60 +112,22 @@ push_error_context(ErrorContextCallback *callback, KsShape *shape)
 }
 
 static void
-add_column(KsShape *shape, Form_pg_attribute attribute, const KsTableDef *table)
+add_column(KsShape *shape, Form_pg_attribute attribute, const KsSelection *selection)
 {
 	ShapeColumn *column = &shape->columns[shape->ncolumns++];
-	KsField *field;
 
 	column->name = pstrdup(NameStr(attribute->attname));
-	column->field = shape->tree.count;
 	column->attnum = attribute->attnum;
 	column->type = attribute->atttypid;
-	column->is_virtual = attribute->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL;
 
 	shape->current = column;
-	ks_field_tree_add_column(&shape->tree, attribute);
+	column->field = shape->tree.count;
+	ks_selection_add_column(selection, &shape->tree, attribute);
+	column->end = shape->tree.count;
 	shape->current = NULL;
 
-	/* A column that is newer than the definition has had no other name. */
-	field = &shape->tree.fields[column->field];
-	field->option_name = column->attnum <= table->ncolumn_names
-							 ? pstrdup(table->column_names[column->attnum - 1])
-							 : field->label;
-}
-
-static void
-mark_key_columns(KsShape *shape, Form_pg_index index)
-{
-	for (int position = 0; position < index->indnkeyatts; position++)
-	{
-		for (int i = 0; i < shape->ncolumns; i++)
-		{
-			if (shape->columns[i].attnum == index->indkey.values[position])
-				shape->tree.fields[shape->columns[i].field].key_position = position + 1;
-		}
-	}
-}
-
-/* Opens no index, since that could wait for a lock. */
-static void
-find_primary_key(KsShape *shape, Relation source)
-{
-	List *indexes = RelationGetIndexList(source);
-	ListCell *cell;
-
-	foreach(cell, indexes)
-	{
-		HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
-
-		/* An index can be dropped concurrently, though not that of a primary key. */
-		if (!HeapTupleIsValid(tuple))
-			continue;
-		if (((Form_pg_index) GETSTRUCT(tuple))->indisprimary)
-			mark_key_columns(shape, (Form_pg_index) GETSTRUCT(tuple));
-		ReleaseSysCache(tuple);
-	}
-	list_free(indexes);
+	column->is_virtual =
+		attribute->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL && column->end > column->field;
 }
 
 static char *
@@ -221,6 +183,7 @@ ks_shape_build(Relation source, const KsTableDef *table, uint32 schema_id)
 {
 	KsShape *shape = palloc0(sizeof(KsShape));
 	TupleDesc attributes = CreateTupleDescCopyConstr(RelationGetDescr(source));
+	KsSelection selection = ks_selection_of(source, table);
 	ErrorContextCallback error_context;
 
 	shape->relid = RelationGetRelid(source);
@@ -232,9 +195,8 @@ ks_shape_build(Relation source, const KsTableDef *table, uint32 schema_id)
 	for (int i = 0; i < attributes->natts; i++)
 	{
 		if (!TupleDescAttr(attributes, i)->attisdropped)
-			add_column(shape, TupleDescAttr(attributes, i), table);
+			add_column(shape, TupleDescAttr(attributes, i), &selection);
 	}
-	find_primary_key(shape, source);
 	shape->virtual_columns = ks_virtual_columns_prepare(source);
 	shape->schema =
 		(KsSchema){.id = schema_id, .fields = shape->tree.fields, .nfields = shape->tree.count};
@@ -365,12 +327,14 @@ ks_row_append(KsRowLayout *layout, Relation leaf, HeapTuple tuple)
 
 	for (int i = 0; i < shape->ncolumns; i++)
 	{
-		uint32 field = shape->columns[i].field;
+		const ShapeColumn *column = &shape->columns[i];
+		const KsFieldReader *readers = shape->tree.readers;
 		int at = layout->positions[i];
 
-		shape->current = &shape->columns[i];
-		ks_value_append(&shape->tree.readers[field], &builders[field], layout->values[at],
-						layout->nulls[at]);
+		shape->current = column;
+		for (uint32 field = column->field; field < column->end; field += readers[field].span)
+			ks_value_append(&readers[field], &builders[field], layout->values[at],
+							layout->nulls[at]);
 	}
 	error_context_stack = error_context.previous;
 	return &shape->chunk;

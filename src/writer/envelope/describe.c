@@ -43,19 +43,24 @@ append_shown(KsBuffer *out, KsBytes value)
 static void
 append_encoded(KsBuffer *out, const KsSchema *schema, uint32_t field, const KsRecord *record)
 {
-	KsProjection column = {&field, 1};
+	KsTree tree = {0};
+	KsEncoder *encoder;
 	KsError ignored;
-	KsEncoder *encoder = ks_format_text.open(schema, &column, &ignored);
 	KsBuffer text;
 
+	ks_tree_begin_record(&tree, "", "", 0);
+	ks_tree_add_column(&tree, schema->fields, 0, field);
+	ks_tree_end_record(&tree, 0);
+	encoder = ks_encoder_open(&ks_format_text, &tree, &ignored);
+
 	ks_buffer_init(&text);
-	if (encoder != NULL && ks_format_text.encode(encoder, record, &text, &ignored))
+	if (encoder != NULL && ks_encode(encoder, record, &text, &ignored))
 		append_shown(out, ks_buffer_bytes(&text));
 	else
 		ks_buffer_append_char(out, '?');
-	if (encoder != NULL)
-		ks_format_text.close(encoder);
 	ks_buffer_free(&text);
+	ks_encoder_close(encoder);
+	ks_tree_free(&tree);
 }
 
 static void

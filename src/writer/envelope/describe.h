@@ -5,7 +5,7 @@
 #ifndef KS_DESCRIBE_H
 #define KS_DESCRIBE_H
 
-#include "writer/format/format.h"
+#include "writer/envelope/columns.h"
 
 /* Always UTF-8.  Long values are cut short, and so is the whole if it does not fit. */
 extern void ks_describe_row(const KsSchema *schema, const KsProjection *key, const KsRecord *record,

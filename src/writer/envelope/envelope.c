@@ -1,9 +1,6 @@
 /*
  * envelope.c
  *		The "append" envelope: one message for each new row, whose value is the row.
- *
- * Options are as of now and a schema is as of its rows, so options find their
- * columns by the fields' option names, while messages show the labels.
  */
 #include "writer/envelope/envelope.h"
 
@@ -11,92 +8,114 @@
 
 #include "common/alloc.h"
 #include "writer/envelope/describe.h"
-#include "writer/format/format.h"
+#include "writer/format/name.h"
 
 #define NO_FIELD UINT32_MAX
 
 /* Leaves room in an error message for what is wrong with the row. */
 #define ROW_DESCRIPTION_BYTES 512
 
+/* The only source of a message's columns. */
+#define NEW_ROW 0
+
+#define KEY_SUFFIX "_key"
+
+typedef struct Part
+{
+	KsProjection columns;
+	char *record_name;
+	KsTree tree;
+	KsEncoder *encoder; /* NULL if messages have no such part */
+	bool nullable;		/* a null in any of the columns makes the part null */
+} Part;
+
 struct KsEnvelope
 {
 	const KsSchema *schema;
-	KsProjection value_columns;
-	KsProjection key_columns;
+	char *namespace_name;
 	KsProjection primary_key;
-	KsEncoder *value;
-	KsEncoder *key; /* NULL if messages have none */
+	Part key;
+	Part value;
 	uint32_t partition_field;
 };
 
-static KsProjection
-all_columns(const KsSchema *schema)
+/* Records are named after the table. */
+static void
+begin_tree(const KsEnvelope *envelope, Part *part, const char *suffix)
 {
-	KsProjection columns = {.fields = ks_alloc(schema->nfields * sizeof(uint32_t))};
+	KsBuffer name;
 
-	for (uint32_t i = 0; i < schema->nfields; i += schema->fields[i].span)
-		columns.fields[columns.count++] = i;
-	return columns;
-}
-
-static uint32_t
-find_key_position(const KsSchema *schema, uint32_t position)
-{
-	for (uint32_t i = 0; i < schema->nfields; i += schema->fields[i].span)
-	{
-		if (schema->fields[i].key_position == position)
-			return i;
-	}
-	return NO_FIELD;
-}
-
-static KsProjection
-primary_key_columns(const KsSchema *schema)
-{
-	KsProjection key = {.fields = ks_alloc(schema->nfields * sizeof(uint32_t))};
-	uint32_t field;
-
-	while ((field = find_key_position(schema, key.count + 1)) != NO_FIELD)
-		key.fields[key.count++] = field;
-	return key;
+	ks_buffer_init(&name);
+	ks_append_identifier(&name, envelope->schema->table, KS_NAME_TYPE);
+	ks_buffer_append(&name, suffix, strlen(suffix) + 1);
+	part->record_name = name.data;
+	part->tree.namespace_name = envelope->namespace_name;
+	ks_tree_begin_record(&part->tree, "", part->record_name, NEW_ROW);
 }
 
 static bool
-find_column(const KsSchema *schema, const char *option, const char *name, uint32_t *field,
-			KsError *err)
+open_encoder(Part *part, KsFormatId format, KsError *err)
 {
-	for (uint32_t i = 0; i < schema->nfields; i += schema->fields[i].span)
-	{
-		if (name[0] != '\0' && strcmp(schema->fields[i].option_name, name) == 0)
-		{
-			*field = i;
-			return true;
-		}
-	}
-	ks_fail(err, KS_ERROR_PERMANENT,
-			"rows of table \"%s.%s\" lack column \"%s\", which option \"%s\" names",
-			schema->namespace_name, schema->table, name, option);
-	ks_detail(err, "Rows that were written before a column was added do not have it.");
-	return ks_hint(err, "Change the option with kafka_sink.alter_sink() until these rows are "
-						"delivered, and resume the sink.");
+	ks_tree_end_record(&part->tree, 0);
+	part->encoder = ks_encoder_open(ks_format_by_id(format), &part->tree, err);
+	return part->encoder != NULL;
+}
+
+static void
+close_part(Part *part)
+{
+	ks_encoder_close(part->encoder);
+	ks_tree_free(&part->tree);
+	ks_free(part->record_name);
+	ks_free(part->columns.fields);
 }
 
 static bool
-open_key(KsEnvelope *envelope, const KsNameList *names, KsError *err)
+open_key(KsEnvelope *envelope, const KsOptions *options, KsError *err)
 {
-	KsProjection *key = &envelope->key_columns;
+	Part *key = &envelope->key;
 
-	if (names->count == 0)
+	if (options->key_columns.count == 0)
 		return true;
-	key->count = names->count;
-	key->fields = ks_alloc(key->count * sizeof(uint32_t));
-	for (uint32_t i = 0; i < key->count; i++)
-	{
-		if (!find_column(envelope->schema, "key.column", names->names[i], &key->fields[i], err))
-			return false;
-	}
-	envelope->key = ks_format_text.open(envelope->schema, key, err);
-	return envelope->key != NULL;
+	if (!ks_find_columns(envelope->schema, "key.column", &options->key_columns, &key->columns, err))
+		return false;
+	key->nullable = true;
+	begin_tree(envelope, key, KEY_SUFFIX);
+	ks_add_key_columns(&key->tree, envelope->schema, &key->columns, NEW_ROW);
+	return open_encoder(key, ks_options_key_format(options), err);
+}
+
+static bool
+choose_value_columns(KsEnvelope *envelope, const KsOptions *options, KsError *err)
+{
+	const KsSchema *schema = envelope->schema;
+	KsProjection *columns = &envelope->value.columns;
+
+	if (options->value_column != NULL)
+		return ks_find_columns(schema, "value.column",
+							   &(KsNameList){(char **) &options->value_column, 1}, columns, err);
+	*columns = ks_value_columns(schema);
+	if (options->format != KS_FORMAT_RAW || columns->count == 1)
+		return true;
+	ks_fail(err, KS_ERROR_PERMANENT,
+			"format \"raw\" needs one column, but rows of table \"%s.%s\" have %u",
+			schema->namespace_name, schema->table, columns->count);
+	return ks_hint(err, "Set option \"value.column\" with kafka_sink.alter_sink(), and resume the "
+						"sink.");
+}
+
+static bool
+open_value(KsEnvelope *envelope, const KsOptions *options, KsError *err)
+{
+	Part *value = &envelope->value;
+	KsFormatId format = options->value_column != NULL ? KS_FORMAT_RAW : options->format;
+
+	if (!choose_value_columns(envelope, options, err))
+		return false;
+	value->nullable = format == KS_FORMAT_RAW;
+	begin_tree(envelope, value, "");
+	ks_add_value_columns(&value->tree, envelope->schema, &value->columns, NEW_ROW, options);
+	return open_encoder(value, format, err);
 }
 
 static bool
@@ -107,8 +126,8 @@ open_partition(KsEnvelope *envelope, const KsOptions *options, KsError *err)
 
 	if (options->partitioner != KS_PARTITIONER_EXPLICIT || options->partition_column == NULL)
 		return true;
-	if (!find_column(schema, "partition.column", options->partition_column,
-					 &envelope->partition_field, err))
+	if (!ks_find_column(schema, "partition.column", options->partition_column,
+						&envelope->partition_field, err))
 		return false;
 
 	field = &schema->fields[envelope->partition_field];
@@ -128,11 +147,10 @@ ks_envelope_open(const KsSchema *schema, const KsOptions *options, KsError *err)
 	KsEnvelope *envelope = ks_alloc(sizeof(KsEnvelope));
 
 	envelope->schema = schema;
-	envelope->value_columns = all_columns(schema);
-	envelope->primary_key = primary_key_columns(schema);
+	envelope->namespace_name = ks_identifier(schema->namespace_name, KS_NAME_FIELD);
+	envelope->primary_key = ks_primary_key_columns(schema);
 	envelope->partition_field = NO_FIELD;
-	envelope->value = ks_format_by_id(options->format)->open(schema, &envelope->value_columns, err);
-	if (envelope->value != NULL && open_key(envelope, &options->key_columns, err) &&
+	if (open_value(envelope, options, err) && open_key(envelope, options, err) &&
 		open_partition(envelope, options, err))
 		return envelope;
 
@@ -145,12 +163,9 @@ ks_envelope_close(KsEnvelope *envelope)
 {
 	if (envelope == NULL)
 		return;
-	if (envelope->value != NULL)
-		envelope->value->format->close(envelope->value);
-	if (envelope->key != NULL)
-		envelope->key->format->close(envelope->key);
-	ks_free(envelope->value_columns.fields);
-	ks_free(envelope->key_columns.fields);
+	close_part(&envelope->key);
+	close_part(&envelope->value);
+	ks_free(envelope->namespace_name);
 	ks_free(envelope->primary_key.fields);
 	ks_free(envelope);
 }
@@ -158,7 +173,7 @@ ks_envelope_close(KsEnvelope *envelope)
 static KsEncoder *
 encoder_of(const KsEnvelope *envelope, KsMessagePart part)
 {
-	return part == KS_PART_KEY ? envelope->key : envelope->value;
+	return part == KS_PART_KEY ? envelope->key.encoder : envelope->value.encoder;
 }
 
 const KsWireSchema *
@@ -182,24 +197,26 @@ record_of(const KsBatch *batch, const KsChange *change)
 }
 
 static inline bool
-encode_span(KsEncoder *encoder, const KsRecord *record, KsBuffer *out, KsSpan *span, KsError *err)
+is_null(const Part *part, const KsRecord *record)
 {
-	span->at = out->length;
-	if (!encoder->format->encode(encoder, record, out, err))
+	for (uint32_t i = 0; part->nullable && i < part->columns.count; i++)
+	{
+		if (ks_column_is_null(&record->columns[part->columns.fields[i]], record->row))
+			return true;
+	}
+	return part->encoder == NULL;
+}
+
+static inline bool
+encode_part(const Part *part, const KsRecord *record, KsBuffer *out, KsSpan *span, KsError *err)
+{
+	*span = (KsSpan){out->length, -1};
+	if (is_null(part, record))
+		return true;
+	if (!ks_encode(part->encoder, record, out, err))
 		return false;
 	span->length = (int64_t) (out->length - span->at);
 	return true;
-}
-
-static bool
-has_key(const KsEnvelope *envelope, const KsRecord *record)
-{
-	for (uint32_t i = 0; i < envelope->key_columns.count; i++)
-	{
-		if (ks_column_is_null(&record->columns[envelope->key_columns.fields[i]], record->row))
-			return false;
-	}
-	return envelope->key != NULL;
 }
 
 static bool
@@ -247,15 +264,13 @@ ks_envelope_encode(KsEnvelope *envelope, const KsBatch *batch, const KsChange *c
 	KsMessage *message = &messages[0];
 	size_t start = out->length;
 
-	message->key = (KsSpan){start, -1};
 	message->partition = -1;
 	message->timestamp_ms = batch->transactions[change->transaction].commit_time_us / 1000;
 
 	if ((envelope->partition_field == NO_FIELD ||
 		 read_partition(envelope, &record, &message->partition, err)) &&
-		(!has_key(envelope, &record) ||
-		 encode_span(envelope->key, &record, out, &message->key, err)) &&
-		encode_span(envelope->value, &record, out, &message->value, err))
+		encode_part(&envelope->key, &record, out, &message->key, err) &&
+		encode_part(&envelope->value, &record, out, &message->value, err))
 		return 1;
 
 	out->length = start;
@@ -268,7 +283,8 @@ ks_envelope_describe_row(KsEnvelope *envelope, const KsBatch *batch, const KsCha
 						 char *text, size_t text_bytes)
 {
 	KsRecord record = record_of(batch, change);
-	const KsProjection *key = envelope->key ? &envelope->key_columns : &envelope->primary_key;
+	const KsProjection *key =
+		envelope->key.encoder ? &envelope->key.columns : &envelope->primary_key;
 
 	ks_describe_row(envelope->schema, key, &record, text, text_bytes);
 }

@@ -1,15 +1,83 @@
 /*
  * format.c
- *		The table of formats for values.
+ *		The table of formats, and what all their encoders have in common.
  */
 #include "writer/format/format.h"
 
+#include "common/alloc.h"
+
 static const KsFormat *const formats[] = {
-	[KS_FORMAT_JSON] = &ks_format_json,
+	[KS_FORMAT_JSON] = &ks_format_json,			[KS_FORMAT_AVRO] = &ks_format_avro,
+	[KS_FORMAT_PROTOBUF] = &ks_format_protobuf, [KS_FORMAT_CSV] = &ks_format_csv,
+	[KS_FORMAT_RAW] = &ks_format_raw,			[KS_FORMAT_TEXT] = &ks_format_text,
+};
+
+/* What a column holds, and why that is a fault. */
+static const struct
+{
+	const char *what;
+	const char *why;
+	bool text_would_do;
+} faults[] = {
+	[KS_VALUE_NOT_UTF8] = {"text that has no UTF-8 form",
+						   "Messages are in UTF-8, and the database's encoding does not say which "
+						   "Unicode characters these bytes stand for.",
+						   false},
+	[KS_VALUE_NOT_FINITE] = {"NaN or an infinity", "An Avro decimal is a finite number.", true},
+	[KS_VALUE_TOO_MANY_DIGITS] = {"a number with more digits than its type declares",
+								  "An Avro decimal has a fixed precision and scale.", true},
+	[KS_VALUE_TIME_OUT_OF_RANGE] =
+		{"a time that is out of range",
+		 "A Protobuf Timestamp lies in the years 1 to 9999, and microseconds since 1970 end in "
+		 "the year 294247. The first and the last instant stand for the infinities.",
+		 true},
+	[KS_VALUE_DIMENSIONS] = {"an array with several dimensions",
+							 "In Avro and Protobuf an array has one dimension.", true},
+	[KS_VALUE_NULL_ELEMENT] = {"an array with a null element",
+							   "A repeated field in Protobuf cannot hold a null.", true},
+	[KS_VALUE_NULL] = {"a null", "The schema requires a value there.", false},
 };
 
 const KsFormat *
 ks_format_by_id(KsFormatId id)
 {
 	return formats[id];
+}
+
+KsEncoder *
+ks_encoder_open(const KsFormat *format, const KsTree *tree, KsError *err)
+{
+	KsEncoder *encoder = ks_alloc(format->encoder_bytes);
+
+	encoder->format = format;
+	encoder->tree = tree;
+	if (format->open(encoder, err))
+		return encoder;
+	ks_encoder_close(encoder);
+	return NULL;
+}
+
+void
+ks_encoder_close(KsEncoder *encoder)
+{
+	if (encoder == NULL)
+		return;
+	if (encoder->format->close != NULL)
+		encoder->format->close(encoder);
+	ks_free((void *) encoder->wire_schema.name);
+	ks_free((void *) encoder->wire_schema.text);
+	ks_free(encoder);
+}
+
+bool
+ks_encoder_explain(KsEncoder *encoder, KsValueFault fault, KsError *err)
+{
+	const KsField *column = &encoder->culprit->field;
+
+	encoder->culprit = NULL;
+	ks_fail(err, KS_ERROR_BAD_RECORD, "column \"%s\" holds %s", column->label, faults[fault].what);
+	if (faults[fault].text_would_do)
+		ks_hint(err, "Add the column to option \"columns.as.text\" with kafka_sink.alter_sink(), "
+					 "and resume the sink.");
+	return ks_detail(err, "%s", faults[fault].why);
 }

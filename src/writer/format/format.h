@@ -1,25 +1,24 @@
 /*
  * format.h
- *		Turns a row into the bytes of a key or a value.  Does no I/O and keeps no globals.
+ *		Turns rows into the bytes of a key or a value.  Does no I/O and keeps no globals.
  */
 #ifndef KS_FORMAT_H
 #define KS_FORMAT_H
 
-#include "common/batch.h"
+#include "writer/format/tree.h"
 
-/* Some of a table's columns, in the order in which to write them. */
-typedef struct KsProjection
+/* Why a value cannot be written. */
+typedef enum KsValueFault
 {
-	uint32_t *fields; /* indexes into the schema's fields */
-	uint32_t count;
-} KsProjection;
-
-/* A row of an open batch. */
-typedef struct KsRecord
-{
-	const KsColumn *columns;
-	uint32_t row;
-} KsRecord;
+	KS_VALUE_OK,
+	KS_VALUE_NOT_UTF8,
+	KS_VALUE_NOT_FINITE,
+	KS_VALUE_TOO_MANY_DIGITS,
+	KS_VALUE_TIME_OUT_OF_RANGE,
+	KS_VALUE_DIMENSIONS,
+	KS_VALUE_NULL_ELEMENT,
+	KS_VALUE_NULL, /* in a node that is required */
+} KsValueFault;
 
 /* What a consumer needs from a registry in order to read a key or a value. */
 typedef struct KsWireSchema
@@ -33,32 +32,70 @@ typedef struct KsWireSchema
 typedef struct KsEncoder
 {
 	const struct KsFormat *format;
-	KsWireSchema wire_schema; /* zeroed if the format has none */
+	const KsTree *tree;
+	KsWireSchema wire_schema; /* from ks_alloc(); zeroed if the format has none */
 	uint32_t registry_id;	  /* of that schema; the encoder's owner sets it */
+	const KsNode *culprit;	  /* the column of a fault, until that is explained */
 } KsEncoder;
 
-/* A wire format.  Failures are described in *err. */
+/* A wire format.  Callers use the functions below. */
 typedef struct KsFormat
 {
-	/* Make all per-column decisions once.  Borrows "schema" and "columns" until close(). */
-	KsEncoder *(*open)(const KsSchema *schema, const KsProjection *columns, KsError *err);
+	size_t encoder_bytes;
 
-	/*
-	 * Append one record to "out".  On failure "out" is left as it was, and the message names the
-	 * column, so that the caller need only add which row it was.
-	 */
-	bool (*encode)(KsEncoder *encoder, const KsRecord *record, KsBuffer *out, KsError *err);
+	/* Make all per-column decisions once.  The encoder starts zeroed, but for its base. */
+	bool (*open)(KsEncoder *encoder, KsError *err);
 
+	/* Append one message, or on a fault any part of it.  Allocates only by growing "out". */
+	KsValueFault (*encode)(KsEncoder *encoder, const KsRecord *rows, KsBuffer *out);
+
+	/* Free what open() made, even if that failed.  May be NULL. */
 	void (*close)(KsEncoder *encoder);
 } KsFormat;
 
-/* An object with a member for each column. */
 extern const KsFormat ks_format_json;
+extern const KsFormat ks_format_avro;
+extern const KsFormat ks_format_protobuf;
+extern const KsFormat ks_format_csv;
 
-/* For keys: one column's JSON value, without the quotes and escapes of a string.  Else as JSON. */
+/* One column's JSON value, without the quotes and escapes of a string.  Several are as in JSON. */
 extern const KsFormat ks_format_text;
 
-/* The format that the "format" option names. */
+/* The same, except that a lone bytea is its own bytes. */
+extern const KsFormat ks_format_raw;
+
 extern const KsFormat *ks_format_by_id(KsFormatId id);
+
+/* Borrows "tree" until the close, which accepts NULL. */
+extern KsEncoder *ks_encoder_open(const KsFormat *format, const KsTree *tree, KsError *err);
+extern void ks_encoder_close(KsEncoder *encoder);
+
+/* Returns false. */
+extern bool ks_encoder_explain(KsEncoder *encoder, KsValueFault fault, KsError *err);
+
+/*
+ * Append one message to "out".  "rows" is indexed by source.  On failure "out" is left as it was,
+ * and the error names the column, so that the caller need only add which row it was.
+ */
+static inline bool
+ks_encode(KsEncoder *encoder, const KsRecord *rows, KsBuffer *out, KsError *err)
+{
+	size_t start = out->length;
+	KsValueFault fault = encoder->format->encode(encoder, rows, out);
+
+	if (fault == KS_VALUE_OK)
+		return true;
+	out->length = start;
+	return ks_encoder_explain(encoder, fault, err);
+}
+
+/* For formats: pass on a fault in a record's member, and note the innermost such member. */
+static inline KsValueFault
+ks_blame(KsEncoder *encoder, const KsNode *member, KsValueFault fault)
+{
+	if (encoder->culprit == NULL)
+		encoder->culprit = member;
+	return fault;
+}
 
 #endif

@@ -1,45 +1,40 @@
 /*
  * json.c
- *		Rows as JSON, and keys as text, which is defined by way of JSON.
+ *		JSON, and the text and raw formats, which are defined by way of JSON.
  *
  * The output is that of the server's to_json(), but for bytea, money and types
- * that have a cast to json.  A node, a field and a column describe the same thing
- * and are laid out alike, so one index steps to a nested one in all three.
+ * that have a cast to json.  There is a step for each node.  Within a column, steps
+ * and columns are laid out alike, so one index leads to a nested one in both.
  */
 #include "common/alloc.h"
-#include "writer/format/format.h"
 #include "writer/format/print.h"
-#include "writer/format/unicode.h"
+#include "writer/format/scalar.h"
 
 /* A label is copied in pieces of this size, which is much faster than an exact memcpy(). */
 #define LABEL_STEP_BYTES 16
 
-typedef struct JsonNode
+typedef struct Step
 {
-	KsKind kind;
-	uint32_t span;
-	uint32_t scale;
+	KsNode node;
 	size_t label_at; /* of "name": in the encoder's labels */
 	size_t label_bytes;
-} JsonNode;
+} Step;
 
 typedef struct JsonEncoder
 {
 	KsEncoder base;
-	const KsSchema *schema;
-	const KsProjection *columns;
-	JsonNode *nodes;
+	Step *steps;
 	KsBuffer labels;
 } JsonEncoder;
 
-static bool append_value(const JsonEncoder *json, const JsonNode *node, const KsColumn *column,
-						 uint32_t row, KsBuffer *out);
+static KsValueFault append_nested(const JsonEncoder *json, const Step *step, const KsColumn *column,
+								  uint32_t row, KsBuffer *out);
 
-static inline void
-append_label(const JsonEncoder *json, const JsonNode *node, KsBuffer *out)
+static KS_ALWAYS_INLINE void
+append_label(const JsonEncoder *json, const Step *step, KsBuffer *out)
 {
-	const char *label = json->labels.data + node->label_at;
-	size_t bytes = node->label_bytes;
+	const char *label = json->labels.data + step->label_at;
+	size_t bytes = step->label_bytes;
 	char *at = ks_buffer_reserve(out, bytes + LABEL_STEP_BYTES);
 
 	for (size_t i = 0; i < bytes; i += LABEL_STEP_BYTES)
@@ -48,59 +43,174 @@ append_label(const JsonEncoder *json, const JsonNode *node, KsBuffer *out)
 }
 
 /* Each member or element is followed by a comma; the bracket takes the place of the last. */
-static inline void
+static KS_ALWAYS_INLINE KsValueFault
 close_bracket(KsBuffer *out, char bracket)
 {
 	if (out->data[out->length - 1] == ',')
 		out->length--;
 	ks_buffer_append_char(out, bracket);
+	return KS_VALUE_OK;
 }
 
-static inline bool
-append_member(const JsonEncoder *json, const JsonNode *node, const KsColumn *column, uint32_t row,
-			  KsBuffer *out)
+static void
+append_null_member(const JsonEncoder *json, const Step *step, KsBuffer *out)
 {
-	append_label(json, node, out);
-	if (!append_value(json, node, column, row, out))
-		return false;
-	ks_buffer_append_char(out, ',');
-	return true;
+	if (step->node.omit_null)
+		return;
+	append_label(json, step, out);
+	ks_buffer_append_string(out, "null,");
 }
 
-static bool
-append_struct(const JsonEncoder *json, const JsonNode *node, const KsColumn *column, uint32_t row,
-			  KsBuffer *out)
+static KS_ALWAYS_INLINE KsValueFault
+append_integer(KsBuffer *out, int64_t value)
 {
-	ks_buffer_append_char(out, '{');
-	for (uint32_t i = 1; i < node->span; i += node[i].span)
+	char *end = ks_print_integer(ks_buffer_reserve(out, KS_PRINT_BYTES), value);
+
+	out->length = end - out->data;
+	return KS_VALUE_OK;
+}
+
+/* For text that has no need of escapes. */
+static KsValueFault
+append_quoted(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *out)
+{
+	KsValueFault fault;
+
+	ks_buffer_append_char(out, '"');
+	fault = ks_append_plain(out, &step->node.field, column, row);
+	ks_buffer_append_char(out, '"');
+	return fault;
+}
+
+static KS_ALWAYS_INLINE KsValueFault
+append_timestamp(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *out)
+{
+	int64_t us = KS_COLUMN_VALUE(column, int64_t, row);
+	char *at;
+
+	if (step->node.encoding == KS_AS_EPOCH_MILLIS)
+		return append_integer(out, ks_epoch_ms(column, row));
+	if (step->node.encoding == KS_AS_EPOCH_MICROS)
+		return ks_epoch_us(column, row, &us) ? append_integer(out, us) : KS_VALUE_TIME_OUT_OF_RANGE;
+
+	at = ks_buffer_reserve(out, KS_PRINT_BYTES + 2);
+	*at++ = '"';
+	at = ks_print_timestamp(at, us, step->node.field.kind == KS_KIND_TIMESTAMPTZ);
+	*at++ = '"';
+	out->length = at - out->data;
+	return KS_VALUE_OK;
+}
+
+/* JSON has no NaN or infinities, so here and in floats they are strings. */
+static KS_ALWAYS_INLINE KsValueFault
+append_numeric(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *out)
+{
+	KsNumeric numeric = ks_numeric_unpack(ks_column_bytes(column, row));
+
+	if (numeric.class != KS_NUMERIC_FINITE || step->node.encoding == KS_AS_STRING)
+		return append_quoted(step, column, row, out);
+	ks_append_numeric(out, &numeric);
+	return KS_VALUE_OK;
+}
+
+static KsValueFault
+append_float(KsBuffer *out, KsBytes text)
+{
+	char last = text.data[text.length - 1];
+	bool is_number = last >= '0' && last <= '9';
+
+	return (is_number ? ks_append_utf8(out, text) : ks_append_json_string(out, text))
+			   ? KS_VALUE_OK
+			   : KS_VALUE_NOT_UTF8;
+}
+
+/* The value is not null. */
+static KS_ALWAYS_INLINE KsValueFault
+append_value(const JsonEncoder *json, const Step *step, const KsColumn *column, uint32_t row,
+			 KsBuffer *out)
+{
+	switch (step->node.field.kind)
 	{
-		if (!append_member(json, &node[i], &column[i], row, out))
-			return false;
+		case KS_KIND_TEXT:
+			return ks_append_json_string(out, ks_column_bytes(column, row)) ? KS_VALUE_OK
+																			: KS_VALUE_NOT_UTF8;
+		case KS_KIND_INT32:
+			return append_integer(out, KS_COLUMN_VALUE(column, int32_t, row));
+		case KS_KIND_INT64:
+			if (step->node.encoding == KS_AS_STRING)
+				return append_quoted(step, column, row, out);
+			return append_integer(out, KS_COLUMN_VALUE(column, int64_t, row));
+		case KS_KIND_TIMESTAMP:
+		case KS_KIND_TIMESTAMPTZ:
+			return append_timestamp(step, column, row, out);
+		case KS_KIND_NUMERIC:
+			return append_numeric(step, column, row, out);
+		case KS_KIND_FLOAT32:
+		case KS_KIND_FLOAT64:
+			return append_float(out, ks_float_text(step->node.field.kind, column, row));
+		case KS_KIND_BOOL:
+		case KS_KIND_INT16:
+		case KS_KIND_MONEY:
+		case KS_KIND_JSON:
+			return ks_append_plain(out, &step->node.field, column, row);
+		case KS_KIND_ARRAY:
+		case KS_KIND_STRUCT:
+			return append_nested(json, step, column, row, out);
+		default:
+			return append_quoted(step, column, row, out);
 	}
-	close_bracket(out, '}');
-	return true;
+}
+
+static KsValueFault
+append_nullable(const JsonEncoder *json, const Step *step, const KsColumn *column, uint32_t row,
+				KsBuffer *out)
+{
+	if (!ks_column_is_null(column, row))
+		return append_value(json, step, column, row, out);
+	ks_buffer_append_string(out, "null");
+	return KS_VALUE_OK;
+}
+
+static KsValueFault
+append_struct(const JsonEncoder *json, const Step *step, const KsColumn *column, uint32_t row,
+			  KsBuffer *out)
+{
+	KsValueFault fault;
+
+	ks_buffer_append_char(out, '{');
+	for (uint32_t i = 1; i < step->node.field.span; i += step[i].node.field.span)
+	{
+		if (step[i].node.omit_null && ks_column_is_null(&column[i], row))
+			continue;
+		append_label(json, &step[i], out);
+		if ((fault = append_nullable(json, &step[i], &column[i], row, out)) != KS_VALUE_OK)
+			return fault;
+		ks_buffer_append_char(out, ',');
+	}
+	return close_bracket(out, '}');
 }
 
 /* Append the elements from "*next" on, nested in "ndimensions" levels of brackets. */
-static bool
-append_elements(const JsonEncoder *json, const JsonNode *node, const KsColumn *column,
-				uint32_t *next, const uint32_t *lengths, uint32_t ndimensions, KsBuffer *out)
+static KsValueFault
+append_elements(const JsonEncoder *json, const Step *step, const KsColumn *column, uint32_t *next,
+				const uint32_t *lengths, uint32_t ndimensions, KsBuffer *out)
 {
 	ks_buffer_append_char(out, '[');
 	for (uint32_t i = 0; i < lengths[0]; i++)
 	{
-		if (ndimensions > 1
-				? !append_elements(json, node, column, next, lengths + 1, ndimensions - 1, out)
-				: !append_value(json, node, column, (*next)++, out))
-			return false;
+		KsValueFault fault = ndimensions > 1 ? append_elements(json, step, column, next,
+															   lengths + 1, ndimensions - 1, out)
+											 : append_nullable(json, step, column, (*next)++, out);
+
+		if (fault != KS_VALUE_OK)
+			return fault;
 		ks_buffer_append_char(out, ',');
 	}
-	close_bracket(out, ']');
-	return true;
+	return close_bracket(out, ']');
 }
 
-static bool
-append_array(const JsonEncoder *json, const JsonNode *node, const KsColumn *column, uint32_t row,
+static KsValueFault
+append_array(const JsonEncoder *json, const Step *step, const KsColumn *column, uint32_t row,
 			 KsBuffer *out)
 {
 	const KsDimensions *dimensions = ks_column_dimensions(column, row);
@@ -108,178 +218,133 @@ append_array(const JsonEncoder *json, const JsonNode *node, const KsColumn *colu
 	uint32_t length = column->offsets[row + 1] - next;
 
 	if (dimensions == NULL)
-		return append_elements(json, node + 1, column + 1, &next, &length, 1, out);
-	return append_elements(json, node + 1, column + 1, &next, dimensions->lengths,
+		return append_elements(json, step + 1, column + 1, &next, &length, 1, out);
+	return append_elements(json, step + 1, column + 1, &next, dimensions->lengths,
 						   dimensions->count, out);
 }
 
-/* JSON has no NaN or infinities, so here and in floats they are strings. */
-static void
-append_numeric(KsBuffer *out, KsBytes packed)
+static KsValueFault
+append_nested(const JsonEncoder *json, const Step *step, const KsColumn *column, uint32_t row,
+			  KsBuffer *out)
 {
-	KsNumeric numeric = ks_numeric_unpack(packed);
-
-	if (numeric.class != KS_NUMERIC_FINITE)
-		ks_buffer_append_char(out, '"');
-	ks_append_numeric(out, &numeric);
-	if (numeric.class != KS_NUMERIC_FINITE)
-		ks_buffer_append_char(out, '"');
+	if (step->node.field.kind == KS_KIND_ARRAY)
+		return append_array(json, step, column, row, out);
+	return append_struct(json, step, column, row, out);
 }
 
-static bool
-append_float(KsBuffer *out, KsBytes value, size_t width)
+static KsValueFault
+append_record(JsonEncoder *json, const Step *record, const KsRecord *rows, KsBuffer *out)
 {
-	KsBytes text = {value.data + width, value.length - width};
-	char last = text.data[text.length - 1];
-
-	return last >= '0' && last <= '9' ? ks_append_utf8(out, text)
-									  : ks_append_json_string(out, text);
-}
-
-/* The kinds of a fixed size that JSON has as strings. */
-static inline char *
-print_quoted(char *at, KsKind kind, const KsColumn *column, uint32_t row)
-{
-	*at++ = '"';
-	if (kind == KS_KIND_TIMESTAMPTZ || kind == KS_KIND_TIMESTAMP)
-		at = ks_print_timestamp(at, KS_COLUMN_VALUE(column, int64_t, row),
-								kind == KS_KIND_TIMESTAMPTZ);
-	else if (kind == KS_KIND_DATE)
-		at = ks_print_date(at, KS_COLUMN_VALUE(column, int32_t, row));
-	else if (kind == KS_KIND_TIME)
-		at = ks_print_time(at, KS_COLUMN_VALUE(column, int64_t, row));
-	else if (kind == KS_KIND_UUID)
-		at = ks_print_uuid(at,
-						   (const uint8_t *) column->values + (size_t) row * ks_kind_width(kind));
-	else
-		at = ks_print_integer(at, KS_COLUMN_VALUE(column, uint32_t, row));
-	*at++ = '"';
-	return at;
-}
-
-static inline void
-append_fixed(const JsonNode *node, const KsColumn *column, uint32_t row, KsBuffer *out)
-{
-	char *at = ks_buffer_reserve(out, KS_PRINT_BYTES + 2);
-
-	if (node->kind == KS_KIND_INT64)
-		at = ks_print_integer(at, KS_COLUMN_VALUE(column, int64_t, row));
-	else if (node->kind == KS_KIND_INT32)
-		at = ks_print_integer(at, KS_COLUMN_VALUE(column, int32_t, row));
-	else if (node->kind == KS_KIND_INT16)
-		at = ks_print_integer(at, KS_COLUMN_VALUE(column, int16_t, row));
-	else if (node->kind == KS_KIND_MONEY)
-		at = ks_print_scaled(at, KS_COLUMN_VALUE(column, int64_t, row), node->scale);
-	else if (node->kind == KS_KIND_BOOL)
-		at = KS_COLUMN_VALUE(column, uint8_t, row) ? stpcpy(at, "true") : stpcpy(at, "false");
-	else
-		at = print_quoted(at, node->kind, column, row);
-	out->length = at - out->data;
-}
-
-/* Fails only for text that is not UTF-8. */
-static bool
-append_value(const JsonEncoder *json, const JsonNode *node, const KsColumn *column, uint32_t row,
-			 KsBuffer *out)
-{
-	if (ks_column_is_null(column, row))
-	{
-		ks_buffer_append_string(out, "null");
-		return true;
-	}
-	switch (node->kind)
-	{
-		case KS_KIND_TEXT:
-			return ks_append_json_string(out, ks_column_bytes(column, row));
-		case KS_KIND_JSON:
-			return ks_append_utf8(out, ks_column_bytes(column, row));
-		case KS_KIND_FLOAT32:
-			return append_float(out, ks_column_bytes(column, row), sizeof(float));
-		case KS_KIND_FLOAT64:
-			return append_float(out, ks_column_bytes(column, row), sizeof(double));
-		case KS_KIND_ARRAY:
-			return append_array(json, node, column, row, out);
-		case KS_KIND_STRUCT:
-			return append_struct(json, node, column, row, out);
-		case KS_KIND_NUMERIC:
-			append_numeric(out, ks_column_bytes(column, row));
-			return true;
-		case KS_KIND_BYTES:
-			ks_buffer_append_char(out, '"');
-			ks_append_base64(out, ks_column_bytes(column, row));
-			ks_buffer_append_char(out, '"');
-			return true;
-		default:
-			append_fixed(node, column, row, out);
-			return true;
-	}
-}
-
-static bool
-fail_in_column(const JsonEncoder *json, uint32_t field, KsError *err)
-{
-	ks_fail(err, KS_ERROR_BAD_RECORD, "column \"%s\" holds text that has no UTF-8 form",
-			json->schema->fields[field].label);
-	return ks_detail(err, "Messages are in UTF-8, and the database's encoding does not say which "
-						  "Unicode characters these bytes stand for.");
-}
-
-static bool
-json_encode(KsEncoder *encoder, const KsRecord *record, KsBuffer *out, KsError *err)
-{
-	const JsonEncoder *json = (const JsonEncoder *) encoder;
-	size_t start = out->length;
+	const Step *end = record + record->node.field.span;
 
 	ks_buffer_append_char(out, '{');
-	for (uint32_t i = 0; i < json->columns->count; i++)
+	for (const Step *step = record + 1; step < end; step += step->node.field.span)
 	{
-		uint32_t field = json->columns->fields[i];
+		const KsRecord *source = &rows[step->node.source];
+		KsValueFault fault;
 
-		if (!append_member(json, &json->nodes[field], &record->columns[field], record->row, out))
+		if (ks_member_is_null(&step->node, rows))
 		{
-			out->length = start;
-			return fail_in_column(json, field, err);
+			append_null_member(json, step, out);
+			continue;
 		}
+		append_label(json, step, out);
+		fault =
+			step->node.encoding == KS_AS_RECORD
+				? append_record(json, step, rows, out)
+				: append_value(json, step, &source->columns[step->node.column], source->row, out);
+		if (fault != KS_VALUE_OK)
+			return ks_blame(&json->base, &step->node, fault);
+		ks_buffer_append_char(out, ',');
 	}
-	close_bracket(out, '}');
-	return true;
+	return close_bracket(out, '}');
 }
 
-static bool
-append_bare(const JsonEncoder *json, const JsonNode *node, const KsColumn *column, uint32_t row,
-			KsBuffer *out)
+static KsValueFault
+json_encode(KsEncoder *encoder, const KsRecord *rows, KsBuffer *out)
 {
-	size_t start = out->length;
+	JsonEncoder *json = (JsonEncoder *) encoder;
 
-	if (node->kind == KS_KIND_TEXT && !ks_column_is_null(column, row))
-		return ks_append_utf8(out, ks_column_bytes(column, row));
-	if (!append_value(json, node, column, row, out))
-		return false;
-
-	/* The quotes in a json column are part of its value.  The other kinds have no escapes. */
-	if (node->kind != KS_KIND_JSON && out->data[start] == '"')
-	{
-		out->length -= 2;
-		memmove(out->data + start, out->data + start + 1, out->length - start);
-	}
-	return true;
+	return append_record(json, json->steps, rows, out);
 }
 
-static bool
-text_encode(KsEncoder *encoder, const KsRecord *record, KsBuffer *out, KsError *err)
+/* The step of a record's only member, if that is a column. */
+static inline const Step *
+lone_column(const JsonEncoder *json)
+{
+	const Step *first = json->steps + 1;
+	uint32_t span = json->steps->node.field.span;
+
+	return span > 1 && first->node.field.span == span - 1 && first->node.encoding != KS_AS_RECORD
+			   ? first
+			   : NULL;
+}
+
+static KsValueFault
+append_bare(KsEncoder *encoder, const KsRecord *rows, bool raw, KsBuffer *out)
 {
 	const JsonEncoder *json = (const JsonEncoder *) encoder;
-	size_t start = out->length;
-	uint32_t field;
+	const Step *step = lone_column(json);
+	const KsColumn *column;
+	KsValueFault fault;
+	uint32_t row;
+	KsKind kind;
 
-	if (json->columns->count != 1)
-		return json_encode(encoder, record, out, err);
+	if (step == NULL)
+		return json_encode(encoder, rows, out);
+	column = &rows[step->node.source].columns[step->node.column];
+	row = rows[step->node.source].row;
+	kind = step->node.field.kind;
 
-	field = json->columns->fields[0];
-	if (append_bare(json, &json->nodes[field], &record->columns[field], record->row, out))
-		return true;
-	out->length = start;
-	return fail_in_column(json, field, err);
+	if (kind == KS_KIND_ARRAY || kind == KS_KIND_STRUCT || ks_column_is_null(column, row))
+		fault = append_nullable(json, step, column, row, out);
+	else if (raw && kind == KS_KIND_BYTES)
+		fault = ks_append_stored(out, kind, column, row);
+	else
+		fault = ks_append_plain(out, &step->node.field, column, row);
+	return fault == KS_VALUE_OK ? fault : ks_blame(encoder, &step->node, fault);
+}
+
+static KsValueFault
+text_encode(KsEncoder *encoder, const KsRecord *rows, KsBuffer *out)
+{
+	return append_bare(encoder, rows, false, out);
+}
+
+static KsValueFault
+raw_encode(KsEncoder *encoder, const KsRecord *rows, KsBuffer *out)
+{
+	return append_bare(encoder, rows, true, out);
+}
+
+static bool
+plan_step(Step *step, const KsNode *node, KsBuffer *labels)
+{
+	*step = (Step){*node, .label_at = labels->length};
+	if (!ks_append_json_string(labels, (KsBytes){node->field.label, strlen(node->field.label)}))
+		return false;
+	ks_buffer_append_char(labels, ':');
+	step->label_bytes = labels->length - step->label_at;
+	return true;
+}
+
+static bool
+json_open(KsEncoder *encoder, KsError *err)
+{
+	JsonEncoder *json = (JsonEncoder *) encoder;
+	const KsTree *tree = encoder->tree;
+
+	json->steps = ks_alloc(tree->count * sizeof(Step));
+	ks_buffer_init(&json->labels);
+	for (uint32_t i = 0; i < tree->count; i++)
+	{
+		if (!plan_step(&json->steps[i], &tree->nodes[i], &json->labels))
+			return ks_fail(err, KS_ERROR_INVALID, "malformed table schema: a name is not in UTF-8");
+	}
+
+	/* The last label's last piece may reach this far. */
+	ks_buffer_append(&json->labels, (char[LABEL_STEP_BYTES]){0}, LABEL_STEP_BYTES);
+	return true;
 }
 
 static void
@@ -288,55 +353,9 @@ json_close(KsEncoder *encoder)
 	JsonEncoder *json = (JsonEncoder *) encoder;
 
 	ks_buffer_free(&json->labels);
-	ks_free(json->nodes);
-	ks_free(json);
+	ks_free(json->steps);
 }
 
-static bool
-plan_node(JsonNode *node, const KsField *field, KsBuffer *labels)
-{
-	*node = (JsonNode){field->kind, field->span, field->scale, .label_at = labels->length};
-	if (!ks_append_json_string(labels, (KsBytes){field->label, strlen(field->label)}))
-		return false;
-	ks_buffer_append_char(labels, ':');
-	node->label_bytes = labels->length - node->label_at;
-	return true;
-}
-
-static KsEncoder *
-open_as(const KsFormat *format, const KsSchema *schema, const KsProjection *columns, KsError *err)
-{
-	JsonEncoder *json = ks_alloc(sizeof(JsonEncoder));
-
-	*json = (JsonEncoder){.base = {format}, .schema = schema, .columns = columns};
-	json->nodes = ks_alloc(schema->nfields * sizeof(JsonNode));
-	ks_buffer_init(&json->labels);
-	for (uint32_t i = 0; i < schema->nfields; i++)
-	{
-		if (!plan_node(&json->nodes[i], &schema->fields[i], &json->labels))
-		{
-			json_close(&json->base);
-			ks_fail(err, KS_ERROR_INVALID, "malformed table schema: a name is not in UTF-8");
-			return NULL;
-		}
-	}
-
-	/* The last label's last piece may reach this far. */
-	ks_buffer_append(&json->labels, (char[LABEL_STEP_BYTES]){0}, LABEL_STEP_BYTES);
-	return &json->base;
-}
-
-static KsEncoder *
-json_open(const KsSchema *schema, const KsProjection *columns, KsError *err)
-{
-	return open_as(&ks_format_json, schema, columns, err);
-}
-
-static KsEncoder *
-text_open(const KsSchema *schema, const KsProjection *columns, KsError *err)
-{
-	return open_as(&ks_format_text, schema, columns, err);
-}
-
-const KsFormat ks_format_json = {.open = json_open, .encode = json_encode, .close = json_close};
-const KsFormat ks_format_text = {.open = text_open, .encode = text_encode, .close = json_close};
+const KsFormat ks_format_json = {sizeof(JsonEncoder), json_open, json_encode, json_close};
+const KsFormat ks_format_text = {sizeof(JsonEncoder), json_open, text_encode, json_close};
+const KsFormat ks_format_raw = {sizeof(JsonEncoder), json_open, raw_encode, json_close};

@@ -10,7 +10,7 @@
 /* The length of the character that begins "text", which is not empty; 0 if it is not UTF-8. */
 extern size_t ks_utf8_character_bytes(KsBytes text);
 
-/* These return false if the text is not UTF-8, and may then have appended a part of it. */
+/* These return false if the text is not UTF-8, and may then have appended any part of it. */
 extern bool ks_append_utf8(KsBuffer *out, KsBytes text);
 extern bool ks_append_json_string(KsBuffer *out, KsBytes text);
 

@@ -1,0 +1,95 @@
+/*
+ * option_formats.c
+ *		Refuses options about formats and columns that make no sense together.
+ */
+#include "common/option_table.h"
+
+static bool
+refuse_pair(const char *first, const char *second, const char *hint, KsError *err)
+{
+	ks_fail(err, KS_ERROR_INVALID, "sink options \"%s\" and \"%s\" cannot be used together", first,
+			second);
+	return ks_hint(err, "%s", hint);
+}
+
+/* One of the json.* options that is not at its default, or NULL. */
+static const char *
+changed_json_option(const KsOptions *options)
+{
+	if (!options->json_include_nulls)
+		return "json.include.nulls";
+	if (options->json_timestamp_format != KS_TIMESTAMP_ISO8601)
+		return "json.timestamp.format";
+	return options->json_numeric_format != KS_NUMERIC_AS_NUMBER ? "json.numeric.format" : NULL;
+}
+
+static bool
+check_json_options(const KsOptions *options, KsError *err)
+{
+	const char *name = changed_json_option(options);
+
+	if (name == NULL || options->format == KS_FORMAT_JSON)
+		return true;
+	ks_fail(err, KS_ERROR_INVALID, "sink option \"%s\" needs format \"json\"", name);
+	return ks_hint(err, "Omit the option, or set \"format\" to json.");
+}
+
+static bool
+check_value_column(const KsOptions *options, KsError *err)
+{
+	const char *other = changed_json_option(options);
+
+	if (options->value_column == NULL)
+		return true;
+	if (options->format != KS_FORMAT_RAW && options->format != KS_FORMAT_JSON)
+	{
+		ks_fail(err, KS_ERROR_INVALID,
+				"sink option \"value.column\" needs format \"raw\" or \"json\"");
+		return ks_hint(err, "To send a record with one column, use \"columns\".");
+	}
+	if (options->columns.count > 0)
+		other = "columns";
+	if (options->excluded_columns.count > 0)
+		other = "columns.exclude";
+	return other == NULL ||
+		   refuse_pair(
+			   "value.column", other,
+			   "Omit one of them: with \"value.column\", the value is that column as it is.", err);
+}
+
+static bool
+check_columns(const KsOptions *options, KsError *err)
+{
+	const char *partition = options->partition_column;
+
+	if (options->columns.count > 0 && options->excluded_columns.count > 0)
+		return refuse_pair("columns", "columns.exclude",
+						   "List either the columns to send, or those not to send.", err);
+	if (partition == NULL || !ks_name_list_has(&options->text_columns, partition))
+		return true;
+	ks_fail(err, KS_ERROR_INVALID, "partition column \"%s\" cannot be sent as text", partition);
+	return ks_hint(err, "Take it out of \"columns.as.text\".");
+}
+
+static bool
+check_key_format(const KsOptions *options, KsError *err)
+{
+	if (options->key_format != 0 && options->key_columns.count == 0)
+	{
+		ks_fail(err, KS_ERROR_INVALID, "sink option \"key.format\" needs \"key.column\"");
+		return ks_hint(err, "Name the columns that make the key.");
+	}
+	if (ks_options_key_format(options) != KS_FORMAT_RAW || options->key_columns.count <= 1)
+		return true;
+	ks_fail(err, KS_ERROR_INVALID,
+			"key format \"raw\" needs one column, but \"key.column\" names %d",
+			options->key_columns.count);
+	return ks_hint(err, "Name one column, or set \"key.format\" to text.");
+}
+
+bool
+ks_options_check_format(const KsOptions *options, KsError *err)
+{
+	return check_json_options(options, err) && check_value_column(options, err) &&
+		   check_columns(options, err) && check_key_format(options, err);
+}

@@ -1,0 +1,114 @@
+/*
+ * selection.c
+ *		A column travels if it is sent, or if a key or a route needs it.
+ *
+ * The primary key always travels, since errors name a row by it.  A key does not depend on the
+ * format of the value, so where CSV needs a key column's text, that column travels twice.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_index.h"
+#include "utils/syscache.h"
+
+#include "server/decode/selection.h"
+#include "server/text.h"
+
+/* Opens no index, since that could wait for a lock. */
+KsSelection
+ks_selection_of(Relation source, const KsTableDef *table)
+{
+	KsSelection selection = {.table = table};
+	List *indexes = RelationGetIndexList(source);
+	ListCell *cell;
+
+	foreach(cell, indexes)
+	{
+		HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+		Form_pg_index index;
+
+		/* An index can be dropped concurrently, though not that of a primary key. */
+		if (!HeapTupleIsValid(tuple))
+			continue;
+		index = (Form_pg_index) GETSTRUCT(tuple);
+		if (index->indisprimary)
+		{
+			selection.nprimary_key = index->indnkeyatts;
+			memcpy(selection.primary_key, index->indkey.values,
+				   index->indnkeyatts * sizeof(AttrNumber));
+		}
+		ReleaseSysCache(tuple);
+	}
+	list_free(indexes);
+	return selection;
+}
+
+static uint32
+key_position_of(const KsSelection *selection, AttrNumber attnum)
+{
+	for (int i = 0; i < selection->nprimary_key; i++)
+	{
+		if (selection->primary_key[i] == attnum)
+			return i + 1;
+	}
+	return 0;
+}
+
+/* A column that is newer than the definition has had no other name. */
+static const char *
+option_name_of(const KsTableDef *table, Form_pg_attribute column)
+{
+	if (column->attnum <= table->ncolumn_names)
+		return pstrdup(table->column_names[column->attnum - 1]);
+	return ks_to_utf8(pstrdup(NameStr(column->attname)));
+}
+
+static bool
+is_sent(const KsOptions *options, const char *name)
+{
+	if (options->value_column != NULL)
+		return strcmp(options->value_column, name) == 0;
+	if (options->columns.count > 0)
+		return ks_name_list_has(&options->columns, name);
+	return !ks_name_list_has(&options->excluded_columns, name);
+}
+
+static bool
+is_routed_by(const KsOptions *options, const char *name)
+{
+	return ks_name_list_has(&options->key_columns, name) ||
+		   (options->partition_column != NULL && strcmp(options->partition_column, name) == 0);
+}
+
+static KsField *
+add_field(KsFieldTree *tree, Form_pg_attribute column, bool as_text)
+{
+	uint32 index = tree->count;
+
+	ks_field_tree_add_column(tree, column, as_text);
+	return &tree->fields[index];
+}
+
+void
+ks_selection_add_column(const KsSelection *selection, KsFieldTree *tree, Form_pg_attribute column)
+{
+	const KsOptions *options = &selection->table->options;
+	const char *name = option_name_of(selection->table, column);
+	uint32 key_position = key_position_of(selection, column->attnum);
+	bool sent = is_sent(options, name);
+	bool needed = key_position > 0 || is_routed_by(options, name);
+	bool as_text = ks_name_list_has(&options->text_columns, name);
+	bool copy_text = sent && !as_text && options->format == KS_FORMAT_CSV &&
+					 !ks_type_prints_as_copy(column->atttypid);
+
+	if (needed || (sent && !copy_text))
+	{
+		KsField *field = add_field(tree, column, as_text);
+
+		field->option_name = name;
+		field->key_position = key_position;
+		field->unsent = !sent || copy_text;
+	}
+	if (copy_text)
+		add_field(tree, column, true);
+}

@@ -1,0 +1,26 @@
+/*
+ * selection.h
+ *		Decides from a table's options which of its columns travel to the writer, and in what form.
+ */
+#ifndef KS_SELECTION_H
+#define KS_SELECTION_H
+
+#include "utils/rel.h"
+
+#include "server/catalog/definition.h"
+#include "server/decode/field.h"
+
+typedef struct KsSelection
+{
+	const KsTableDef *table;
+	AttrNumber primary_key[INDEX_MAX_KEYS];
+	int nprimary_key;
+} KsSelection;
+
+extern KsSelection ks_selection_of(Relation source, const KsTableDef *table);
+
+/* Add the fields that a column needs, which may be none. */
+extern void ks_selection_add_column(const KsSelection *selection, KsFieldTree *tree,
+									Form_pg_attribute column);
+
+#endif

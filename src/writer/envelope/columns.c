@@ -1,0 +1,127 @@
+/*
+ * columns.c
+ *		Chooses columns, and adds them to the tree of a key or a value.
+ *
+ * Options are as of now and a schema is as of its rows, so options find their
+ * columns by the fields' option names, while messages show the labels.
+ */
+#include "writer/envelope/columns.h"
+
+#include "common/alloc.h"
+
+KsProjection
+ks_value_columns(const KsSchema *schema)
+{
+	KsProjection columns = {.fields = ks_alloc(schema->nfields * sizeof(uint32_t))};
+
+	for (uint32_t i = 0; i < schema->nfields; i += schema->fields[i].span)
+	{
+		if (!schema->fields[i].unsent)
+			columns.fields[columns.count++] = i;
+	}
+	return columns;
+}
+
+static bool
+find_key_position(const KsSchema *schema, uint32_t position, uint32_t *field)
+{
+	for (*field = 0; *field < schema->nfields; *field += schema->fields[*field].span)
+	{
+		if (schema->fields[*field].key_position == position)
+			return true;
+	}
+	return false;
+}
+
+KsProjection
+ks_primary_key_columns(const KsSchema *schema)
+{
+	KsProjection key = {.fields = ks_alloc(schema->nfields * sizeof(uint32_t))};
+	uint32_t field;
+
+	while (find_key_position(schema, key.count + 1, &field))
+		key.fields[key.count++] = field;
+	return key;
+}
+
+bool
+ks_find_column(const KsSchema *schema, const char *option, const char *name, uint32_t *field,
+			   KsError *err)
+{
+	for (uint32_t i = 0; i < schema->nfields; i += schema->fields[i].span)
+	{
+		if (name[0] != '\0' && strcmp(schema->fields[i].option_name, name) == 0)
+		{
+			*field = i;
+			return true;
+		}
+	}
+	ks_fail(err, KS_ERROR_PERMANENT,
+			"rows of table \"%s.%s\" lack column \"%s\", which option \"%s\" names",
+			schema->namespace_name, schema->table, name, option);
+	ks_detail(err, "Rows that were written before a column was added do not have it.");
+	return ks_hint(err, "Change the option with kafka_sink.alter_sink() until these rows are "
+						"delivered, and resume the sink.");
+}
+
+bool
+ks_find_columns(const KsSchema *schema, const char *option, const KsNameList *names,
+				KsProjection *columns, KsError *err)
+{
+	columns->count = names->count;
+	columns->fields = ks_alloc(columns->count * sizeof(uint32_t));
+	for (uint32_t i = 0; i < columns->count; i++)
+	{
+		if (!ks_find_column(schema, option, names->names[i], &columns->fields[i], err))
+			return false;
+	}
+	return true;
+}
+
+static KsEncoding
+json_encoding(KsKind kind, const KsOptions *options)
+{
+	static const KsEncoding timestamps[] = {
+		[KS_TIMESTAMP_ISO8601] = KS_AS_KIND,
+		[KS_TIMESTAMP_EPOCH_MILLIS] = KS_AS_EPOCH_MILLIS,
+		[KS_TIMESTAMP_EPOCH_MICROS] = KS_AS_EPOCH_MICROS,
+	};
+
+	if (kind == KS_KIND_TIMESTAMP || kind == KS_KIND_TIMESTAMPTZ)
+		return timestamps[options->json_timestamp_format];
+	if (kind == KS_KIND_INT64 || kind == KS_KIND_NUMERIC)
+		return options->json_numeric_format == KS_NUMERIC_AS_STRING ? KS_AS_STRING : KS_AS_KIND;
+	return KS_AS_KIND;
+}
+
+void
+ks_add_value_columns(KsTree *tree, const KsSchema *schema, const KsProjection *columns,
+					 uint32_t source, const KsOptions *options)
+{
+	uint32_t first = tree->count;
+
+	for (uint32_t i = 0; i < columns->count; i++)
+		ks_tree_add_column(tree, schema->fields, source, columns->fields[i]);
+	for (uint32_t i = first; i < tree->count; i++)
+	{
+		tree->nodes[i].encoding = json_encoding(tree->nodes[i].field.kind, options);
+		tree->nodes[i].omit_null = !options->json_include_nulls;
+	}
+}
+
+void
+ks_add_key_columns(KsTree *tree, const KsSchema *schema, const KsProjection *columns,
+				   uint32_t source)
+{
+	uint32_t first = tree->count;
+
+	for (uint32_t i = 0; i < columns->count; i++)
+	{
+		uint32_t node = ks_tree_add_column(tree, schema->fields, source, columns->fields[i]);
+
+		tree->nodes[node].required = true;
+		tree->nodes[node].field.number = i + 1;
+	}
+	for (uint32_t i = first; i < tree->count; i++)
+		tree->nodes[i].field.doc = NULL;
+}

@@ -1,0 +1,151 @@
+/*
+ * decimal.c
+ *		Turns digits in base 10000 into a binary integer.
+ */
+#include "writer/format/decimal.h"
+
+#include <endian.h>
+
+/* A numeric's type modifier is this, plus 16 bits of precision over a signed scale of 11 bits. */
+#define TYPMOD_OFFSET 4
+#define TYPMOD_SCALE_SIGN 0x400
+#define MAX_DECLARED_PRECISION 1000
+
+#define MONEY_PRECISION 19
+#define INT64_SAFE_DIGITS 18
+
+/* Nine digits fit in a limb.  A negative scale adds to the precision; one limb is for the sign. */
+#define MAX_LIMBS ((MAX_DECLARED_PRECISION + TYPMOD_SCALE_SIGN) / 9 + 2)
+
+static const unsigned powers_of_ten[] = {1, 10, 100, 1000, KS_NUMERIC_BASE};
+
+/* The least significant limb comes first. */
+typedef struct BigInteger
+{
+	uint32_t limbs[MAX_LIMBS];
+	size_t count;
+} BigInteger;
+
+/* A count of units has a number's first "count" digits, and then "tail" in base "tail_base". */
+typedef struct Units
+{
+	int count;
+	unsigned tail;
+	unsigned tail_base;
+} Units;
+
+KsDecimalType
+ks_decimal_type(const KsField *field)
+{
+	uint32_t bits = (uint32_t) field->typmod - TYPMOD_OFFSET;
+	int precision = (int) (bits >> 16);
+	int scale = (int) (bits & (TYPMOD_SCALE_SIGN - 1)) - (int) (bits & TYPMOD_SCALE_SIGN);
+
+	if (field->kind == KS_KIND_MONEY)
+		return (KsDecimalType){MONEY_PRECISION, (int) field->scale};
+	if (field->kind != KS_KIND_NUMERIC || precision == 0 || precision > MAX_DECLARED_PRECISION)
+		return (KsDecimalType){0};
+	if (scale < 0)
+		return (KsDecimalType){precision - scale, 0};
+	return (KsDecimalType){scale > precision ? scale : precision, scale};
+}
+
+void
+ks_append_decimal_units(KsBuffer *out, int64_t units)
+{
+	size_t bytes = (size_t) (63 - __builtin_clrsbll(units)) / 8 + 1;
+	uint64_t word = htobe64((uint64_t) units << (64 - 8 * bytes));
+
+	memcpy(ks_buffer_reserve(out, sizeof(word)), &word, sizeof(word));
+	out->length += bytes;
+}
+
+static void
+multiply_add(BigInteger *number, uint32_t factor, uint64_t carry)
+{
+	for (size_t i = 0; i < number->count; i++)
+	{
+		carry += (uint64_t) number->limbs[i] * factor;
+		number->limbs[i] = (uint32_t) carry;
+		carry >>= 32;
+	}
+	if (carry != 0)
+		number->limbs[number->count++] = (uint32_t) carry;
+}
+
+static void
+negate(BigInteger *number)
+{
+	bool carry = true;
+
+	for (size_t i = 0; i < number->count; i++)
+	{
+		number->limbs[i] = ~number->limbs[i] + carry;
+		carry = carry && number->limbs[i] == 0;
+	}
+}
+
+static int8_t
+byte_at(const BigInteger *number, size_t index)
+{
+	return (int8_t) (number->limbs[index / 4] >> (8 * (index % 4)));
+}
+
+static __attribute__((noinline)) void
+append_big(KsBuffer *out, const KsNumeric *numeric, Units units)
+{
+	BigInteger number;
+	size_t top;
+
+	number.count = 0;
+	for (int i = 0; i < units.count; i++)
+		multiply_add(&number, KS_NUMERIC_BASE, ks_numeric_digit(numeric, i));
+	multiply_add(&number, units.tail_base, units.tail);
+	number.limbs[number.count++] = 0;
+	if (numeric->negative)
+		negate(&number);
+
+	/* Leave out the bytes that only repeat the sign. */
+	top = 4 * number.count - 1;
+	while (top > 0 && byte_at(&number, top) == (byte_at(&number, top - 1) < 0 ? -1 : 0))
+		top--;
+	for (size_t i = 0; i <= top; i++)
+		ks_buffer_append_char(out, (char) byte_at(&number, top - i));
+}
+
+static inline bool
+whole_part_fits(const KsNumeric *numeric, int most_digits)
+{
+	int left = most_digits - numeric->weight * KS_NUMERIC_BASE_DIGITS;
+
+	return left >= KS_NUMERIC_BASE_DIGITS ||
+		   (left >= 0 && ks_numeric_digit(numeric, 0) < powers_of_ten[left]);
+}
+
+KsValueFault
+ks_append_decimal(KsBuffer *out, const KsNumeric *numeric, KsDecimalType type)
+{
+	int places = type.scale % KS_NUMERIC_BASE_DIGITS;
+	int count = numeric->weight + 1 + type.scale / KS_NUMERIC_BASE_DIGITS;
+	unsigned last = ks_numeric_digit(numeric, count);
+	unsigned dropped = powers_of_ten[KS_NUMERIC_BASE_DIGITS - places];
+	Units units = {count, last / dropped, powers_of_ten[places]};
+	int64_t small = 0;
+
+	if (numeric->class != KS_NUMERIC_FINITE)
+		return KS_VALUE_NOT_FINITE;
+	if (!whole_part_fits(numeric, type.precision - type.scale) || last % dropped != 0 ||
+		(int64_t) numeric->ndigits > count + 1)
+		return KS_VALUE_TOO_MANY_DIGITS;
+
+	if (type.precision > INT64_SAFE_DIGITS)
+	{
+		append_big(out, numeric, units);
+		return KS_VALUE_OK;
+	}
+	for (int i = 0; i < count; i++)
+		small = small * KS_NUMERIC_BASE + ks_numeric_digit(numeric, i);
+	small = small * units.tail_base + units.tail;
+	ks_append_decimal_units(out, numeric->negative ? -small : small);
+	return KS_VALUE_OK;
+}

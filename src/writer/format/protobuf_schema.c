@@ -1,0 +1,235 @@
+/*
+ * protobuf_schema.c
+ *		Writes a tree as a .proto file with one outer message.
+ *
+ * Confluent's registry counts a message that is gone as an incompatible change.  So the messages
+ * for arrays of scalars are declared whether or not a column needs them now, and any other is
+ * named after its field's number, which a rename does not change.
+ */
+#include <stdio.h>
+
+#include "writer/format/name.h"
+#include "writer/format/schema_text.h"
+#include "writer/format/unicode.h"
+
+/* In the order of ks_protobuf_lists. */
+typedef enum Scalar
+{
+	SCALAR_BOOL,
+	SCALAR_INT32,
+	SCALAR_INT64,
+	SCALAR_FLOAT,
+	SCALAR_DOUBLE,
+	SCALAR_STRING,
+	SCALAR_BYTES,
+	SCALAR_TIMESTAMP,
+	SCALAR_NONE,
+} Scalar;
+
+static const char *const scalar_types[] = {
+	"bool", "int32", "int64", "float", "double", "string", "bytes", ".google.protobuf.Timestamp",
+};
+
+static const Scalar scalars[KS_KIND_MAX + 1] = {
+	[KS_KIND_BOOL] = SCALAR_BOOL,
+	[KS_KIND_INT16] = SCALAR_INT32,
+	[KS_KIND_INT32] = SCALAR_INT32,
+	[KS_KIND_INT64] = SCALAR_INT64,
+	[KS_KIND_OID] = SCALAR_INT64,
+	[KS_KIND_MONEY] = SCALAR_STRING,
+	[KS_KIND_UUID] = SCALAR_STRING,
+	[KS_KIND_DATE] = SCALAR_INT32,
+	[KS_KIND_TIME] = SCALAR_INT64,
+	[KS_KIND_TIMESTAMP] = SCALAR_TIMESTAMP,
+	[KS_KIND_TIMESTAMPTZ] = SCALAR_TIMESTAMP,
+	[KS_KIND_FLOAT32] = SCALAR_FLOAT,
+	[KS_KIND_FLOAT64] = SCALAR_DOUBLE,
+	[KS_KIND_NUMERIC] = SCALAR_STRING,
+	[KS_KIND_BYTES] = SCALAR_BYTES,
+	[KS_KIND_TEXT] = SCALAR_STRING,
+	[KS_KIND_JSON] = SCALAR_STRING,
+	[KS_KIND_ARRAY] = SCALAR_NONE,
+	[KS_KIND_STRUCT] = SCALAR_NONE,
+};
+
+typedef struct Writer
+{
+	KsBuffer text;
+	int depth;
+	bool names_clash; /* by proto3's rule */
+	bool malformed;
+} Writer;
+
+static void put_members(Writer *writer, const KsNode *parent);
+
+static void
+put(Writer *writer, const char *text)
+{
+	ks_buffer_append_string(&writer->text, text);
+}
+
+static void
+put_number(Writer *writer, const char *prefix, uint32_t number)
+{
+	char digits[sizeof("4294967295")];
+
+	snprintf(digits, sizeof(digits), "%u", number);
+	put(writer, prefix);
+	put(writer, digits);
+}
+
+static void
+begin_line(Writer *writer, const char *text)
+{
+	for (int i = 0; i < writer->depth; i++)
+		put(writer, "  ");
+	put(writer, text);
+}
+
+static void
+put_comment(Writer *writer, const char *doc)
+{
+	while (doc != NULL && *doc != '\0')
+	{
+		size_t length = strcspn(doc, "\r\n");
+
+		begin_line(writer, "// ");
+		writer->malformed |= !ks_append_utf8(&writer->text, (KsBytes){doc, length});
+		put(writer, "\n");
+		doc += length + strspn(doc + length, "\r\n");
+	}
+}
+
+static bool
+needs_own_message(const KsNode *node)
+{
+	return node->field.kind == KS_KIND_STRUCT ||
+		   (node->field.kind == KS_KIND_ARRAY && scalars[node[1].field.kind] == SCALAR_NONE);
+}
+
+static void
+put_type(Writer *writer, const KsNode *node, uint32_t number)
+{
+	if (needs_own_message(node))
+		put_number(writer, KS_PROTOBUF_NESTED, number);
+	else if (node->field.kind == KS_KIND_ARRAY)
+		put(writer, ks_protobuf_lists[scalars[node[1].field.kind]]);
+	else
+		put(writer, scalar_types[scalars[node->field.kind]]);
+}
+
+static void
+declare_type(Writer *writer, const KsNode *node, uint32_t number)
+{
+	if (!needs_own_message(node))
+		return;
+	begin_line(writer, "message ");
+	put_type(writer, node, number);
+	put(writer, " {\n");
+	writer->depth++;
+	if (node->field.kind == KS_KIND_STRUCT)
+		put_members(writer, node);
+	else
+	{
+		begin_line(writer, "repeated ");
+		put_type(writer, node + 1, 1);
+		put(writer, " items = 1;\n");
+		declare_type(writer, node + 1, 1);
+	}
+	writer->depth--;
+	begin_line(writer, "}\n");
+}
+
+static void
+put_field(Writer *writer, const KsNode *member)
+{
+	put_comment(writer, member->field.doc);
+	begin_line(writer, "optional ");
+	put_type(writer, member, member->field.number);
+	put(writer, " ");
+	ks_append_identifier(&writer->text, member->field.label, KS_NAME_PROTOBUF_FIELD);
+	put_number(writer, " = ", member->field.number);
+	if (writer->names_clash)
+	{
+		put(writer, " [json_name = \"");
+		ks_append_identifier(&writer->text, member->field.label, KS_NAME_PROTOBUF_FIELD);
+		put(writer, "\"]");
+	}
+	put(writer, ";\n");
+}
+
+static void
+put_members(Writer *writer, const KsNode *parent)
+{
+	KS_FOR_MEMBERS(member, parent)
+		put_field(writer, member);
+	KS_FOR_MEMBERS(member, parent)
+		declare_type(writer, member, member->field.number);
+}
+
+static void
+declare_lists(Writer *writer)
+{
+	put(writer, "\n");
+	for (int i = 0; i < SCALAR_NONE; i++)
+	{
+		begin_line(writer, "message ");
+		put(writer, ks_protobuf_lists[i]);
+		put(writer, " { repeated ");
+		put(writer, scalar_types[i]);
+		put(writer, " items = 1; }\n");
+	}
+}
+
+static int
+next_letter(const char **name)
+{
+	char c;
+
+	*name += strspn(*name, "_");
+	if ((c = **name) != '\0')
+		(*name)++;
+	return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+/* proto3 refuses fields that differ only in letter case and underscores.  proto2 does not. */
+static int
+compare_as_proto3(const char *a, const char *b)
+{
+	int first;
+	int second;
+
+	do
+	{
+		first = next_letter(&a);
+		second = next_letter(&b);
+	} while (first == second && first != '\0');
+	return first - second;
+}
+
+bool
+ks_protobuf_schema(const KsTree *tree, KsWireSchema *schema, KsError *err)
+{
+	Writer writer = {.depth = 1};
+	const KsNode *pair[2];
+
+	if (!ks_check_names(tree, KS_NAME_PROTOBUF_FIELD, err))
+		return false;
+	writer.names_clash = ks_find_name_clash(tree, KS_NAME_PROTOBUF_FIELD, compare_as_proto3, pair);
+
+	ks_buffer_init(&writer.text);
+	put(&writer, writer.names_clash ? "syntax = \"proto2\";" : "syntax = \"proto3\";");
+	put(&writer, "\npackage ");
+	put(&writer, tree->namespace_name);
+	put(&writer, ";\n\nimport \"google/protobuf/timestamp.proto\";\n\nmessage ");
+	put(&writer, tree->nodes->field.type_name);
+	put(&writer, " {\n");
+	put_members(&writer, tree->nodes);
+	declare_lists(&writer);
+	put(&writer, "}\n");
+	ks_buffer_append_char(&writer.text, '\0');
+
+	*schema = (KsWireSchema){KS_FORMAT_PROTOBUF, ks_full_name(tree, tree->nodes), writer.text.data};
+	return !writer.malformed ||
+		   ks_fail(err, KS_ERROR_INVALID, "malformed table schema: a comment is not in UTF-8");
+}
