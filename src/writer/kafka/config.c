@@ -13,6 +13,7 @@
 
 #include "writer/kafka/failure.h"
 #include "writer/kafka/kafka.h"
+#include "writer/kafka/transaction.h"
 #include "writer/loop.h"
 #include "writer/sink.h"
 
@@ -104,6 +105,7 @@ set_delivery(rd_kafka_conf_t *conf, const KsOptions *options)
 		set(conf, "transactional.id",
 			options->transactional_id ? options->transactional_id : ks_sink->name);
 		set_number(conf, "transaction.timeout.ms", options->transaction_timeout_ms);
+		ks_transactions_watch(conf);
 	}
 	else if (options->acks == -1)
 	{

@@ -4,12 +4,18 @@
  *
  * No failure is retried here, and none is taken to mean that a commit did not
  * land.  We give up, and the next writer reads the outcome from the progress
- * topic.  Nor does a producer go on after an abort: without the second version
- * of the transaction protocol, a late request could then join the next one.
+ * topic.
+ *
+ * Without the second version of the transaction protocol (KIP-890), a request
+ * does not say which of a producer's transactions it is for, and a late one acts
+ * on whichever is open.  So a producer does not go on after an abort, nor after
+ * a commit that librdkafka had to ask for again: the first request may still be
+ * on its way, and would commit part of the next epoch without its position.
  */
 #include "writer/kafka/transaction.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "common/stop_point.h"
@@ -26,6 +32,7 @@
 #define MAX_SETTLE_US (10 * KS_US_PER_MS)
 
 #define TRANSACTION_LOG_TOPIC "__transaction_state"
+#define END_TXN_API_KEY 26
 
 typedef enum State
 {
@@ -41,6 +48,33 @@ static KsTask commit_task;
 static rd_kafka_error_t *commit_error;
 static int64_t commit_started_us;
 static int64_t settled_us;
+static atomic_bool commit_went_unanswered; /* set by librdkafka's threads */
+
+/* Called for each try of a request, before any retry.  "code" is not the broker's verdict. */
+static rd_kafka_resp_err_t
+on_response(rd_kafka_t *client, int socket, const char *broker_name, int32_t broker_id,
+			int16_t api_key, int16_t api_version, int32_t correlation_id, size_t bytes,
+			int64_t round_trip_us, rd_kafka_resp_err_t code, void *context)
+{
+	if (api_key == END_TXN_API_KEY && code != RD_KAFKA_RESP_ERR_NO_ERROR)
+		atomic_store(&commit_went_unanswered, true);
+	return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+static rd_kafka_resp_err_t
+on_new_client(rd_kafka_t *client, const rd_kafka_conf_t *conf, void *context, char *reason,
+			  size_t reason_bytes)
+{
+	return rd_kafka_interceptor_add_on_response_received(client, "kafka_sink", on_response, NULL);
+}
+
+void
+ks_transactions_watch(rd_kafka_conf_t *conf)
+{
+	if (rd_kafka_conf_interceptor_add_on_new(conf, "kafka_sink", on_new_client, NULL) !=
+		RD_KAFKA_RESP_ERR_NO_ERROR)
+		ks_internal_error("could not add an interceptor");
+}
 
 static void
 check(rd_kafka_error_t *error, const char *action)
@@ -182,6 +216,17 @@ ks_transactions_init(void)
 	state = STATE_IDLE;
 }
 
+static _Noreturn void
+retire_producer(void)
+{
+	KsError err;
+
+	ks_fail(&err, KS_ERROR_TRANSIENT, "a request to commit a Kafka transaction went unanswered");
+	ks_detail(&err, "It succeeded when repeated, but the first request could still arrive.");
+	ks_hint(&err, "The sink goes on with a new producer; nothing is lost or repeated.");
+	ks_give_up(&err);
+}
+
 bool
 ks_transaction_try_begin(void)
 {
@@ -189,6 +234,8 @@ ks_transaction_try_begin(void)
 		return true;
 	if (state != STATE_IDLE)
 		ks_internal_error("no transaction can begin now");
+	if (atomic_load(&commit_went_unanswered))
+		retire_producer();
 	if (ks_now_us() < settled_us)
 	{
 		ks_loop_wake_by(settled_us);

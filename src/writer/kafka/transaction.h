@@ -5,7 +5,12 @@
 #ifndef KS_KAFKA_TRANSACTION_H
 #define KS_KAFKA_TRANSACTION_H
 
+#include <librdkafka/rdkafka.h>
+
 #include "common/error.h"
+
+/* Have the producer that is made from "conf" tell us of requests that it gets no answer to. */
+extern void ks_transactions_watch(rd_kafka_conf_t *conf);
 
 /* Fence other producers with our id, and finish what they left open.  Waits. */
 extern void ks_transactions_init(void);
