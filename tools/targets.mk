@@ -1,6 +1,6 @@
 # Goals that install what they need first, and so work on a machine with no PostgreSQL.
 
-.PHONY: demo demo-shell test lint format bench bench-soak broker
+.PHONY: demo demo-shell test lint format bench bench-soak torture broker
 
 export PG_CONFIG KAFKA
 
@@ -30,6 +30,11 @@ bench:
 bench-soak:
 	@tools/install-deps.sh bench
 	@$(RIG_PYTHON) test/bench/soak.py $(BENCH_ARGS)
+
+# Faults under load, then a check of every row. TORTURE_ARGS=--help lists the settings.
+torture:
+	@tools/install-deps.sh test
+	@$(RIG_PYTHON) -m torture $(TORTURE_ARGS)
 
 # A broker in the foreground, for many runs of pytest to share.
 broker:
