@@ -2,9 +2,11 @@
 
 import signal
 
+import pytest
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
 from rig import assert_same_rows, wait_for
+from torture.stop_points import StopPoints
 
 AT_CHECKPOINTS = {"delivery.guarantee": "exactly-once", "epoch.interval.ms": 0}
 
@@ -80,8 +82,12 @@ def test_source_transaction_is_one_epoch_however_many_batches(db, kafka):
     assert [e["records"] for e in sink.view("epochs") if e["records"]] == [40_000]
 
 
-def test_transaction_that_would_outlive_the_timeout_is_split_and_noted(new_postgres, kafka):
-    db = new_postgres({"kafka_sink.queue_size": "64kB"}).create_database()
+@pytest.mark.parametrize("crash", [False, True], ids=["undisturbed", "crash after the first part"])
+def test_transaction_that_would_outlive_the_timeout_is_split_and_noted(new_postgres, kafka, crash):
+    server = new_postgres({"kafka_sink.queue_size": "64kB"}, start=False)
+    stop_points = StopPoints(server)
+    server.start()
+    db = server.create_database()
     db.sql("CREATE TABLE t (id int PRIMARY KEY, pad text)")
     options = {"delivery.guarantee": "exactly-once", "transaction.timeout.ms": 2000}
 
@@ -99,7 +105,11 @@ def test_transaction_that_would_outlive_the_timeout_is_split_and_noted(new_postg
 
     first_epoch = sink.wait_until(transaction_active=True)["current_epoch"]
     wait_for(first_part_has_ended)
+    if crash:
+        stop_points.arm("worker-after-confirm")
     db.server.send_signal(writer, signal.SIGCONT)
+    if crash:
+        server.crash(wait_for(lambda: stop_points.caught("worker-after-confirm")).pid)
     sink.flush()
     assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json("t"))
     assert any("was split" in entry["detail"] for entry in sink.view("history"))

@@ -54,7 +54,8 @@ ks_stream_step(KsStream *stream, XLogRecPtr limit)
 	XLogReaderState *reader = stream->context->reader;
 	KsFeed *feed = stream->plugin.feed;
 
-	for (int i = 0; i < RECORDS_PER_STEP; i++)
+	feed->was_split = false;
+	for (int i = 0; i < RECORDS_PER_STEP && !feed->was_split; i++)
 	{
 		uint64 transactions = feed->transactions;
 

@@ -197,6 +197,16 @@ end_open(KsEpochReason reason, uint64 flush_number, bool force_progress)
 	update_status();
 }
 
+void
+ks_epoch_note_split(const KsPosition *position)
+{
+	ks_report_note(
+		KS_HISTORY_STATE,
+		psprintf("the transaction that committed at %X/%X was split after its change " UINT64_FORMAT
+				 ", to stay within transaction.timeout.ms",
+				 LSN_FORMAT_ARGS(position->commit_lsn), position->commit_ordinal));
+}
+
 /*
  * Split a source transaction that would otherwise outlive the Kafka transaction.  Time in which
  * Kafka stood still is no reason to: the transaction may not even have begun, and if it times
@@ -205,18 +215,13 @@ end_open(KsEpochReason reason, uint64 flush_number, bool force_progress)
 static void
 split_if_late(TimestampTz before_send, TimestampTz now)
 {
-	const KsPosition *position = &epochs.open.position;
-
 	if (TimestampDifferenceExceeds(before_send, now, epochs.timeout_ms / 4) &&
 		ks_worker.entry->timeouts < 2)
 		epochs.split_from = now;
 	if (!TimestampDifferenceExceeds(epochs.split_from, now, epochs.timeout_ms / 4 * 3))
 		return;
-	ks_report_note(
-		KS_HISTORY_STATE,
-		psprintf("the transaction that committed at %X/%X was split after its change " UINT64_FORMAT
-				 ", to stay within transaction.timeout.ms",
-				 LSN_FORMAT_ARGS(position->commit_lsn), position->commit_ordinal));
+	ks_epoch_note_split(&epochs.open.position);
+	ks_worker.feed.was_split = true;
 	end_open(KS_EPOCH_TIMEOUT, 0, false);
 }
 

@@ -48,4 +48,7 @@ extern void ks_epoch_drain(void);
 /* Report all that is still unconfirmed as rolled back, and give back the unused numbers. */
 extern void ks_epoch_abandon(void);
 
+/* Record in the history that an epoch has ended here, within a source transaction. */
+extern void ks_epoch_note_split(const KsPosition *position);
+
 #endif

@@ -148,6 +148,11 @@ adopt(const KsProgress *progress)
 							 "have lost changes after %X/%X too",
 							 state->progress_topic,
 							 LSN_FORMAT_ARGS(progress->position.commit_lsn)));
+
+	/* Notes are saved with the position, so this one has died with the worker that made it. */
+	if (ks_position_splits_transaction(&progress->position) &&
+		state->position.commit_lsn != progress->position.commit_lsn)
+		ks_epoch_note_split(&progress->position);
 	state->position = progress->position;
 }
 

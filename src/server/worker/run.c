@@ -182,6 +182,9 @@ take_turn(void)
 	TimestampTz scan_at;
 	TimestampTz epoch_at;
 
+	/* Once an epoch has ended past a split, a crash would leave no trace of it. */
+	if (ks_worker.feed.was_split && ks_report_has_notes())
+		ks_worker_save_state();
 	if (result == KS_STREAM_CHECKPOINT)
 		count_checkpoint();
 	scan_at = ks_snapshots_work(now, caught_up);
