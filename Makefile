@@ -30,7 +30,7 @@ DATA = $(wildcard sql/$(EXTENSION)--*.sql)
 REGRESS = $(sort $(patsubst expected/%.out,%,$(filter-out %_1.out,$(wildcard expected/*.out))))
 PG_CPPFLAGS = $(KS_CPPFLAGS) -isystem $(includedir_server)
 PG_CFLAGS = -std=gnu11 $(KS_WARNINGS) -fvisibility=hidden -MMD -MP
-EXTRA_CLEAN = $(WRITER) $(OBJS:.o=.d) build/writer build/unit
+EXTRA_CLEAN = $(WRITER) $(OBJS:.o=.d) build/writer build/unit build/fuzz
 override with_llvm = no
 
 WRITER = kafka_sink_writer

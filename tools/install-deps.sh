@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Says what a task needs that this machine lacks, and installs it.
 #
-# Usage: tools/install-deps.sh {build|demo|lint|test|bench}
+# Usage: tools/install-deps.sh {build|demo|lint|test|fuzz|bench}
 #
 # System packages come from apt. Python packages and Kafka's jars go into a cache directory, which
 # is build/cache unless KAFKA_SINK_CACHE names another. No cluster is created, started or changed.
@@ -77,6 +77,17 @@ check_linters() {
 	need clang-format have clang-format
 	need clang-tidy have clang-tidy
 	need shellcheck have shellcheck
+}
+
+has_libfuzzer() {
+	compgen -G "$(clang --print-runtime-dir)/libclang_rt.fuzzer*"
+}
+
+check_fuzz() {
+	check_build
+	need rsync have rsync
+	need clang have clang
+	need libclang-rt-dev has_libfuzzer
 }
 
 check_references() {
@@ -170,7 +181,7 @@ install_kafka() {
 }
 
 case ${1:-} in
-build | demo)
+build | demo | fuzz)
 	install_packages "$1"
 	;;
 lint)
@@ -193,6 +204,6 @@ bench)
 	install_kafka
 	;;
 *)
-	die "usage: tools/install-deps.sh {build|demo|lint|test|bench}"
+	die "usage: tools/install-deps.sh {build|demo|lint|test|fuzz|bench}"
 	;;
 esac

@@ -1,6 +1,6 @@
 # Goals that install what they need first, and so work on a machine with no PostgreSQL.
 
-.PHONY: demo demo-shell test lint format bench bench-soak torture broker
+.PHONY: demo demo-shell test lint format bench bench-soak torture broker fuzz
 
 export PG_CONFIG KAFKA
 
@@ -22,6 +22,9 @@ lint:
 
 format:
 	@tools/format.sh
+
+fuzz:
+	@tools/fuzz.sh $(FUZZ)
 
 bench:
 	@tools/install-deps.sh bench

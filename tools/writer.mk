@@ -66,4 +66,25 @@ $(UNIT_PROGRAMS): %: %.o build/unit/libunit.a
 unit: $(UNIT_PROGRAMS)
 	@status=0; for program in $^; do $$program || { status=1; echo "not ok - $$program exits with 0"; }; done; exit $$status
 
+# Each test/fuzz/*.c is a libFuzzer target, with the same code and sanitizers.  See tools/fuzz.sh.
+FUZZ_CC ?= clang
+FUZZ_PROGRAMS = $(patsubst %.c,build/fuzz/%,$(wildcard test/fuzz/*.c))
+FUZZ_OBJS = $(UNIT_OBJS:build/unit/%=build/fuzz/%)
+
+build/fuzz/%.o: %.c | check-libraries
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(WRITER_CPPFLAGS) $(UNIT_CFLAGS) -fsanitize=fuzzer-no-link \
+		-Wno-format-nonliteral -Wno-missing-field-initializers -MMD -MP -c -o $@ $<
+
+build/fuzz/libfuzz.a: $(FUZZ_OBJS)
+	rm -f $@ && $(AR) crs $@ $^
+
+$(FUZZ_PROGRAMS): %: %.o build/fuzz/libfuzz.a
+	$(FUZZ_CC) $(UNIT_CFLAGS) -fsanitize=fuzzer -o $@ $^ $(WRITER_LIBS) -lm
+
+.PHONY: fuzz-directory
+fuzz-directory:
+	@echo $(CURDIR)/build/fuzz/test/fuzz
+
+-include $(FUZZ_OBJS:.o=.d) $(FUZZ_PROGRAMS:=.d)
 -include $(WRITER_OBJS:.o=.d) $(UNIT_OBJS:.o=.d) $(UNIT_PROGRAMS:=.d)

@@ -8,32 +8,8 @@
 #include "server/api/lexer.c"	  /* NOLINT(bugprone-suspicious-include) */
 #include "server/api/statement.c" /* NOLINT(bugprone-suspicious-include) */
 
+#include "context_alloc.h"
 #include "tap.h"
-
-/* Stands in for a memory context. */
-static void *allocations[1024];
-static int nallocations;
-
-void *
-ks_alloc(size_t bytes)
-{
-	return allocations[nallocations++] = calloc(1, bytes);
-}
-
-void *
-ks_realloc(void *pointer, size_t bytes)
-{
-	int i = 0;
-
-	while (allocations[i] != pointer)
-		i++;
-	return allocations[i] = realloc(pointer, bytes);
-}
-
-void
-ks_free(void *pointer)
-{
-}
 
 static KsStatement *statement;
 static KsSyntaxError error;
@@ -42,8 +18,7 @@ static KsSyntaxError error;
 static bool
 parse(const char *text, size_t length)
 {
-	while (nallocations > 0)
-		free(allocations[--nallocations]);
+	context_reset();
 	return ks_parse_statements(memcpy(ks_alloc(length + 1), text, length), &statement, &error);
 }
 

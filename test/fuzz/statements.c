@@ -1,0 +1,110 @@
+/*
+ * statements.c
+ *		Fuzzes the parser of execute() and of lists of tables.  An input is the text.
+ */
+#include "fuzz.h"
+
+/* They belong to the server's library, which is not linked here. */
+#include "server/api/lexer.c"	  /* NOLINT(bugprone-suspicious-include) */
+#include "server/api/statement.c" /* NOLINT(bugprone-suspicious-include) */
+
+#include "../unit/context_alloc.h"
+
+static void
+touch_string(const char *text)
+{
+	if (text != NULL)
+		fuzz_touch((KsBytes){text, strlen(text)});
+}
+
+static void
+check_tables(const KsTableName *table)
+{
+	for (; table != NULL; table = table->next)
+	{
+		FUZZ_REQUIRE(table->table != NULL || table->schema != NULL);
+		touch_string(table->database);
+		touch_string(table->schema);
+		touch_string(table->table);
+	}
+}
+
+/* The columns are pasted into CREATE TABLE, so they must end where their parenthesis does. */
+static void
+check_columns(const char *columns)
+{
+	KsToken token = ks_token_read(columns);
+	int depth = 0;
+
+	FUZZ_REQUIRE(ks_token_is(token, "("));
+	do
+	{
+		FUZZ_REQUIRE(token.kind != KS_TOKEN_END && token.kind != KS_TOKEN_UNTERMINATED);
+		depth += ks_token_is(token, "(") - ks_token_is(token, ")");
+		token = ks_token_read(token.start + token.length);
+	} while (depth > 0);
+	FUZZ_REQUIRE(token.kind == KS_TOKEN_END);
+}
+
+static void
+check_statements(const KsStatement *statement)
+{
+	for (; statement != NULL; statement = statement->next)
+	{
+		FUZZ_REQUIRE(statement->name != NULL || statement->kind == KS_STATEMENT_SHOW);
+		touch_string(statement->name);
+		check_tables(statement->sources);
+		if (statement->columns != NULL)
+			check_columns(statement->columns);
+		for (const KsAssignment *option = statement->options; option; option = option->next)
+		{
+			FUZZ_REQUIRE(option->name != NULL);
+			touch_string(option->name);
+			touch_string(option->value);
+		}
+	}
+}
+
+static void
+check_error(const KsSyntaxError *error, const char *text)
+{
+	FUZZ_REQUIRE(error->expected != NULL && error->token.start >= text);
+	FUZZ_REQUIRE(error->token.start + error->token.length <= text + strlen(text));
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	const char *text = memcpy(ks_alloc(size + 1), data, size);
+	KsStatement *statements;
+	KsTableName *tables;
+	KsSyntaxError error;
+
+	if (ks_parse_statements(text, &statements, &error))
+		check_statements(statements);
+	else
+		check_error(&error, text);
+	if (ks_parse_tables(text, &tables, &error))
+		check_tables(tables);
+	else
+		check_error(&error, text);
+	context_reset();
+	return 0;
+}
+
+int
+LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+	static const char *const seeds[] = {
+		"\xEF\xBB\xBF-- a\r\nCREATE /* b /* c */ */ SINK IF NOT EXISTS \"d\"\"e\" FROM f.g.h, i.*\r\n"
+		"WITH (j.k = -5.5, 'l''m' = $n$o$$p$n$, \"q\" = r, s = NULL,);",
+		"CREATE SINK TABLE t (a numeric(3, 1), b text DEFAULT E'\\')', \")\" int) WITH ()",
+		"ALTER SINK a SET (b = 'c'); ALTER SINK a RESET (b, 'c'); ALTER SINK a PAUSE",
+		"alter sink a resume; drop sink table if exists a; show sinks; describe sink a;",
+		"a, \"B\".c, d.*",
+	};
+
+	for (size_t i = 0; i < sizeof(seeds) / sizeof(seeds[0]); i++)
+		fuzz_add_seed((KsBytes){seeds[i], strlen(seeds[i])});
+	return 0;
+}
