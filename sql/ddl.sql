@@ -55,6 +55,10 @@ SELECT * FROM followed;
 SELECT name, options FROM kafka_sink.sinks ORDER BY name COLLATE "C";
 SELECT DISTINCT column_names FROM kafka_sink.table_definition WHERE source = 'renamed'::regclass;
 
+SELECT source, version, change - '{position, nullable}'::text[] AS change
+  FROM kafka_sink.schemas, jsonb_array_elements(changes) WITH ORDINALITY AS c (change, n)
+ WHERE name = 'many' ORDER BY source::text COLLATE "C", version, n;
+
 -- Giving the same topic again does not move it; a new key replaces what renames made of the old.
 SELECT kafka_sink.alter_sink('many', '{"topic": "{schema}.{table}", "key.column": null}');
 SELECT * FROM followed WHERE name = 'many';

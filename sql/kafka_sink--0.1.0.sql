@@ -39,13 +39,45 @@ CREATE TABLE kafka_sink.table_definition (
     topic text NOT NULL,            -- resolved, so that a rename does not move it
     options jsonb NOT NULL,         -- only those that differ from the sink's
     column_names text[] NOT NULL,   -- the latest, by attribute number; '' for a dropped column
+    numbering bigint[] NOT NULL DEFAULT '{}',  -- where field numbers are not attribute numbers
     dropped boolean NOT NULL DEFAULT false,  -- kept until the last rows are delivered
     PRIMARY KEY (sink_id, source)
 );
 CREATE INDEX ON kafka_sink.table_definition (source);
 
+-- A row is inserted by the DDL that makes the version, and a worker reads the table as of the
+-- change that it is decoding.  It finds the first three columns by their places.
+CREATE TABLE kafka_sink.table_version (
+    sink_id uuid NOT NULL,
+    source regclass NOT NULL,
+    version integer NOT NULL,
+    effective_from timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    schema_name text NOT NULL,
+    table_name text NOT NULL,
+    fields jsonb NOT NULL,          -- the columns, and the attributes nested in them
+    indexes jsonb NOT NULL,         -- their names
+    changes jsonb NOT NULL,         -- since the version before; objects whose members are strings
+    CONSTRAINT table_version_pkey PRIMARY KEY (sink_id, source, version)
+) WITH (user_catalog_table = true);
+
+-- The schemas under which a version's rows were last sent.  Only the worker writes them.
+CREATE TABLE kafka_sink.registered_schema (
+    sink_id uuid NOT NULL,
+    source regclass NOT NULL,
+    version integer NOT NULL,
+    is_key boolean NOT NULL,
+    subject text NOT NULL,
+    registry_id integer NOT NULL,
+    definition text NOT NULL,
+    PRIMARY KEY (sink_id, source, version, is_key)
+);
+
 SELECT pg_catalog.pg_extension_config_dump('kafka_sink.sink_definition', '');
 SELECT pg_catalog.pg_extension_config_dump('kafka_sink.table_definition', 'WHERE NOT dropped');
+SELECT pg_catalog.pg_extension_config_dump('kafka_sink.table_version',
+    'WHERE (sink_id, source) IN (SELECT sink_id, source FROM kafka_sink.table_definition WHERE NOT dropped)');
+SELECT pg_catalog.pg_extension_config_dump('kafka_sink.registered_schema',
+    'WHERE (sink_id, source) IN (SELECT sink_id, source FROM kafka_sink.table_definition WHERE NOT dropped)');
 
 --
 -- State.  It describes this database in this cluster, so it stays out of dumps.  There are no
@@ -260,6 +292,25 @@ SELECT s.name, t.source, t.topic,
          FROM kafka_sink.table_scan
         WHERE sink_id = s.id AND source = t.source::pg_catalog.oid) scans;
 
+CREATE VIEW kafka_sink.schemas WITH (security_barrier) AS
+SELECT s.name, v.source, v.version, value.subject, value.registry_id,
+       coalesce(value.definition,
+                CASE WHEN (s.effective_options || t.options) ->> 'format' NOT IN ('avro', 'protobuf')
+                     THEN shown.columns::text END) AS definition,
+       v.effective_from, shown.columns, v.changes,
+       key.subject AS key_subject, key.registry_id AS key_registry_id,
+       key.definition AS key_definition
+  FROM kafka_sink.visible_sink s
+  JOIN kafka_sink.table_definition t ON t.sink_id = s.id AND NOT t.dropped
+  JOIN kafka_sink.table_version v ON (v.sink_id, v.source) = (t.sink_id, t.source)
+  LEFT JOIN kafka_sink.registered_schema value
+         ON (value.sink_id, value.source, value.version) = (v.sink_id, v.source, v.version)
+        AND NOT value.is_key
+  LEFT JOIN kafka_sink.registered_schema key
+         ON (key.sink_id, key.source, key.version) = (v.sink_id, v.source, v.version) AND key.is_key,
+       LATERAL (SELECT coalesce(pg_catalog.jsonb_agg(field - '{id, position, sent_as}'::text[]), '[]')
+                  FROM pg_catalog.jsonb_array_elements(v.fields) field) shown (columns);
+
 CREATE VIEW kafka_sink.health WITH (security_barrier) AS
 SELECT s.name, h.* FROM kafka_sink.visible_sink s, kafka_sink.sink_health(s.id) h;
 
@@ -294,7 +345,7 @@ END
 $$;
 
 GRANT SELECT ON kafka_sink.sinks, kafka_sink.tables, kafka_sink.health, kafka_sink.stats,
-    kafka_sink.epochs, kafka_sink.history, kafka_sink.options TO PUBLIC;
+    kafka_sink.epochs, kafka_sink.schemas, kafka_sink.history, kafka_sink.options TO PUBLIC;
 
 --
 -- Event triggers.  They fire whatever session_replication_role is.
@@ -302,6 +353,9 @@ GRANT SELECT ON kafka_sink.sinks, kafka_sink.tables, kafka_sink.health, kafka_si
 
 CREATE FUNCTION kafka_sink.after_alter()
 RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_alter';
+
+CREATE FUNCTION kafka_sink.after_reshape()
+RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_reshape';
 
 CREATE FUNCTION kafka_sink.after_drop()
 RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_drop';
@@ -312,6 +366,14 @@ WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER TYPE', 'ALTER INDEX', 
              'ALTER MATERIALIZED VIEW', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE SCHEMA')
 EXECUTE FUNCTION kafka_sink.after_alter();
 ALTER EVENT TRIGGER kafka_sink_after_alter ENABLE ALWAYS;
+
+-- Triggers fire in the order of their names, so this one sees only what was not refused.
+CREATE EVENT TRIGGER kafka_sink_after_reshape ON ddl_command_end
+WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER TYPE', 'ALTER INDEX', 'ALTER VIEW',
+             'ALTER MATERIALIZED VIEW', 'ALTER DOMAIN', 'ALTER SCHEMA', 'COMMENT', 'CREATE INDEX',
+             'CREATE VIEW')
+EXECUTE FUNCTION kafka_sink.after_reshape();
+ALTER EVENT TRIGGER kafka_sink_after_reshape ENABLE ALWAYS;
 
 CREATE EVENT TRIGGER kafka_sink_after_drop ON sql_drop EXECUTE FUNCTION kafka_sink.after_drop();
 ALTER EVENT TRIGGER kafka_sink_after_drop ENABLE ALWAYS;

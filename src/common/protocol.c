@@ -148,6 +148,31 @@ ks_decode_writer_status(KsBytes payload, KsWriterStatus *message)
 }
 
 void
+ks_encode_registered(KsBuffer *out, const KsRegistered *message)
+{
+	ks_put_u32(out, message->source_oid);
+	ks_put_u32(out, message->version);
+	ks_put_u32(out, message->is_key);
+	ks_put_u32(out, message->registry_id);
+	ks_put_string(out, message->subject);
+	ks_put_string(out, message->definition);
+}
+
+bool
+ks_decode_registered(KsBytes payload, KsRegistered *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->source_oid = ks_get_u32(&in);
+	message->version = ks_get_bounded(&in, INT32_MAX);
+	message->is_key = ks_get_bounded(&in, 1);
+	message->registry_id = ks_get_bounded(&in, INT32_MAX);
+	message->subject = ks_get_string(&in);
+	message->definition = ks_get_string(&in);
+	return ks_reader_done(&in);
+}
+
+void
 ks_encode_peek(KsBuffer *out, const KsPeek *message)
 {
 	ks_put_string(out, message->topic);

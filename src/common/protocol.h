@@ -50,6 +50,7 @@ typedef enum KsMessageType
 	KS_MSG_EPOCH_DONE, /* KsEpochDone, in the order of the epochs */
 	KS_MSG_PROGRESS,   /* KsProgressReply */
 	KS_MSG_MESSAGE,	   /* KsPeekedMessage */
+	KS_MSG_REGISTERED, /* KsRegistered; before the EPOCH_DONE of the first row that it covers */
 	KS_MSG_FINDING,	   /* KsFinding */
 } KsMessageType;
 
@@ -101,6 +102,17 @@ typedef struct KsWriterStatus
 	KsError problem; /* what it is waiting out by itself; of kind NONE when all is well */
 } KsWriterStatus;
 
+/* The rows of this version of a table go out under this schema of the registry. */
+typedef struct KsRegistered
+{
+	uint32_t source_oid; /* this and the version are the KsSchema's */
+	uint32_t version;
+	bool is_key; /* else it is that of the values */
+	uint32_t registry_id;
+	const char *subject;
+	const char *definition;
+} KsRegistered;
+
 typedef struct KsPeek
 {
 	const char *topic;
@@ -141,6 +153,8 @@ extern void ks_encode_writer_status(KsBuffer *out, const KsWriterStatus *message
 extern bool ks_decode_writer_status(KsBytes payload, KsWriterStatus *message);
 extern void ks_encode_error(KsBuffer *out, const KsError *message);
 extern bool ks_decode_error(KsBytes payload, KsError *message);
+extern void ks_encode_registered(KsBuffer *out, const KsRegistered *message);
+extern bool ks_decode_registered(KsBytes payload, KsRegistered *message);
 extern void ks_encode_peek(KsBuffer *out, const KsPeek *message);
 extern bool ks_decode_peek(KsBytes payload, KsPeek *message);
 extern void ks_encode_peeked_message(KsBuffer *out, const KsPeekedMessage *message);

@@ -87,7 +87,8 @@ typedef struct KsSchema
 	KsField *fields;
 	uint32_t nfields;
 
-	uint32_t version; /* of the table, as in kafka_sink.schemas; from 1 */
+	uint32_t version;	 /* of the table, as in kafka_sink.schemas; from 1 */
+	uint32_t source_oid; /* which, unlike the id, stays when other tables come and go */
 } KsSchema;
 
 extern void ks_schema_encode(KsBuffer *out, const KsSchema *schema);

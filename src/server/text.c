@@ -17,50 +17,69 @@ ks_to_utf8(const char *text)
 	return pg_server_to_any(text, (int) strlen(text), PG_UTF8);
 }
 
-static void
-append_character(StringInfo out, const char *utf8, int length, Oid conversion)
+static bool
+needs_conversion(void)
 {
-	int encoding = GetDatabaseEncoding();
-	unsigned char converted[MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH + 1];
+	return GetDatabaseEncoding() != PG_UTF8 && GetDatabaseEncoding() != PG_SQL_ASCII;
+}
 
-	if (length == 1 || encoding == PG_UTF8 || encoding == PG_SQL_ASCII)
-		appendBinaryStringInfo(out, utf8, length);
+static void
+append_character(StringInfo out, KsBytes character, int from, int to, Oid conversion)
+{
+	unsigned char converted[MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH + 1];
+	int length = (int) character.length;
+
+	if (!IS_HIGHBIT_SET(character.data[0]) || !needs_conversion())
+		appendBinaryStringInfo(out, character.data, length);
 	else if (OidIsValid(conversion) &&
-			 pg_do_encoding_conversion_buf(conversion, PG_UTF8, encoding,
-										   (unsigned char *) unconstify(char *, utf8), length,
-										   converted, sizeof(converted), true) == length)
+			 pg_do_encoding_conversion_buf(conversion, from, to,
+										   (unsigned char *) unconstify(char *, character.data),
+										   length, converted, sizeof(converted), true) == length)
 		appendStringInfoString(out, (char *) converted);
 	else
 		appendStringInfoChar(out, '?');
 }
 
-char *
-ks_from_utf8(KsBytes utf8)
+static char *
+convert_lossily(KsBytes text, int from, int to)
 {
 	Oid conversion = InvalidOid;
 	StringInfoData out;
 
 	/* Finding the conversion reads the catalogs. */
-	if (GetDatabaseEncoding() != PG_UTF8 && IsTransactionState())
-		conversion = FindDefaultConversionProc(PG_UTF8, GetDatabaseEncoding());
+	if (needs_conversion() && IsTransactionState())
+		conversion = FindDefaultConversionProc(from, to);
 
 	initStringInfo(&out);
-	while (utf8.length > 0)
+	while (text.length > 0)
 	{
-		int available = (int) Min(utf8.length, MAX_MULTIBYTE_CHAR_LEN);
-		int length = pg_encoding_verifymbchar(PG_UTF8, utf8.data, available);
+		int available = (int) Min(text.length, MAX_MULTIBYTE_CHAR_LEN);
+		int length = pg_encoding_verifymbchar(from, text.data, available);
 
 		if (length > 0)
-			append_character(&out, utf8.data, length, conversion);
+			append_character(&out, (KsBytes){text.data, length}, from, to, conversion);
 		else
 		{
 			appendStringInfoChar(&out, '?');
 			length = 1;
 		}
-		utf8.data += length;
-		utf8.length -= length;
+		text.data += length;
+		text.length -= length;
 	}
 	return out.data;
+}
+
+char *
+ks_to_utf8_lossy(const char *text)
+{
+	return convert_lossily((KsBytes){text, strlen(text)},
+						   needs_conversion() ? GetDatabaseEncoding() : PG_UTF8, PG_UTF8);
+}
+
+char *
+ks_from_utf8(KsBytes utf8)
+{
+	return convert_lossily(utf8, PG_UTF8, GetDatabaseEncoding());
 }
 
 char *

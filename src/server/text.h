@@ -11,6 +11,9 @@
 /* Raises an error if there is no UTF-8 form.  May return its argument. */
 extern const char *ks_to_utf8(const char *text);
 
+/* Raises none: what has no UTF-8 form becomes "?". */
+extern char *ks_to_utf8_lossy(const char *text);
+
 /* For display, so any bytes will do: what the database cannot hold becomes "?". */
 extern char *ks_from_utf8(KsBytes utf8);
 extern char *ks_string_from_utf8(const char *utf8);

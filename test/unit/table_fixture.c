@@ -12,7 +12,8 @@
 KsSchema *
 fixture_schema(uint32_t id, const KsField *fields, uint32_t nfields)
 {
-	KsSchema schema = {id, "db", "public", "t", "topic", {0}, (KsField *) fields, nfields, 1};
+	KsSchema schema = {id,		"db", "public", "t", "topic", {0}, (KsField *) fields,
+					   nfields, 1,	  16384};
 	KsSchema *decoded;
 	KsBuffer payload;
 	KsError err;

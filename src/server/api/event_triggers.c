@@ -2,7 +2,7 @@
  * event_triggers.c
  *		Keeps definitions in step with DDL, and refuses DDL that would break a sink.
  *
- * These run for every role's DDL, so they cost one query where no sink has a table.  They take
+ * These run for every role's DDL, so each costs one query where no sink has a table.  They take
  * no lock on a sink: the DDL's lock on the table keeps alter_sink() out.  Columns are followed by
  * name, never by number: in a restored dump, the stored numbers are those of another database.
  */
@@ -18,8 +18,10 @@
 #include "common/option_table.h"
 #include "server/api/arguments.h"
 #include "server/api/option_input.h"
+#include "server/api/reshape.h"
 #include "server/api/source.h"
 #include "server/catalog/access.h"
+#include "server/catalog/ddl_reach.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/catalog/search.h"
@@ -27,6 +29,7 @@
 #include "server/worker/control.h"
 
 KS_SQL_FUNCTION(ks_sql_after_alter);
+KS_SQL_FUNCTION(ks_sql_after_reshape);
 KS_SQL_FUNCTION(ks_sql_after_drop);
 
 /* A table that was dropped, or one of its columns. */
@@ -268,6 +271,14 @@ ks_sql_after_alter(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+Datum
+ks_sql_after_reshape(PG_FUNCTION_ARGS)
+{
+	if (has_work(fcinfo))
+		ks_reshape_follow(ks_ddl_reach_of_command());
+	PG_RETURN_VOID();
+}
+
 static List *
 dropped_objects(void)
 {
@@ -341,7 +352,12 @@ ks_sql_after_drop(PG_FUNCTION_ARGS)
 	List *objects;
 	ListCell *cell;
 
-	if (!has_work(fcinfo) || (objects = dropped_objects()) == NIL)
+	if (!has_work(fcinfo))
+		PG_RETURN_VOID();
+
+	/* First, so that a dropped table gets its last version while it is still the sink's. */
+	ks_reshape_follow(ks_ddl_reach_of_drop());
+	if ((objects = dropped_objects()) == NIL)
 		PG_RETURN_VOID();
 
 	foreach(cell, objects)

@@ -18,10 +18,12 @@
 #include "server/api/commands.h"
 #include "server/api/option_input.h"
 #include "server/api/privileges.h"
+#include "server/api/reshape.h"
 #include "server/api/server_check.h"
 #include "server/api/source.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
+#include "server/catalog/version.h"
 #include "server/worker/control.h"
 
 static void
@@ -120,6 +122,21 @@ add_tables(const pg_uuid_t *id, const List *relids, const KsOptions *options)
 	}
 }
 
+/* Start the sink as it now stands, with a version of each table for its first rows. */
+static void
+start(const pg_uuid_t *id, KsNewSlot *slot, bool snapshot)
+{
+	const KsSinkDef *sink = ks_definition_load(id);
+	ListCell *cell;
+
+	foreach(cell, sink->tables)
+	{
+		if (!((KsTableDef *) lfirst(cell))->dropped)
+			(void) ks_version_record(lfirst(cell));
+	}
+	ks_control_start(sink, slot, snapshot);
+}
+
 static void
 advise(const KsOptionList *list, const KsOptions *options)
 {
@@ -168,7 +185,7 @@ ks_command_create(const KsCreateSink *command)
 		ks_edit_set_created_table(&id, linitial_oid(relids));
 
 	ks_history_add(&id, KS_HISTORY_ACTION, "created by %s", GetUserNameFromId(GetUserId(), false));
-	ks_control_start(ks_definition_load(&id), slot, true);
+	start(&id, slot, true);
 	advise(&list, &options);
 }
 
@@ -195,10 +212,11 @@ check_tables(const KsSinkDef *sink, bool snapshot, bool locked)
  * The others may have been restored from a dump, which renumbers columns.
  */
 static void
-refresh_tables(const KsSinkDef *sink)
+refresh_tables(KsSinkDef *sink)
 {
 	ListCell *cell;
 
+	ks_reshape_adopt_restored(sink);
 	foreach(cell, sink->tables)
 	{
 		const KsTableDef *table = lfirst(cell);
@@ -209,7 +227,10 @@ refresh_tables(const KsSinkDef *sink)
 			ks_definition_forget_table(&sink->id, table->relid);
 		}
 		else
+		{
 			(void) ks_edit_refresh_columns(&sink->id, table->relid);
+			ks_edit_set_numbering(&sink->id, table->relid, &table->numbering);
+		}
 	}
 }
 
@@ -238,5 +259,5 @@ ks_command_resync(const char *name, bool snapshot)
 		snapshot ? "resynchronized by %s"
 				 : "resynchronized by %s without a snapshot: undelivered changes are given up",
 		GetUserNameFromId(GetUserId(), false));
-	ks_control_start(ks_definition_load(&sink->id), slot, snapshot);
+	start(&sink->id, slot, snapshot);
 }

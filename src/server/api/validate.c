@@ -14,6 +14,7 @@
 #include "server/api/option_input.h"
 #include "server/api/privileges.h"
 #include "server/api/request.h"
+#include "server/api/reshape.h"
 #include "server/api/rows.h"
 #include "server/api/server_check.h"
 #include "server/api/source.h"
@@ -112,21 +113,6 @@ validate_tables(KsRows *rows, const KsSinkDef *sink)
 	return sound;
 }
 
-/* In a restored dump, the stored names are out of step with the attribute numbers until resync. */
-static void
-use_present_column_names(KsTableDef *table, TupleDesc desc)
-{
-	table->ncolumn_names = desc->natts;
-	table->column_names = palloc(desc->natts * sizeof(char *));
-	for (int i = 0; i < desc->natts; i++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(desc, i);
-
-		table->column_names[i] =
-			attribute->attisdropped ? "" : ks_to_utf8(pstrdup(NameStr(attribute->attname)));
-	}
-}
-
 static void
 send_schemas(KsRequest *request, const KsSinkDef *sink, const List *tables)
 {
@@ -143,7 +129,6 @@ send_schemas(KsRequest *request, const KsSinkDef *sink, const List *tables)
 
 		if (source == NULL)
 			continue;
-		use_present_column_names(table, RelationGetDescr(source));
 		shape = ks_shape_build(source, table, schema_id++);
 		relation_close(source, AccessShareLock);
 		ks_request_send(request, KS_MSG_SCHEMA, ks_shape_schema(shape));
@@ -173,11 +158,12 @@ validate_kafka(KsRows *rows, const KsSinkDef *sink, const List *tables)
 }
 
 static void
-validate_sink(KsRows *rows, const KsSinkDef *sink)
+validate_sink(KsRows *rows, KsSinkDef *sink)
 {
 	const KsProblem *forbidden = ks_privileges_check_wrapper(sink->owner);
 	List *tables;
 
+	ks_reshape_adopt_restored(sink);
 	put_problem(rows, forbidden);
 	validate_state(rows, sink);
 	put_problem(rows, ks_options_check_timeout(&sink->option_list, &sink->options));

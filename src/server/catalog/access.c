@@ -42,6 +42,12 @@ ks_uuid_param(const pg_uuid_t *value)
 }
 
 KsParam
+ks_oid_param(Oid value)
+{
+	return ks_param(OIDOID, ObjectIdGetDatum(value));
+}
+
+KsParam
 ks_int8_param(uint64 value)
 {
 	return ks_param(INT8OID, Int64GetDatum((int64) value));

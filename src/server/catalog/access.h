@@ -34,6 +34,7 @@ typedef struct KsParam
 extern KsParam ks_param(Oid type, Datum value);
 extern KsParam ks_text_param(const char *text); /* NULL gives a null */
 extern KsParam ks_uuid_param(const pg_uuid_t *value);
+extern KsParam ks_oid_param(Oid value);
 extern KsParam ks_int8_param(uint64 value);
 extern KsParam ks_bytea_param(const bytea *value); /* likewise */
 

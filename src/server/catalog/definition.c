@@ -14,7 +14,8 @@
 
 /* One statement, so that the sink and its tables are read under one snapshot. */
 #define DEFINITION_QUERY \
-	"SELECT s.*, t.source, t.topic, t.options AS table_options, t.column_names, t.dropped" \
+	"SELECT s.*, t.source, t.topic, t.options AS table_options, t.column_names," \
+	"       t.numbering, t.dropped" \
 	"  FROM kafka_sink.sink_definition s" \
 	"  LEFT JOIN kafka_sink.table_definition t ON t.sink_id = s.id"
 
@@ -43,6 +44,7 @@ read_table(const KsSinkDef *sink, uint64 row)
 {
 	KsTableDef *table = palloc0(sizeof(KsTableDef));
 
+	table->sink_id = sink->id;
 	table->relid = DatumGetObjectId(ks_catalog_datum(row, "source"));
 	table->topic = ks_catalog_text(row, "topic");
 	table->dropped = DatumGetBool(ks_catalog_datum(row, "dropped"));
@@ -51,6 +53,7 @@ read_table(const KsSinkDef *sink, uint64 row)
 	ks_options_from_jsonb(&table->option_list, table->own_options);
 	parse_options(&table->option_list, &table->options);
 	read_column_names(table, DatumGetArrayTypeP(ks_catalog_datum(row, "column_names")));
+	table->numbering = ks_numbering_from_array(ks_catalog_datum(row, "numbering"));
 	return table;
 }
 
@@ -105,8 +108,12 @@ ks_definition_load_by_name(const char *name)
 void
 ks_definition_forget_table(const pg_uuid_t *id, Oid relid)
 {
-	ks_catalog_execute("DELETE FROM kafka_sink.table_definition WHERE ctid IN"
-					   " (SELECT ctid FROM kafka_sink.table_definition"
-					   "   WHERE sink_id = $1 AND source = $2 AND dropped FOR UPDATE SKIP LOCKED)",
-					   KS_PARAMS(ks_uuid_param(id), ks_param(OIDOID, ObjectIdGetDatum(relid))));
+	ks_catalog_execute(
+		"WITH gone AS (DELETE FROM kafka_sink.table_definition WHERE ctid IN"
+		"   (SELECT ctid FROM kafka_sink.table_definition"
+		"     WHERE sink_id = $1 AND source = $2 AND dropped FOR UPDATE SKIP LOCKED)"
+		"   RETURNING sink_id, source),"
+		" versions AS (DELETE FROM kafka_sink.table_version WHERE (sink_id, source) IN (TABLE gone))"
+		" DELETE FROM kafka_sink.registered_schema WHERE (sink_id, source) IN (TABLE gone)",
+		KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid)));
 }

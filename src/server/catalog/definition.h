@@ -11,10 +11,12 @@
 #include "utils/uuid.h"
 
 #include "common/options.h"
+#include "server/catalog/numbering.h"
 
 /* Option lists, the topic and column names are in UTF-8, ready for the writer. */
 typedef struct KsTableDef
 {
+	pg_uuid_t sink_id;
 	Oid relid;
 	const char *topic;
 	Jsonb *own_options;		  /* as stored */
@@ -27,6 +29,7 @@ typedef struct KsTableDef
 	 */
 	const char **column_names;
 	int ncolumn_names;
+	KsNumbering numbering;
 
 	bool dropped; /* gone, but its last rows may not be delivered yet */
 } KsTableDef;

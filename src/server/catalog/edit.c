@@ -18,12 +18,6 @@
 	"ARRAY(SELECT CASE WHEN attisdropped THEN '' ELSE attname::text END FROM pg_attribute" \
 	"       WHERE attrelid = $2 AND attnum > 0 ORDER BY attnum)"
 
-static KsParam
-oid_param(Oid oid)
-{
-	return ks_param(OIDOID, ObjectIdGetDatum(oid));
-}
-
 static void
 push_string(JsonbParseState **state, JsonbIteratorToken token, const char *utf8)
 {
@@ -61,7 +55,7 @@ database_lc_monetary(void)
 					   "  FROM pg_db_role_setting, unnest(setconfig) item"
 					   " WHERE setrole = 0 AND setdatabase IN (0, $1)"
 					   "   AND starts_with(item, 'lc_monetary=') ORDER BY setdatabase DESC",
-					   KS_PARAMS(oid_param(MyDatabaseId))) > 0 ||
+					   KS_PARAMS(ks_oid_param(MyDatabaseId))) > 0 ||
 		ks_catalog_run("SELECT setting FROM pg_settings WHERE name = 'lc_monetary'"
 					   "   AND source IN ('default', 'configuration file', 'command line')",
 					   NULL) > 0 ||
@@ -79,12 +73,13 @@ ks_edit_add_sink(const char *name, Oid owner, const KsOptionList *options, pg_uu
 	bool added;
 
 	ks_catalog_open(&catalog);
-	added = ks_catalog_run("INSERT INTO kafka_sink.sink_definition"
-						   " (id, name, owner, options, lc_monetary)"
-						   " VALUES (gen_random_uuid(), $1, $2, $3, $4)"
-						   " ON CONFLICT (name) DO NOTHING RETURNING id",
-						   KS_PARAMS(ks_text_param(name), oid_param(owner), options_param(options),
-									 ks_text_param(database_lc_monetary()))) > 0;
+	added =
+		ks_catalog_run("INSERT INTO kafka_sink.sink_definition"
+					   " (id, name, owner, options, lc_monetary)"
+					   " VALUES (gen_random_uuid(), $1, $2, $3, $4)"
+					   " ON CONFLICT (name) DO NOTHING RETURNING id",
+					   KS_PARAMS(ks_text_param(name), ks_oid_param(owner), options_param(options),
+								 ks_text_param(database_lc_monetary()))) > 0;
 	if (added)
 		*id = *DatumGetUUIDP(ks_catalog_datum(0, "id"));
 	ks_catalog_close(&catalog);
@@ -116,7 +111,7 @@ void
 ks_edit_set_created_table(const pg_uuid_t *id, Oid relid)
 {
 	ks_catalog_execute("UPDATE kafka_sink.sink_definition SET created_table = $2 WHERE id = $1",
-					   KS_PARAMS(ks_uuid_param(id), oid_param(relid)));
+					   KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid)));
 }
 
 Oid
@@ -128,6 +123,8 @@ ks_edit_remove_sink(const pg_uuid_t *id)
 
 	ks_catalog_open(&catalog);
 	ks_catalog_run("DELETE FROM kafka_sink.table_definition WHERE sink_id = $1", params);
+	ks_catalog_run("DELETE FROM kafka_sink.table_version WHERE sink_id = $1", params);
+	ks_catalog_run("DELETE FROM kafka_sink.registered_schema WHERE sink_id = $1", params);
 	if (ks_catalog_run("DELETE FROM kafka_sink.sink_definition WHERE id = $1"
 					   " RETURNING created_table",
 					   params) > 0)
@@ -142,7 +139,7 @@ ks_edit_add_table(const pg_uuid_t *id, Oid relid, const char *topic)
 	ks_catalog_execute("INSERT INTO kafka_sink.table_definition"
 					   " (sink_id, source, topic, options, column_names)"
 					   " VALUES ($1, $2, $3, '{}', " COLUMN_NAMES ")",
-					   KS_PARAMS(ks_uuid_param(id), oid_param(relid), ks_text_param(topic)));
+					   KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid), ks_text_param(topic)));
 }
 
 void
@@ -150,7 +147,7 @@ ks_edit_set_topic(const pg_uuid_t *id, Oid relid, const char *topic)
 {
 	ks_catalog_execute("UPDATE kafka_sink.table_definition SET topic = $3"
 					   " WHERE sink_id = $1 AND source = $2",
-					   KS_PARAMS(ks_uuid_param(id), oid_param(relid), ks_text_param(topic)));
+					   KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid), ks_text_param(topic)));
 }
 
 void
@@ -158,7 +155,16 @@ ks_edit_set_table_options(const pg_uuid_t *id, Oid relid, const KsOptionList *op
 {
 	ks_catalog_execute("UPDATE kafka_sink.table_definition SET options = $3"
 					   " WHERE sink_id = $1 AND source = $2",
-					   KS_PARAMS(ks_uuid_param(id), oid_param(relid), options_param(options)));
+					   KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid), options_param(options)));
+}
+
+void
+ks_edit_set_numbering(const pg_uuid_t *id, Oid relid, const KsNumbering *numbering)
+{
+	ks_catalog_execute("UPDATE kafka_sink.table_definition SET numbering = $3"
+					   " WHERE sink_id = $1 AND source = $2",
+					   KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid),
+								 ks_param(INT8ARRAYOID, ks_numbering_to_array(numbering))));
 }
 
 bool
@@ -167,7 +173,7 @@ ks_edit_refresh_columns(const pg_uuid_t *id, Oid relid)
 	return ks_catalog_execute("UPDATE kafka_sink.table_definition SET column_names = now.names"
 							  "  FROM (SELECT " COLUMN_NAMES " COLLATE \"default\") now (names)"
 							  " WHERE sink_id = $1 AND source = $2 AND column_names <> now.names",
-							  KS_PARAMS(ks_uuid_param(id), oid_param(relid))) > 0;
+							  KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid))) > 0;
 }
 
 void
@@ -178,5 +184,5 @@ ks_edit_mark_dropped(const pg_uuid_t *id, Oid relid)
 					   "   WHERE id = $1 AND created_table = $2)"
 					   " UPDATE kafka_sink.table_definition SET dropped = true"
 					   "  WHERE sink_id = $1 AND source = $2",
-					   KS_PARAMS(ks_uuid_param(id), oid_param(relid)));
+					   KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid)));
 }

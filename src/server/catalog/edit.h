@@ -26,6 +26,7 @@ extern Oid ks_edit_remove_sink(const pg_uuid_t *id);
 extern void ks_edit_add_table(const pg_uuid_t *id, Oid relid, const char *topic);
 extern void ks_edit_set_topic(const pg_uuid_t *id, Oid relid, const char *topic);
 extern void ks_edit_set_table_options(const pg_uuid_t *id, Oid relid, const KsOptionList *options);
+extern void ks_edit_set_numbering(const pg_uuid_t *id, Oid relid, const KsNumbering *numbering);
 
 /* Store the names that the table's columns have now.  False if they were stored already. */
 extern bool ks_edit_refresh_columns(const pg_uuid_t *id, Oid relid);

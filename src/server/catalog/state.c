@@ -11,7 +11,6 @@
 #include "server/catalog/access.h"
 #include "server/catalog/state.h"
 
-#define OID_PARAM(value) ks_param(OIDOID, ObjectIdGetDatum(value))
 #define BOOL_PARAM(value) ks_param(BOOLOID, BoolGetDatum(value))
 #define LSN_PARAM(value) ks_param(PG_LSNOID, LSNGetDatum(value))
 
@@ -88,7 +87,7 @@ ks_state_reset(const KsState *state)
 		"   scan_at_start, next_epoch)"
 		" SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, coalesce(max(next_epoch), 1) FROM old",
 		KS_PARAMS(ks_uuid_param(&state->sink_id), ks_int8_param(state->system_identifier),
-				  OID_PARAM(state->database_oid), ks_text_param(state->slot_name),
+				  ks_oid_param(state->database_oid), ks_text_param(state->slot_name),
 				  ks_text_param(state->transactional_id), ks_text_param(state->progress_topic),
 				  BOOL_PARAM(state->progress_topic_generated),
 				  ks_bytea_param(state->start_snapshot), BOOL_PARAM(state->scan_at_start)));
@@ -184,9 +183,10 @@ ks_scan_insert(const pg_uuid_t *sink_id, KsScanDef *scan, double rows_estimated)
 				   "  (sink_id, number, source, leaf, filenode, blocks, snapshot, rows_estimated)"
 				   " SELECT $1, coalesce(max(number), 0) + 1, $2, $3, $4, $5, $6, $7"
 				   "  FROM kafka_sink.table_scan WHERE sink_id = $1 RETURNING number",
-				   KS_PARAMS(ks_uuid_param(sink_id), OID_PARAM(scan->source), OID_PARAM(scan->leaf),
-							 OID_PARAM(scan->filenode), ks_int8_param(scan->blocks),
-							 ks_bytea_param(scan->snapshot), estimate));
+				   KS_PARAMS(ks_uuid_param(sink_id), ks_oid_param(scan->source),
+							 ks_oid_param(scan->leaf), ks_oid_param(scan->filenode),
+							 ks_int8_param(scan->blocks), ks_bytea_param(scan->snapshot),
+							 estimate));
 	scan->number = DatumGetUInt32(ks_catalog_datum(0, "number"));
 	ks_catalog_close(&catalog);
 }

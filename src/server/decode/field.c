@@ -9,11 +9,13 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_conversion.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "commands/comment.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -25,6 +27,7 @@
 #include "server/text.h"
 
 #define DEFAULT_MONEY_SCALE 2
+#define MAX_DOC_BYTES 8192
 
 /* The types whose datums we read ourselves. */
 static const struct
@@ -228,6 +231,18 @@ add_type(KsFieldTree *tree, Oid type, int32 typmod, bool as_text, int depth)
 	return index;
 }
 
+/* The past cannot be mended, so no comment may stop a sink: not by its length, nor by its bytes. */
+static const char *
+comment_on(Form_pg_attribute attribute)
+{
+	char *comment = GetComment(attribute->attrelid, RelationRelationId, attribute->attnum);
+
+	if (comment == NULL)
+		return "";
+	comment[pg_mbcliplen(comment, (int) strlen(comment), MAX_DOC_BYTES)] = '\0';
+	return ks_to_utf8_lossy(comment);
+}
+
 static void
 add_attribute(KsFieldTree *tree, Form_pg_attribute attribute, bool as_text, int depth)
 {
@@ -235,7 +250,9 @@ add_attribute(KsFieldTree *tree, Form_pg_attribute attribute, bool as_text, int 
 	KsField *field = &tree->fields[index];
 
 	field->label = ks_to_utf8(pstrdup(NameStr(attribute->attname)));
-	field->attnum = field->number = attribute->attnum;
+	field->attnum = attribute->attnum;
+	field->number = ks_numbering_get(tree->numbering, attribute->attrelid, attribute->attnum);
+	field->doc = comment_on(attribute);
 	tree->readers[index].attnum = attribute->attnum;
 
 	/* A table's constraints do not bind the values of its row type. */

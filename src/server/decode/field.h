@@ -10,6 +10,7 @@
 #include "nodes/pg_list.h"
 
 #include "common/schema.h"
+#include "server/catalog/numbering.h"
 
 /* Where the text of a TEXT or JSON field comes from. */
 typedef enum KsTextSource
@@ -44,6 +45,7 @@ typedef struct KsFieldReader
 
 typedef struct KsFieldTree
 {
+	const KsNumbering *numbering; /* set before the first column is added */
 	KsField *fields;
 	KsFieldReader *readers;
 	uint32 count;

@@ -18,6 +18,7 @@
 #include "server/decode/selection.h"
 #include "server/decode/shape.h"
 #include "server/decode/value.h"
+#include "server/decode/version_at.h"
 #include "server/decode/virtual.h"
 #include "server/text.h"
 
@@ -151,7 +152,8 @@ encode_schema(KsShape *shape, Relation source, const KsTableDef *table)
 	schema.database = ks_to_utf8(database);
 	schema.namespace_name = ks_to_utf8(namespace_of(source));
 	schema.table = ks_to_utf8(RelationGetRelationName(source));
-	schema.version = 1;
+	schema.source_oid = table->relid;
+	schema.version = ks_version_at(table);
 	schema.topic = table->topic;
 	schema.options = table->option_list;
 
@@ -190,6 +192,7 @@ ks_shape_build(Relation source, const KsTableDef *table, uint32 schema_id)
 	shape->name = psprintf("%s.%s", namespace_of(source), RelationGetRelationName(source));
 	shape->natts = attributes->natts;
 	shape->columns = palloc(attributes->natts * sizeof(ShapeColumn));
+	shape->tree.numbering = &table->numbering;
 
 	push_error_context(&error_context, shape);
 	for (int i = 0; i < attributes->natts; i++)

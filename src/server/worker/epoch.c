@@ -17,6 +17,7 @@
 #include "server/worker/epoch.h"
 #include "server/worker/identity.h"
 #include "server/worker/progress.h"
+#include "server/worker/registered.h"
 #include "server/worker/report.h"
 #include "server/worker/worker.h"
 
@@ -43,6 +44,8 @@ static struct
 	uint64 nconfirmed;
 	KsPosition last_ended;
 	bool has_delivered;
+	uint64 flush_number; /* confirmed and not yet answered; else 0 */
+	uint64 flushed_epoch;
 
 	TimestampTz split_from; /* like open.first_shipped_at, but forgiving a stall */
 	int timeout_ms;			/* what a Kafka transaction has to stay within */
@@ -106,16 +109,19 @@ ks_epoch_start(void)
 	update_status();
 }
 
-static void
-confirm_flush(const Epoch *epoch, TimestampTz now)
+/* The caller may look at the views next. */
+void
+ks_epoch_confirm_flush(TimestampTz now)
 {
-	/* The caller may look at the views next. */
+	if (epochs.flush_number == 0 || ks_registered_are_pending())
+		return;
 	ks_report_publish(now);
 	LWLockAcquire(ks_registry->lock, LW_EXCLUSIVE);
-	ks_worker.entry->flushes_done = epoch->flush_number;
-	ks_worker.entry->flushed_epoch = epoch->report.epoch;
+	ks_worker.entry->flushes_done = epochs.flush_number;
+	ks_worker.entry->flushed_epoch = epochs.flushed_epoch;
 	LWLockRelease(ks_registry->lock);
 	ConditionVariableBroadcast(&ks_registry->changed);
+	epochs.flush_number = 0;
 }
 
 static void
@@ -154,7 +160,11 @@ epoch_done(const KsEpochDone *done, TimestampTz now)
 		(done->records > 0 || epoch->flush_number != 0))
 		ks_report_running();
 	if (epoch->flush_number != 0)
-		confirm_flush(epoch, now);
+	{
+		epochs.flush_number = epoch->flush_number;
+		epochs.flushed_epoch = epoch->report.epoch;
+		ks_epoch_confirm_flush(now);
+	}
 }
 
 const KsLinkHandler ks_epoch_handler = {.epoch_done = epoch_done, .is_waiting = is_waiting};

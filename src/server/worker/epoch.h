@@ -30,6 +30,9 @@ extern void ks_epoch_end(KsEpochReason reason, uint64 flush_number);
  */
 extern TimestampTz ks_epoch_tend(TimestampTz now, bool caught_up);
 
+/* Answer the flush that a confirmed epoch carried, unless schemas are still to be stored. */
+extern void ks_epoch_confirm_flush(TimestampTz now);
+
 /* With exactly-once, commit the position alone, and wait for that. */
 extern void ks_epoch_commit_barrier(void);
 

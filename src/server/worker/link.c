@@ -12,6 +12,7 @@
 #include "server/text.h"
 #include "server/worker/identity.h"
 #include "server/worker/link.h"
+#include "server/worker/registered.h"
 #include "server/worker/report.h"
 #include "server/worker/worker.h"
 #include "server/worker/writer_process.h"
@@ -183,7 +184,7 @@ take_reply(KsMessageType type, KsBytes payload, TimestampTz now)
 		link_state.awaited = 0;
 		link_state.reply = payload;
 	}
-	else
+	else if (type != KS_MSG_REGISTERED || !ks_registered_take(payload))
 		reject_reply(type);
 }
 

@@ -16,6 +16,7 @@
 #include "server/worker/crash_marker.h"
 #include "server/worker/epoch.h"
 #include "server/worker/recovery.h"
+#include "server/worker/registered.h"
 #include "server/worker/report.h"
 #include "server/worker/run.h"
 #include "server/worker/snapshots.h"
@@ -193,8 +194,9 @@ take_turn(void)
 	ks_tables_tend(now);
 	serve_flush();
 	epoch_at = ks_epoch_tend(now, caught_up);
-	if (ks_epoch_reserve() || ks_report_has_notes())
+	if (ks_epoch_reserve() || ks_report_has_notes() || ks_registered_are_pending())
 		ks_worker_save_state();
+	ks_epoch_confirm_flush(now);
 	if (caught_up)
 	{
 		note_caught_up(now);

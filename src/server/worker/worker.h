@@ -63,7 +63,8 @@ extern void ks_worker_check_interrupts(void);
 extern void ks_worker_begin(void);
 extern void ks_worker_commit(void);
 
-/* Store the state and the waiting history notes, durably, in a transaction of their own. */
+/* Store the state, and the notes and schemas that are waiting, durably, in a transaction of their
+ * own. */
 extern void ks_worker_save_state(void);
 
 #endif

@@ -1,0 +1,19 @@
+/*
+ * reshape.h
+ *		Follows DDL with new versions of the tables that it reaches.
+ */
+#ifndef KS_RESHAPE_H
+#define KS_RESHAPE_H
+
+#include "server/catalog/definition.h"
+
+/* Record the versions of these tables in every sink, and warn of what consumers may not survive. */
+extern void ks_reshape_follow(const List *relids);
+
+/*
+ * In a restored dump, what is stored by attribute number is out of date until resync().  Put
+ * that right in "sink", in memory.
+ */
+extern void ks_reshape_adopt_restored(KsSinkDef *sink);
+
+#endif
