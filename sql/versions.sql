@@ -51,6 +51,14 @@ ALTER TABLE store.t RENAME name TO "Title";
 ALTER TABLE store.t ALTER id TYPE text USING id::text, DROP CONSTRAINT t_id_check;
 ALTER TABLE address RENAME zip TO code;
 
+-- But not of what consumers do not see.
+BEGIN;
+SELECT kafka_sink.alter_sink('s', '{"columns.exclude": "ok", "columns.as.text": "a"}');
+ALTER TABLE store.t RENAME ok TO hidden;
+ALTER TABLE store.t ALTER hidden TYPE bytea USING NULL;
+ALTER TABLE address RENAME code TO zip;
+ROLLBACK;
+
 SELECT version, change FROM kafka_sink.schemas, jsonb_array_elements(changes) WITH ORDINALITY AS c (change, n)
  ORDER BY version, n;
 SELECT c ->> 'path' AS path, c -> 'number' AS number

@@ -12,6 +12,8 @@
 #include "server/catalog/search.h"
 #include "server/catalog/state.h"
 #include "server/catalog/version.h"
+#include "server/decode/selection.h"
+#include "server/text.h"
 
 /* A dump holds definitions, but no state. */
 static bool
@@ -26,16 +28,32 @@ uses_registry(const KsTableDef *table)
 	return table->options.format == KS_FORMAT_AVRO || table->options.format == KS_FORMAT_PROTOBUF;
 }
 
+/* Would a new name or type of this field show in messages?  Options have followed any rename. */
+static bool
+shows(const KsOptions *options, const KsTableChange *change)
+{
+	const char *column = ks_to_utf8_lossy(change->after->column);
+	bool is_name = change->type == KS_COLUMN_RENAMED;
+
+	if (ks_name_list_has(&options->text_columns, column) &&
+		(!is_name || ks_outline_field_is_nested(change->after)))
+		return false;
+	if (ks_name_list_has(&options->key_columns, column))
+		return true;
+	return ks_selection_sends(options, column) &&
+		   !(is_name && (options->format == KS_FORMAT_CSV || options->format == KS_FORMAT_RAW));
+}
+
 /* What consumers will see of a change that they may not survive; else NULL. */
 static const char *
 describe_hazard(const KsTableDef *table, const KsTableChange *change)
 {
 	const char *name = ks_source_name(table->relid);
 
-	if (change->type == KS_COLUMN_RENAMED)
+	if (change->type == KS_COLUMN_RENAMED && shows(&table->options, change))
 		return psprintf("column %s of table %s is now sent as %s", change->before->path, name,
 						change->after->path);
-	if (change->type == KS_TYPE_CHANGED &&
+	if (change->type == KS_TYPE_CHANGED && shows(&table->options, change) &&
 		strcmp(change->before->sent_as, change->after->sent_as) != 0)
 		return psprintf("column %s of table %s is now sent as type %s instead of %s",
 						change->after->path, name, change->after->type, change->before->type);

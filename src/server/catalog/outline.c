@@ -71,6 +71,7 @@ add_attribute(Walk *walk, Form_pg_attribute attribute, const KsOutlineField *par
 	field->attnum = attribute->attnum;
 	field->number = ks_numbering_get(walk->numbering, field->relation, field->attnum);
 	field->name = pstrdup(NameStr(attribute->attname));
+	field->column = parent ? parent->column : field->name;
 	quoted = quote_identifier(field->name);
 	field->path = parent ? psprintf("%s.%s", parent->path, quoted) : quoted;
 	field->id = psprintf("%s%s%d", parent ? parent->id : "", parent ? "." : "", field->number);

@@ -23,6 +23,7 @@ typedef struct KsOutlineField
 	bool nullable;
 
 	/* Where it is in this database.  Not stored. */
+	const char *column; /* that it is, or is nested in */
 	Oid relation;
 	AttrNumber attnum;
 } KsOutlineField;

@@ -63,8 +63,8 @@ option_name_of(const KsTableDef *table, Form_pg_attribute column)
 	return ks_to_utf8(pstrdup(NameStr(column->attname)));
 }
 
-static bool
-is_sent(const KsOptions *options, const char *name)
+bool
+ks_selection_sends(const KsOptions *options, const char *name)
 {
 	if (options->value_column != NULL)
 		return strcmp(options->value_column, name) == 0;
@@ -95,7 +95,7 @@ ks_selection_add_column(const KsSelection *selection, KsFieldTree *tree, Form_pg
 	const KsOptions *options = &selection->table->options;
 	const char *name = option_name_of(selection->table, column);
 	uint32 key_position = key_position_of(selection, column->attnum);
-	bool sent = is_sent(options, name);
+	bool sent = ks_selection_sends(options, name);
 	bool needed = key_position > 0 || is_routed_by(options, name);
 	bool as_text = ks_name_list_has(&options->text_columns, name);
 	bool copy_text = sent && !as_text && options->format == KS_FORMAT_CSV &&

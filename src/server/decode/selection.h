@@ -19,6 +19,9 @@ typedef struct KsSelection
 
 extern KsSelection ks_selection_of(Relation source, const KsTableDef *table);
 
+/* Is the column of this name, in UTF-8, part of the value? */
+extern bool ks_selection_sends(const KsOptions *options, const char *name);
+
 /* Add the fields that a column needs, which may be none. */
 extern void ks_selection_add_column(const KsSelection *selection, KsFieldTree *tree,
 									Form_pg_attribute column);
