@@ -30,7 +30,8 @@ static const char on_properties[] =
 
 static const char on_superusers[] =
 	"\n### For superusers\n\n"
-	"While a sink has one of these, only a superuser can change its brokers or its properties.\n\n";
+	"While a sink has one of these, only a superuser can change its brokers, its properties or\n"
+	"how it reaches its registry.\n\n";
 
 static void
 print_values(const KsOptionSpec *spec)

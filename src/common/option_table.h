@@ -30,6 +30,9 @@ extern const KsOptionType ks_keyword_option;	   /* const char *: the name of one
 extern const KsOptionType ks_column_option;		   /* const char *: one column's name, as it is */
 extern const KsOptionType ks_columns_option;	   /* KsNameList */
 extern const KsOptionType ks_brokers_option;	   /* const char * */
+extern const KsOptionType ks_urls_option;		   /* KsNameList, with no final slashes */
+extern const KsOptionType ks_user_info_option;	   /* const char * */
+extern const KsOptionType ks_token_option;		   /* const char * */
 extern const KsOptionType ks_topic_option;		   /* const char * */
 extern const KsOptionType ks_topic_pattern_option; /* const char * */
 
@@ -49,6 +52,9 @@ struct KsOptionSpec
 	size_t offset;
 	const char *default_value; /* NULL leaves the field zero */
 	bool per_table;
+	bool connects; /* says where the sink connects, or as whom */
+	bool superuser_only;
+	bool secret; /* its type must never quote a value */
 	int min;
 	int max;
 	const KsChoice *choices;

@@ -3,13 +3,14 @@
  *		Parses the values of options, and spells them canonically.
  *
  * Parsing a canonical spelling gives the value that it was made from, and nothing here depends
- * on the locale.  No option of these types is secret, so errors may quote the value.
+ * on the locale.  An error quotes a value only if no secret can be in it.
  */
 #include "common/option_table.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "common/alloc.h"
 #include "common/topic_name.h"
@@ -19,6 +20,8 @@
 
 /* As many as a table can have. */
 #define MAX_COLUMNS 1600
+
+#define MAX_URLS 16
 
 static bool
 fail_value(const KsOptionSpec *spec, const char *value, KsError *err)
@@ -34,6 +37,13 @@ static bool
 fail_because(const KsOptionSpec *spec, const char *value, const char *reason, KsError *err)
 {
 	fail_value(spec, value, err);
+	return ks_detail(err, "%s", reason);
+}
+
+static bool
+fail_unquoted(const KsOptionSpec *spec, const char *reason, KsError *err)
+{
+	ks_fail(err, KS_ERROR_INVALID, "invalid value for sink option \"%s\"", spec->name);
 	return ks_detail(err, "%s", reason);
 }
 
@@ -265,18 +275,24 @@ ks_name_list_has(const KsNameList *list, const char *name)
 	return false;
 }
 
-/* The names follow the array in one allocation. */
+/* Returns the room for the items of "value", which follows the array in one allocation. */
+static char *
+allocate_list(KsNameList *list, const char *value)
+{
+	size_t length = strlen(value);
+	size_t most = length / 2 + 1;
+
+	list->names = ks_alloc(most * sizeof(char *) + length + 1);
+	return (char *) (list->names + most);
+}
+
 static bool
 parse_columns(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
 {
 	KsNameList *list = field;
-	size_t length = strlen(value);
-	size_t most = length / 2 + 1;
 	const char *rest = value;
-	char *name;
+	char *name = allocate_list(list, value);
 
-	list->names = ks_alloc(most * sizeof(char *) + length + 1);
-	name = (char *) (list->names + most);
 	do
 	{
 		rest = read_item(rest, name);
@@ -293,7 +309,7 @@ parse_columns(const KsOptionSpec *spec, const char *value, void *field, KsError 
 }
 
 static void
-spell_columns(const KsOptionSpec *spec, const void *field, KsBuffer *out)
+spell_list(const KsOptionSpec *spec, const void *field, KsBuffer *out)
 {
 	const KsNameList *list = field;
 
@@ -301,7 +317,7 @@ spell_columns(const KsOptionSpec *spec, const void *field, KsBuffer *out)
 		ks_name_list_append(out, list->names[i]);
 }
 
-const KsOptionType ks_columns_option = {"list", parse_columns, spell_columns};
+const KsOptionType ks_columns_option = {"list", parse_columns, spell_list};
 
 /* [protocol://]host[:port], with an IPv6 address in brackets. */
 static bool
@@ -343,8 +359,7 @@ parse_brokers(const KsOptionSpec *spec, const char *value, void *field, KsError 
 		return true;
 
 	/* Someone may have written user:password@host, so the value is not quoted. */
-	ks_fail(err, KS_ERROR_INVALID, "invalid value for sink option \"%s\"", spec->name);
-	ks_detail(err, "Expected addresses of the form host:port, separated by commas.");
+	fail_unquoted(spec, "Expected addresses of the form host:port, separated by commas.", err);
 	return ks_hint(err, "For example, \"kafka1:9092,kafka2:9092\".");
 }
 
@@ -359,6 +374,89 @@ spell_brokers(const KsOptionSpec *spec, const void *field, KsBuffer *out)
 }
 
 const KsOptionType ks_brokers_option = {"list", parse_brokers, spell_brokers};
+
+static bool
+is_visible_ascii(const char *text)
+{
+	while (*text > ' ' && *text < 0x7F)
+		text++;
+	return *text == '\0';
+}
+
+static bool
+is_base_url(char *url)
+{
+	size_t scheme_bytes = strcspn(url, ":") + strlen("://");
+	char *path;
+	char first;
+	bool valid;
+
+	if ((strncasecmp(url, "http://", scheme_bytes) != 0 &&
+		 strncasecmp(url, "https://", scheme_bytes) != 0) ||
+		strstr(url, "://") == NULL || !is_visible_ascii(url) || strpbrk(url, "@?#\\") != NULL)
+		return false;
+	path = url + scheme_bytes + strcspn(url + scheme_bytes, "/");
+	first = *path;
+	*path = '\0';
+	valid = is_broker_address(url);
+	*path = first;
+	return valid;
+}
+
+static bool
+parse_urls(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	KsNameList *list = field;
+	const char *rest = value;
+	char *url = allocate_list(list, value);
+
+	do
+	{
+		rest = read_item(rest, url);
+		if (rest == NULL || !is_base_url(url))
+		{
+			fail_unquoted(
+				spec,
+				"Expected URLs of the form http[s]://host[:port][/path], separated by commas.",
+				err);
+			return ks_hint(
+				err, "%s",
+				strchr(value, '@') != NULL
+					? "Give credentials in \"schema.registry.basic.auth.user.info\", which is never shown."
+					: "For example, \"http://registry:8081\".");
+		}
+		if (list->count == MAX_URLS)
+			return fail_unquoted(spec, "There are more than 16 URLs.", err);
+		for (char *last = url + strlen(url) - 1; *last == '/'; last--)
+			*last = '\0';
+		list->names[list->count++] = url;
+		url += strlen(url) + 1;
+	} while (*rest++ == ',');
+	return true;
+}
+
+const KsOptionType ks_urls_option = {"list", parse_urls, spell_list};
+
+static bool
+parse_user_info(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	*(const char **) field = value;
+	return strchr(value, ':') != NULL || fail_unquoted(spec, "Expected user:password.", err);
+}
+
+const KsOptionType ks_user_info_option = {"text", parse_user_info, NULL};
+
+/* It goes into a header as it is. */
+static bool
+parse_token(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	*(const char **) field = value;
+	return (value[0] != '\0' && is_visible_ascii(value)) ||
+		   fail_unquoted(spec, "Expected the token alone, in ASCII, with no spaces or line ends.",
+						 err);
+}
+
+const KsOptionType ks_token_option = {"text", parse_token, NULL};
 
 static bool
 parse_topic(const KsOptionSpec *spec, const char *value, void *field, KsError *err)

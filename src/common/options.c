@@ -68,7 +68,7 @@ ks_options_free(KsOptions *options)
 	{
 		KsNameList *list = field_of(options, spec);
 
-		if (spec->type != &ks_columns_option)
+		if (spec->type != &ks_columns_option && spec->type != &ks_urls_option)
 			continue;
 		ks_free(list->names);
 		*list = (KsNameList){0};
@@ -138,6 +138,45 @@ check_exactly_once(const KsOptions *options, KsError *err)
 					  options->transaction_timeout_ms, err);
 }
 
+static bool
+check_not_both(const char *one, const void *one_value, const char *other, const void *other_value,
+			   KsError *err)
+{
+	if (one_value == NULL || other_value == NULL)
+		return true;
+	ks_fail(err, KS_ERROR_INVALID,
+			"sink options \"schema.registry.%s\" and \"schema.registry.%s\" cannot both be set",
+			one, other);
+	return ks_hint(err, "Reset one of them.");
+}
+
+static bool
+is_given(KsPemSource source)
+{
+	return source.pem != NULL || source.location != NULL;
+}
+
+static bool
+check_registry(const KsRegistryOptions *registry, KsError *err)
+{
+	if (is_given(registry->certificate) != is_given(registry->key))
+	{
+		ks_fail(err, KS_ERROR_INVALID,
+				"a client certificate for the schema registry and its key must be given together");
+		return ks_hint(
+			err,
+			"Set \"schema.registry.ssl.certificate.pem\" and \"schema.registry.ssl.key.pem\".");
+	}
+	return check_not_both("basic.auth.user.info", registry->user_info, "bearer.token",
+						  registry->bearer_token, err) &&
+		   check_not_both("ssl.ca.pem", registry->ca.pem, "ssl.ca.location", registry->ca.location,
+						  err) &&
+		   check_not_both("ssl.certificate.pem", registry->certificate.pem,
+						  "ssl.certificate.location", registry->certificate.location, err) &&
+		   check_not_both("ssl.key.pem", registry->key.pem, "ssl.key.location",
+						  registry->key.location, err);
+}
+
 bool
 ks_options_check(const KsOptions *options, KsError *err)
 {
@@ -147,9 +186,27 @@ ks_options_check(const KsOptions *options, KsError *err)
 		return ks_hint(err, "Give the address of a broker, such as \"localhost:9092\".");
 	}
 	return check_partitioner(options, err) && ks_options_check_format(options, err) &&
+		   check_registry(&options->registry, err) &&
 		   check_less("linger.ms", options->linger_ms, "delivery.timeout.ms",
 					  options->delivery_timeout_ms, err) &&
 		   (options->guarantee != KS_EXACTLY_ONCE || check_exactly_once(options, err));
+}
+
+bool
+ks_options_check_unprivileged(const KsOptionList *list, const KsOptions *options, KsError *err)
+{
+	for (int i = 0; i < list->count; i++)
+	{
+		const KsOptionSpec *spec = ks_option_find(list->items[i].name);
+
+		if (spec == NULL || !spec->superuser_only)
+			continue;
+		ks_fail(err, KS_ERROR_FORBIDDEN, "permission denied to use sink option \"%s\"", spec->name);
+		ks_detail(err, "Only superusers may use options that read the server's files.");
+		return ks_hint(err, "Give the file's text in \"%.*s.pem\".",
+					   (int) (strrchr(spec->name, '.') - spec->name), spec->name);
+	}
+	return ks_properties_check_unprivileged(&options->properties, err);
 }
 
 const char *
@@ -189,6 +246,7 @@ bool
 ks_option_is_secret(const char *name)
 {
 	const KsProperty *property = ks_property_find(name);
+	const KsOptionSpec *spec = ks_option_find(name);
 
-	return property != NULL ? property->secret : ks_option_find(name) == NULL;
+	return property != NULL ? property->secret : spec == NULL || spec->secret;
 }

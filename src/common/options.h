@@ -96,6 +96,35 @@ typedef enum KsGuarantee
 	KS_EXACTLY_ONCE,
 } KsGuarantee;
 
+typedef enum KsSubjectStrategy
+{
+	KS_SUBJECT_TOPIC,
+	KS_SUBJECT_RECORD,
+	KS_SUBJECT_TOPIC_RECORD,
+} KsSubjectStrategy;
+
+/* A certificate or a key, as text or in a file. */
+typedef struct KsPemSource
+{
+	const char *pem;
+	const char *location;
+} KsPemSource;
+
+typedef struct KsRegistryOptions
+{
+	KsNameList urls;
+	KsSubjectStrategy strategy;
+	bool auto_register;
+	int timeout_ms;
+	const char *user_info;
+	const char *bearer_token;
+	KsPemSource ca;
+	KsPemSource certificate;
+	KsPemSource key;
+	const char *key_password;
+	int verify_host;
+} KsRegistryOptions;
+
 /* With defaults filled in.  A string with no default is NULL when unset. */
 typedef struct KsOptions
 {
@@ -125,6 +154,8 @@ typedef struct KsOptions
 	KsTimestampFormat json_timestamp_format;
 	KsNumericFormat json_numeric_format;
 
+	KsRegistryOptions registry;
+
 	KsGuarantee guarantee;
 	int epoch_interval_ms;
 	const char *transactional_id;
@@ -153,6 +184,10 @@ extern KsFormatId ks_options_key_format(const KsOptions *options);
 
 /* Is all that is required there, and do the options make sense together? */
 extern bool ks_options_check(const KsOptions *options, KsError *err);
+
+/* May a role that is not a superuser connect with these?  "options" is "list", parsed. */
+extern bool ks_options_check_unprivileged(const KsOptionList *list, const KsOptions *options,
+										  KsError *err);
 
 /* The name under which an option is stored.  NULL, with advice in *err, if it is not accepted. */
 extern const char *ks_option_canonical_name(const char *name, KsError *err);

@@ -61,7 +61,7 @@ allowed_to_all(const KsOptionList *list)
 {
 	KsOptions options;
 	bool allowed = ks_options_parse(list, &options, &err) &&
-				   ks_properties_check_unprivileged(&options.properties, &err);
+				   ks_options_check_unprivileged(list, &options, &err);
 
 	ks_options_free(&options);
 	return allowed;
@@ -92,7 +92,9 @@ test_table_is_consistent(void)
 		CHECK(spec->default_value == NULL ||
 			  spelt(spec->name, spec->default_value, spec->default_value));
 		CHECK(spec->type != &ks_integer_option || spec->default_value != NULL);
-		CHECK(!ks_option_is_secret(spec->name));
+		CHECK(ks_option_is_secret(spec->name) == spec->secret);
+		CHECK(spec->superuser_only == (strstr(spec->name, ".location") != NULL));
+		CHECK(spec->secret || strstr(spec->name, "password") == NULL);
 	}
 	for (const KsProperty *property = ks_property_table; property->name != NULL; property++)
 	{
@@ -273,6 +275,52 @@ test_canonical_spelling_is_stable(void)
 	}
 }
 
+static void
+test_registry_urls(void)
+{
+	static const char *const refused[] = {
+		"",
+		"http",
+		"https",
+		"http:",
+		"http://",
+		"http:///a",
+		"registry:8081",
+		"file:///a",
+		"ftp://a",
+		"http://a b",
+		"http://a:0",
+		"http://a/?hunter2",
+		"http://a/#b",
+		"http://a,",
+		"http://me:hunter2@a",
+	};
+
+	CHECK(spelt("schema.registry.url", " http://a:1/ , HTTPS://[::1]/b/c//",
+				"http://a:1,HTTPS://[::1]/b/c"));
+	for (size_t i = 0; i < sizeof(refused) / sizeof(refused[0]); i++)
+	{
+		CHECK(ks_option_canonical_value("schema.registry.url", refused[i], &err) == NULL);
+		CHECK(strstr(err.message, "hunter2") == NULL);
+	}
+}
+
+static void
+test_registry_credentials(void)
+{
+	CHECK(ks_option_canonical_value("schema.registry.bearer.token", "hunter2\r\nA: b", &err) ==
+		  NULL);
+	CHECK(strstr(err.message, "hunter2") == NULL);
+	CHECK(ks_option_canonical_value("schema.registry.basic.auth.user.info", "hunter2", &err) ==
+		  NULL);
+	CHECK(strstr(err.message, "hunter2") == NULL);
+	CHECK(!sensible(LIST({"bootstrap.servers", "a"}, {"schema.registry.bearer.token", "t"},
+						 {"schema.registry.basic.auth.user.info", "a:b"})));
+	CHECK(!sensible(LIST({"bootstrap.servers", "a"}, {"schema.registry.ssl.key.pem", "k"})));
+	CHECK(allowed_to_all(LIST({"schema.registry.ssl.ca.pem", "c"})));
+	CHECK(!allowed_to_all(LIST({"schema.registry.ssl.ca.location", "c"})));
+}
+
 int
 main(void)
 {
@@ -288,5 +336,7 @@ main(void)
 	RUN(test_lists_cross_the_wire);
 	RUN(test_topic_names);
 	RUN(test_canonical_spelling_is_stable);
+	RUN(test_registry_urls);
+	RUN(test_registry_credentials);
 	return tap_exit_status();
 }

@@ -167,10 +167,13 @@ ks_changes_affect_connection(const KsOptionList *changes)
 {
 	for (int i = 0; i < changes->count; i++)
 	{
-		if (ks_property_find(changes->items[i].name) != NULL)
+		const KsOptionSpec *spec = ks_option_find(changes->items[i].name);
+
+		/* Any other name is a property's. */
+		if (spec == NULL || spec->connects)
 			return true;
 	}
-	return ks_changes_include(changes, "bootstrap.servers");
+	return false;
 }
 
 static void
@@ -293,8 +296,7 @@ ks_options_accept(const char *sink_name, const pg_uuid_t *id, const KsOptionList
 		ks_report(ERROR, &err);
 
 	/* What a superuser set up may stay, but may not be pointed somewhere else. */
-	if (connection_changed && !superuser() &&
-		!ks_properties_check_unprivileged(&options->properties, &err))
+	if (connection_changed && !superuser() && !ks_options_check_unprivileged(list, options, &err))
 		ks_report(ERROR, &err);
 
 	ks_problem_report(ks_options_check_timeout(list, options));

@@ -11,6 +11,7 @@
 #include "nodes/makefuncs.h"
 #include "parser/scansup.h"
 
+#include "common/option_table.h"
 #include "common/properties.h"
 #include "server/api/syntax.h"
 
@@ -36,7 +37,13 @@ may_hold_secret(const char *text)
 		if (property->secret && strstr(folded, property->name) != NULL)
 			return true;
 	}
-	return strstr(folded, "password") != NULL || strstr(folded, "secret") != NULL;
+	for (const KsOptionSpec *spec = ks_option_table; spec->name != NULL; spec++)
+	{
+		if (spec->secret && strstr(folded, spec->name) != NULL)
+			return true;
+	}
+	return strstr(folded, "user.info") != NULL || strstr(folded, "token") != NULL ||
+		   strstr(folded, "password") != NULL || strstr(folded, "secret") != NULL;
 }
 
 static const char *
