@@ -21,7 +21,7 @@ bindir=$("$PG_CONFIG" --bindir)
 copy_programs() {
 	mkdir -p "$stage$bindir"
 	cp --dereference --remove-destination --target-directory="$stage$bindir" \
-		"$bindir"/{postgres,initdb,psql,pgbench} "$bindir"/pg_*
+		"$bindir"/{postgres,initdb,psql,pgbench,vacuumdb} "$bindir"/pg_*
 }
 
 # Leaves out any installed version of the extension.

@@ -7,10 +7,12 @@ Likewise, `registry` is a shared schema registry, and `new_registry` makes one t
 PG_CONFIG               the server to build for and test
 COPT                    more compiler flags, such as -fsanitize=undefined
 KAFKA_SINK_TEST_BROKER  host:port of a running broker to share; `make broker` starts one
+KAFKA_SINK_TEST_OLD_PG_CONFIG  the server that pg_upgrade starts from; by default PG_CONFIG's
 KAFKA_SINK_TEST_KEEP    keeps the scratch directory, with its logs and data
 """
 
 import os
+import socket
 import uuid
 from contextlib import ExitStack
 
@@ -78,6 +80,13 @@ def topic():
 
 
 @pytest.fixture
+def silent_broker():
+    """The address of a listener that accepts connections and never answers."""
+    with socket.create_server(("127.0.0.1", 0), backlog=100) as listener:
+        yield f"127.0.0.1:{listener.getsockname()[1]}"
+
+
+@pytest.fixture
 def default_brokers(request):
     """Gives the shared broker's address, and starts it only when asked."""
     return lambda: request.getfixturevalue("kafka").bootstrap
@@ -115,11 +124,21 @@ def db(new_db):
 
 @pytest.fixture
 def new_postgres(request, installation, scratch, default_brokers):
-    """Makes private servers: empty ones, base backups (`copy_of`) or standbys (`standby_of`)."""
+    """Makes private servers: empty ones, base backups (`copy_of`), standbys (`standby_of`) or
+    copies of a disk (`snapshot_of`)."""
     with ExitStack() as cleanup:
 
-        def create(settings=None, *, copy_of=None, standby_of=None, start=True, **initdb_options):
-            original = copy_of or standby_of
+        def create(
+            settings=None,
+            *,
+            copy_of=None,
+            standby_of=None,
+            snapshot_of=None,
+            installation=installation,
+            start=True,
+            **initdb_options,
+        ):
+            original = copy_of or standby_of or snapshot_of
             inherited = original.settings if original else {}
             directory = scratch / f"pg_{uuid.uuid4().hex[:8]}"
             server = Postgres(
@@ -130,7 +149,9 @@ def new_postgres(request, installation, scratch, default_brokers):
             cleanup.callback(fail_on_crash, server)
             cleanup.enter_context(server)
 
-            if original:
+            if snapshot_of:
+                server.restore_disk_snapshot(snapshot_of)
+            elif original:
                 server.restore_base_backup(original, standby=standby_of is not None)
             else:
                 server.initdb(**initdb_options)

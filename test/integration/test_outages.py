@@ -22,12 +22,7 @@ def broker(own_broker):
 
 
 def create_sinks(db, broker, options=None):
-    """One sink of each guarantee, on the same table."""
-    common = {"bootstrap.servers": broker.bootstrap, **(options or {})}
-    return [
-        db.create_sink("orders", {**common, "delivery.guarantee": guarantee}, name=name)
-        for name, guarantee in [("plain", "at-least-once"), ("exact", "exactly-once")]
-    ]
+    return db.create_sinks("orders", {"bootstrap.servers": broker.bootstrap, **(options or {})})
 
 
 def assert_delivered(db, broker, sinks):

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,19 +9,7 @@ import psycopg
 import pytest
 
 from rig import wait_for
-from rig.processes import free_port
-
-
-def children(pid):
-    """Zombies included."""
-
-    def parent(stat):
-        try:
-            return int(stat.read_text().rpartition(")")[2].split()[1])
-        except OSError:
-            return None
-
-    return [int(s.parent.name) for s in Path("/proc").glob("[0-9]*/stat") if parent(s) == pid]
+from rig.processes import children, free_port
 
 
 def is_running(pid):
@@ -45,13 +32,6 @@ def sink(db):
     sink = db.create_sink("orders")
     sink.flush()
     return sink
-
-
-@pytest.fixture
-def silent_broker():
-    """The address of a listener that accepts connections and never answers."""
-    with socket.create_server(("127.0.0.1", 0), backlog=100) as listener:
-        yield f"127.0.0.1:{listener.getsockname()[1]}"
 
 
 def test_writer_inherits_only_its_channel_and_the_log(sink):

@@ -119,6 +119,13 @@ class Database:
         self.sql("SELECT kafka_sink.create_sink(%s, %s, %s)", [name, source, Jsonb(given)])
         return self.sink(name)
 
+    def create_sinks(self, source: str, options: Mapping[str, object] | None = None) -> list[Sink]:
+        """A sink of each guarantee: "plain" is at-least-once, and "exact" exactly-once."""
+        return [
+            self.create_sink(source, {**(options or {}), "delivery.guarantee": value}, name=name)
+            for name, value in [("plain", "at-least-once"), ("exact", "exactly-once")]
+        ]
+
     def sink(self, name: str) -> Sink:
         return Sink(self, name)
 

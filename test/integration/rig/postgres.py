@@ -5,6 +5,7 @@ import signal
 import subprocess
 import uuid
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal, Self
 
@@ -59,6 +60,7 @@ class Postgres:
         self.log = ServerLog(directory / "log")
 
         self._process: subprocess.Popen[bytes] | None = None
+        self._in_namespace = False
         self._databases: dict[str, Database] = {}
         self.settings = dict(_DEFAULT_SETTINGS)
         if "output_plugin_libraries" in installation.setting_names:
@@ -91,6 +93,22 @@ class Postgres:
             options.append("--write-recovery-conf")
         self.installation.run("pg_basebackup", *options, "--pgdata", self.data)
 
+    def restore_disk_snapshot(self, original: "Postgres") -> None:
+        """Make the cluster from every file of a running one, slots included, as of one instant."""
+        with ExitStack() as thaw:
+
+            def freeze(pid: int) -> None:
+                os.kill(pid, signal.SIGSTOP)
+                thaw.callback(os.kill, pid, signal.SIGCONT)
+
+            # A frozen postmaster reaps no child, so their ids stay theirs.
+            freeze(original.pid)
+            for child in processes.children(original.pid):
+                with suppress(ProcessLookupError):
+                    freeze(child)
+            processes.run(["cp", "--archive", original.data, self.data])
+        (self.data / "postmaster.pid").unlink()
+
     def configure(self, settings: Settings) -> None:
         """Change settings, for the next reload or start."""
         self.settings.update(settings)
@@ -115,15 +133,20 @@ class Postgres:
 
     @property
     def pid(self) -> int:
+        """The postmaster's, as we see it."""
         assert self._process is not None, "the server was never started"
-        return self._process.pid
+        pid = self._process.pid
+        return wait_for(lambda: processes.children(pid))[0] if self._in_namespace else pid
 
-    def start(self) -> None:
+    def start(self, *, as_pid_1: bool = False) -> None:
+        """With `as_pid_1`, as in a container, the server's process ids differ from ours."""
         assert not self.running, "the server is running already"
+        command = processes.as_server_user([self.installation.bindir / "postgres", "-D", self.data])
+        self._in_namespace = as_pid_1
         self._process = processes.spawn(
-            processes.as_server_user([self.installation.bindir / "postgres", "-D", self.data]),
+            processes.in_pid_namespace(command) if as_pid_1 else command,
             self.log.path,
-            on_our_death=signal.SIGQUIT,
+            on_our_death=signal.SIGKILL if as_pid_1 else signal.SIGQUIT,
             env=self.installation.environment,
         )
         self.wait_until_ready()
@@ -139,8 +162,8 @@ class Postgres:
 
     def stop(self, mode: StopMode = "fast", *, timeout_s: float = 60) -> None:
         self._disconnect()
-        if self._process is not None:
-            self._process.send_signal(_STOP_SIGNALS[mode])
+        if self._process is not None and self.running:
+            os.kill(self.pid, _STOP_SIGNALS[mode])
             self._process.wait(timeout_s)
 
     def restart(self, mode: StopMode = "fast", settings: Settings | None = None) -> None:

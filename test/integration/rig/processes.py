@@ -31,6 +31,12 @@ def as_server_user(command: Command) -> Command:
     return ["setpriv", *ids, "--pdeathsig=keep", *command]
 
 
+def in_pid_namespace(command: Command) -> Command:
+    """The command runs as PID 1, and as the only child of the process that is started."""
+    user = [] if os.geteuid() == 0 else ["--map-current-user"]
+    return ["unshare", *user, "--pid", "--fork", "--kill-child=QUIT", *command]
+
+
 def give_to_server_user(path: Path) -> None:
     if os.geteuid() == 0:
         shutil.chown(path, "nobody")
@@ -69,6 +75,18 @@ def spawn(
             )
 
     return _spawner.submit(start).result()
+
+
+def children(pid: int) -> list[int]:
+    """Zombies included."""
+
+    def parent(stat: Path) -> int | None:
+        try:
+            return int(stat.read_text().rpartition(")")[2].split()[1])
+        except OSError:
+            return None
+
+    return [int(s.parent.name) for s in Path("/proc").glob("[0-9]*/stat") if parent(s) == pid]
 
 
 def descends_from(pid: int, ancestor: int) -> bool:

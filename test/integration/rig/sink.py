@@ -32,6 +32,9 @@ class Sink:
     def resume(self) -> None:
         self.database.sql("SELECT kafka_sink.resume_sink(%s)", [self.name])
 
+    def resync(self, *, snapshot: bool = True) -> None:
+        self.database.sql("SELECT kafka_sink.resync(%s, %s)", [self.name, snapshot])
+
     def drop(self) -> None:
         self.database.sql("SELECT kafka_sink.drop_sink(%s)", [self.name])
 
@@ -59,6 +62,11 @@ class Sink:
     @property
     def slot_name(self) -> str:
         return str(self._only_row("sinks")["slot_name"])
+
+    @property
+    def progress_topic(self) -> str:
+        query = "SELECT progress_topic FROM kafka_sink.sink_state WHERE slot_name = %s"
+        return str(self.database.value(query, [self.slot_name]))
 
     @property
     def worker_pid(self) -> int:
@@ -105,6 +113,13 @@ class Sink:
             timeout_s=timeout_s,
             ignoring=(psycopg.OperationalError,),
         )
+
+    def wait_for_failure(self, problem: str) -> dict[str, Any]:
+        """Wait until the sink has failed and its worker has gone, and check what it says."""
+        status = self.wait_until(state="failed", worker_pid=None)
+        assert problem in status["problem"], status["problem"]
+        assert status["needs_action"]
+        return status
 
     def _only_row(self, view: str) -> dict[str, Any]:
         rows = self.view(view)
