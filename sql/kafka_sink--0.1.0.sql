@@ -360,6 +360,23 @@ RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_reshape';
 CREATE FUNCTION kafka_sink.after_drop()
 RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_drop';
 
+-- The library drops the slots with the extension, so it has to be loaded even where it is no
+-- longer preloaded.  If its file is gone too, the extension must still be droppable.
+CREATE FUNCTION kafka_sink.before_drop()
+RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM kafka_sink.option_is_secret('topic');
+EXCEPTION WHEN undefined_file THEN
+    RAISE WARNING 'the kafka_sink library is missing'
+        USING HINT = 'Drop the replication slots that have the plugin kafka_sink.';
+END
+$$;
+
+CREATE EVENT TRIGGER kafka_sink_before_drop ON ddl_command_start
+WHEN TAG IN ('DROP EXTENSION', 'DROP SCHEMA', 'DROP OWNED')
+EXECUTE FUNCTION kafka_sink.before_drop();
+ALTER EVENT TRIGGER kafka_sink_before_drop ENABLE ALWAYS;
+
 -- The server lets the statements for indexes and views rename a table or its columns.
 CREATE EVENT TRIGGER kafka_sink_after_alter ON ddl_command_end
 WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER TYPE', 'ALTER INDEX', 'ALTER VIEW',

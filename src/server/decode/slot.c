@@ -100,6 +100,9 @@ ks_slot_drop(const char *name)
 {
 	KsSlotInfo info;
 
+	/* A session that is terminated while it starts a sink gets here with the slot still held. */
+	if (MyReplicationSlot != NULL && strcmp(NameStr(MyReplicationSlot->data.name), name) == 0)
+		ReplicationSlotRelease();
 	if (ks_slot_inspect(name, &info) && info.is_ours && info.database == MyDatabaseId)
 		ReplicationSlotDrop(name, true);
 }

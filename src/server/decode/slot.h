@@ -31,7 +31,7 @@ extern List *ks_slot_list(void);
 /* Create a slot in this database.  It is released again, also after an error. */
 extern void ks_slot_create(const char *name, bool make_ready);
 
-/* Drop a slot of ours in this database, if there is one.  Nobody may be using it. */
+/* Drop a slot of ours in this database, if there is one.  Nobody else may be using it. */
 extern void ks_slot_drop(const char *name);
 
 /* The rest work on the slot that this process has acquired. */

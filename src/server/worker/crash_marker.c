@@ -1,12 +1,14 @@
 /*
  * crash_marker.c
- *		A file that exists while a worker runs.
+ *		A file that says whether a worker is running, and how the last ones ended.
  *
- * A worker removes it at any exit, and when the postmaster ends it with SIGQUIT
- * for another process's crash or an immediate shutdown.  So a marker that is
- * found at the start was left by a worker that died by itself.  It lives in the
- * slot's directory, which goes with the slot and is in no base backup.  It is
- * advice, not data: it is never synced, and a failure to write it is ignored.
+ * A worker clears the flag at any exit, and when the postmaster ends it with
+ * SIGQUIT for another process's crash or an immediate shutdown.  So a flag that
+ * is found at the start was left by a worker that died by itself.  The count
+ * outlasts such exits, or two sinks that take turns to crash on one row would
+ * keep erasing each other's.  The file lives in the slot's directory, which goes
+ * with the slot and is in no base backup.  It is advice, not data: it is never
+ * synced, and a failure to write it is ignored.
  */
 #include "postgres.h"
 
@@ -22,6 +24,7 @@ typedef struct Marker
 	KsPosition reached;
 	KsPosition last_crash;
 	int crashes;
+	bool running;
 } Marker;
 
 static char path[MAXPGPATH];
@@ -32,7 +35,7 @@ static void
 write_marker(void)
 {
 	if (file >= 0 && pwrite(file, &marker, sizeof(marker), 0) != sizeof(marker))
-		ks_crash_marker_clear();
+		unlink(path);
 }
 
 int
@@ -41,14 +44,15 @@ ks_crash_marker_set(const char *slot_name)
 	snprintf(path, sizeof(path), "pg_replslot/%s/kafka_sink.running", slot_name);
 	ReserveExternalFD();
 	file = BasicOpenFile(path, O_RDWR | O_CREAT | O_CLOEXEC | PG_BINARY);
-	if (file >= 0 && pread(file, &marker, sizeof(marker), 0) == sizeof(marker))
+	if (file < 0 || pread(file, &marker, sizeof(marker), 0) != sizeof(marker))
+		marker = (Marker){0};
+	if (marker.running)
 	{
 		marker.crashes =
 			ks_position_precedes(&marker.last_crash, &marker.reached) ? 1 : marker.crashes + 1;
 		marker.last_crash = marker.reached;
 	}
-	else
-		marker = (Marker){0};
+	marker.running = true;
 	write_marker();
 	return marker.crashes;
 }
@@ -73,6 +77,6 @@ ks_crash_marker_forgive(void)
 void
 ks_crash_marker_clear(void)
 {
-	if (file >= 0)
-		unlink(path);
+	marker.running = false;
+	write_marker();
 }

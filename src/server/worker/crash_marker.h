@@ -7,12 +7,12 @@
 
 #include "server/position.h"
 
-/* Set the marker.  Returns how many workers in a row have crashed without getting further. */
+/* Set the marker.  Returns how many workers have crashed without getting further. */
 extern int ks_crash_marker_set(const char *slot_name);
 
 extern void ks_crash_marker_advance(const KsPosition *position);
 
-/* The worker has proved healthy, so earlier crashes no longer count. */
+/* The worker has proved healthy or was stopped, so earlier crashes no longer count. */
 extern void ks_crash_marker_forgive(void);
 
 /* This worker is not the one that crashed.  Safe in a signal handler. */

@@ -85,6 +85,7 @@ fix_settings(void)
 		{"default_transaction_isolation", "read committed"},
 		{"default_transaction_read_only", "off"},
 		{"lock_timeout", "0"},
+		{"deadlock_timeout", "100ms"}, /* so that we give way, and not a DROP EXTENSION */
 		{"transaction_timeout", "0"},
 		{"jit", "off"},
 		{"max_parallel_workers_per_gather", "0"},
