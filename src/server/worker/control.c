@@ -9,14 +9,11 @@
 #include "miscadmin.h"
 #include "replication/slot.h"
 #include "storage/proc.h"
-#include "utils/builtins.h"
 
-#include "common/protocol.h"
 #include "server/catalog/activity.h"
 #include "server/compat.h"
 #include "server/decode/scan.h"
 #include "server/settings.h"
-#include "server/text.h"
 #include "server/worker/control.h"
 #include "server/worker/identity.h"
 #include "server/worker/pending.h"
@@ -124,26 +121,10 @@ static void
 retire(const KsSinkDef *sink, const KsState *state)
 {
 	KsSlotInfo slot;
-	KsBuffer configure = {0};
-
-	if (state == NULL)
-		return;
-	if (ks_identity_is_original(state, &slot) && state->progress_topic_generated &&
-		state->token != 0)
-	{
-		KsConfigure message = {
-			.sink_name = ks_to_utf8(sink->name),
-			.sink_literal = ks_to_utf8(quote_literal_cstr(sink->name)),
-			.options = ks_identity_writer_options(sink, state, KS_EXACTLY_ONCE),
-		};
-
-		ks_buffer_init(&configure);
-		ks_encode_configure(&configure, &message);
-	}
 
 	/* In a copied database, the name is that of the original's slot. */
-	if (ks_slot_inspect(state->slot_name, &slot) && slot.database == MyDatabaseId)
-		ks_pending_drop_slot(state->slot_name, ks_buffer_bytes(&configure));
+	if (state != NULL && ks_slot_inspect(state->slot_name, &slot) && slot.database == MyDatabaseId)
+		ks_pending_drop_slot(state->slot_name, ks_leftover_plan(sink, state));
 }
 
 static void

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "replication/slot.h"
 #include "utils/builtins.h"
@@ -162,6 +163,8 @@ static void
 save(void)
 {
 	KsState *state = ks_worker.state;
+	XLogRecPtr wal_end = GetFlushRecPtr(NULL);
+	KsSlotInfo slot;
 
 	/* The transaction that holds our row may be waiting for us to leave. */
 	SetConfigOption("lock_timeout", "2s", PGC_SUSET, PGC_S_OVERRIDE);
@@ -171,6 +174,11 @@ save(void)
 	{
 		ks_slot_save();
 		state->slot_limit = MyReplicationSlot->data.confirmed_flush;
+	}
+	else if (ks_slot_inspect(state->slot_name, &slot) && slot.confirmed_lsn > wal_end)
+	{
+		/* The gap must still be seen once the WAL has grown past the slot. */
+		state->slot_limit = wal_end;
 	}
 	ks_worker_save_state();
 	if (ks_worker.outcome == KS_OUTCOME_FAIL)
@@ -242,6 +250,8 @@ ks_finish_process(int code, Datum arg)
 	/* After a FATAL error, nothing has been cleaned up yet. */
 	LWLockReleaseAll();
 	ks_link_close();
+	if (park)
+		ks_crash_marker_forgive();
 	ks_crash_marker_clear();
 	if (MyReplicationSlot != NULL)
 		ReplicationSlotRelease();

@@ -148,7 +148,7 @@ drop_all_slots(void)
 		KsSlotInfo *slot = lfirst(cell);
 
 		if (slot->is_ours && slot->database == MyDatabaseId)
-			ks_pending_drop_slot(NameStr(slot->name), (KsBytes){0});
+			ks_pending_drop_slot(NameStr(slot->name), NULL);
 	}
 }
 

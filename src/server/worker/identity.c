@@ -88,6 +88,10 @@ ks_identity_problem(const KsState *state, KsSlotInfo *slot)
 		return psprintf("replication slot \"%s\" was invalidated, as when it exceeds "
 						"max_slot_wal_keep_size, so changes after %X/%X are lost",
 						state->slot_name, LSN_FORMAT_ARGS(slot->confirmed_lsn));
+	if (slot->confirmed_lsn > GetFlushRecPtr(NULL))
+		return psprintf("replication slot \"%s\" is at %X/%X, past the end of the WAL: the "
+						"database was rewound, and changes up to that point would be skipped",
+						state->slot_name, LSN_FORMAT_ARGS(slot->confirmed_lsn));
 	if (state->slot_limit != InvalidXLogRecPtr && slot->confirmed_lsn > state->slot_limit)
 		return psprintf("replication slot \"%s\" was advanced by someone else, so changes from "
 						"%X/%X to %X/%X are lost",

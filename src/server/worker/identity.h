@@ -18,7 +18,7 @@ extern KsState *ks_identity_make(const KsSinkDef *sink, const char *slot_name);
 /* Was the state, which may be NULL, made in this database, and is its slot here? */
 extern bool ks_identity_is_original(const KsState *state, KsSlotInfo *slot);
 
-/* Why the sink cannot go on from this state and its slot; NULL if it can. */
+/* Why the sink cannot go on from this state and its slot; NULL if it can.  Not on a standby. */
 extern const char *ks_identity_problem(const KsState *state, KsSlotInfo *slot);
 
 /* What to type after any gap. */

@@ -16,11 +16,8 @@
 #include "server/decode/slot.h"
 #include "server/worker/pending.h"
 #include "server/worker/registry.h"
-#include "server/worker/writer_process.h"
 
 #define WORKER_EXIT_TIMEOUT_MS 10000
-#define DELETE_TOPIC_TIMEOUT_MS 3000
-#define REQUEST_QUEUE_BYTES ((size_t) 256 * 1024)
 
 typedef enum ActionKind
 {
@@ -37,7 +34,7 @@ typedef struct Action
 	SubTransactionId subtransaction;
 	NameData slot_name;
 	KsEntry *held;
-	KsBytes configure;
+	const KsLeftover *leftover;
 } Action;
 
 /* In TopTransactionContext. */
@@ -73,15 +70,9 @@ ks_pending_new_slot(const char *slot_name)
 }
 
 void
-ks_pending_drop_slot(const char *slot_name, KsBytes configure)
+ks_pending_drop_slot(const char *slot_name, const KsLeftover *leftover)
 {
-	Action *action = add_action(DROP_SLOT, slot_name);
-
-	if (configure.data != NULL)
-		action->configure =
-			(KsBytes){memcpy(MemoryContextAlloc(TopTransactionContext, configure.length),
-							 configure.data, configure.length),
-					  configure.length};
+	add_action(DROP_SLOT, slot_name)->leftover = leftover;
 
 	/* A crash must not bring back a sink whose slot is gone. */
 	ForceSyncCommit();
@@ -147,41 +138,28 @@ ks_pending_vacate_database(Oid database)
 }
 
 static void
-delete_progress_topic(KsBytes configure)
+delete_leftover(const Action *action)
 {
-	TimestampTz deadline =
-		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), DELETE_TOPIC_TIMEOUT_MS);
-	KsWriter *writer = ks_writer_start(REQUEST_QUEUE_BYTES);
-	size_t sent[2] = {0};
-	bool waiting =
-		ks_writer_try_send(writer, KS_MSG_CONFIGURE, configure, &sent[0]) &&
-		ks_writer_try_send(writer, KS_MSG_DELETE_PROGRESS_TOPIC, (KsBytes){"", 0}, &sent[1]);
-	KsMessageType type = KS_MSG_STATUS;
-	KsBytes payload;
+	if (action->leftover != NULL)
+		ks_leftover_delete(action->leftover);
+}
 
-	while (waiting && type == KS_MSG_STATUS && GetCurrentTimestamp() < deadline)
-	{
-		if (!ks_writer_receive(writer, &type, &payload))
-			ks_writer_wait(writer, false, 100);
-	}
-	ks_writer_stop(writer);
-	if (type != KS_MSG_DONE)
-		ereport(NOTICE, (errmsg("could not delete the sink's progress topic"),
-						 errhint("Nothing uses it any more.  Its name ends in \"-progress\".")));
+static void
+drop_slot(const Action *action)
+{
+	ks_slot_drop(NameStr(action->slot_name));
 }
 
 /* The transaction's outcome is settled, so an error here can only be a warning. */
 static void
-drop_slot(const Action *action)
+clean_up(void (*step)(const Action *), const Action *action, const char *if_failed)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	uint32 holdoff = InterruptHoldoffCount;
 
 	PG_TRY();
 	{
-		ks_slot_drop(NameStr(action->slot_name));
-		if (action->configure.data != NULL)
-			delete_progress_topic(action->configure);
+		step(action);
 	}
 	PG_CATCH();
 	{
@@ -194,7 +172,7 @@ drop_slot(const Action *action)
 		error = CopyErrorData();
 		FlushErrorState();
 		ereport(WARNING, (errmsg("could not clean up after a sink: %s", error->message),
-						  errdetail("Its replication slot is dropped in the background.")));
+						  errdetail("%s", if_failed)));
 	}
 	PG_END_TRY();
 }
@@ -234,7 +212,8 @@ finish_action(Action *action, bool committed)
 	{
 		if (committed)
 			wait_for_worker_exit(action);
-		drop_slot(action);
+		clean_up(delete_leftover, action, "Its progress topic is left in Kafka.");
+		clean_up(drop_slot, action, "Its replication slot is dropped in the background.");
 	}
 	update_entry(action, committed);
 }

@@ -7,16 +7,13 @@
 
 #include "access/xact.h"
 
-#include "common/buffer.h"
+#include "server/worker/leftover.h"
 
 /* Reserve and hold an entry for a slot about to be created; a rollback drops the slot. */
 extern bool ks_pending_new_slot(const char *slot_name);
 
-/*
- * At commit, stop the worker and drop the slot.  If there is a CONFIGURE payload, which is
- * copied, use it to try to delete the progress topic.
- */
-extern void ks_pending_drop_slot(const char *slot_name, KsBytes configure);
+/* At commit, stop the worker, try to delete the leftover, which may be NULL, and drop the slot. */
+extern void ks_pending_drop_slot(const char *slot_name, const KsLeftover *leftover);
 
 /* At commit, have the worker start afresh, or only read its tables again. */
 extern void ks_pending_restart(const char *slot_name);

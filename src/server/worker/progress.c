@@ -1,6 +1,6 @@
 /*
  * progress.c
- *		Writes and reads progress records.
+ *		Writes, reads and judges progress records.
  *
  * A record is JSON, so that an operator can read the topic.  It is a stored
  * format: a change of fields needs a new version number, and a reader for the
@@ -10,6 +10,7 @@
 
 #include "access/xlog.h"
 
+#include "server/decode/wal.h"
 #include "server/worker/progress.h"
 #include "server/worker/worker.h"
 
@@ -25,10 +26,8 @@
 typedef unsigned long long ull;
 
 static int
-write_identity(char *text)
+write_identity(char *text, const KsState *state)
 {
-	const KsState *state = ks_worker.state;
-
 	return snprintf(text, MAX_RECORD_BYTES, IDENTITY_FORMAT, (ull) state->system_identifier,
 					state->database_oid, state->slot_name);
 }
@@ -37,7 +36,7 @@ void
 ks_progress_encode(KsBuffer *out, const KsPosition *position, uint64 epoch)
 {
 	char text[MAX_RECORD_BYTES];
-	int length = write_identity(text);
+	int length = write_identity(text, ks_worker.state);
 
 	snprintf(text + length, sizeof(text) - length, POSITION_FORMAT, GetWALInsertionTimeLine(),
 			 (ull) ks_worker.state->token, (ull) epoch, LSN_FORMAT_ARGS(position->commit_lsn),
@@ -48,11 +47,11 @@ ks_progress_encode(KsBuffer *out, const KsPosition *position, uint64 epoch)
 }
 
 KsProgress
-ks_progress_decode(KsBytes record)
+ks_progress_decode(const KsState *state, KsBytes record)
 {
 	char identity[MAX_RECORD_BYTES];
 	char text[MAX_RECORD_BYTES] = "";
-	int length = write_identity(identity);
+	int length = write_identity(identity, state);
 	KsPosition position = {0};
 	uint32 timeline;
 	uint32 lsn_high;
@@ -77,4 +76,27 @@ ks_progress_decode(KsBytes record)
 	position.scan_ordinal = scan_ordinal;
 	position.scan_rows = scan_rows;
 	return (KsProgress){.is_ours = true, .token = token, .epoch = epoch, .position = position};
+}
+
+bool
+ks_progress_is_rivals(const KsProgress *progress, const KsState *state, bool is_last)
+{
+	if (!progress->is_ours)
+		return true;
+	if (progress->token == state->token || progress->token == state->inherited_token)
+		return false;
+	return is_last || KS_TOKEN_ATTEMPT(progress->token) >= KS_TOKEN_ATTEMPT(state->inherited_token);
+}
+
+bool
+ks_progress_is_in_history(const KsProgress *progress, XLogRecPtr slot_lsn)
+{
+	const KsPosition *position = &progress->position;
+
+	/* The slot only ever moves after this check, so what lies before it is our past. */
+	if (position->commit_lsn < slot_lsn)
+		return true;
+	return position->commit_crc == 0
+			   ? position->commit_lsn < GetFlushRecPtr(NULL)
+			   : ks_wal_has_record(position->commit_lsn, position->commit_crc);
 }

@@ -6,7 +6,10 @@
 #define KS_PROGRESS_H
 
 #include "common/buffer.h"
-#include "server/position.h"
+#include "server/catalog/state.h"
+
+/* A token's upper half counts a sink's attempts, and its lower half is random. */
+#define KS_TOKEN_ATTEMPT(token) ((token) >> 32)
 
 typedef struct KsProgress
 {
@@ -19,7 +22,13 @@ typedef struct KsProgress
 /* Replace the buffer's contents with a record of this worker's sink. */
 extern void ks_progress_encode(KsBuffer *out, const KsPosition *position, uint64 epoch);
 
-/* Anything that is not a record of this worker's sink counts as someone else's. */
-extern KsProgress ks_progress_decode(KsBytes record);
+/* Anything that is not a record of the sink with this state counts as someone else's. */
+extern KsProgress ks_progress_decode(const KsState *state, KsBytes record);
+
+/* Did another sink, or another copy of this one, write it?  It need not be the last record. */
+extern bool ks_progress_is_rivals(const KsProgress *progress, const KsState *state, bool is_last);
+
+/* Is its position one that this database has been at?  "slot_lsn" is where the slot stands. */
+extern bool ks_progress_is_in_history(const KsProgress *progress, XLogRecPtr slot_lsn);
 
 #endif

@@ -11,7 +11,7 @@
  * the original.  To tell our records from a copy's, which has the same identity,
  * each attempt marks its records with a new token, and stores that first.  The
  * last record then has our token or the one we found before it; any other is a
- * rival's.  A token's upper half counts attempts, and its lower half is random.
+ * rival's.
  */
 #include "postgres.h"
 
@@ -29,7 +29,7 @@
 #include "server/worker/report.h"
 #include "server/worker/worker.h"
 
-#define ATTEMPT_OF(token) ((token) >> 32)
+#define STANDBY_POLL_MS 2
 
 static void
 open_link(KsGuarantee guarantee)
@@ -56,21 +56,15 @@ static void __attribute__((noreturn)) give_way(void)
 				 quote_literal_cstr(ks_worker.sink->name)));
 }
 
-/* Is the position one that this database has been at? */
 static void
-check_history(const KsPosition *position)
+check_history(const KsProgress *progress)
 {
-	XLogRecPtr lsn = position->commit_lsn;
-
-	/* The slot only ever moves after this check, so what lies before it is our past. */
-	if (lsn < MyReplicationSlot->data.confirmed_flush ||
-		(position->commit_crc == 0 ? lsn < GetFlushRecPtr(NULL)
-								   : ks_wal_has_record(lsn, position->commit_crc)))
-		return;
-	stop_at_gap(psprintf("Kafka has a transaction, committed at %X/%X, that this database does "
-						 "not: it was rewound, restored from a disk snapshot, or promoted while "
-						 "behind",
-						 LSN_FORMAT_ARGS(lsn)));
+	if (!ks_progress_is_in_history(progress, MyReplicationSlot->data.confirmed_flush))
+		stop_at_gap(
+			psprintf("Kafka has a transaction, committed at %X/%X, that this database does "
+					 "not: it was rewound, restored from a disk snapshot, or promoted while "
+					 "behind",
+					 LSN_FORMAT_ARGS(progress->position.commit_lsn)));
 }
 
 /*
@@ -87,22 +81,20 @@ read_progress(bool fenced)
 	if (!ks_decode_progress_reply(ks_link_request(KS_MSG_READ_PROGRESS, KS_MSG_PROGRESS), &reply))
 		ks_worker_leave(KS_OUTCOME_RETRY, "the writer sent an invalid progress reply", NULL);
 	if (reply.progress.data != NULL)
-		progress = ks_progress_decode(reply.progress);
+		progress = ks_progress_decode(state, reply.progress);
 	if (!state->exactly_once)
 		return progress;
 
 	if (!reply.topic_exists || (fenced && reply.progress.data == NULL))
-		stop_at_gap(psprintf("progress topic \"%s\" was deleted, so it is unknown which changes "
-							 "after %X/%X are in Kafka",
+		stop_at_gap(psprintf("progress topic \"%s\" was deleted or emptied, or is in another Kafka "
+							 "cluster, so it is unknown which changes after %X/%X were delivered",
 							 state->progress_topic,
 							 LSN_FORMAT_ARGS(MyReplicationSlot->data.confirmed_flush)));
 	if (reply.progress.data == NULL)
 		return progress;
-	if (!progress.is_ours)
-		give_way();
-	check_history(&progress.position);
-	if (progress.token != state->token && progress.token != state->inherited_token &&
-		(fenced || ATTEMPT_OF(progress.token) >= ATTEMPT_OF(state->inherited_token)))
+	if (progress.is_ours)
+		check_history(&progress);
+	if (ks_progress_is_rivals(&progress, state, fenced))
 		give_way();
 	return progress;
 }
@@ -119,23 +111,28 @@ renew_token(const KsProgress *found)
 	if (state->token != 0 && found->token != state->token)
 		return;
 	state->inherited_token = state->token;
-	state->token = (ATTEMPT_OF(state->token) + 1) << 32 | pg_prng_uint32(&pg_global_prng_state);
+	state->token =
+		(KS_TOKEN_ATTEMPT(state->token) + 1) << 32 | pg_prng_uint32(&pg_global_prng_state);
 }
 
-/* What Kafka is about to learn of the state must survive a failover. */
-static void
-save_state_everywhere(void)
+void
+ks_await_standby(void)
 {
-	XLogRecPtr lsn;
+	XLogRecPtr lsn = XactLastCommitEnd;
 
-	ks_worker_save_state();
-	lsn = XactLastCommitEnd;
 	while (ks_wal_safe_end() < lsn)
 	{
 		ks_report_standby_wait(true);
-		ks_link_wait(10);
+		ks_link_wait(STANDBY_POLL_MS);
 	}
 	ks_report_standby_wait(false);
+}
+
+static void
+save_state_everywhere(void)
+{
+	ks_worker_save_state();
+	ks_await_standby();
 }
 
 static void
@@ -187,10 +184,7 @@ ks_recover(void)
 		open_link(KS_AT_LEAST_ONCE);
 	}
 	ks_epoch_reserve();
-	if (ks_worker.exactly_once)
-		save_state_everywhere();
-	else
-		ks_worker_save_state();
+	save_state_everywhere();
 	ks_worker.feed.position = state->position;
 	ks_epoch_start();
 

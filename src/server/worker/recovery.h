@@ -11,4 +11,10 @@
  */
 extern void ks_recover(void);
 
+/*
+ * Wait until the worker's own last commit would survive a failover.  Kafka and the slot must not
+ * get ahead of the state that explains them.
+ */
+extern void ks_await_standby(void);
+
 #endif

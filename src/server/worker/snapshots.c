@@ -16,6 +16,7 @@
 #include "server/decode/scan.h"
 #include "server/decode/slot.h"
 #include "server/worker/epoch.h"
+#include "server/worker/recovery.h"
 #include "server/worker/report.h"
 #include "server/worker/snapshots.h"
 #include "server/worker/worker.h"
@@ -83,6 +84,7 @@ scan_slice(void)
 	int rate = ks_worker.sink->options.snapshot_rows_per_second;
 	int64 allowed = rate > 0 ? Max(rate / 10, 1) : PG_INT64_MAX;
 	int64 left = allowed;
+	uint32 number = ((KsScanDef *) linitial(snapshots.scanner.pending))->number;
 	TimestampTz start;
 	TimestampTz end;
 
@@ -94,6 +96,10 @@ scan_slice(void)
 	ks_worker_commit();
 	note_end_number();
 	snapshots.head_start_ms -= TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
+
+	/* A scan may have ended early, for DDL or a replacement that the standby does not have yet. */
+	if (ks_worker.feed.position.scan_number > number)
+		ks_await_standby();
 
 	/* With no lock held, this may take as long as Kafka does. */
 	ks_epoch_ship(KS_NO_DEADLINE);

@@ -1,0 +1,193 @@
+"""A copy of a database leaves the original's sinks alone, and pg_upgrade loses no row."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+from rig import Installation, assert_same_rows, processes
+
+EXACTLY_ONCE = {"delivery.guarantee": "exactly-once"}
+
+
+@contextmanager
+def undisturbed(db, kafka, sinks):
+    """Afterwards the sinks have the same slots and writers, and have sent each row once."""
+
+    def parts(sink):
+        sink.flush()
+        return sink.slot_name, sink.writer_pid
+
+    before = [parts(sink) for sink in sinks]
+    yield
+    db.insert("orders", 10)
+    assert [parts(sink) for sink in sinks] == before
+    for sink in sinks:
+        assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json("orders"))
+        if sink.view("sinks")[0]["delivery_guarantee"] == "exactly-once":
+            assert kafka.partitions(sink.progress_topic)
+
+
+def use_and_drop(copy, kafka, problem):
+    """Do all that an operator might to the copies of the sinks "plain" and "exact"."""
+    copy.insert("orders", 5)
+    plain, exact = copy.sink("plain"), copy.sink("exact")
+    for sink in (plain, exact):
+        assert "resync" in sink.wait_for_failure(problem)["hint"]
+        assert problem in copy.error("SELECT kafka_sink.flush(%s)", [sink.name]).message_primary
+        sink.pause()
+        sink.resume()
+        sink.alter({"topic": f"{copy.topic(sink.name)}.copy"})
+        sink.wait_for_failure(problem)
+    plain.drop()
+    exact.resync()
+    exact.flush()
+    assert_same_rows(kafka.read_committed(exact.topic), copy.rows_as_json("orders"))
+    copy.sql("DROP EXTENSION kafka_sink")
+
+
+def test_restored_dump_stays_quiet(db, new_db, kafka):
+    db.create_orders(rows=100)
+    sinks = db.create_sinks("orders")
+    copy = new_db(extension=False)
+    run = db.server.installation.run
+    with undisturbed(db, kafka, sinks):
+        dump = run("pg_dump", db.server.conninfo(db.name))
+        run("psql", "--set=ON_ERROR_STOP=1", db.server.conninfo(copy.name), stdin=dump)
+        definitions = "SELECT name, owner, source, topic, options FROM kafka_sink.sinks ORDER BY 1"
+        assert copy.rows(definitions) == db.rows(definitions)
+        use_and_drop(copy, kafka, "restored from a dump")
+
+
+def test_database_made_from_a_template_stays_quiet(db, new_db, kafka):
+    db.create_orders(rows=100)
+    sinks = db.create_sinks("orders")
+    for sink in sinks:
+        sink.flush()
+    db.close()
+    copies = [new_db(extension=False), new_db(extension=False)]
+    for copy in copies:
+        db.server.admin.sql(f"DROP DATABASE {copy.name}")
+        db.server.admin.sql(f"CREATE DATABASE {copy.name} TEMPLATE {db.name}")
+
+    with undisturbed(db, kafka, sinks):
+        use_and_drop(copies[0], kafka, "a copy of one in another database")
+        copies[1].sink("exact").drop()
+        copies[1].close()
+        db.server.admin.sql(f"DROP DATABASE {copies[1].name}")
+
+
+@pytest.fixture
+def original(new_postgres):
+    db = new_postgres().create_database()
+    db.create_orders(rows=100)
+    return db
+
+
+def test_restored_base_backup_stays_quiet(original, new_postgres, kafka):
+    sinks = original.create_sinks("orders")
+    sinks.append(original.create_sink("orders", EXACTLY_ONCE, name="dropped"))
+    with undisturbed(original, kafka, sinks):
+        copy = new_postgres(copy_of=original.server).database(original.name)
+        copy.sink("dropped").drop()
+        use_and_drop(copy, kafka, "restored backup")
+
+
+def test_disk_snapshot_gives_way_once_the_original_has_moved_on(original, new_postgres, kafka):
+    names = ["resynced", "dropped", "dropped_unseen"]
+    sinks = [original.create_sink("orders", EXACTLY_ONCE, name=name) for name in names]
+    with undisturbed(original, kafka, sinks):
+        server = new_postgres({"kafka_sink.enabled": "off"}, snapshot_of=original.server)
+        original.insert("orders", 10)
+        for sink in sinks:
+            sink.flush()
+
+        copy = server.database(original.name)
+        copy.insert("orders", 5000)
+        copy.sink("dropped_unseen").drop()
+        server.reload({"kafka_sink.enabled": "on"})
+        for name in names[:2]:
+            copy.sink(name).wait_for_failure("restored from a disk snapshot")
+        copy.sink("dropped").drop()
+
+        # Nor is a weaker guarantee a way round the check.
+        sink = copy.sink("resynced")
+        sink.alter({"delivery.guarantee": "at-least-once", "topic": copy.topic("copy")})
+        sink.resume()
+        sink.wait_for_failure("restored from a disk snapshot")
+        sink.resync()
+        sink.flush()
+        assert_same_rows(kafka.read_committed(sink.topic), copy.rows_as_json("orders"))
+        assert sum("another copy of this database" in notice for notice in copy.notices) == 3
+
+
+def test_disk_snapshot_that_starts_first_takes_over_with_no_duel(original, new_postgres, kafka):
+    loser = original.create_sink("orders", EXACTLY_ONCE)
+    loser.flush()
+    copy = new_postgres(snapshot_of=original.server).database(original.name)
+    with undisturbed(copy, kafka, [copy.sink("orders")]):
+        original.insert("orders", 5)
+        loser.wait_for_failure("another writer has taken over")
+        loser.drop()
+
+
+@pytest.fixture
+def old_installation(installation, scratch):
+    pg_config = os.environ.get("KAFKA_SINK_TEST_OLD_PG_CONFIG")
+    if not pg_config:
+        return installation
+    (scratch / "old").mkdir()
+    return Installation(scratch / "old", pg_config)
+
+
+def upgrade(old, new):
+    def checksums(server):
+        control = server.installation.run("pg_controldata", server.data)
+        return control.partition("checksum version:")[2].split()[0] != "0"
+
+    if checksums(new) and not checksums(old):
+        new.installation.run("pg_checksums", "--disable", "--no-sync", new.data)
+    command = [
+        *("env", f"--chdir={new.directory}", new.installation.bindir / "pg_upgrade"),
+        *("--old-bindir", old.installation.bindir, "--old-datadir", old.data),
+        *("--new-bindir", new.installation.bindir, "--new-datadir", new.data),
+        *("--username=postgres", "--link", "--no-sync"),
+    ]
+    processes.run(processes.as_server_user(command), env=new.installation.environment)
+    shutil.rmtree(old.data)
+
+
+def test_pg_upgrade_by_the_documented_steps_sends_each_row_once(
+    new_postgres, old_installation, kafka
+):
+    old = new_postgres(installation=old_installation)
+    db = old.create_database()
+    db.create_orders(rows=100)
+    db.sql("ALTER TABLE orders DROP status")
+    sinks = db.create_sinks("orders", {"key.column": "note"})
+    db.insert("orders", 10)
+
+    epochs = [sink.flush() for sink in sinks]
+    db.sql("SELECT kafka_sink.pause_sink(name) FROM kafka_sink.sinks")
+    for sink in sinks:
+        sink.wait_until(state="paused")
+    db.sql("SELECT pg_drop_replication_slot(slot_name) FROM kafka_sink.sinks")
+    old.stop()
+    new = new_postgres(start=False, own_identity=True)
+    upgrade(old, new)
+    new.start()
+
+    db = new.database(db.name)
+    sinks = [db.sink(sink.name) for sink in sinks]
+    for sink in sinks:
+        sink.wait_for_failure("as after pg_upgrade")
+        sink.resync(snapshot=False)
+        sink.resume()
+    db.insert("orders", 10)
+    for sink, epoch in zip(sinks, epochs, strict=True):
+        assert sink.flush() > epoch
+        messages = kafka.read(sink.topic)
+        assert_same_rows([message.json() for message in messages], db.rows_as_json("orders"))
+        assert all(message.key.decode() == message.json()["note"] for message in messages)
+        assert any("without a snapshot" in entry["detail"] for entry in sink.view("history"))

@@ -1,0 +1,217 @@
+"""Kafka never gets ahead of a standby, and a promotion either goes on or names its gap."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rig import assert_same_rows, processes, wait_for
+
+EXACTLY_ONCE = {"delivery.guarantee": "exactly-once"}
+
+
+class Pair:
+    """A primary with a table, and its standby, which is asynchronous to begin with."""
+
+    def __init__(self, new_postgres):
+        self.primary = new_postgres({"wal_keep_size": "256MB"})
+        self.db = self.primary.create_database()
+        self.db.create_orders(rows=100)
+        self.db.sql("SELECT pg_create_physical_replication_slot('standby', true)")
+        settings = {"primary_slot_name": "standby", "hot_standby_feedback": "on"}
+        self.standby = new_postgres(settings, standby_of=self.primary)
+        self.standby_db = self.standby.database(self.db.name)
+
+    def make_synchronous(self):
+        self.primary.reload({"synchronous_standby_names": self.standby.name})
+        wait_for(lambda: self.db.column("SELECT sync_state FROM pg_stat_replication") == ["sync"])
+
+        # The primary learns how far the standby has come from its next reply.
+        self.db.sql("SELECT pg_logical_emit_message(true, 'test', '')")
+
+    def carry_slots(self):
+        """With the server's own means where it has them, or else by copying, as Patroni does."""
+        slots = self.db.column("SELECT slot_name FROM kafka_sink.sinks")
+        if self.primary.installation.major_version >= 17:
+            wait_for(lambda: self._synchronize_slots() == len(slots), "the slots' copies")
+            return
+        self.standby.wait_for_replay(self.primary)
+        self.standby.stop()
+        for slot in slots:
+            directory = self.standby.data / "pg_replslot" / slot
+            directory.mkdir()
+            processes.give_to_server_user(directory)
+            state = self.primary.data / "pg_replslot" / slot / "state"
+            (directory / "state").write_bytes(state.read_bytes())
+            processes.give_to_server_user(directory / "state")
+        self.standby.start()
+        self.standby.wait_for_replay(self.primary)
+
+    def _synchronize_slots(self):
+        self.db.sql("SELECT txid_current()")
+        self.db.sql("CHECKPOINT")
+        self.standby.wait_for_replay(self.primary)
+        self.standby.admin.sql("SELECT pg_sync_replication_slots()")
+        return self.standby.admin.value(
+            "SELECT count(*) FROM pg_replication_slots WHERE synced AND NOT temporary"
+        )
+
+    def fail_over(self):
+        self.primary.stop("immediate")
+        if not self.standby.running:
+            self.standby.start()
+        self.standby.promote()
+        return self.standby_db
+
+
+@pytest.fixture
+def pair(new_postgres):
+    return Pair(new_postgres)
+
+
+def wait_until_held_back(sink):
+    status = sink.wait_until(problem=lambda text: "waiting for a standby" in (text or ""))
+    assert not status["needs_action"]
+
+
+def assert_delivered(db, kafka, sink, *, allow_repeats=False):
+    sink.flush()
+    rows = kafka.read_committed(sink.topic)
+    assert_same_rows(rows, db.rows_as_json("orders"), allow_repeats=allow_repeats)
+
+
+def test_nothing_is_streamed_or_scanned_before_the_synchronous_standby_has_it(pair, kafka):
+    db = pair.db
+    pair.make_synchronous()
+    streaming = db.create_sinks("orders")
+    for sink in streaming:
+        sink.flush()
+    pair.standby.stop()
+
+    # Rows that sessions can see, and so a scan, although the standby does not have them.
+    db.sql("SET synchronous_commit = local")
+    db.insert("orders", 10)
+    scanning = [
+        db.create_sink("orders", name="scan"),
+        db.create_sink("orders", EXACTLY_ONCE, name="exact_scan"),
+    ]
+    with db.connect() as waiter, ThreadPoolExecutor(1) as pool:
+        commit = pool.submit(waiter.execute, "INSERT INTO orders DEFAULT VALUES")
+        try:
+            wait_for(lambda: db.rows("SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep'"))
+            for sink in streaming + scanning:
+                wait_until_held_back(sink)
+            sent = [len(kafka.read(s.topic, "read_uncommitted")) for s in streaming + scanning]
+            assert sent == [100, 100, 0, 0]
+            assert "standby" in db.error("SELECT kafka_sink.flush('plain', '0 s')").message_primary
+        finally:
+            pair.standby.start()
+        commit.result()
+    for sink in streaming + scanning:
+        assert_delivered(db, kafka, sink)
+        sink.wait_until(healthy=True)
+
+    # The hint's other way out, after a restart that forgets how far the standby had come.
+    pair.standby.stop()
+    db.insert("orders")
+    pair.primary.restart()
+    pair.primary.reload({"synchronous_standby_names": None})
+    for sink in streaming:
+        assert_delivered(db, kafka, sink)
+
+
+def test_nothing_is_sent_before_the_synchronized_standby_slots_have_it(
+    installation, request, kafka
+):
+    if installation.major_version < 17:
+        pytest.skip("synchronized_standby_slots came with PostgreSQL 17")
+    pair = request.getfixturevalue("pair")
+    pair.primary.reload({"synchronized_standby_slots": "standby"})
+    sinks = pair.db.create_sinks("orders")
+    for sink in sinks:
+        sink.flush()
+    pair.standby.stop()
+    pair.db.insert("orders", 10)
+    sinks.append(pair.db.create_sink("orders", name="scan"))
+    for sink in sinks:
+        wait_until_held_back(sink)
+    assert [len(kafka.read(sink.topic, "read_uncommitted")) for sink in sinks] == [100, 100, 0]
+
+    pair.standby.start()
+    for sink in sinks:
+        assert_delivered(pair.db, kafka, sink)
+
+
+def test_promotion_with_the_slot_goes_on_unaided(pair, kafka):
+    sinks = pair.db.create_sinks("orders")
+    for sink in sinks:
+        sink.flush()
+    pair.carry_slots()
+    pair.make_synchronous()
+    with pair.db.inserting("orders"):
+        for sink in sinks:
+            sink.wait_until(records_written=lambda count: count > 500)
+        epochs = [sink.stats()["last_committed_epoch"] for sink in sinks]
+        db = pair.fail_over()
+
+    db.insert("orders", 10)
+    assert_delivered(db, kafka, db.sink("exact"))
+    assert_delivered(db, kafka, db.sink("plain"), allow_repeats=True)
+    assert db.sink("plain").flush() > epochs[0]
+    assert db.sink("exact").flush() > epochs[1]
+
+
+def test_promotion_without_the_slot_stops_until_resync(pair, kafka):
+    for sink in pair.db.create_sinks("orders"):
+        sink.flush()
+    pair.standby.wait_for_replay(pair.primary)
+    sinks = [pair.standby_db.sink(name) for name in ("plain", "exact")]
+    for sink in sinks:
+        assert "standby" in sink.wait_until(state="paused", worker_pid=None)["problem"]
+
+    db = pair.fail_over()
+    db.insert("orders", 10)
+    for sink in sinks:
+        status = sink.wait_for_failure(
+            "is missing, so changes that were not yet delivered are lost"
+        )
+        assert f"SELECT kafka_sink.resync('{sink.name}');" in status["hint"]
+        assert len(kafka.read(sink.topic)) == 100
+        sink.resync()
+        sink.flush()
+        assert_same_rows(kafka.read_committed(sink.topic)[100:], db.rows_as_json("orders"))
+
+
+def test_promotion_of_a_standby_that_is_behind_kafka_names_the_gap(pair, kafka):
+    pair.db.create_sink("orders", EXACTLY_ONCE).flush()
+    pair.carry_slots()
+    pair.standby.stop()
+    pair.db.insert("orders", 10)
+    pair.db.sink("orders").flush()
+    pair.standby.configure({"kafka_sink.enabled": "off"})
+    db = pair.fail_over()
+
+    # The new timeline has other records where Kafka's position points, and goes far beyond.
+    db.insert("orders", 5000)
+    db.server.reload({"kafka_sink.enabled": "on"})
+    sink = db.sink("orders")
+    assert "resync" in sink.wait_for_failure("promoted while behind")["hint"]
+    assert len(kafka.read(sink.topic)) == 110
+
+
+def test_snapshot_cut_short_by_ddl_that_a_failover_undoes_is_completed(pair, kafka):
+    pair.db.insert("orders", 900)
+    sink = pair.db.create_sink("orders", {**EXACTLY_ONCE, "snapshot.rows.per.second": 10})
+    sink.wait_until(records_written=bool)
+    pair.carry_slots()
+    pair.make_synchronous()
+    sink.wait_until(healthy=True)
+    pair.standby.wait_for_replay(pair.primary)
+    pair.standby.stop()
+
+    pair.db.sql("SET synchronous_commit = local; TRUNCATE orders")
+    wait_for(lambda: any("starts again" in entry["detail"] for entry in sink.view("history")))
+    wait_until_held_back(sink)
+    db = pair.fail_over()
+    db.sink("orders").alter({"snapshot.rows.per.second": 0})
+    assert db.value("SELECT count(*) FROM orders") == 1000
+    assert_delivered(db, kafka, db.sink("orders"), allow_repeats=True)
