@@ -19,7 +19,8 @@ fuzz() {
 	say "Fuzzing with $programs/$1"
 	KAFKA_SINK_FUZZ_SEEDS=$corpus "$programs/$1" -max_total_time="${FUZZ_SECONDS:-60}" \
 		-timeout=60 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
-		-artifact_prefix="build/fuzz-findings/$1-" "$corpus" "${seeds[@]}"
+		-artifact_prefix="build/fuzz-findings/$1-" "$corpus" "${seeds[@]}" 2>&1 |
+		sed "/^#* Recommended dictionary/,/^#* End of recommended/d"
 }
 
 (($# > 0)) || mapfile -t all < <(basename --suffix=.c test/fuzz/*.c)
