@@ -8,6 +8,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Blotting out anything shorter would garble the text, and so give the secret away. */
+#define MIN_BLOTTED_BYTES 4
+
 static void __attribute__((__format__(__printf__, 2, 0)))
 set_text(char *target, const char *format, va_list args)
 {
@@ -58,4 +61,24 @@ ks_hint(KsError *err, const char *format, ...)
 	set_text(err->hint, format, args);
 	va_end(args);
 	return false;
+}
+
+void
+ks_blot_out(char *text, const char *secret)
+{
+	size_t length = strlen(secret);
+	const char *from = text;
+
+	while (length >= MIN_BLOTTED_BYTES && *from != '\0')
+	{
+		if (strncmp(from, secret, length) == 0)
+		{
+			from += length;
+			text = (char *) memset(text, '*', MIN_BLOTTED_BYTES) + MIN_BLOTTED_BYTES;
+		}
+		else
+			*text++ = *from++;
+	}
+	if (text != from)
+		*text = '\0';
 }

@@ -44,4 +44,7 @@ extern bool ks_fail(KsError *err, KsErrorKind kind, const char *format, ...) KS_
 extern bool ks_detail(KsError *err, const char *format, ...) KS_PRINTF(2);
 extern bool ks_hint(KsError *err, const char *format, ...) KS_PRINTF(2);
 
+/* Replace a secret with stars, wherever it is in words that came from elsewhere. */
+extern void ks_blot_out(char *text, const char *secret);
+
 #endif

@@ -87,9 +87,27 @@ check_key_format(const KsOptions *options, KsError *err)
 	return ks_hint(err, "Name one column, or set \"key.format\" to text.");
 }
 
+static bool
+needs_registry(KsFormatId format)
+{
+	return format == KS_FORMAT_AVRO || format == KS_FORMAT_PROTOBUF;
+}
+
+static bool
+check_has_registry(const KsOptions *options, KsError *err)
+{
+	if (options->registry.urls.count > 0 ||
+		(!needs_registry(options->format) && !needs_registry(ks_options_key_format(options))))
+		return true;
+	ks_fail(err, KS_ERROR_INVALID, "Avro and Protobuf need sink option \"schema.registry.url\"");
+	return ks_hint(err,
+				   "Give the address of a schema registry, such as \"http://localhost:8081\".");
+}
+
 bool
 ks_options_check_format(const KsOptions *options, KsError *err)
 {
 	return check_json_options(options, err) && check_value_column(options, err) &&
-		   check_columns(options, err) && check_key_format(options, err);
+		   check_columns(options, err) && check_key_format(options, err) &&
+		   check_has_registry(options, err);
 }

@@ -393,7 +393,7 @@ is_base_url(char *url)
 
 	if ((strncasecmp(url, "http://", scheme_bytes) != 0 &&
 		 strncasecmp(url, "https://", scheme_bytes) != 0) ||
-		strstr(url, "://") == NULL || !is_visible_ascii(url) || strpbrk(url, "@?#\\") != NULL)
+		!is_visible_ascii(url) || strpbrk(url, "@?#\\") != NULL)
 		return false;
 	path = url + scheme_bytes + strcspn(url + scheme_bytes, "/");
 	first = *path;

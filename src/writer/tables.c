@@ -14,6 +14,7 @@
 #include "writer/kafka/kafka.h"
 #include "writer/loop.h"
 #include "writer/partitioner.h"
+#include "writer/registry/registry.h"
 #include "writer/sink.h"
 
 #define ROW_TEXT_BYTES 512
@@ -25,6 +26,7 @@ typedef struct Table
 	KsPartitioner partitioner;
 	KsTopic *topic;
 	const KsTopicFacts *facts;
+	bool has_registry_ids;
 } Table;
 
 /* Both are indexed by schema id, and may hold NULLs. */
@@ -196,11 +198,39 @@ route(Table *table, const KsBuffer *out, KsMessage *message)
 		ks_partitioner_choose(&table->partitioner, &routing, table->facts->partitions);
 }
 
+static bool
+register_part(Table *table, const KsSchema *schema, KsMessagePart part, KsError *err)
+{
+	KsSubject subject;
+	uint32_t id;
+	bool resolved;
+
+	if (!ks_registry_subject(schema, table->envelope, part, &subject))
+		return true;
+
+	/* The rows before this one need not wait for the registry. */
+	ks_producer_submit();
+	ks_loop_serve();
+	resolved = ks_registry_resolve(&subject, &id, err);
+	if (resolved)
+		ks_envelope_set_registry_id(table->envelope, part, id);
+	ks_free(subject.name);
+	return resolved;
+}
+
+/* Only a row registers a schema, so that a subject's versions are in the order of their rows. */
+static bool
+register_schemas(Table *table, const KsSchema *schema, KsError *err)
+{
+	table->has_registry_ids = register_part(table, schema, KS_PART_KEY, err) &&
+							  register_part(table, schema, KS_PART_VALUE, err);
+	return table->has_registry_ids;
+}
+
 /* A change's messages are sent all or none. */
 static bool
-send_change(const KsChange *change, KsError *err)
+send_change(Table *table, const KsChange *change, KsError *err)
 {
-	Table *table = tables[batch.chunks[change->chunk].schema_id];
 	KsMessage messages[KS_MAX_MESSAGES_PER_CHANGE];
 	KsBuffer *out = ks_producer_buffer();
 	int count = ks_envelope_encode(table->envelope, &batch, change, out, messages, err);
@@ -228,7 +258,11 @@ ks_tables_send_batch(KsBytes payload)
 		ks_topic_prepare(tables[batch.chunks[i].schema_id]->topic);
 	for (uint32_t i = 0; i < batch.nchanges; i++)
 	{
-		if (!send_change(&batch.changes[i], &err))
+		uint32_t id = batch.chunks[batch.changes[i].chunk].schema_id;
+		Table *table = tables[id];
+
+		if ((!table->has_registry_ids && !register_schemas(table, schemas[id], &err)) ||
+			!send_change(table, &batch.changes[i], &err))
 		{
 			/* An open transaction would hold up consumers until it timed out. */
 			ks_producer_abort_epoch();
@@ -242,4 +276,14 @@ void
 ks_tables_end_epoch(void)
 {
 	epochs_ended++;
+}
+
+void
+ks_tables_visit(KsTableVisitor visit, void *context)
+{
+	for (uint32_t id = 0; id < ntables; id++)
+	{
+		if (tables[id] != NULL)
+			visit(schemas[id], tables[id]->envelope, context);
+	}
 }

@@ -5,7 +5,7 @@
 #ifndef KS_TABLES_H
 #define KS_TABLES_H
 
-#include "common/buffer.h"
+#include "writer/envelope/envelope.h"
 
 /* Take in a SCHEMA. */
 extern void ks_tables_define(KsBytes payload);
@@ -15,5 +15,9 @@ extern void ks_tables_send_batch(KsBytes payload);
 
 /* An epoch has ended. */
 extern void ks_tables_end_epoch(void);
+
+/* Call a function for each table that a SCHEMA has defined. */
+typedef void (*KsTableVisitor)(const KsSchema *schema, const KsEnvelope *envelope, void *context);
+extern void ks_tables_visit(KsTableVisitor visit, void *context);
 
 #endif

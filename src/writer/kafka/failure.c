@@ -13,9 +13,6 @@
 #include "writer/loop.h"
 #include "writer/sink.h"
 
-/* Blotting out anything shorter would garble the text, and so give the secret away. */
-#define MIN_BLOTTED_BYTES 4
-
 typedef struct Meaning
 {
 	rd_kafka_resp_err_t code;
@@ -71,20 +68,6 @@ ks_failure_is_denial(rd_kafka_resp_err_t code)
 	return meaning_of(code).kind == KS_ERROR_PERMANENT;
 }
 
-static void
-blot_out(char *text, const char *secret)
-{
-	size_t length = strlen(secret);
-
-	if (length < MIN_BLOTTED_BYTES)
-		return;
-	for (char *at = strstr(text, secret); at != NULL; at = strstr(at + 1, secret))
-	{
-		memset(at, '*', MIN_BLOTTED_BYTES);
-		memmove(at + MIN_BLOTTED_BYTES, at + length, strlen(at + length) + 1);
-	}
-}
-
 void
 ks_failure_quote(KsError *err, const char *text)
 {
@@ -97,7 +80,7 @@ ks_failure_quote(KsError *err, const char *text)
 	for (int i = 0; i < properties->count; i++)
 	{
 		if (ks_option_is_secret(properties->items[i].name))
-			blot_out(copy.data, properties->items[i].value);
+			ks_blot_out(copy.data, properties->items[i].value);
 	}
 	length = strlen(copy.data);
 	while (length > 0 && strchr(". \n", copy.data[length - 1]) != NULL)

@@ -1,18 +1,22 @@
 /*
  * validate.c
- *		Finds what would stop the sink in Kafka, without creating, writing or fencing anything.
+ *		Finds what would stop the sink in Kafka or the registry, without changing anything there.
  */
 #include <stdio.h>
 
+#include "common/alloc.h"
 #include "writer/kafka/client.h"
 #include "writer/kafka/failure.h"
 #include "writer/kafka/progress.h"
 #include "writer/kafka/topic.h"
 #include "writer/kafka/transaction.h"
 #include "writer/loop.h"
+#include "writer/registry/call.h"
+#include "writer/registry/registry.h"
 #include "writer/sink.h"
+#include "writer/tables.h"
 
-#define OBJECT_BYTES 300
+#define OBJECT_BYTES 600
 
 static void
 report(bool is_error, const char *object, const KsError *err)
@@ -92,6 +96,59 @@ check_topic(const KsTopic *topic)
 	}
 }
 
+/* A URL that is down is only a warning while another works.  Returns whether one does. */
+static bool
+check_registry_urls(void)
+{
+	int count = ks_sink->options.registry.urls.count;
+	KsError *failures = ks_alloc(count * sizeof(KsError));
+	bool any_works = false;
+
+	for (int i = 0; i < count; i++)
+		any_works |= ks_registry_probe(i, &failures[i]);
+	for (int i = 0; i < count; i++)
+	{
+		if (failures[i].kind != KS_ERROR_NONE)
+			report(!any_works, "registry", &failures[i]);
+	}
+	ks_free(failures);
+	return any_works;
+}
+
+/* After an outage has been reported, the other subjects would only repeat it. */
+static void
+check_subjects(const KsSchema *schema, const KsEnvelope *envelope, void *context)
+{
+	bool *is_down = context;
+
+	for (KsMessagePart part = 0; part < KS_MESSAGE_PARTS && !*is_down; part++)
+	{
+		char object[OBJECT_BYTES];
+		KsSubject subject;
+		KsError err;
+
+		if (!ks_registry_subject(schema, envelope, part, &subject))
+			continue;
+		if (!ks_registry_check(&subject, &err))
+		{
+			*is_down = err.kind == KS_ERROR_TRANSIENT;
+			snprintf(object, sizeof(object), "subject %s", subject.name);
+			report(true, *is_down ? "registry" : object, &err);
+		}
+		ks_free(subject.name);
+	}
+}
+
+static void
+check_registry(void)
+{
+	bool is_down;
+
+	ks_registry_hurry();
+	is_down = !check_registry_urls();
+	ks_tables_visit(check_subjects, &is_down);
+}
+
 void
 ks_kafka_validate(void)
 {
@@ -99,6 +156,7 @@ ks_kafka_validate(void)
 	bool exactly_once = options->guarantee == KS_EXACTLY_ONCE;
 	KsError err;
 
+	check_registry();
 	ks_set_error_reporter(report_last);
 	ks_client_open_for_request();
 	if (exactly_once && options->progress_topic != NULL)

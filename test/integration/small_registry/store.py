@@ -28,6 +28,8 @@ class Store:
         match method, *path:
             case "GET", "subjects":
                 return sorted(self._subjects)
+            case "GET", "schemas", "types":
+                return ["AVRO", "PROTOBUF"]
             case "GET", "schemas", "ids", number:
                 return self._by_id(int(number), query.get("format"))
             case "GET", "subjects", subject, "versions":
@@ -41,6 +43,8 @@ class Store:
             case "POST", "compatibility", "subjects", subject, "versions", version:
                 old = self._version(subject, version)["id"]
                 return {"is_compatible": self._fits(subject, _schema_in(body), [old])}
+            case "POST", "compatibility", "subjects", subject, "versions":
+                return {"is_compatible": self._may_follow(subject, _schema_in(body))}
             case "GET", "config", *named:
                 return {"compatibilityLevel": self._level("".join(named))}
             case "PUT", "config", *named:
@@ -101,11 +105,15 @@ class Store:
 
         return level == "NONE" or all(fits(self._schemas[number - 1]) for number in ids)
 
+    def _may_follow(self, subject: str, new: Json) -> bool:
+        ids = self._subjects.get(subject, [])
+        transitive = self._level(subject).endswith("_TRANSITIVE")
+        return self._fits(subject, new, ids if transitive else ids[-1:])
+
     def _register(self, subject: str, schema: Json) -> int:
         ids = self._subjects.get(subject, [])
         if all(self._schemas[number - 1] != schema for number in ids):
-            earlier = ids if self._level(subject).endswith("_TRANSITIVE") else ids[-1:]
-            if not self._fits(subject, schema, earlier):
+            if not self._may_follow(subject, schema):
                 raise ApiError(409, "Schema being registered is incompatible with an earlier one")
             if schema not in self._schemas:
                 self._schemas.append(schema)
