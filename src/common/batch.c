@@ -226,21 +226,43 @@ take_batch(KsBatch *batch, KsBytes bytes, KsSchema *const *schemas, uint32_t nsc
 	batch->nchunks = header->nchunks;
 	batch->transactions = take(&in, (uint64_t) batch->ntransactions * sizeof(KsTransaction));
 	batch->changes = take(&in, (uint64_t) batch->nchanges * sizeof(KsChange));
-	if (in.failed || batch->nchunks > in.rest.length / sizeof(KsChunkHeader) ||
+	batch->nunavailable = header->nunavailable;
+	batch->unavailable = take(&in, batch->nunavailable * sizeof(uint32_t));
+	if (in.failed || batch->nunavailable > UINT32_MAX ||
+		batch->nchunks > in.rest.length / sizeof(KsChunkHeader) ||
 		header->ncolumns > in.rest.length / sizeof(KsColumnHeader))
 		return "it is shorter than its header says";
 	return take_chunks(batch, &in, header->ncolumns, schemas, nschemas);
 }
 
 static bool
-changes_are_valid(const KsBatch *batch)
+unavailable_are_valid(const KsBatch *batch, const KsChange *change, const KsSchema *schema)
+{
+	if ((uint64_t) change->first_unavailable + change->nunavailable > batch->nunavailable)
+		return false;
+	for (uint32_t i = 0; i < change->nunavailable; i++)
+	{
+		if (batch->unavailable[change->first_unavailable + i] >= schema->nfields)
+			return false;
+	}
+	return true;
+}
+
+static bool
+changes_are_valid(const KsBatch *batch, KsSchema *const *schemas)
 {
 	for (uint32_t i = 0; i < batch->nchanges; i++)
 	{
 		const KsChange *change = &batch->changes[i];
+		const KsChunk *chunk;
 
 		if (change->transaction >= batch->ntransactions || change->chunk >= batch->nchunks ||
-			change->row >= batch->chunks[change->chunk].nrows || change->operation > KS_OP_MAX)
+			change->operation > KS_OP_MAX)
+			return false;
+		chunk = &batch->chunks[change->chunk];
+		if (change->row >= chunk->nrows ||
+			(change->old_row >= chunk->nrows && change->old_row != KS_NO_ROW) ||
+			!unavailable_are_valid(batch, change, schemas[chunk->schema_id]))
 			return false;
 	}
 	return true;
@@ -252,7 +274,7 @@ ks_batch_open(KsBatch *batch, KsBytes bytes, KsSchema *const *schemas, uint32_t 
 {
 	const char *problem = take_batch(batch, bytes, schemas, nschemas);
 
-	if (problem == NULL && !changes_are_valid(batch))
+	if (problem == NULL && !changes_are_valid(batch, schemas))
 		problem = "a change refers to something that is not there";
 	if (problem == NULL)
 		return true;

@@ -54,6 +54,8 @@ typedef struct KsBatch
 	uint32_t ntransactions;
 	const KsChunk *chunks;
 	uint32_t nchunks;
+	const uint32_t *unavailable; /* indexes of fields; see KsChange */
+	uint64_t nunavailable;
 
 	KsBuffer chunk_memory;
 	KsBuffer column_memory;

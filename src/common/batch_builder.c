@@ -16,6 +16,7 @@ struct KsBatchBuilder
 {
 	KsBuffer transactions; /* of KsTransaction */
 	KsBuffer changes;	   /* of KsChange */
+	KsBuffer unavailable;  /* of uint32_t */
 	KsBuffer chunks;	   /* of pointers to KsChunkBuilder */
 	KsBatchHeader header;  /* counts them */
 	size_t chunk_bytes;	   /* the sum of the chunks' estimates */
@@ -31,6 +32,7 @@ ks_batch_builder_create(void)
 
 	ks_buffer_init(&batch->transactions);
 	ks_buffer_init(&batch->changes);
+	ks_buffer_init(&batch->unavailable);
 	ks_buffer_init(&batch->chunks);
 	return batch;
 }
@@ -41,6 +43,7 @@ ks_batch_builder_free(KsBatchBuilder *batch)
 	ks_batch_builder_reset(batch);
 	ks_buffer_free(&batch->transactions);
 	ks_buffer_free(&batch->changes);
+	ks_buffer_free(&batch->unavailable);
 	ks_buffer_free(&batch->chunks);
 	ks_free(batch);
 }
@@ -71,12 +74,25 @@ update_estimate(KsBatchBuilder *batch, KsChunkBuilder *chunk)
 	chunk->estimate_bytes = bytes;
 }
 
-void
+uint32_t
+ks_batch_builder_add_row(KsBatchBuilder *batch, KsChunkBuilder *chunk)
+{
+	if (chunk->nrows == 0)
+	{
+		ks_buffer_append(&batch->chunks, &chunk, sizeof(KsChunkBuilder *));
+		chunk->index = batch->header.nchunks++;
+		batch->header.ncolumns += chunk->schema->nfields;
+	}
+	return chunk->nrows++;
+}
+
+KsChange *
 ks_batch_builder_add(KsBatchBuilder *batch, KsChunkBuilder *chunk, KsOperation operation,
 					 uint64_t ordinal)
 {
 	KsBatchHeader *header = &batch->header;
 	KsChange *change = (void *) ks_buffer_reserve(&batch->changes, sizeof(KsChange));
+	uint32_t row = ks_batch_builder_add_row(batch, chunk);
 
 	if (!batch->transaction_listed)
 	{
@@ -84,22 +100,29 @@ ks_batch_builder_add(KsBatchBuilder *batch, KsChunkBuilder *chunk, KsOperation o
 		header->ntransactions++;
 		batch->transaction_listed = true;
 	}
-	if (chunk->nrows == 0)
-	{
-		ks_buffer_append(&batch->chunks, &chunk, sizeof(KsChunkBuilder *));
-		chunk->index = header->nchunks++;
-		header->ncolumns += chunk->schema->nfields;
-	}
 	*change = (KsChange){
 		.ordinal = ordinal,
 		.transaction = header->ntransactions - 1,
 		.chunk = chunk->index,
-		.row = chunk->nrows++,
+		.row = row,
+		.old_row = KS_NO_ROW,
+		.first_unavailable = (uint32_t) header->nunavailable,
 		.operation = operation,
 	};
 	batch->changes.length += sizeof(KsChange);
 	header->nchanges++;
 	update_estimate(batch, chunk);
+	return change;
+}
+
+void
+ks_batch_builder_mark_unavailable(KsBatchBuilder *batch, uint32_t field)
+{
+	KsChange *changes = (void *) batch->changes.data;
+
+	ks_buffer_append(&batch->unavailable, &field, sizeof(field));
+	batch->header.nunavailable++;
+	changes[batch->header.nchanges - 1].nunavailable++;
 }
 
 uint32_t
@@ -167,6 +190,7 @@ put_batch(Output *out, const KsBatchBuilder *batch)
 	put(out, &batch->header, sizeof(KsBatchHeader));
 	put(out, batch->transactions.data, batch->transactions.length);
 	put(out, batch->changes.data, batch->changes.length);
+	put(out, batch->unavailable.data, batch->unavailable.length);
 	for (uint32_t i = 0; i < batch->header.nchunks; i++)
 	{
 		const KsChunkBuilder *chunk = chunk_at(batch, i);
@@ -205,5 +229,6 @@ ks_batch_builder_reset(KsBatchBuilder *batch)
 	batch->transaction_listed = false;
 	ks_buffer_reset(&batch->transactions, KEEP_LIST_BYTES);
 	ks_buffer_reset(&batch->changes, KEEP_LIST_BYTES);
+	ks_buffer_reset(&batch->unavailable, KEEP_LIST_BYTES);
 	ks_buffer_reset(&batch->chunks, KEEP_LIST_BYTES);
 }

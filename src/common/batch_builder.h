@@ -16,9 +16,19 @@ extern void ks_batch_builder_free(KsBatchBuilder *batch);
 /* Changes added from now on belong to this transaction, also after a reset. */
 extern void ks_batch_builder_set_transaction(KsBatchBuilder *batch, const KsTransaction *txn);
 
-/* Add a change whose row has just been appended to "chunk", which must live until the reset. */
-extern void ks_batch_builder_add(KsBatchBuilder *batch, KsChunkBuilder *chunk,
-								 KsOperation operation, uint64_t ordinal);
+/*
+ * Add a change whose row has just been appended to "chunk", which must live until the reset.
+ * Until the next change is added, the caller may set this one's "lsn", "old_row" and
+ * "old_is_partial".
+ */
+extern KsChange *ks_batch_builder_add(KsBatchBuilder *batch, KsChunkBuilder *chunk,
+									  KsOperation operation, uint64_t ordinal);
+
+/* Count the row just appended to "chunk" without making a change of it.  Returns its number. */
+extern uint32_t ks_batch_builder_add_row(KsBatchBuilder *batch, KsChunkBuilder *chunk);
+
+/* Say that a field of the last change is null because its value is lost. */
+extern void ks_batch_builder_mark_unavailable(KsBatchBuilder *batch, uint32_t field);
 
 extern uint32_t ks_batch_builder_changes(const KsBatchBuilder *batch);
 

@@ -2,7 +2,7 @@
  * batch_layout.h
  *		The bytes of a batch, for the code that writes them and the code that checks them.
  *
- *		KsBatchHeader, the KsTransactions, the KsChanges
+ *		KsBatchHeader, the KsTransactions, the KsChanges, the fields that are unavailable
  *		for each chunk: KsChunkHeader
  *			for each field of its schema: KsColumnHeader, validity bitmap, offsets, values
  *
@@ -23,6 +23,7 @@ typedef struct KsBatchHeader
 	uint32_t nchanges;
 	uint32_t nchunks;
 	uint32_t ncolumns; /* of all chunks together */
+	uint64_t nunavailable;
 } KsBatchHeader;
 
 typedef struct KsChunkHeader

@@ -11,9 +11,14 @@ typedef enum KsOperation
 {
 	KS_OP_READ, /* a snapshot row */
 	KS_OP_INSERT,
+	KS_OP_UPDATE,
+	KS_OP_DELETE,	/* its row is the old one */
+	KS_OP_TRUNCATE, /* its row is all nulls */
 } KsOperation;
 
-#define KS_OP_MAX KS_OP_INSERT
+#define KS_OP_MAX KS_OP_TRUNCATE
+
+#define KS_NO_ROW UINT32_MAX
 
 /* A source transaction, or for snapshot rows the snapshot. */
 typedef struct KsTransaction
@@ -27,10 +32,25 @@ typedef struct KsTransaction
 typedef struct KsChange
 {
 	uint64_t ordinal;	  /* within the transaction; in a snapshot, the tuple's address */
+	uint64_t lsn;		  /* of its own WAL record; 0 in a snapshot */
 	uint32_t transaction; /* index into the batch's transactions */
 	uint32_t chunk;		  /* index into the batch's chunks, of which each table has one */
 	uint32_t row;		  /* within that chunk */
-	uint32_t operation;	  /* a KsOperation */
+
+	/* What an update replaced, in the same chunk.  With KS_NO_ROW, its key has not changed. */
+	uint32_t old_row;
+
+	/*
+	 * A stretch of the batch's "unavailable": columns that are null in "row" only because an
+	 * update left their out-of-line value alone, and that could not be recovered.
+	 */
+	uint32_t first_unavailable;
+	uint16_t nunavailable;
+
+	uint8_t operation; /* a KsOperation */
+
+	/* The old row of this update or delete is null outside the table's replica identity. */
+	uint8_t old_is_partial;
 } KsChange;
 
 #endif

@@ -85,6 +85,44 @@ changes_keep_their_order_across_tables_and_transactions(void)
 }
 
 static void
+an_update_keeps_its_old_row_and_its_unavailable_fields(void)
+{
+	KsSchema *schema = fixture_schema(0, pair, 2);
+	KsBatchBuilder *builder = ks_batch_builder_create();
+	KsChunkBuilder chunk;
+	SealedBatch sealed;
+	const KsChange *changes;
+	uint32_t row = 0;
+
+	ks_chunk_init(&chunk, schema, &(KsChunkBudget){0});
+	for (int64_t id = 7; id <= 8; id++)
+	{
+		KsColumnBuilder *columns = ks_chunk_begin_row(&chunk);
+
+		PUT_FIXED(&columns[0], int64_t, id);
+		ks_column_append_null(&columns[1]);
+		if (id == 7)
+			row = ks_batch_builder_add_row(builder, &chunk);
+	}
+	ks_batch_builder_add(builder, &chunk, KS_OP_UPDATE, 1)->old_row = row;
+	ks_batch_builder_mark_unavailable(builder, 1);
+	add_pair(builder, &chunk, 9, (KsBytes){0});
+
+	sealed = fixture_seal(builder, &schema, 1);
+	changes = sealed.view.changes;
+	CHECK(sealed.view.nchanges == 2);
+	CHECK(KS_COLUMN_VALUE(sealed.view.chunks[0].columns, int64_t, changes[0].old_row) == 7);
+	CHECK(KS_COLUMN_VALUE(sealed.view.chunks[0].columns, int64_t, changes[0].row) == 8);
+	CHECK(changes[0].nunavailable == 1 &&
+		  sealed.view.unavailable[changes[0].first_unavailable] == 1);
+	CHECK(changes[1].old_row == KS_NO_ROW && changes[1].nunavailable == 0);
+	fixture_free(&sealed);
+	ks_batch_builder_free(builder);
+	ks_chunk_release(&chunk);
+	ks_schema_free(schema);
+}
+
+static void
 a_transaction_carries_over_into_the_next_batch(void)
 {
 	KsSchema *schema = fixture_schema(0, NULL, 0);
@@ -346,6 +384,7 @@ int
 main(void)
 {
 	RUN(changes_keep_their_order_across_tables_and_transactions);
+	RUN(an_update_keeps_its_old_row_and_its_unavailable_fields);
 	RUN(a_transaction_carries_over_into_the_next_batch);
 	RUN(idle_tables_share_one_budget);
 	RUN(a_damaged_batch_is_refused_or_safe_to_read);
