@@ -174,6 +174,21 @@ class Arena:
 
         self.wait_for(delivered, "rows to get through")
 
+    def catch_up(self) -> None:
+        """Wait until the slot has passed a new checkpoint.
+
+        A slot's restart point moves only at a checkpoint, or once a server has been up for 15 s.
+        Without one, each recovery would read more WAL than the last.
+        """
+
+        def checkpoint() -> object:
+            self.database.sql("CHECKPOINT")
+            return self.database.value("SELECT pg_current_wal_lsn()")
+
+        lsn = self.wait_for(checkpoint, "a checkpoint")
+        query = "SELECT confirmed_flush_lsn >= %s::pg_lsn FROM pg_replication_slots"
+        self.wait_for(lambda: self.database.value(query, [lsn]), f"the slot to reach {lsn}")
+
     def take_notes(self) -> None:
         """Look at the log for crashes, and at `history`, which is bounded, for splits."""
         crashes = self.server.log.unexpected_crashes()

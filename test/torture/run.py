@@ -22,6 +22,9 @@ _SHARE_OF_EXISTING_ROWS = 0.1
 _SECONDS_UP_PER_FAULT = 0.4
 _SHARE_OF_FAULTS_IN_SNAPSHOT = 0.3
 
+# After the others, the next fault strikes as soon as any row has got through.
+_SHARE_OF_FAULTS_CAUGHT_UP_WITH = 0.4
+
 
 @dataclass
 class Report:
@@ -70,6 +73,8 @@ def torture(
             say(f"{number:4} {fault.name} ({state}, {workload.committed:,} rows)")
             fault.inflict(arena, chance)
             arena.await_delivery()
+            if chance.random() < _SHARE_OF_FAULTS_CAUGHT_UP_WITH:
+                arena.catch_up()
             arena.take_notes()
 
             report.faults[fault.name] += 1

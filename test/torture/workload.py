@@ -48,7 +48,7 @@ _ROWS_PER_PAGE = 120
 _LARGEST_COPY = 3000
 
 # A smart shutdown waits for every client to leave.
-_TRANSACTIONS_PER_CONNECTION = 15
+_TRANSACTIONS_PER_CONNECTION = 10
 
 Connection = psycopg.Connection[TupleRow]
 
@@ -130,7 +130,7 @@ class Workload:
                 with self._database.connect() as connection:
                     for _ in range(_TRANSACTIONS_PER_CONNECTION):
                         in_a_hurry = self.committed < self.allowance
-                        if self._stopping.wait(0 if in_a_hurry else chance.uniform(0, 0.06)):
+                        if self._stopping.wait(0 if in_a_hurry else chance.uniform(0, 0.15)):
                             break
                         size = self._choose_size(chance) if in_a_hurry else chance.randint(1, 8)
                         self._transact(connection, chance, size)
