@@ -85,6 +85,16 @@ ks_option_columns(const KsOptionSpec *spec, const KsOptions *options)
 	return (KsNameList){field, spec->type == &ks_column_option && *field != NULL};
 }
 
+bool
+ks_options_send(const KsOptions *options, KsOperation operation)
+{
+	if (options->envelope == KS_ENVELOPE_DEBEZIUM)
+		return !(options->skipped_operations & 1 << operation);
+	if (operation == KS_OP_TRUNCATE)
+		return options->envelope == KS_ENVELOPE_CHANGE_EVENT;
+	return ks_options_are_keyed(options) || operation == KS_OP_READ || operation == KS_OP_INSERT;
+}
+
 KsFormatId
 ks_options_key_format(const KsOptions *options)
 {

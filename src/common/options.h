@@ -8,6 +8,7 @@
 #ifndef KS_OPTIONS_H
 #define KS_OPTIONS_H
 
+#include "common/change.h"
 #include "common/error.h"
 #include "common/wire.h"
 
@@ -74,6 +75,10 @@ typedef enum KsNumericFormat
 typedef enum KsEnvelopeId
 {
 	KS_ENVELOPE_APPEND,
+	KS_ENVELOPE_UPSERT,
+	KS_ENVELOPE_DEBEZIUM,
+	KS_ENVELOPE_CHANGE_EVENT,
+	KS_ENVELOPE_FLAT,
 } KsEnvelopeId;
 
 typedef enum KsSnapshotMode
@@ -144,6 +149,8 @@ typedef struct KsOptions
 	KsNameList key_columns;
 	KsPartitionerId partitioner;
 	const char *partition_column;
+	const char *filter;
+	int skipped_operations; /* by "debezium": a bit for each KsOperation */
 
 	KsNameList columns; /* all of them, if none is listed */
 	KsNameList excluded_columns;
@@ -179,6 +186,16 @@ typedef struct KsOptions
 /* "options" borrows the list's strings.  Free it whether or not parsing succeeds. */
 extern bool ks_options_parse(const KsOptionList *list, KsOptions *options, KsError *err);
 extern void ks_options_free(KsOptions *options);
+
+/* Does the envelope keep a topic in step with its table, key by key? */
+static inline bool
+ks_options_are_keyed(const KsOptions *options)
+{
+	return options->envelope != KS_ENVELOPE_APPEND;
+}
+
+/* Does the envelope make messages of this operation?  Only those reach the writer. */
+extern bool ks_options_send(const KsOptions *options, KsOperation operation);
 
 extern KsFormatId ks_options_key_format(const KsOptions *options);
 

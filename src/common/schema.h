@@ -59,7 +59,7 @@ typedef struct KsField
 	uint32_t type_oid;
 	int32_t typmod;
 	uint32_t attnum;	   /* 0 for elements */
-	uint32_t key_position; /* in the primary key, from 1; else 0 */
+	uint32_t key_position; /* in the primary key, else the replica identity index; from 1 */
 	uint32_t scale;		   /* the decimal places of MONEY */
 	bool not_null;
 
