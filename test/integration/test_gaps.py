@@ -1,6 +1,7 @@
 """Where a gap cannot be avoided the sink stops, says what to type, and that works."""
 
 import re
+import signal
 
 import pytest
 
@@ -191,3 +192,27 @@ def test_weaker_acks_warn_and_deliver(db, kafka, acks):
     assert (
         "acks" in db.error("SELECT kafka_sink.alter_sink('orders', %s)", [change]).message_primary
     )
+
+
+def test_drain_commits_the_open_epoch_or_leaves_it_for_the_next_start(db, kafka):
+    db.create_orders()
+    options = {**EXACTLY_ONCE, "epoch.interval.ms": 0, "shutdown.timeout.ms": 60_000}
+    sink = db.create_sink("orders", options)
+
+    def pause_with_an_open_epoch(before_pause):
+        sink.flush()
+        db.insert("orders", 10)
+        sink.wait_until(transaction_active=True)
+        before_pause()
+        sink.pause()
+        sink.wait_until(state="paused")
+        last = sink.view("epochs")[-1]
+        return last["reason"], last["outcome"], len(kafka.read(sink.topic))
+
+    assert pause_with_an_open_epoch(lambda: None) == ("shutdown", "committed", 10)
+    sink.alter({"shutdown.timeout.ms": 0})
+    sink.resume()
+    outcome = pause_with_an_open_epoch(lambda: sink.kill_writer(signal.SIGSTOP))
+    assert outcome == ("shutdown", "rolled back", 10)
+    sink.resume()
+    assert_delivered(kafka, sink)
