@@ -198,6 +198,23 @@ route(Table *table, const KsBuffer *out, KsMessage *message)
 		ks_partitioner_choose(&table->partitioner, &routing, table->facts->partitions);
 }
 
+/* Also when the registry has refused it: a person may want to see the schema, or register it. */
+static void
+report_registered(const KsSubject *subject, KsMessagePart part, uint32_t id)
+{
+	KsRegistered message = {
+		.source_oid = subject->table->source_oid,
+		.version = subject->table->version,
+		.is_key = part == KS_PART_KEY,
+		.registry_id = id,
+		.subject = subject->name,
+		.definition = subject->schema->text,
+	};
+
+	ks_encode_registered(ks_begin_reply(), &message);
+	ks_send_reply(KS_MSG_REGISTERED);
+}
+
 static bool
 register_part(Table *table, const KsSchema *schema, KsMessagePart part, KsError *err)
 {
@@ -214,6 +231,7 @@ register_part(Table *table, const KsSchema *schema, KsMessagePart part, KsError 
 	resolved = ks_registry_resolve(&subject, &id, err);
 	if (resolved)
 		ks_envelope_set_registry_id(table->envelope, part, id);
+	report_registered(&subject, part, resolved ? id : 0);
 	ks_free(subject.name);
 	return resolved;
 }
