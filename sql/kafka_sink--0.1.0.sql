@@ -67,7 +67,7 @@ CREATE TABLE kafka_sink.registered_schema (
     version integer NOT NULL,
     is_key boolean NOT NULL,
     subject text NOT NULL,
-    registry_id integer NOT NULL,
+    registry_id integer,            -- null if the registry refused it
     definition text NOT NULL,
     PRIMARY KEY (sink_id, source, version, is_key)
 );
@@ -180,6 +180,13 @@ CREATE FUNCTION kafka_sink.peek(
     OUT key_bytes bytea, OUT value_bytes bytea,
     OUT message_offset bigint, OUT message_time timestamptz)
 RETURNS SETOF record LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'ks_sql_peek';
+
+CREATE FUNCTION kafka_sink.preview(
+    name text, source regclass DEFAULT NULL, row_limit integer DEFAULT 5)
+RETURNS TABLE (
+    topic text, partition integer, key text, value text, headers jsonb,
+    key_bytes bytea, value_bytes bytea)
+LANGUAGE c ROWS 5 AS 'MODULE_PATHNAME', 'ks_sql_preview';
 
 CREATE FUNCTION kafka_sink.validate(name text DEFAULT NULL)
 RETURNS TABLE (level text, object text, problem text, fix text)

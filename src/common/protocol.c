@@ -190,6 +190,23 @@ ks_decode_peek(KsBytes payload, KsPeek *message)
 }
 
 void
+ks_encode_preview_rows(KsBuffer *out, const KsPreviewRows *message)
+{
+	ks_put_bytes(out, message->schema);
+	ks_put_bytes(out, message->batch);
+}
+
+bool
+ks_decode_preview_rows(KsBytes payload, KsPreviewRows *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->schema = ks_get_bytes(&in);
+	message->batch = ks_get_bytes(&in);
+	return ks_reader_done(&in);
+}
+
+void
 ks_encode_peeked_message(KsBuffer *out, const KsPeekedMessage *message)
 {
 	ks_put_string(out, message->topic);
@@ -209,7 +226,7 @@ ks_decode_peeked_message(KsBytes payload, KsPeekedMessage *message)
 	KsReader in = ks_reader(payload);
 
 	message->topic = ks_get_string(&in);
-	message->partition = (int32_t) ks_get_bounded(&in, INT32_MAX);
+	message->partition = (int32_t) ks_get_u32(&in);
 	message->offset = (int64_t) ks_get_u64(&in);
 	message->timestamp_ms = (int64_t) ks_get_u64(&in);
 	message->key = ks_get_bytes(&in);
@@ -217,7 +234,7 @@ ks_decode_peeked_message(KsBytes payload, KsPeekedMessage *message)
 	message->key_text = ks_get_bytes(&in);
 	message->value_text = ks_get_bytes(&in);
 	message->headers_json = ks_get_bytes(&in);
-	return ks_reader_done(&in);
+	return ks_reader_done(&in) && message->partition >= -1;
 }
 
 void

@@ -40,6 +40,8 @@ typedef enum KsMessageType
 	KS_MSG_PEEK,		  /* KsPeek; answered by any number of MESSAGE, then DONE */
 	KS_MSG_VALIDATE,	  /* check the brokers, and the topics of the SCHEMAs sent so far, creating
 						   * nothing; answered by any number of FINDING, then DONE */
+	KS_MSG_PREVIEW_ROWS,  /* KsPreviewRows; encode them, and keep the messages */
+	KS_MSG_PREVIEW,		  /* answered by a MESSAGE for each one kept, then DONE; creates nothing */
 	KS_MSG_CHECK_OPTIONS, /* does librdkafka accept the configuration?  No network; DONE */
 	KS_MSG_DELETE_PROGRESS_TOPIC, /* answered by DONE */
 
@@ -107,8 +109,8 @@ typedef struct KsRegistered
 {
 	uint32_t source_oid; /* this and the version are the KsSchema's */
 	uint32_t version;
-	bool is_key; /* else it is that of the values */
-	uint32_t registry_id;
+	bool is_key;		  /* else it is that of the values */
+	uint32_t registry_id; /* 0 if the registry refused it */
 	const char *subject;
 	const char *definition;
 } KsRegistered;
@@ -119,10 +121,16 @@ typedef struct KsPeek
 	uint32_t row_limit;
 } KsPeek;
 
+typedef struct KsPreviewRows
+{
+	KsBytes schema; /* as in a SCHEMA, with id 0 */
+	KsBytes batch;	/* not aligned */
+} KsPreviewRows;
+
 typedef struct KsPeekedMessage
 {
 	const char *topic;
-	int32_t partition;
+	int32_t partition; /* -1 if a preview cannot tell */
 	int64_t offset;
 	int64_t timestamp_ms; /* -1 if it has none */
 	KsBytes key;
@@ -157,6 +165,8 @@ extern void ks_encode_registered(KsBuffer *out, const KsRegistered *message);
 extern bool ks_decode_registered(KsBytes payload, KsRegistered *message);
 extern void ks_encode_peek(KsBuffer *out, const KsPeek *message);
 extern bool ks_decode_peek(KsBytes payload, KsPeek *message);
+extern void ks_encode_preview_rows(KsBuffer *out, const KsPreviewRows *message);
+extern bool ks_decode_preview_rows(KsBytes payload, KsPreviewRows *message);
 extern void ks_encode_peeked_message(KsBuffer *out, const KsPeekedMessage *message);
 extern bool ks_decode_peeked_message(KsBytes payload, KsPeekedMessage *message);
 extern void ks_encode_finding(KsBuffer *out, const KsFinding *message);

@@ -18,6 +18,7 @@
 #include "common/channel.h"
 #include "writer/kafka/kafka.h"
 #include "writer/loop.h"
+#include "writer/preview.h"
 #include "writer/sink.h"
 #include "writer/tables.h"
 #include "writer/task.h"
@@ -163,6 +164,8 @@ carry_out_request(KsMessageType type, KsBytes payload)
 	has_purpose = true;
 	if (type == KS_MSG_PEEK)
 		peek(payload);
+	else if (type == KS_MSG_PREVIEW)
+		ks_preview_answer();
 	else if (type == KS_MSG_VALIDATE)
 		ks_kafka_validate();
 	else if (type == KS_MSG_CHECK_OPTIONS)
@@ -187,7 +190,12 @@ carry_out(KsMessageType type, KsBytes payload)
 		case KS_MSG_FENCE:
 			carry_out_sink_command(type, payload);
 			break;
+		case KS_MSG_PREVIEW_ROWS:
+			has_purpose = true;
+			ks_preview_add_rows(payload);
+			break;
 		case KS_MSG_PEEK:
+		case KS_MSG_PREVIEW:
 		case KS_MSG_VALIDATE:
 		case KS_MSG_CHECK_OPTIONS:
 		case KS_MSG_DELETE_PROGRESS_TOPIC:

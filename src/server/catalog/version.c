@@ -214,10 +214,10 @@ ks_version_set_registered(const pg_uuid_t *sink_id, const KsRegistered *register
 {
 	ks_catalog_execute("INSERT INTO kafka_sink.registered_schema AS r"
 					   " (sink_id, source, version, is_key, subject, registry_id, definition)"
-					   " SELECT $1, $2, $3, $4, $5, $6, $7" OF_TABLE " AND version = $3"
+					   " SELECT $1, $2, $3, $4, $5, nullif($6, 0), $7" OF_TABLE " AND version = $3"
 					   " ON CONFLICT (sink_id, source, version, is_key) DO UPDATE"
-					   " SET subject = $5, registry_id = $6, definition = $7"
-					   " WHERE (r.subject, r.registry_id, r.definition) <> ($5, $6, $7)",
+					   " SET subject = $5, registry_id = excluded.registry_id, definition = $7"
+					   " WHERE r IS DISTINCT FROM excluded",
 					   KS_PARAMS(ks_uuid_param(sink_id), ks_oid_param(registered->source_oid),
 								 ks_int8_param(registered->version),
 								 ks_param(BOOLOID, BoolGetDatum(registered->is_key)),

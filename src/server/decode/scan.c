@@ -64,9 +64,9 @@ wants_scan(const KsTableDef *table)
 	return !table->dropped && table->options.snapshot == KS_SNAPSHOT_INITIAL;
 }
 
-/* Lock a table and its partitions, and list them.  Children by plain inheritance are not ours. */
-static List *
-lock_leaves(Oid relid)
+/* Children by plain inheritance are not ours. */
+List *
+ks_scan_lock_leaves(Oid relid)
 {
 	LockRelationOid(relid, AccessShareLock);
 	switch (get_rel_relkind(relid))
@@ -85,7 +85,7 @@ plan_table(const KsSinkDef *sink, Oid source, KsSavedSnapshot *snapshot)
 {
 	ListCell *cell;
 
-	foreach(cell, lock_leaves(source))
+	foreach(cell, ks_scan_lock_leaves(source))
 	{
 		Relation leaf = table_open(lfirst_oid(cell), NoLock);
 
@@ -107,7 +107,7 @@ ks_scan_plan_start(const KsSinkDef *sink, bool scan_tables)
 	{
 		const KsTableDef *table = lfirst(cell);
 
-		if (scan_tables && wants_scan(table) && lock_leaves(table->relid) != NIL)
+		if (scan_tables && wants_scan(table) && ks_scan_lock_leaves(table->relid) != NIL)
 			sources = lappend_oid(sources, table->relid);
 	}
 	snapshot = ks_snapshot_take();

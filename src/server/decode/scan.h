@@ -16,6 +16,9 @@
  */
 extern KsSavedSnapshot *ks_scan_plan_start(const KsSinkDef *sink, bool scan_tables);
 
+/* Lock a table and its partitions, and list their OIDs.  NIL if it is gone. */
+extern List *ks_scan_lock_leaves(Oid relid);
+
 typedef struct KsScanner
 {
 	KsFeed *feed;

@@ -38,6 +38,13 @@ extern const KsTopicFacts *ks_topic_facts(const KsTopic *topic);
 extern void ks_topic_prepare(KsTopic *topic);
 extern void ks_topic_refresh(KsTopic *topic);
 
+/*
+ * For a request: ask once about the declared topics, creating none.  Then a topic's partitions are
+ * those that it has; else "if_created", which may be -1, if we would create it; else -1.
+ */
+extern void ks_topics_inspect(void);
+extern int32_t ks_topic_expected_partitions(const KsTopic *topic, int32_t if_created);
+
 static inline int64_t
 ks_message_bytes(const KsMessage *message)
 {

@@ -176,6 +176,21 @@ ks_topics_look_up(void)
 }
 
 void
+ks_topics_inspect(void)
+{
+	ks_client_open_for_request();
+	ks_topics_look_up();
+}
+
+int32_t
+ks_topic_expected_partitions(const KsTopic *topic, int32_t if_created)
+{
+	if (topic->state >= KS_TOPIC_FOUND)
+		return topic->facts.partitions;
+	return topic->state == KS_TOPIC_MISSING && topic->plan != NULL ? if_created : -1;
+}
+
+void
 ks_topic_check_access(const KsTopic *topic)
 {
 	if (ks_failure_is_denial(topic->metadata_code))

@@ -97,9 +97,8 @@ explain_absence(const KsSubject *subject, KsError *err)
 		ks_sink->literal);
 }
 
-/* Succeeds without *found only if the schema may be registered. */
 static bool
-look_up(const KsSubject *subject, bool *found, uint32_t *id, KsError *err)
+ask_for(const KsSubject *subject, bool *found, uint32_t *id, KsError *err)
 {
 	KsCall call = {"/subjects/",	subject->name, "",
 				   subject->schema, KS_REPLY_ID,   KS_ANSWER_BIT(KS_ANSWER_NOT_FOUND)};
@@ -110,7 +109,26 @@ look_up(const KsSubject *subject, bool *found, uint32_t *id, KsError *err)
 	*found = reply.answer == KS_ANSWER_OK;
 	*id = reply.id;
 	ks_registry_reply_free(&reply);
-	return *found || ks_sink->options.registry.auto_register || explain_absence(subject, err);
+	return true;
+}
+
+/* Succeeds without *found only if the schema may be registered. */
+static bool
+look_up(const KsSubject *subject, bool *found, uint32_t *id, KsError *err)
+{
+	return ask_for(subject, found, id, err) &&
+		   (*found || ks_sink->options.registry.auto_register || explain_absence(subject, err));
+}
+
+bool
+ks_registry_find(const KsSubject *subject, uint32_t *id, KsError *err)
+{
+	bool found;
+
+	if (!ask_for(subject, &found, id, err))
+		return false;
+	*id = found ? *id : 0;
+	return true;
 }
 
 static bool
