@@ -143,5 +143,5 @@ ks_ddl_reach_of_drop(void)
 		" SELECT classid, source::oid FROM pg_event_trigger_dropped_objects() d"
 		"   JOIN kafka_sink.table_version v"
 		"     ON v.schema_name = d.schema_name AND v.indexes ? d.object_name"
-		"  WHERE object_type = 'index'");
+		"  WHERE object_type = 'index' AND NOT is_temporary");
 }
