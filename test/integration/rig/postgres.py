@@ -16,7 +16,7 @@ from rig import processes
 from rig.database import Database
 from rig.installation import SUPERUSER, Installation
 from rig.server_log import ServerLog
-from rig.waiting import wait_for
+from rig.waiting import PATIENCE, wait_for
 
 # None stands for the server's own default.
 Settings = Mapping[str, str | int | None]
@@ -164,7 +164,7 @@ class Postgres:
         self._disconnect()
         if self._process is not None and self.running:
             os.kill(self.pid, _STOP_SIGNALS[mode])
-            self._process.wait(timeout_s)
+            self._process.wait(timeout_s * PATIENCE)
 
     def restart(self, mode: StopMode = "fast", settings: Settings | None = None) -> None:
         self.stop(mode)

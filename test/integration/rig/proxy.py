@@ -10,6 +10,7 @@ from enum import Enum, IntEnum
 from typing import Self
 
 from rig.processes import LOOPBACK, free_port
+from rig.waiting import PATIENCE
 
 
 class Request(IntEnum):
@@ -40,7 +41,7 @@ class Trap:
     def deliver(self) -> None:
         """Let a delayed request go on, and wait until the broker has dealt with it."""
         self._released.set()
-        if not self._delivered.wait(60):
+        if not self._delivered.wait(60 * PATIENCE):
             raise TimeoutError(f"the broker did not answer the delayed {self.request.name}")
 
 

@@ -1,10 +1,14 @@
 """Waiting for a condition, which tests do instead of sleeping."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
 T = TypeVar("T")
+
+# Multiplies time limits, for a slow or busy machine.
+PATIENCE = float(os.environ.get("KAFKA_SINK_TEST_PATIENCE") or 1)
 
 
 def wait_for(
@@ -15,6 +19,7 @@ def wait_for(
     ignoring: tuple[type[Exception], ...] = (),
 ) -> T:
     """Poll `probe` and return its first true result. The errors in `ignoring` mean "not yet"."""
+    timeout_s *= PATIENCE
     deadline = time.monotonic() + timeout_s
     pause_s = 0.005
     while True:
