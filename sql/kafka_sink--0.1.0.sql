@@ -37,6 +37,8 @@ CREATE TABLE kafka_sink.table_definition (
     sink_id uuid NOT NULL,
     source regclass NOT NULL,
     topic text NOT NULL,            -- resolved, so that a rename does not move it
+    first_schema text NOT NULL,     -- the table's names when it was added, which name its records
+    first_name text NOT NULL,
     options jsonb NOT NULL,         -- only those that differ from the sink's
     column_names text[] NOT NULL,   -- the latest, by attribute number; '' for a dropped column
     numbering bigint[] NOT NULL DEFAULT '{}',  -- where field numbers are not attribute numbers

@@ -89,6 +89,13 @@ typedef struct KsSchema
 
 	uint32_t version;	 /* of the table, as in kafka_sink.schemas; from 1 */
 	uint32_t source_oid; /* which, unlike the id, stays when other tables come and go */
+
+	/*
+	 * The table's names when the sink took it on.  Avro and Protobuf records keep them, or a rename
+	 * would change the bytes of every key.  NULL is encoded as the names above.
+	 */
+	const char *first_namespace;
+	const char *first_table;
 } KsSchema;
 
 extern void ks_schema_encode(KsBuffer *out, const KsSchema *schema);

@@ -1,6 +1,7 @@
 """Random PostgreSQL types, and random values of them in their input syntax."""
 
 import json
+import os
 import struct
 import uuid
 from collections.abc import Callable
@@ -11,6 +12,9 @@ from typing import TypeVar
 from rig import Database
 
 T = TypeVar("T")
+
+SEED = int(os.environ.get("KAFKA_SINK_TEST_SEED", "1"))
+ROWS_PER_TABLE = 40
 
 ASCII = "ab Z09\"\\'{}(),;=>[]/\b\f\n\r\t\x01\x1f\x7f"
 
@@ -31,6 +35,16 @@ class Type:
     delimiter: str = ","
 
 
+@dataclass(frozen=True)
+class Limits:
+    """Keeps out the values that a format refuses."""
+
+    dimensions: int = 3
+    null_elements: bool = True
+    last_year: int = 294275  # of timestamps
+    years_bc: bool = True
+
+
 def _quote(text: str) -> str:
     """As an element of an array, a composite, a range or an hstore."""
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
@@ -39,7 +53,10 @@ def _quote(text: str) -> str:
 class RandomValues:
     """Creates in `database` whatever types it comes up with."""
 
-    def __init__(self, database: Database, encoding: str, seed: int) -> None:
+    def __init__(
+        self, database: Database, encoding: str, seed: int, limits: Limits | None = None
+    ) -> None:
+        self.limits = limits or Limits()
         self.database = database
         self.alphabet = ALPHABETS[encoding]
         self.random = Random(seed)
@@ -72,12 +89,12 @@ class RandomValues:
     def array(self, element: Type) -> Type:
         def nest(lengths: list[int]) -> str:
             if not lengths:
-                value = self.nullable(element)
+                value = self.nullable(element) if self.limits.null_elements else element.value()
                 return "NULL" if value is None else _quote(value)
             return "{" + element.delimiter.join(nest(lengths[1:]) for _ in range(lengths[0])) + "}"
 
         def value() -> str:
-            dimensions = self._pick(0, 1, 1, 1, 1, 2, 3)
+            dimensions = min(self._pick(0, 1, 1, 1, 1, 2, 3), self.limits.dimensions)
             lengths = [
                 self.random.randint(1, 4 if dimensions == 1 else 2) for _ in range(dimensions)
             ]
@@ -153,6 +170,10 @@ class RandomValues:
             "numeric": self._or_edge(scientific, "NaN", "Infinity", "-Infinity", "0", "0.000"),
             "numeric(12,2)": lambda: self._decimal(9, 4),
             "numeric(6,-3)": lambda: self._decimal(8, 1),
+            "numeric(18,5)": lambda: self._decimal(13, 5),
+            "numeric(19)": lambda: self._decimal(19, 0),
+            "numeric(3,7)": lambda: f"{self.random.randint(-999, 999)}e-7",
+            "numeric(1000,301)": lambda: self._decimal(self._pick(9, 699), 301),
             "money": self._or_edge(lambda: self._decimal(16, 2), "-92233720368547758.08"),
         }
 
@@ -161,9 +182,11 @@ class RandomValues:
         fraction = f"{self.random.randrange(10**6):06}"[: self.random.randint(0, 6)]
         return f"{hour:02}:{minute:02}:{second:02}.{fraction}0"
 
-    def _date(self, last_year: int, clock: str = "") -> str:
-        era = self._pick("", "", "", " BC")
-        year = self.random.randint(1, 4712 if era else self._pick(99, 2100, 2100, last_year))
+    def _date(self, last_year: int, clock: str = "", *, bc: bool = True) -> str:
+        era = self._pick("", "", "", " BC" if bc else "")
+        year = self.random.randint(
+            1 if bc else 2, 4712 if era else self._pick(99, 2100, 2100, last_year)
+        )
         return (
             f"{year:04}-{self.random.randint(1, 12):02}-{self.random.randint(1, 28):02}{clock}{era}"
         )
@@ -176,20 +199,20 @@ class RandomValues:
             months, days, seconds = (self._integer(24)() for _ in range(3))
             return f"P{months}M{days}DT{seconds}.{self.random.randrange(1000)}S"
 
-        edges = (
-            "infinity",
-            "-infinity",
-            "2000-02-29",
-            "1999-12-31",
-            "0001-12-31 BC",
-            "4714-11-25 BC",
-        )
+        def timestamp(clock: Callable[[], str]) -> Callable[[], str]:
+            last_year, bc = self.limits.last_year, self.limits.years_bc
+            return self._or_edge(
+                lambda: self._date(last_year, " " + clock(), bc=bc), *(edges if bc else edges_ad)
+            )
+
+        edges_ad = ("infinity", "-infinity", "2000-02-29", "1999-12-31", "1970-01-01")
+        edges = (*edges_ad, "0001-12-31 BC", "4714-11-25 BC")
         return {
             "date": self._or_edge(lambda: self._date(5874897), *edges),
             "time": self._or_edge(self._time, "24:00", "00:00"),
             "timetz": zoned,
-            "timestamp": self._or_edge(lambda: self._date(294275, " " + self._time()), *edges),
-            "timestamptz": self._or_edge(lambda: self._date(294275, " " + zoned()), *edges),
+            "timestamp": timestamp(self._time),
+            "timestamptz": timestamp(zoned),
             "interval": interval,
             "tstzrange": self._or_edge(lambda: f'["{self._date(9999, " " + zoned())}",)', "empty"),
             "datemultirange": self._or_edge(lambda: f'{{(,"{self._date(9999)}"]}}', "{}"),
@@ -265,3 +288,31 @@ class RandomValues:
             "xid8": lambda: str(self.random.getrandbits(63)),
             "regtype": lambda: self._pick("int4", "mood", "hstore[]"),
         }
+
+
+def create_tables(db: Database, values: RandomValues) -> dict[str, list[Type]]:
+    """Every scalar type and an array of it, then nested types. Returns each table's types."""
+    tables = {
+        "scalars": values.scalars,
+        "arrays": [values.array(scalar) for scalar in values.scalars],
+        **{f"nested_{n}": [values.type() for _ in range(6)] for n in range(8)},
+    }
+    for table, types in tables.items():
+        columns = ", ".join(f"{values.identifier()} {of.name}" for of in types)
+        db.sql(f"CREATE TABLE {table} (gone int, {columns})")
+        db.sql(f"ALTER TABLE {table} DROP gone, ADD id uuid DEFAULT gen_random_uuid()")
+    return tables
+
+
+def fill(db: Database, values: RandomValues, table: str, types: list[Type]) -> None:
+    """COPY and INSERT are logged differently, so use both."""
+    names = "SELECT string_agg(quote_ident(attname), ',' ORDER BY attnum) FROM pg_attribute"
+    columns = db.value(
+        f"{names} WHERE attrelid = '{table}'::regclass AND attnum > 1 AND attname <> 'id'"
+    )
+    rows = [[values.nullable(of) for of in types] for _ in range(ROWS_PER_TABLE)]
+    with db.connection.cursor().copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
+        for row in rows[::2]:
+            copy.write_row(row)
+    insert = f"INSERT INTO {table} ({columns}) VALUES ({', '.join(['%s'] * len(types))})"
+    db.connection.cursor().executemany(insert, rows[1::2])

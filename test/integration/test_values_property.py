@@ -3,15 +3,10 @@
 Set KAFKA_SINK_TEST_SEED to try other values than the usual ones.
 """
 
-import os
-
 import pytest
 
-from random_values import ALPHABETS, RandomValues
+from random_values import ALPHABETS, ROWS_PER_TABLE, SEED, RandomValues, create_tables, fill
 from rig import assert_same_rows
-
-SEED = int(os.environ.get("KAFKA_SINK_TEST_SEED", "1"))
-ROWS_PER_TABLE = 40
 
 # Each level would spoil the output in a way of its own.
 HOSTILE_SERVER = {
@@ -33,34 +28,6 @@ HOSTILE_ROLE = {
     "extra_float_digits": "0",
     "search_path": "public",
 }
-
-
-def create_tables(db, values):
-    """Every scalar type and an array of it, then nested types. Returns each table's types."""
-    tables = {
-        "scalars": values.scalars,
-        "arrays": [values.array(scalar) for scalar in values.scalars],
-        **{f"nested_{n}": [values.type() for _ in range(6)] for n in range(8)},
-    }
-    for table, types in tables.items():
-        columns = ", ".join(f"{values.identifier()} {of.name}" for of in types)
-        db.sql(f"CREATE TABLE {table} (gone int, {columns})")
-        db.sql(f"ALTER TABLE {table} DROP gone, ADD id uuid DEFAULT gen_random_uuid()")
-    return tables
-
-
-def fill(db, values, table, types):
-    """COPY and INSERT are logged differently, so use both."""
-    names = "SELECT string_agg(quote_ident(attname), ',' ORDER BY attnum) FROM pg_attribute"
-    columns = db.value(
-        f"{names} WHERE attrelid = '{table}'::regclass AND attnum > 1 AND attname <> 'id'"
-    )
-    rows = [[values.nullable(of) for of in types] for _ in range(ROWS_PER_TABLE)]
-    with db.connection.cursor().copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
-        for row in rows[::2]:
-            copy.write_row(row)
-    insert = f"INSERT INTO {table} ({columns}) VALUES ({', '.join(['%s'] * len(types))})"
-    db.connection.cursor().executemany(insert, rows[1::2])
 
 
 @pytest.mark.parametrize("encoding", ALPHABETS)

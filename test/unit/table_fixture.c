@@ -12,8 +12,15 @@
 KsSchema *
 fixture_schema(uint32_t id, const KsField *fields, uint32_t nfields)
 {
-	KsSchema schema = {id,		"db", "public", "t", "topic", {0}, (KsField *) fields,
-					   nfields, 1,	  16384};
+	KsSchema schema = {.id = id,
+					   .database = "db",
+					   .namespace_name = "public",
+					   .table = "t",
+					   .topic = "topic",
+					   .fields = (KsField *) fields,
+					   .nfields = nfields,
+					   .version = 1,
+					   .source_oid = 16384};
 	KsSchema *decoded;
 	KsBuffer payload;
 	KsError err;

@@ -57,8 +57,6 @@ describe_hazard(const KsTableDef *table, const KsTableChange *change)
 		strcmp(change->before->sent_as, change->after->sent_as) != 0)
 		return psprintf("column %s of table %s is now sent as type %s instead of %s",
 						change->after->path, name, change->after->type, change->before->type);
-	if (change->type == KS_TABLE_RENAMED && uses_registry(table))
-		return psprintf("the records of table %s are now named after %s", change->name, name);
 	return NULL;
 }
 
@@ -76,10 +74,8 @@ warn(const KsSinkDef *sink, const KsTableDef *table, const KsTableChange *change
 							 "stops at the first row that has it.")
 				 : errdetail("Rows written from now on have the new form in topic \"%s\".",
 							 table->topic),
-			 change->type == KS_TABLE_RENAMED
-				 ? 0
-				 : errhint("To keep consumers working, add a new column and drop the old one "
-						   "once they no longer read it.")));
+			 errhint("To keep consumers working, add a new column and drop the old one "
+					 "once they no longer read it.")));
 }
 
 static void

@@ -15,7 +15,7 @@
 /* One statement, so that the sink and its tables are read under one snapshot. */
 #define DEFINITION_QUERY \
 	"SELECT s.*, t.source, t.topic, t.options AS table_options, t.column_names," \
-	"       t.numbering, t.dropped" \
+	"       t.numbering, t.dropped, t.first_schema, t.first_name" \
 	"  FROM kafka_sink.sink_definition s" \
 	"  LEFT JOIN kafka_sink.table_definition t ON t.sink_id = s.id"
 
@@ -47,6 +47,8 @@ read_table(const KsSinkDef *sink, uint64 row)
 	table->sink_id = sink->id;
 	table->relid = DatumGetObjectId(ks_catalog_datum(row, "source"));
 	table->topic = ks_catalog_text(row, "topic");
+	table->first_schema = ks_to_utf8(ks_catalog_text(row, "first_schema"));
+	table->first_name = ks_to_utf8(ks_catalog_text(row, "first_name"));
 	table->dropped = DatumGetBool(ks_catalog_datum(row, "dropped"));
 	table->own_options = DatumGetJsonbP(ks_catalog_datum(row, "table_options"));
 	ks_options_from_jsonb(&table->option_list, sink->own_options);

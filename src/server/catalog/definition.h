@@ -13,12 +13,14 @@
 #include "common/options.h"
 #include "server/catalog/numbering.h"
 
-/* Option lists, the topic and column names are in UTF-8, ready for the writer. */
+/* Option lists, the topic and all names are in UTF-8, ready for the writer. */
 typedef struct KsTableDef
 {
 	pg_uuid_t sink_id;
 	Oid relid;
 	const char *topic;
+	const char *first_schema; /* its names when it was added to the sink */
+	const char *first_name;
 	Jsonb *own_options;		  /* as stored */
 	KsOptionList option_list; /* the sink's, overridden by the table's */
 	KsOptions options;

@@ -137,8 +137,10 @@ void
 ks_edit_add_table(const pg_uuid_t *id, Oid relid, const char *topic)
 {
 	ks_catalog_execute("INSERT INTO kafka_sink.table_definition"
-					   " (sink_id, source, topic, options, column_names)"
-					   " VALUES ($1, $2, $3, '{}', " COLUMN_NAMES ")",
+					   " (sink_id, source, topic, first_schema, first_name, options, column_names)"
+					   " SELECT $1, $2, $3, nspname, relname, '{}', " COLUMN_NAMES
+					   "   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+					   "  WHERE c.oid = $2",
 					   KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid), ks_text_param(topic)));
 }
 

@@ -155,6 +155,8 @@ encode_schema(KsShape *shape, Relation source, const KsTableDef *table)
 	schema.source_oid = table->relid;
 	schema.version = ks_version_at(table);
 	schema.topic = table->topic;
+	schema.first_namespace = table->first_schema;
+	schema.first_table = table->first_name;
 	schema.options = table->option_list;
 
 	ks_buffer_init(&shape->payload);

@@ -46,7 +46,7 @@ begin_tree(const KsEnvelope *envelope, Part *part, const char *suffix)
 	KsBuffer name;
 
 	ks_buffer_init(&name);
-	ks_append_identifier(&name, envelope->schema->table, KS_NAME_TYPE);
+	ks_append_identifier(&name, envelope->schema->first_table, KS_NAME_TYPE);
 	ks_buffer_append(&name, suffix, strlen(suffix) + 1);
 	part->record_name = name.data;
 	part->tree.namespace_name = envelope->namespace_name;
@@ -147,7 +147,7 @@ ks_envelope_open(const KsSchema *schema, const KsOptions *options, KsError *err)
 	KsEnvelope *envelope = ks_alloc(sizeof(KsEnvelope));
 
 	envelope->schema = schema;
-	envelope->namespace_name = ks_identifier(schema->namespace_name, KS_NAME_FIELD);
+	envelope->namespace_name = ks_identifier(schema->first_namespace, KS_NAME_FIELD);
 	envelope->primary_key = ks_primary_key_columns(schema);
 	envelope->partition_field = NO_FIELD;
 	if (open_value(envelope, options, err) && open_key(envelope, options, err) &&

@@ -21,7 +21,7 @@ Connection = psycopg.Connection[TupleRow]
 # Turns what to_json made of a value, which is not NULL, into what the extension must make of it.
 Correction = Callable[[Any], Any]
 
-_SETTINGS = """
+SETTINGS = """
     SET TimeZone = 'UTC';
     SET DateStyle = 'ISO';
     SET IntervalStyle = 'iso_8601';
@@ -41,7 +41,7 @@ def rows_as_json(connection: Connection, table: str, order_by: str | None) -> li
     """Changes the connection's settings. Without an order or a key, rows come in physical order."""
     query = "SELECT oid, reltype FROM pg_class WHERE oid = %s::regclass"
     relation, row_type = _one_row(connection, query, table)
-    connection.execute(_SETTINGS)
+    connection.execute(SETTINGS)
 
     (name,) = _one_row(connection, "SELECT %s::oid::regclass::text", relation)
     (key,) = _one_row(connection, _PRIMARY_KEY, relation)
