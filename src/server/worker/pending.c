@@ -40,6 +40,9 @@ typedef struct Action
 /* In TopTransactionContext. */
 static List *actions;
 
+/* Whether this transaction counts in the registry's "changes_committing". */
+static bool committing_change;
+
 static Action *
 add_action(ActionKind kind, const char *slot_name)
 {
@@ -218,6 +221,23 @@ finish_action(Action *action, bool committed)
 	update_entry(action, committed);
 }
 
+/* The commit is in the WAL before a worker can be told of it, so hold the workers back till then.
+ */
+static void
+announce_commit(void)
+{
+	ListCell *cell;
+
+	foreach(cell, actions)
+	{
+		ActionKind kind = ((Action *) lfirst(cell))->kind;
+
+		committing_change |= ks_registry != NULL && (kind == RESTART || kind == RELOAD_TABLES);
+	}
+	if (committing_change)
+		pg_atomic_fetch_add_u32(&ks_registry->changes_committing, 1);
+}
+
 static void
 finish_transaction(bool committed)
 {
@@ -234,6 +254,9 @@ finish_transaction(bool committed)
 	}
 	foreach(cell, finished)
 		finish_action(lfirst(cell), committed);
+	if (committing_change)
+		pg_atomic_fetch_sub_u32(&ks_registry->changes_committing, 1);
+	committing_change = false;
 }
 
 static void
@@ -258,6 +281,8 @@ ks_pending_on_transaction(XactEvent event)
 		return;
 	if (event == XACT_EVENT_PRE_PREPARE)
 		refuse_prepare();
+	else if (event == XACT_EVENT_PRE_COMMIT)
+		announce_commit();
 	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 		finish_transaction(event == XACT_EVENT_COMMIT);
 }

@@ -44,6 +44,7 @@ initialize_registry(void)
 	memset(ks_registry, 0, registry_bytes());
 	ks_registry->lock = &GetNamedLWLockTranche(REGISTRY_NAME)->lock;
 	ConditionVariableInit(&ks_registry->changed);
+	pg_atomic_init_u32(&ks_registry->changes_committing, 0);
 	for (int i = 0; i < ks_max_sinks; i++)
 	{
 		KsEntry *entry = &ks_registry->entries[i];

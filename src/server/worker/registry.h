@@ -62,6 +62,10 @@ typedef struct KsRegistry
 	Latch *launcher_latch;
 	ConditionVariable changed; /* a flush is done, or a worker has gone */
 	int entries_used;		   /* no entry from here on has ever been in use */
+
+	/* Transactions that have begun to commit, and have yet to advance a generation. */
+	pg_atomic_uint32 changes_committing;
+
 	KsEntry entries[FLEXIBLE_ARRAY_MEMBER];
 } KsRegistry;
 

@@ -37,6 +37,7 @@
 static struct
 {
 	KsStream *stream;
+	XLogRecPtr limit; /* how far it may read */
 	uint64 transactions_at_sleep;
 	TimestampTz wal_flushed_at;
 
@@ -172,10 +173,28 @@ sleep_until(TimestampTz wake_at, TimestampTz now, XLogRecPtr read_up_to)
 	pg_atomic_write_u32(&entry->sleeping, 0);
 }
 
+/*
+ * Rows must not go out under options that were replaced by the time they committed: a column may
+ * just have been excluded.  So read only as far as every change of a definition is known here.
+ */
+static XLogRecPtr
+advance_limit(void)
+{
+	XLogRecPtr end = ks_wal_safe_end();
+
+	pg_read_barrier();
+	if (pg_atomic_read_u32(&ks_registry->changes_committing) == 0)
+		run.limit = end;
+	pg_read_barrier();
+	ks_worker_check_interrupts();
+	ks_tables_refresh();
+	return run.limit;
+}
+
 static void
 take_turn(void)
 {
-	XLogRecPtr limit = ks_wal_safe_end();
+	XLogRecPtr limit = advance_limit();
 	KsStreamResult result =
 		ks_snapshots_go_first() ? KS_STREAM_MORE : ks_stream_step(run.stream, limit);
 	bool caught_up = result == KS_STREAM_CAUGHT_UP;

@@ -87,12 +87,17 @@ reload(void)
 }
 
 void
-ks_tables_tend(TimestampTz now)
+ks_tables_refresh(void)
 {
 	if (pg_atomic_read_u32(&ks_worker.entry->tables_generation) != tables.generation)
 		reload();
-	else if (tables.drops_end != InvalidXLogRecPtr &&
-			 MyReplicationSlot->data.confirmed_flush >= tables.drops_end)
+}
+
+void
+ks_tables_tend(TimestampTz now)
+{
+	if (tables.drops_end != InvalidXLogRecPtr &&
+		MyReplicationSlot->data.confirmed_flush >= tables.drops_end)
 	{
 		forget_dropped();
 		reload();

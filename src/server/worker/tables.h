@@ -10,7 +10,10 @@
 /* Needs a transaction and an empty batch. */
 extern void ks_tables_load(void);
 
-/* Between source transactions: follow DDL, check privileges now and then, forget dropped tables. */
+/* Between source transactions: follow DDL. */
+extern void ks_tables_refresh(void);
+
+/* Likewise: check privileges now and then, and forget dropped tables. */
 extern void ks_tables_tend(TimestampTz now);
 
 #endif
