@@ -86,5 +86,15 @@ $(FUZZ_PROGRAMS): %: %.o build/fuzz/libfuzz.a
 fuzz-directory:
 	@echo $(CURDIR)/build/fuzz/test/fuzz
 
+# The encoders' benchmark measures the very objects that the writer is made of.
+build/bench/encoders: test/bench/encoders.c $(filter build/writer/common/% \
+		build/writer/writer/format/% build/writer/writer/envelope/%,$(WRITER_OBJS))
+	@mkdir -p $(@D)
+	$(CC) $(WRITER_CPPFLAGS) $(WRITER_CFLAGS) -o $@ $^ $(WRITER_LIBS)
+
+.PHONY: encoders-benchmark
+encoders-benchmark: build/bench/encoders
+	@echo $(CURDIR)/$<
+
 -include $(FUZZ_OBJS:.o=.d) $(FUZZ_PROGRAMS:=.d)
 -include $(WRITER_OBJS:.o=.d) $(UNIT_OBJS:.o=.d) $(UNIT_PROGRAMS:=.d)

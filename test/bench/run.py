@@ -1,9 +1,20 @@
 """Measures throughput, memory and recovery, beside references that read the same WAL."""
 
 from bench.command import main
+from bench.encoders import encoders
 from bench.memory import memory
 from bench.recovery import recovery
 from bench.throughput import bulk, single
 
 if __name__ == "__main__":
-    main(__doc__, {"bulk": bulk, "single": single, "memory": memory, "recovery": recovery}, runs=3)
+    main(
+        __doc__,
+        {
+            "encoders": encoders,
+            "bulk": bulk,
+            "single": single,
+            "memory": memory,
+            "recovery": recovery,
+        },
+        runs=3,
+    )

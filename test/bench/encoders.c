@@ -1,0 +1,297 @@
+/*
+ * encoders.c
+ *		Prints the CPU time, in nanoseconds, that each encoder takes for the standard row.
+ *
+ * Ours start from a batch, as in the writer.  The libraries get a head start: their timestamps
+ * and decimals are converted beforehand.  The encoders take turns, one batch each, so that a busy
+ * machine slows them alike, and the libraries' output is first checked against ours.
+ */
+#include <avro.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "common/alloc.h"
+#include "common/batch_builder.h"
+#include "writer/envelope/envelope.h"
+#include "writer/format/decimal.h"
+#include "writer/format/print.h"
+#include "writer/format/scalar.h"
+
+#define ROWS 1000
+#define NOTE_BYTES 60
+#define ROW_ROOM_BYTES 512
+#define FRAME_BYTES 5
+#define STATUS "new"
+
+#define COLUMN(position, name, of_kind, ...) \
+	{ \
+		.kind = KS_KIND_##of_kind, .span = 1, .label = (name), .number = (position), __VA_ARGS__ \
+	}
+
+typedef struct Row
+{
+	int64_t id;
+	int32_t customer_id;
+	int64_t cents;
+	KsBuffer amount_bytes;
+	int64_t created_at_us; /* since 2000 */
+	char created_at_text[KS_PRINT_BYTES];
+	char note[NOTE_BYTES + 1];
+} Row;
+
+typedef struct Contestant
+{
+	const char *name;
+	void (*encode)(struct Contestant *contestant, int row);
+	KsOptions options;
+	KsEnvelope *envelope;
+	KsBuffer out;
+	double total_ns;
+} Contestant;
+
+static KsField fields[] = {
+	COLUMN(1, "id", INT64),
+	COLUMN(2, "customer_id", INT32),
+	COLUMN(3, "status", TEXT),
+	COLUMN(4, "amount", NUMERIC, .typmod = (12 << 16 | 2) + 4),
+	COLUMN(5, "created_at", TIMESTAMPTZ),
+	COLUMN(6, "note", TEXT),
+};
+
+static KsSchema schema = {
+	.first_namespace = "public",
+	.first_table = "orders",
+	.fields = fields,
+	.nfields = sizeof(fields) / sizeof(fields[0]),
+};
+
+static Row rows[ROWS];
+static KsBatch batch;
+static avro_value_t avro_row;
+static avro_writer_t avro_writer;
+
+static void
+require(bool holds, const char *what)
+{
+	if (holds)
+		return;
+	fprintf(stderr, "could not %s\n", what);
+	exit(1);
+}
+
+static void
+make_row(Row *row, int index)
+{
+	uint64_t mixed = (uint64_t) (index + 1) * 0x9E3779B97F4A7C15 >> 20;
+
+	row->id = 1000000 + index;
+	row->customer_id = (int32_t) (mixed % 100000);
+	row->cents = 101 + (int64_t) (mixed % 99899);
+	row->created_at_us = 9000 * KS_DAY_US + (int64_t) (mixed % KS_DAY_US);
+	ks_print_timestamp(row->created_at_text, row->created_at_us, true);
+	ks_buffer_init(&row->amount_bytes);
+	ks_append_decimal_units(&row->amount_bytes, row->cents);
+	for (int i = 0; i < NOTE_BYTES; i++)
+		row->note[i] = "0123456789abcdef"[(mixed >> (i % 40)) % 16];
+}
+
+static void
+put_bytes(KsColumnBuilder *column, const void *bytes, size_t length)
+{
+	ks_buffer_append(&column->values, bytes, length);
+	ks_column_end_bytes(column);
+}
+
+static void
+put_row(KsColumnBuilder *columns, const Row *row)
+{
+	/* A stored numeric: the header for a scale of 2, and two digits in base 10000. */
+	uint16_t amount[] = {0x8100, row->cents / 100, row->cents % 100 * 100};
+
+	ks_column_append_fixed(&columns[0], &row->id, sizeof(row->id));
+	ks_column_append_fixed(&columns[1], &row->customer_id, sizeof(row->customer_id));
+	put_bytes(&columns[2], STATUS, strlen(STATUS));
+	put_bytes(&columns[3], amount, sizeof(amount));
+	ks_column_append_fixed(&columns[4], &row->created_at_us, sizeof(row->created_at_us));
+	put_bytes(&columns[5], row->note, NOTE_BYTES);
+}
+
+static void
+make_batch(void)
+{
+	static KsChunkBudget budget;
+	static KsChunkBuilder chunk;
+	KsBatchBuilder *builder = ks_batch_builder_create();
+	KsError err;
+	size_t length;
+	char *bytes;
+
+	ks_chunk_init(&chunk, &schema, &budget);
+	ks_batch_builder_set_transaction(builder, &(KsTransaction){0});
+	for (int i = 0; i < ROWS; i++)
+	{
+		make_row(&rows[i], i);
+		put_row(ks_chunk_begin_row(&chunk), &rows[i]);
+		ks_batch_builder_add(builder, &chunk, KS_OP_INSERT, i);
+	}
+	length = ks_batch_builder_size(builder);
+	bytes = ks_alloc(length);
+	ks_batch_builder_write(builder, bytes);
+	require(ks_batch_open(&batch, (KsBytes){bytes, length}, &(KsSchema *){&schema}, 1, &err),
+			"open the batch");
+}
+
+static void
+encode_ours(Contestant *contestant, int row)
+{
+	KsMessage messages[KS_MAX_MESSAGES_PER_CHANGE];
+	KsError err;
+
+	require(ks_envelope_encode(contestant->envelope, &batch, &batch.changes[row], &contestant->out,
+							   messages, &err) == 1,
+			"encode a row");
+}
+
+static void
+encode_with_jansson(Contestant *contestant, int index)
+{
+	const Row *row = &rows[index];
+	json_t *object = json_object();
+	char *at = ks_buffer_reserve(&contestant->out, ROW_ROOM_BYTES);
+
+	json_object_set_new_nocheck(object, "id", json_integer(row->id));
+	json_object_set_new_nocheck(object, "customer_id", json_integer(row->customer_id));
+	json_object_set_new_nocheck(object, "status", json_string(STATUS));
+	json_object_set_new_nocheck(object, "amount", json_real((double) row->cents / 100));
+	json_object_set_new_nocheck(object, "created_at", json_string(row->created_at_text));
+	json_object_set_new_nocheck(object, "note", json_stringn(row->note, NOTE_BYTES));
+	contestant->out.length +=
+		json_dumpb(object, at, ROW_ROOM_BYTES, JSON_COMPACT | JSON_REAL_PRECISION(12));
+	json_decref(object);
+}
+
+static void
+encode_with_avro_c(Contestant *contestant, int index)
+{
+	const Row *row = &rows[index];
+	avro_value_t values[sizeof(fields) / sizeof(fields[0])];
+
+	for (size_t i = 0; i < schema.nfields; i++)
+	{
+		avro_value_t member;
+
+		avro_value_get_by_index(&avro_row, i, &member, NULL);
+		avro_value_set_branch(&member, 1, &values[i]);
+	}
+	avro_value_set_long(&values[0], row->id);
+	avro_value_set_int(&values[1], row->customer_id);
+	avro_value_set_string_len(&values[2], STATUS, sizeof(STATUS));
+	avro_value_set_bytes(&values[3], row->amount_bytes.data, row->amount_bytes.length);
+	avro_value_set_long(&values[4], row->created_at_us + KS_1970_TO_2000_US);
+	avro_value_set_string_len(&values[5], row->note, sizeof(row->note));
+
+	ks_buffer_append(&contestant->out, (char[FRAME_BYTES]){0}, FRAME_BYTES);
+	avro_writer_memory_set_dest(avro_writer, ks_buffer_reserve(&contestant->out, ROW_ROOM_BYTES),
+								ROW_ROOM_BYTES);
+	require(avro_value_write(avro_writer, &avro_row) == 0, "write with avro-c");
+	contestant->out.length += avro_writer_tell(avro_writer);
+}
+
+static void
+set_up(Contestant *contestant)
+{
+	KsError err;
+
+	ks_buffer_init(&contestant->out);
+	if (contestant->encode != encode_ours)
+		return;
+	contestant->options.json_include_nulls = true;
+	contestant->envelope = ks_envelope_open(&schema, &contestant->options, &err);
+	require(contestant->envelope != NULL, "open an envelope");
+}
+
+static void
+set_up_avro_c(const Contestant *ours)
+{
+	const char *text = ks_envelope_wire_schema(ours->envelope, KS_PART_VALUE)->text;
+	avro_schema_t parsed;
+
+	require(avro_schema_from_json_length(text, strlen(text), &parsed) == 0, "parse our schema");
+	avro_generic_value_new(avro_generic_class_from_schema(parsed), &avro_row);
+	avro_writer = avro_writer_memory(NULL, 0);
+}
+
+static KsBytes
+encode_alone(Contestant *contestant, int row)
+{
+	contestant->out.length = 0;
+	contestant->encode(contestant, row);
+	return ks_buffer_bytes(&contestant->out);
+}
+
+static bool
+same_json(KsBytes a, KsBytes b)
+{
+	json_t *first = json_loadb(a.data, a.length, 0, NULL);
+	json_t *second = json_loadb(b.data, b.length, 0, NULL);
+	bool same = json_equal(first, second);
+
+	json_decref(first);
+	json_decref(second);
+	return same;
+}
+
+static double
+cpu_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return (double) now.tv_sec * 1e9 + (double) now.tv_nsec;
+}
+
+static void
+time_batch(Contestant *contestant)
+{
+	double start_ns = cpu_ns();
+
+	contestant->out.length = 0;
+	for (int row = 0; row < ROWS; row++)
+		contestant->encode(contestant, row);
+	contestant->total_ns += cpu_ns() - start_ns;
+}
+
+int
+main(int argc, char **argv)
+{
+	static Contestant all[] = {
+		{.name = "JSON", .encode = encode_ours, .options.format = KS_FORMAT_JSON},
+		{.name = "jansson", .encode = encode_with_jansson},
+		{.name = "Avro", .encode = encode_ours, .options.format = KS_FORMAT_AVRO},
+		{.name = "avro-c", .encode = encode_with_avro_c},
+		{.name = "Protobuf", .encode = encode_ours, .options.format = KS_FORMAT_PROTOBUF},
+	};
+	const size_t count = sizeof(all) / sizeof(all[0]);
+	long rounds = argc == 2 ? strtol(argv[1], NULL, 10) : 0;
+
+	require(rounds > 0, "find the number of rounds, which is the only argument");
+	make_batch();
+	for (size_t i = 0; i < count; i++)
+		set_up(&all[i]);
+	set_up_avro_c(&all[2]);
+	for (int row = 0; row < ROWS; row++)
+		require(same_json(encode_alone(&all[0], row), encode_alone(&all[1], row)) &&
+					ks_bytes_equal(encode_alone(&all[2], row), encode_alone(&all[3], row)),
+				"get the same messages from the libraries");
+
+	for (long round = 0; round < rounds; round++)
+	{
+		for (size_t i = 0; i < count; i++)
+			time_batch(&all[i]);
+	}
+	for (size_t i = 0; i < count; i++)
+		printf("%s %.1f\n", all[i].name, all[i].total_ns / (double) rounds / ROWS);
+	return 0;
+}
