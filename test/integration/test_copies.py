@@ -1,7 +1,7 @@
 """A copy of a database leaves the original's sinks alone, and pg_upgrade loses no row."""
 
 import os
-import shutil
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -154,12 +154,16 @@ def upgrade(old, new):
         *("--new-bindir", new.installation.bindir, "--new-datadir", new.data),
         *("--username=postgres", "--link", "--no-sync"),
     ]
-    processes.run(processes.as_server_user(command), env=new.installation.environment)
-    shutil.rmtree(old.data)
+    try:
+        processes.run(processes.as_server_user(command), env=new.installation.environment)
+    except RuntimeError as error:
+        for log in new.data.glob("pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log"):
+            error.add_note("\n".join(re.findall(".*error: .*", log.read_text())))
+        raise
 
 
 def test_pg_upgrade_by_the_documented_steps_sends_each_row_once(
-    new_postgres, old_installation, kafka
+    new_postgres, installation, old_installation, kafka
 ):
     old = new_postgres(installation=old_installation)
     db = old.create_database()
@@ -168,11 +172,14 @@ def test_pg_upgrade_by_the_documented_steps_sends_each_row_once(
     sinks = db.create_sinks("orders", {"key.column": "note"})
     db.insert("orders", 10)
 
-    epochs = [sink.flush() for sink in sinks]
+    epochs = dict(db.rows("SELECT name, kafka_sink.flush(name, '1 hour') FROM kafka_sink.sinks"))
     db.sql("SELECT kafka_sink.pause_sink(name) FROM kafka_sink.sinks")
     for sink in sinks:
         sink.wait_until(state="paused")
     db.sql("SELECT pg_drop_replication_slot(slot_name) FROM kafka_sink.sinks")
+    if old_installation is not installation:
+        # Some minor releases give every column this option, and others refuse to restore it.
+        db.sql("UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver='")
     old.stop()
     new = new_postgres(start=False, own_identity=True)
     upgrade(old, new)
@@ -185,8 +192,8 @@ def test_pg_upgrade_by_the_documented_steps_sends_each_row_once(
         sink.resync(snapshot=False)
         sink.resume()
     db.insert("orders", 10)
-    for sink, epoch in zip(sinks, epochs, strict=True):
-        assert sink.flush() > epoch
+    for sink in sinks:
+        assert sink.flush() > epochs[sink.name]
         messages = kafka.read(sink.topic)
         assert_same_rows([message.json() for message in messages], db.rows_as_json("orders"))
         assert all(message.key.decode() == message.json()["note"] for message in messages)

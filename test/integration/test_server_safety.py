@@ -126,8 +126,7 @@ def test_crash_during_creation_leaves_nothing(new_postgres):
     db.create_orders(rows=10)
     ready, reserved = db.connect(), db.connect()
     ready.execute(f"BEGIN; {CREATE}")
-    reserved.execute("BEGIN; INSERT INTO orders DEFAULT VALUES")
-    reserved.execute(CREATE.replace("'orders',", "'migration',", 1))
+    reserved.execute(f"BEGIN; CREATE TABLE fresh (id int); {CREATE.replace('orders', 'fresh')}")
     assert len(slots(db)) == 2
 
     db.server.crash()
