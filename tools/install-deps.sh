@@ -3,8 +3,9 @@
 #
 # Usage: tools/install-deps.sh {build|demo|lint|test|fuzz|bench}
 #
-# System packages come from apt. Python packages and Kafka's jars go into a cache directory, which
-# is build/cache unless KAFKA_SINK_CACHE names another. No cluster is created, started or changed.
+# System packages come from apt. Python packages and the jars of Kafka and Debezium go into a cache
+# directory, which is build/cache unless KAFKA_SINK_CACHE names another. No cluster is created,
+# started or changed.
 set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
 
@@ -169,15 +170,16 @@ install_python_packages() {
 	cp "$wanted" "$VENV/requirements.txt"
 }
 
-install_kafka() {
-	local wanted=$ROOT/test/kafka/pom.xml
+# Usage: install_jars NAME; those of test/NAME/pom.xml go into the cache's directory of that name.
+install_jars() {
+	local wanted=$ROOT/test/$1/pom.xml jars=$CACHE/$1
 
-	! cmp --silent "$wanted" "$KAFKA_JARS/pom.xml" || return 0
-	say "Fetching Apache Kafka with Maven into $KAFKA_JARS"
-	rm -rf "$KAFKA_JARS"
+	! cmp --silent "$wanted" "$jars/pom.xml" || return 0
+	say "Fetching the jars of test/$1/pom.xml with Maven into $jars"
+	rm -rf "$jars"
 	mvn --batch-mode --quiet --file "$wanted" dependency:copy-dependencies \
-		-DoutputDirectory="$KAFKA_JARS" >&2
-	cp "$wanted" "$KAFKA_JARS/pom.xml"
+		-DoutputDirectory="$jars" >&2
+	cp "$wanted" "$jars/pom.xml"
 }
 
 case ${1:-} in
@@ -193,7 +195,8 @@ test)
 	install_packages demo python linters kafka registry
 	lock_cache
 	install_python_packages
-	install_kafka
+	install_jars kafka
+	install_jars debezium
 	;;
 bench)
 	# Two rounds, since wal2json's package is named after the server that the first one installs.
@@ -201,7 +204,8 @@ bench)
 	install_packages references
 	lock_cache
 	install_python_packages
-	install_kafka
+	install_jars kafka
+	install_jars debezium
 	;;
 *)
 	die "usage: tools/install-deps.sh {build|demo|lint|test|fuzz|bench}"

@@ -6,7 +6,6 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # Downloads live here. Point several work trees at one directory to fetch them once.
 CACHE=${KAFKA_SINK_CACHE:-$ROOT/build/cache}
 VENV=$CACHE/venv
-KAFKA_JARS=$CACHE/kafka
 
 export PG_CONFIG=${PG_CONFIG:-pg_config}
 

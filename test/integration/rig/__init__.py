@@ -1,6 +1,7 @@
 """Scratch PostgreSQL servers and Kafka brokers for tests and benchmarks, and ways to drive them."""
 
 from rig.broker import KafkaCluster
+from rig.connect import Connect, Debezium
 from rig.database import Database
 from rig.installation import Installation
 from rig.kafka import Kafka, Message
@@ -11,7 +12,9 @@ from rig.sink import Sink
 from rig.waiting import wait_for
 
 __all__ = [
+    "Connect",
     "Database",
+    "Debezium",
     "Installation",
     "Kafka",
     "KafkaCluster",
