@@ -177,6 +177,7 @@ ks_encode_peek(KsBuffer *out, const KsPeek *message)
 {
 	ks_put_string(out, message->topic);
 	ks_put_u32(out, message->row_limit);
+	ks_put_bytes(out, message->tables);
 }
 
 bool
@@ -186,6 +187,7 @@ ks_decode_peek(KsBytes payload, KsPeek *message)
 
 	message->topic = ks_get_string(&in);
 	message->row_limit = ks_get_u32(&in);
+	message->tables = ks_get_bytes(&in);
 	return ks_reader_done(&in);
 }
 

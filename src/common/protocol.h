@@ -119,6 +119,7 @@ typedef struct KsPeek
 {
 	const char *topic;
 	uint32_t row_limit;
+	KsBytes tables; /* the SCHEMAs of those that write Protobuf there, each by ks_put_bytes() */
 } KsPeek;
 
 typedef struct KsPreviewRows

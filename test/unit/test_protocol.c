@@ -83,7 +83,7 @@ commands_are_decoded_exactly_or_refused(void)
 	check_encoded(recode_configure);
 	ks_encode_end_epoch(&encoded, &(KsEndEpoch){UINT64_MAX, {"a\0b", 3}});
 	check_encoded(recode_end_epoch);
-	ks_encode_peek(&encoded, &(KsPeek){"orders", 10});
+	ks_encode_peek(&encoded, &(KsPeek){"orders", 10, {"tables", 6}});
 	check_encoded(recode_peek);
 }
 

@@ -6,15 +6,57 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "nodes/value.h"
+#include "storage/lmgr.h"
+#include "utils/guc.h"
 
 #include "server/api/arguments.h"
 #include "server/api/messages.h"
 #include "server/api/privileges.h"
+#include "server/api/reshape.h"
 #include "server/api/server_check.h"
+#include "server/decode/shape.h"
 #include "server/worker/control.h"
 
 KS_SQL_FUNCTION(ks_sql_peek);
+
+static bool
+writes_protobuf_to(const KsTableDef *table, const char *topic)
+{
+	return !table->dropped && strcmp(table->topic, topic) == 0 &&
+		   (table->options.format == KS_FORMAT_PROTOBUF ||
+			ks_options_key_format(&table->options) == KS_FORMAT_PROTOBUF);
+}
+
+/* Only a table tells which Protobuf numbers are dates and times.  That is not worth a wait. */
+static KsBytes
+describe_tables(const KsSinkDef *sink, const char *topic)
+{
+	int nest_level = NewGUCNestLevel();
+	KsBuffer schemas;
+	ListCell *cell;
+
+	ks_buffer_init(&schemas);
+	ks_shape_fix_settings(sink->lc_monetary, false);
+	foreach(cell, sink->tables)
+	{
+		KsTableDef *table = lfirst(cell);
+		Relation source;
+
+		if (!writes_protobuf_to(table, topic) ||
+			!ConditionalLockRelationOid(table->relid, AccessShareLock))
+			continue;
+		if ((source = try_relation_open(table->relid, NoLock)) != NULL)
+		{
+			ks_put_bytes(&schemas, ks_shape_schema(ks_shape_build(source, table, 0)));
+			relation_close(source, NoLock);
+		}
+		UnlockRelationOid(table->relid, AccessShareLock);
+	}
+	AtEOXact_GUC(false, nest_level);
+	return ks_buffer_bytes(&schemas);
+}
 
 static void
 peek_topic(const KsSinkDef *sink, const KsPeek *peek, KsRows *rows)
@@ -47,7 +89,7 @@ topics_of(const KsSinkDef *sink)
 Datum
 ks_sql_peek(PG_FUNCTION_ARGS)
 {
-	const KsSinkDef *sink = ks_sink_to_manage(ks_name_argument(fcinfo));
+	KsSinkDef *sink = ks_sink_to_manage(ks_name_argument(fcinfo));
 	char *wanted = ks_optional_text(fcinfo, 1);
 	uint32 row_limit = ks_messages_row_limit(fcinfo);
 	List *topics = topics_of(sink);
@@ -60,13 +102,14 @@ ks_sql_peek(PG_FUNCTION_ARGS)
 						errhint("The view kafka_sink.tables lists the sink's topics.")));
 	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
 	ks_server_require_preload();
+	ks_reshape_adopt_restored(sink);
 
 	foreach(cell, topics)
 	{
-		KsPeek peek = {strVal(lfirst(cell)), row_limit};
+		const char *topic = strVal(lfirst(cell));
 
-		if (row_limit > 0 && (wanted == NULL || strcmp(wanted, peek.topic) == 0))
-			peek_topic(sink, &peek, rows);
+		if (row_limit > 0 && (wanted == NULL || strcmp(wanted, topic) == 0))
+			peek_topic(sink, &(KsPeek){topic, row_limit, describe_tables(sink, topic)}, rows);
 	}
 	return (Datum) 0;
 }

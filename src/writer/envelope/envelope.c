@@ -184,6 +184,12 @@ ks_envelope_wire_schema(const KsEnvelope *envelope, KsMessagePart part)
 	return encoder != NULL && encoder->wire_schema.text != NULL ? &encoder->wire_schema : NULL;
 }
 
+const KsTree *
+ks_envelope_tree(const KsEnvelope *envelope, KsMessagePart part)
+{
+	return encoder_of(envelope, part)->tree;
+}
+
 void
 ks_envelope_set_registry_id(KsEnvelope *envelope, KsMessagePart part, uint32_t id)
 {

@@ -42,6 +42,9 @@ extern void ks_envelope_close(KsEnvelope *envelope);
 /* The schema that a registry must hold for this part, or NULL.  Valid until the close. */
 extern const KsWireSchema *ks_envelope_wire_schema(const KsEnvelope *envelope, KsMessagePart part);
 
+/* What a part that has such a schema is made of.  Likewise. */
+extern const KsTree *ks_envelope_tree(const KsEnvelope *envelope, KsMessagePart part);
+
 /* The registry's id for that schema, with which the part begins from now on.  At first it is 0. */
 extern void ks_envelope_set_registry_id(KsEnvelope *envelope, KsMessagePart part, uint32_t id);
 

@@ -13,10 +13,11 @@
 #include "writer/kafka/topic.h"
 #include "writer/loop.h"
 #include "writer/readable.h"
+#include "writer/registry/framed.h"
 
 #define WINDOW_GROWTH 4
 
-/* A message, ready to be sent. */
+/* A message, ready to be sent but for the text of its key and value. */
 typedef struct Kept
 {
 	struct Kept *older;
@@ -68,7 +69,8 @@ readable(KsBuffer *text, KsBytes bytes)
 	if (bytes.data == NULL)
 		return bytes;
 	text->length = 0;
-	ks_append_readable(text, bytes);
+	if (!ks_framed_show(bytes, text))
+		ks_append_readable(text, bytes);
 	return ks_buffer_bytes(text);
 }
 
@@ -109,8 +111,6 @@ make_kept(Peek *peek, const rd_kafka_message_t *record)
 	};
 	Kept *kept;
 
-	message.key_text = readable(&peek->key_text, message.key);
-	message.value_text = readable(&peek->value_text, message.value);
 	message.headers_json = headers_as_json(&peek->headers_json, record);
 	peek->reply.length = 0;
 	ks_encode_peeked_message(&peek->reply, &message);
@@ -201,6 +201,20 @@ take_latest(Peek *peek)
 	return latest;
 }
 
+/* This may wait for the registry, and so comes after the reading. */
+static void
+send_kept(Peek *peek, const Kept *kept)
+{
+	KsPeekedMessage message;
+
+	if (!ks_decode_peeked_message((KsBytes){kept->reply, kept->reply_bytes}, &message))
+		ks_internal_error("malformed message");
+	message.key_text = readable(&peek->key_text, message.key);
+	message.value_text = readable(&peek->value_text, message.value);
+	ks_encode_peeked_message(ks_begin_reply(), &message);
+	ks_send_reply(KS_MSG_MESSAGE);
+}
+
 static void
 send_merged(Peek *peek)
 {
@@ -213,10 +227,7 @@ send_merged(Peek *peek)
 		first = kept;
 	}
 	for (kept = first; kept != NULL; kept = kept->newer)
-	{
-		ks_buffer_append(ks_begin_reply(), kept->reply, kept->reply_bytes);
-		ks_send_reply(KS_MSG_MESSAGE);
-	}
+		send_kept(peek, kept);
 }
 
 /* A topic that is not there yet has no messages.  The process ends next, so nothing is freed. */
@@ -237,6 +248,8 @@ ks_kafka_peek(const KsPeek *request)
 	ks_buffer_init(&peek.headers_json);
 	ks_buffer_init(&peek.reply);
 
+	for (KsReader tables = ks_reader(request->tables); tables.rest.length > 0 && !tables.failed;)
+		ks_framed_expect_table(ks_get_bytes(&tables));
 	ks_reader_open(request->topic);
 	read_tails(&peek);
 	send_merged(&peek);

@@ -1,0 +1,19 @@
+/*
+ * framed.h
+ *		Shows keys and values that begin with a schema's id, by asking the registry for it.
+ */
+#ifndef KS_REGISTRY_FRAMED_H
+#define KS_REGISTRY_FRAMED_H
+
+#include "common/buffer.h"
+
+/* Take in the SCHEMA of a table whose Protobuf messages may follow. */
+extern void ks_framed_expect_table(KsBytes payload);
+
+/*
+ * Append the bytes as JSON, or return false and leave "out" as it was if they are not Avro or
+ * Protobuf under a schema that the sink can get.  Gives up if the registry does not answer.
+ */
+extern bool ks_framed_show(KsBytes bytes, KsBuffer *out);
+
+#endif

@@ -1,0 +1,225 @@
+/*
+ * test_registry.c
+ *		Tests what is done with a registry's replies: parsing, comparing schemas, and decoding.
+ */
+#include "../fuzz/schema_seeds.h"
+#include "tap.h"
+#include "writer/registry/difference.h"
+#include "writer/registry/reply.h"
+#include "writer/registry/show.h"
+
+#define BYTES(literal) ((KsBytes){literal, sizeof(literal) - 1})
+#define FIELD(name, type) "{\"name\":\"" name "\",\"type\":" type "}"
+#define COLUMN(name, type) "{\"name\":\"" name "\",\"type\":[\"null\"," type "],\"default\":null}"
+#define RECORD(name, fields) "{\"type\":\"record\",\"name\":\"" name "\",\"fields\":[" fields "]}"
+#define ARRAY(items) "{\"type\":\"array\",\"items\":" items "}"
+#define LOGICAL(type, name) "{\"type\":\"" type "\",\"logicalType\":\"" name "\"}"
+#define DECIMAL(scale) \
+	"{\"type\":\"bytes\",\"logicalType\":\"decimal\",\"precision\":40,\"scale\":" #scale "}"
+#define INT "\"int\""
+#define LONG "\"long\""
+#define STRING "\"string\""
+
+static KsAnswer
+answer(KsReplyShape shape, int status, const char *body)
+{
+	KsRegistryReply reply = ks_registry_parse_reply(shape, status, (KsBytes){body, strlen(body)});
+
+	ks_registry_reply_free(&reply);
+	return reply.answer;
+}
+
+/* "expected" is "field: before -> after", or "" for no difference. */
+static bool
+differs(KsFormatId format, const char *before, const char *after, const char *expected)
+{
+	char text[4 * KS_DIFFERENCE_TEXT_BYTES] = "";
+	KsDifference found;
+
+	if (ks_find_difference(format, before, &(KsWireSchema){format, "", after}, &found))
+		snprintf(text, sizeof(text), "%s: %s -> %s", found.field, found.before, found.after);
+	return strcmp(text, expected) == 0 || printf("# %s\n", text) < 0;
+}
+
+/* A NULL "expected" means that it must be refused. */
+static bool
+shows(const char *schema, KsBytes payload, const char *expected)
+{
+	KsAvroDecoder *avro = ks_avro_decoder_open(schema);
+	KsProtoFile *protobuf = ks_proto_file_parse(schema);
+	KsBuffer out;
+	bool right;
+
+	ks_buffer_init(&out);
+	if (avro != NULL ? ks_show_avro(avro, payload, &out)
+					 : protobuf != NULL && ks_show_protobuf(protobuf, NULL, 0, payload, &out))
+		right = expected != NULL &&
+				ks_bytes_equal(ks_buffer_bytes(&out), (KsBytes){expected, strlen(expected)});
+	else
+		right = expected == NULL;
+	if (!right)
+		printf("# %.*s\n", (int) out.length, out.data);
+	ks_buffer_free(&out);
+	ks_avro_decoder_close(avro);
+	ks_proto_file_free(protobuf);
+	return right;
+}
+
+static void
+test_status_decides_the_answer(void)
+{
+	CHECK(answer(KS_REPLY_ID, 200, "{\"id\":7,\"more\":[]}") == KS_ANSWER_OK);
+	CHECK(answer(KS_REPLY_ID, 409, "{\"error_code\":42201}") == KS_ANSWER_CONFLICT);
+	CHECK(answer(KS_REPLY_ID, 503, "<html>") == KS_ANSWER_UNAVAILABLE);
+	CHECK(answer(KS_REPLY_ID, 429, "") == KS_ANSWER_UNAVAILABLE);
+	CHECK(answer(KS_REPLY_ID, 422, "{\"id\":7}") == KS_ANSWER_REFUSED);
+}
+
+static void
+test_no_id_is_made_up(void)
+{
+	static const char *const bodies[] = {
+		"",
+		"7",
+		"[]",
+		"{}",
+		"{\"id\":null}",
+		"{\"id\":\"7\"}",
+		"{\"id\":7.5}",
+		"{\"id\":-1}",
+		"{\"id\":4294967303}",
+		"{\"id\":7",
+		"{\"id\":7}x",
+		"{\"id\":7,\"id\":8}",
+	};
+
+	for (size_t i = 0; i < sizeof(bodies) / sizeof(bodies[0]); i++)
+		CHECK(answer(KS_REPLY_ID, 200, bodies[i]) == KS_ANSWER_MALFORMED);
+}
+
+static void
+test_avro_differences(void)
+{
+	static const char *const cases[][3] = {
+		{AVRO_SEED, AVRO_SEED, ""},
+		{RECORD("r", COLUMN("a", INT)), RECORD("r", COLUMN("b", STRING)), ""},
+		{RECORD("r", COLUMN("a", INT) "," COLUMN("b", INT)),
+		 RECORD("r", COLUMN("a", LONG) "," COLUMN("b", STRING)), "b: int -> string"},
+		{RECORD("r", COLUMN("a", INT)), RECORD("r", COLUMN("a", LONG)), "a: int -> long"},
+		{RECORD("r", COLUMN("a", INT)), RECORD("r", FIELD("a", INT)), "a: int or null -> int"},
+		{RECORD("r", ""), RECORD("r", FIELD("a", INT)), "a: absent -> int with no default"},
+		{RECORD("r", COLUMN("a", DECIMAL(2))), RECORD("r", COLUMN("a", DECIMAL(3))),
+		 "a: bytes (decimal(40,2)) -> bytes (decimal(40,3))"},
+		{RECORD("r", COLUMN("a", ARRAY(RECORD("c", COLUMN("x", LONG))))),
+		 RECORD("r", COLUMN("a", ARRAY(RECORD("c", COLUMN("x", LOGICAL("int", "date")))))),
+		 "a.items.x: long -> int (date)"},
+		{RECORD("r", COLUMN("a", INT)), RECORD("r", COLUMN("a", ARRAY(INT))),
+		 "a: int -> array of int"},
+		{RECORD("r", COLUMN("n", "\"r\"") "," COLUMN("a", STRING)),
+		 RECORD("r", COLUMN("n", "\"r\"") "," COLUMN("a", INT)), "a: string -> int"},
+		{RECORD("a.r", ""), RECORD("a.s", ""), ": record a.r -> record a.s"},
+		{STRING, RECORD("r", ""), ": string -> record r"},
+		{RECORD("r", COLUMN("a", "\"elsewhere\"")), RECORD("r", COLUMN("a", INT)), ""},
+	};
+
+	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++)
+		CHECK(differs(KS_FORMAT_AVRO, cases[i][0], cases[i][1], cases[i][2]));
+}
+
+static void
+test_protobuf_differences(void)
+{
+	static const char *const cases[][3] = {
+		{PROTOBUF_SEED, PROTOBUF_SEED, ""},
+		{"message M { int32 a = 1; int32 b = 2; }", "message M { int64 c = 1; string b = 2; }",
+		 "b: int32 -> string"},
+		{"message M { int32 a = 1; }", "message M { int64 a = 1; }", "a: int32 -> int64"},
+		{"message M { int32 a = 1; }", "message M { int32 b = 2; }", "a: int32 -> absent"},
+		{"message M { int32 a = 1; }", "message M { float b = 1; }",
+		 "b: int32 under the name \"a\" -> float"},
+		{"package p; message M { .p.M.N a = 1; message N { bool x = 1; } }",
+		 "package p; message M { N a = 1; message N { .google.protobuf.Timestamp x = 1; } }",
+		 "a.x: bool -> google.protobuf.Timestamp"},
+		{"package p; message M {}", "package q; message M {}", ": message p.M -> message q.M"},
+	};
+
+	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++)
+		CHECK(differs(KS_FORMAT_PROTOBUF, cases[i][0], cases[i][1], cases[i][2]));
+}
+
+static void
+test_avro_is_shown(void)
+{
+	CHECK(shows(
+		AVRO_SEED, BYTES(AVRO_SEED_MESSAGE),
+		"{\"u\":\"x\",\"d\":-2.55,\"t\":\"1970-01-01T00:00:00.064\",\"a\":[\"1970-01-02\",\"1970-01-03\"],\"e\":\"B\",\"m\":{\"k\":\"A\"},\"f\":\"eno=\"}"));
+	CHECK(shows(DECIMAL(3), BYTES("\2\0"), "0.000"));
+	CHECK(shows(DECIMAL(3), BYTES("\2\x80"), "-0.128"));
+	CHECK(shows(DECIMAL(0), BYTES("\x08\x3B\x9A\xCA\0"), "1000000000"));
+	CHECK(shows(DECIMAL(1), BYTES("\x12\1\0\0\0\0\0\0\0\0"), "1844674407370955161.6"));
+	CHECK(shows(STRING, BYTES("\6a\0\""), "\"a\\u0000\\\"\""));
+}
+
+static void
+test_avro_that_lies_is_refused(void)
+{
+	CHECK(shows(STRING, BYTES("\1"), NULL));
+	CHECK(shows(STRING, BYTES("\xFE\xFF\xFF\xFF\xFF\xFF\x7F"), NULL));
+	CHECK(shows(STRING, BYTES("\2\xFF"), NULL));
+	CHECK(shows(INT, BYTES("\2\2"), NULL));
+	CHECK(shows("[\"null\"]", BYTES("\2"), NULL));
+	CHECK(shows(ARRAY("\"null\""), BYTES("\xFE\xFF\xFF\xFF\xFF\xFF\x7F\0"), NULL));
+	CHECK(shows(RECORD("r", FIELD("a", "\"r\"")), BYTES(""), NULL));
+	CHECK(shows("[\"null\",{\"type\":\"fixed\",\"name\":\"f\",\"size\":2000000000}]", BYTES("\0"),
+				NULL));
+	for (size_t length = 0; length < sizeof(AVRO_SEED_MESSAGE) - 1; length++)
+		CHECK(shows(AVRO_SEED, (KsBytes){AVRO_SEED_MESSAGE, length}, NULL));
+}
+
+static void
+test_protobuf_is_shown(void)
+{
+	CHECK(shows(
+		PROTOBUF_SEED, BYTES(PROTOBUF_SEED_MESSAGE),
+		"{\"i\":1,\"r\":[-1,1],\"m\":[{\"key\":\"k\",\"value\":\"A\"}],\"self\":{\"i\":7,\"r\":[],\"m\":[],\"self\":null,\"d\":null,\"l\":null,\"t\":null,\"b\":\"\",\"f\":0,\"x\":null},"
+		"\"d\":null,\"l\":[1],\"t\":\"1970-01-01T00:00:01+00:00\",\"b\":\"eg==\",\"f\":0,\"x\":null}"));
+	CHECK(shows("message A {} message B { enum E { Z = 0; } message C { optional bool b = 1; } }",
+				BYTES("\4\2\0\x08\1"), "{\"b\":true}"));
+}
+
+static void
+test_protobuf_that_lies_is_refused(void)
+{
+	CHECK(shows(PROTOBUF_SEED, BYTES(""), NULL));
+	CHECK(shows(PROTOBUF_SEED, BYTES("\2\2"), NULL));
+	CHECK(shows(PROTOBUF_SEED, BYTES("\0\x78\1"), NULL));
+	CHECK(shows(PROTOBUF_SEED, BYTES("\0\x0A\0"), NULL));
+	CHECK(shows(PROTOBUF_SEED, BYTES("\0\x42\xFF\xFF\xFF\xFF\x0F"), NULL));
+	CHECK(shows("message M { optional string s = 1; }", BYTES("\0\x0A\1\xFF"), NULL));
+}
+
+static void
+test_secrets_are_blotted_out(void)
+{
+	char text[] = "hunter2hunter2, ****, hunter";
+
+	ks_blot_out(text, "hunter2");
+	CHECK(strcmp(text, "********, ****, hunter") == 0);
+	ks_blot_out(text, "***");
+	CHECK(strcmp(text, "********, ****, hunter") == 0);
+}
+
+int
+main(void)
+{
+	RUN(test_status_decides_the_answer);
+	RUN(test_no_id_is_made_up);
+	RUN(test_avro_differences);
+	RUN(test_protobuf_differences);
+	RUN(test_avro_is_shown);
+	RUN(test_avro_that_lies_is_refused);
+	RUN(test_protobuf_is_shown);
+	RUN(test_protobuf_that_lies_is_refused);
+	RUN(test_secrets_are_blotted_out);
+	return tap_exit_status();
+}
