@@ -182,6 +182,19 @@ install_jars() {
 	cp "$wanted" "$jars/pom.xml"
 }
 
+install_apicurio() {
+	local wanted=$ROOT/test/apicurio/pom.xml
+	local home=$CACHE/apicurio
+
+	! cmp --silent "$wanted" "$home/pom.xml" || return 0
+	say "Fetching Apicurio Registry with Maven into $home"
+	rm -rf "$home"
+	mvn --batch-mode --quiet --file "$wanted" dependency:copy -DoutputDirectory="$home" >&2
+	tar --extract --no-same-owner --directory="$home" --file="$(echo "$home"/*.tar.gz)"
+	rm "$home"/*.tar.gz
+	cp "$wanted" "$home/pom.xml"
+}
+
 case ${1:-} in
 build | demo | fuzz)
 	install_packages "$1"
@@ -197,6 +210,7 @@ test)
 	install_python_packages
 	install_jars kafka
 	install_jars debezium
+	install_apicurio
 	;;
 bench)
 	# Two rounds, since wal2json's package is named after the server that the first one installs.

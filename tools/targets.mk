@@ -1,6 +1,6 @@
 # Goals that install what they need first, and so work on a machine with no PostgreSQL.
 
-.PHONY: demo demo-shell test lint format bench bench-soak torture broker fuzz
+.PHONY: demo demo-shell test lint format bench bench-soak torture torture-avro broker fuzz
 
 export PG_CONFIG KAFKA
 
@@ -38,6 +38,11 @@ bench-soak:
 torture:
 	@tools/install-deps.sh test
 	@$(RIG_PYTHON) -m torture $(TORTURE_ARGS)
+
+# The same for Avro with zstd, with faults of the schema registry too.
+torture-avro:
+	@tools/install-deps.sh test
+	@$(RIG_PYTHON) -m torture.avro $(TORTURE_ARGS)
 
 # A broker in the foreground, for many runs of pytest to share.
 broker:

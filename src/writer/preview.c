@@ -14,6 +14,7 @@
 #include "writer/partitioner.h"
 #include "writer/readable.h"
 #include "writer/registry/call.h"
+#include "writer/registry/framed.h"
 #include "writer/registry/registry.h"
 
 /* The table of one PREVIEW_ROWS. */
@@ -169,7 +170,8 @@ readable(KsBuffer *text, const Table *table, KsMessagePart part, KsBytes bytes)
 	if (bytes.data == NULL)
 		return bytes;
 	text->length = 0;
-	ks_append_readable(text, bytes);
+	if (!ks_framed_show_own(table->envelope, part, bytes, text))
+		ks_append_readable(text, bytes);
 	return ks_buffer_bytes(text);
 }
 

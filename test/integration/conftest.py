@@ -18,7 +18,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from rig import Installation, Kafka, KafkaCluster, Postgres, SmallRegistry
+from rig import Apicurio, Installation, Kafka, KafkaCluster, Postgres, SmallRegistry
 from rig.paths import discard, scratch_directory
 
 # The servers that a test uses, whose logs decide its outcome and explain its failure.
@@ -182,6 +182,14 @@ def new_kafka(scratch):
 def registry(scratch):
     """The shared schema registry. Subjects differ as long as topics do."""
     with SmallRegistry(scratch / "registry") as server:
+        server.start()
+        yield server
+
+
+@pytest.fixture(scope="module")
+def apicurio(scratch):
+    """A registry that we did not write. Its level is BACKWARD."""
+    with Apicurio(scratch / f"apicurio_{uuid.uuid4().hex[:8]}") as server:
         server.start()
         yield server
 

@@ -51,6 +51,8 @@ def test_shows_rows_as_the_json_format_would(db, kafka, registry, format_name):
     assert [json.loads(row["key"]) for row in rows] == [{"id": n} for n in (1, 2, 3)]
     shown = [with_numbers_as_text(parse_json(row["value"].encode())) for row in rows]
     assert shown == with_numbers_as_text(db.rows_as_json("t"))
+    previewed = db.rows("SELECT key, value FROM kafka_sink.preview('t')")
+    assert previewed == [(row["key"], row["value"]) for row in rows]
 
     # Whatever else is in the topic comes back as JSON or in hex.
     original = rows[0]["value_bytes"]

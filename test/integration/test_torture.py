@@ -9,6 +9,7 @@ from rig import wait_for
 from rig.proxy import Mishap, Request
 from torture import evidence
 from torture.arena import open_arena, start_brokers
+from torture.avro import avro_run
 from torture.faults import DAMAGES, await_halt, catalog
 from torture.profile import Profile
 from torture.run import torture
@@ -53,6 +54,15 @@ def test_exactly_once_survives_each_quick_fault(new_arena):
     assert report.verdict.rows >= 100_000
     assert report.faults.keys() == {fault.name for fault in faults}
     assert report.faults_in_snapshot > 0
+
+
+def test_avro_survives_the_loss_of_its_registry(new_arena, scratch):
+    """`make torture-avro` adds all the other faults."""
+    with avro_run(scratch / "torture_registry") as (profile, faults):
+        report = torture(new_arena(profile), faults, seed=SEED, count=len(faults), rows=10_000)
+
+    report.verdict.assert_clean()
+    assert report.verdict.rows >= 10_000
 
 
 def test_at_least_once_loses_nothing_at_its_stop_points(new_arena):

@@ -42,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
         help="for the sink",
     )
     add("--only", default="", metavar="TEXT", help="the faults with this in their names")
+    add("--short", action="store_true", help="each fault of the short run once")
     return parser.parse_args()
 
 
@@ -65,6 +66,9 @@ def main(profile: Profile, extra_faults: Sequence[Fault] = ()) -> int:
     profile = replace(profile, guarantee=arguments.guarantee, options=options)
     faults = [*catalog(profile.exactly_once, arguments.brokers), *extra_faults]
     faults = [fault for fault in faults if arguments.only in fault.name]
+    if arguments.short:
+        faults = [fault for fault in faults if fault.in_short_run]
+        arguments.faults = len(faults)
     if not faults or arguments.faults < 1:
         sys.exit("there is no fault to inflict")
     started = time.monotonic()

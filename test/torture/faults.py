@@ -121,7 +121,7 @@ def _time_out_in_commit(arena: Arena, chance: Random) -> None:
     _outwait_transaction(arena, _halt_at(arena, chance.choice(EXACTLY_ONCE_POINTS[:5])))
 
 
-def _kill_writer(arena: Arena, _: Random) -> None:
+def kill_writer(arena: Arena, _: Random) -> None:
     writer = arena.writer()
     writer.send(signal.SIGKILL)
     _await_exit(writer)
@@ -170,10 +170,10 @@ def _upset_request(request: Request, mishap: Mishap, arena: Arena, chance: Rando
     """Half the time the writer dies as well, and so never learns what became of its request."""
     trap = arena.proxy.trap(request, mishap)
     if request is Request.INIT_PRODUCER_ID:
-        _kill_writer(arena, chance)
+        kill_writer(arena, chance)
     arena.wait_for(lambda: trap.sprung, f"a {request.name} request")
     if chance.random() < 0.5:
-        _kill_writer(arena, chance)
+        kill_writer(arena, chance)
     if mishap is Mishap.DELAYED:
         arena.await_delivery()
         trap.deliver()
@@ -262,7 +262,7 @@ def _stop_point_faults(exactly_once: bool) -> list[Fault]:
 def catalog(exactly_once: bool, brokers: int) -> list[Fault]:
     """All faults that apply. The weights favor those that take little time."""
     faults = [
-        Fault("writer killed", _kill_writer, 24),
+        Fault("writer killed", kill_writer, 24),
         Fault("writer frozen", _freeze_writer, 6),
         Fault("writer frozen for good", _freeze_writer_for_good, 1, in_short_run=False),
         Fault("worker terminated", _terminate_worker, 14),

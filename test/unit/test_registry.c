@@ -5,6 +5,7 @@
 #include "../fuzz/schema_seeds.h"
 #include "tap.h"
 #include "writer/registry/difference.h"
+#include "writer/registry/http.h"
 #include "writer/registry/reply.h"
 #include "writer/registry/show.h"
 
@@ -209,6 +210,17 @@ test_secrets_are_blotted_out(void)
 	CHECK(strcmp(text, "********, ****, hunter") == 0);
 }
 
+static void
+test_subject_is_one_segment_of_a_path(void)
+{
+	KsBuffer path;
+
+	ks_buffer_init(&path);
+	ks_http_append_segment(&path, "a.b-c_/?#% \xC3\xA9");
+	CHECK(ks_bytes_equal(ks_buffer_bytes(&path), BYTES("a.b-c_%2F%3F%23%25%20%C3%A9")));
+	ks_buffer_free(&path);
+}
+
 int
 main(void)
 {
@@ -221,5 +233,6 @@ main(void)
 	RUN(test_protobuf_is_shown);
 	RUN(test_protobuf_that_lies_is_refused);
 	RUN(test_secrets_are_blotted_out);
+	RUN(test_subject_is_one_segment_of_a_path);
 	return tap_exit_status();
 }

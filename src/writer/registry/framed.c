@@ -11,7 +11,6 @@
 #include <stdio.h>
 
 #include "common/alloc.h"
-#include "writer/envelope/envelope.h"
 #include "writer/loop.h"
 #include "writer/registry/call.h"
 #include "writer/registry/show.h"
@@ -58,6 +57,16 @@ ks_framed_expect_table(KsBytes payload)
 }
 
 static Fetched
+open_schema(uint32_t id, KsFormatId format, const char *text)
+{
+	return (Fetched){
+		.id = id,
+		.avro = format == KS_FORMAT_AVRO ? ks_avro_decoder_open(text) : NULL,
+		.protobuf = format == KS_FORMAT_PROTOBUF ? ks_proto_file_parse(text) : NULL,
+	};
+}
+
+static Fetched
 fetch(uint32_t id)
 {
 	char path[sizeof("/schemas/ids/4294967295")];
@@ -77,10 +86,7 @@ fetch(uint32_t id)
 	if (reply.schema != NULL)
 	{
 		text_bytes += strlen(reply.schema);
-		if (reply.format == KS_FORMAT_AVRO)
-			schema.avro = ks_avro_decoder_open(reply.schema);
-		else if (reply.format == KS_FORMAT_PROTOBUF)
-			schema.protobuf = ks_proto_file_parse(reply.schema);
+		schema = open_schema(id, reply.format, reply.schema);
 	}
 	ks_registry_reply_free(&reply);
 	return schema;
@@ -102,26 +108,47 @@ find(uint32_t id)
 	return &fetched[nfetched++];
 }
 
+static bool
+show(const Fetched *schema, const KsTree *const *hints, size_t nhints, KsBytes bytes, KsBuffer *out)
+{
+	KsBytes payload = {bytes.data + FRAME_BYTES, bytes.length - FRAME_BYTES};
+	size_t start = out->length;
+
+	if ((schema->avro != NULL && ks_show_avro(schema->avro, payload, out)) ||
+		(schema->protobuf != NULL &&
+		 ks_show_protobuf(schema->protobuf, hints, nhints, payload, out)))
+		return true;
+	out->length = start;
+	return false;
+}
+
 bool
 ks_framed_show(KsBytes bytes, KsBuffer *out)
 {
-	size_t start = out->length;
 	const Fetched *schema;
-	KsBytes payload;
 	uint32_t id;
 
 	if (ks_sink->options.registry.urls.count == 0 || bytes.length < FRAME_BYTES ||
 		bytes.data[0] != 0)
 		return false;
 	memcpy(&id, bytes.data + 1, sizeof(id));
-	if ((schema = find(be32toh(id))) == NULL)
-		return false;
+	return (schema = find(be32toh(id))) != NULL && show(schema, trees, ntrees, bytes, out);
+}
 
-	payload = (KsBytes){bytes.data + FRAME_BYTES, bytes.length - FRAME_BYTES};
-	if ((schema->avro != NULL && ks_show_avro(schema->avro, payload, out)) ||
-		(schema->protobuf != NULL &&
-		 ks_show_protobuf(schema->protobuf, trees, ntrees, payload, out)))
-		return true;
-	out->length = start;
-	return false;
+/* A table's messages come together, so one schema for each part is enough to keep. */
+bool
+ks_framed_show_own(const KsEnvelope *envelope, KsMessagePart part, KsBytes bytes, KsBuffer *out)
+{
+	static const KsWireSchema *last[KS_MESSAGE_PARTS];
+	static Fetched opened[KS_MESSAGE_PARTS];
+	const KsWireSchema *schema = ks_envelope_wire_schema(envelope, part);
+	const KsTree *tree;
+
+	if (schema == NULL || bytes.length < FRAME_BYTES)
+		return false;
+	if (schema != last[part])
+		opened[part] = open_schema(0, schema->format, schema->text);
+	last[part] = schema;
+	tree = ks_envelope_tree(envelope, part);
+	return show(&opened[part], &tree, 1, bytes, out);
 }

@@ -5,7 +5,7 @@
 #ifndef KS_REGISTRY_FRAMED_H
 #define KS_REGISTRY_FRAMED_H
 
-#include "common/buffer.h"
+#include "writer/envelope/envelope.h"
 
 /* Take in the SCHEMA of a table whose Protobuf messages may follow. */
 extern void ks_framed_expect_table(KsBytes payload);
@@ -15,5 +15,9 @@ extern void ks_framed_expect_table(KsBytes payload);
  * Protobuf under a schema that the sink can get.  Gives up if the registry does not answer.
  */
 extern bool ks_framed_show(KsBytes bytes, KsBuffer *out);
+
+/* The same for what this envelope has made, with no registry.  It must never be closed. */
+extern bool ks_framed_show_own(const KsEnvelope *envelope, KsMessagePart part, KsBytes bytes,
+							   KsBuffer *out);
 
 #endif

@@ -6,12 +6,13 @@ from rig.database import Database
 from rig.installation import Installation
 from rig.kafka import Kafka, Message
 from rig.postgres import Postgres
-from rig.registry import Registry, SmallRegistry
+from rig.registry import Apicurio, Registry, SmallRegistry
 from rig.rows import assert_same_rows, parse_json
 from rig.sink import Sink
 from rig.waiting import wait_for
 
 __all__ = [
+    "Apicurio",
     "Connect",
     "Database",
     "Debezium",

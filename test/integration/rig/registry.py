@@ -20,7 +20,8 @@ from google.protobuf import descriptor_pool, message_factory, timestamp_pb2
 
 from rig import processes
 from rig.certificates import Authority
-from rig.paths import ROOT
+from rig.java import QUICK_START
+from rig.paths import CACHE, ROOT
 from rig.processes import LOOPBACK
 from rig.waiting import wait_for
 from small_registry.compatibility import compile_proto
@@ -209,3 +210,23 @@ class SmallRegistry(Registry):
     def requests(self) -> list[Request]:
         lines = (self.directory / "requests.jsonl").read_text().split("\n")[:-1]
         return [Request(*json.loads(line)) for line in lines]
+
+
+class Apicurio(Registry):
+    """Apicurio Registry, through its Confluent-compatible API. It keeps nothing across a kill."""
+
+    def __init__(self, directory: Path) -> None:
+        super().__init__(directory, "http", "/apis/ccompat/v6")
+        jars = sorted((CACHE / "apicurio").glob("*-runner.jar"))
+        if not jars:
+            raise RuntimeError(f"Apicurio is not in {CACHE}; run tools/install-deps.sh test")
+        settings = {
+            "quarkus.http.host": LOOPBACK,
+            "quarkus.http.port": self.port,
+            "quarkus.oidc.tenant-enabled": "false",
+            "registry.rules.global.compatibility": "BACKWARD",
+            "registry.rules.global.validity": "FULL",
+        }
+        defines = [f"-D{name}={value}" for name, value in settings.items()]
+        java = ["java", "-Xmx512m", "-XX:-UsePerfData", *QUICK_START]
+        self._command = [*java, *defines, "-jar", jars[0]]
