@@ -188,7 +188,7 @@ def registry(scratch):
 
 @pytest.fixture(scope="module")
 def apicurio(scratch):
-    """A registry that we did not write. Its level is BACKWARD."""
+    """A registry that we did not write. A subject has no compatibility level until given one."""
     with Apicurio(scratch / f"apicurio_{uuid.uuid4().hex[:8]}") as server:
         server.start()
         yield server

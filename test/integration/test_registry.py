@@ -173,6 +173,7 @@ def test_against_apicurio(db, kafka, apicurio, format_name, old_type):
     sink = db.create_sink("t", apicurio.options(format_name) | options)
     subject = f"{sink.topic}-value"
     sink.flush(180)
+    apicurio.client.set_compatibility(subject, "BACKWARD")
     db.sql("ALTER TABLE t ADD ok boolean; INSERT INTO t (id, ok) VALUES (2, true)")
     sink.flush(180)
     db.sql("ALTER TABLE t DROP gone; INSERT INTO t (id) VALUES (3)")

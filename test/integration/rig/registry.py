@@ -224,7 +224,6 @@ class Apicurio(Registry):
             "quarkus.http.host": LOOPBACK,
             "quarkus.http.port": self.port,
             "quarkus.oidc.tenant-enabled": "false",
-            "registry.rules.global.compatibility": "BACKWARD",
             "registry.rules.global.validity": "FULL",
         }
         defines = [f"-D{name}={value}" for name, value in settings.items()]
