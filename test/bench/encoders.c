@@ -1,6 +1,6 @@
 /*
  * encoders.c
- *		Prints the CPU time, in nanoseconds, that each encoder takes for the standard row.
+ *		Prints each encoder's CPU time for the standard row, in nanoseconds, in its median batch.
  *
  * Ours start from a batch, as in the writer.  The libraries get a head start: their timestamps
  * and decimals are converted beforehand.  The encoders take turns, one batch each, so that a busy
@@ -35,7 +35,8 @@ typedef struct Row
 	int64_t id;
 	int32_t customer_id;
 	int64_t cents;
-	KsBuffer amount_bytes;
+	char amount[sizeof(int64_t)];
+	size_t amount_bytes;
 	int64_t created_at_us; /* since 2000 */
 	char created_at_text[KS_PRINT_BYTES];
 	char note[NOTE_BYTES + 1];
@@ -48,7 +49,7 @@ typedef struct Contestant
 	KsOptions options;
 	KsEnvelope *envelope;
 	KsBuffer out;
-	double total_ns;
+	double *batch_ns; /* for each round */
 } Contestant;
 
 static KsField fields[] = {
@@ -91,8 +92,7 @@ make_row(Row *row, int index)
 	row->cents = 101 + (int64_t) (mixed % 99899);
 	row->created_at_us = 9000 * KS_DAY_US + (int64_t) (mixed % KS_DAY_US);
 	ks_print_timestamp(row->created_at_text, row->created_at_us, true);
-	ks_buffer_init(&row->amount_bytes);
-	ks_append_decimal_units(&row->amount_bytes, row->cents);
+	row->amount_bytes = ks_put_decimal_units(row->amount, row->cents) - row->amount;
 	for (int i = 0; i < NOTE_BYTES; i++)
 		row->note[i] = "0123456789abcdef"[(mixed >> (i % 40)) % 16];
 }
@@ -146,8 +146,8 @@ make_batch(void)
 static void
 encode_ours(Contestant *contestant, int row)
 {
-	KsMessage messages[KS_MAX_MESSAGES_PER_CHANGE];
-	KsError err;
+	static KsMessage messages[KS_MAX_MESSAGES_PER_CHANGE];
+	static KsError err;
 
 	require(ks_envelope_encode(contestant->envelope, &batch, &batch.changes[row], &contestant->out,
 							   messages, &err) == 1,
@@ -188,7 +188,7 @@ encode_with_avro_c(Contestant *contestant, int index)
 	avro_value_set_long(&values[0], row->id);
 	avro_value_set_int(&values[1], row->customer_id);
 	avro_value_set_string_len(&values[2], STATUS, sizeof(STATUS));
-	avro_value_set_bytes(&values[3], row->amount_bytes.data, row->amount_bytes.length);
+	avro_value_set_bytes(&values[3], (void *) row->amount, row->amount_bytes);
 	avro_value_set_long(&values[4], row->created_at_us + KS_1970_TO_2000_US);
 	avro_value_set_string_len(&values[5], row->note, sizeof(row->note));
 
@@ -200,11 +200,12 @@ encode_with_avro_c(Contestant *contestant, int index)
 }
 
 static void
-set_up(Contestant *contestant)
+set_up(Contestant *contestant, long rounds)
 {
 	KsError err;
 
 	ks_buffer_init(&contestant->out);
+	contestant->batch_ns = ks_alloc(rounds * sizeof(double));
 	if (contestant->encode != encode_ours)
 		return;
 	contestant->options.json_include_nulls = true;
@@ -252,7 +253,7 @@ cpu_ns(void)
 	return (double) now.tv_sec * 1e9 + (double) now.tv_nsec;
 }
 
-static void
+static double
 time_batch(Contestant *contestant)
 {
 	double start_ns = cpu_ns();
@@ -260,7 +261,21 @@ time_batch(Contestant *contestant)
 	contestant->out.length = 0;
 	for (int row = 0; row < ROWS; row++)
 		contestant->encode(contestant, row);
-	contestant->total_ns += cpu_ns() - start_ns;
+	return cpu_ns() - start_ns;
+}
+
+static int
+compare_times(const void *a, const void *b)
+{
+	return (*(const double *) a > *(const double *) b) -
+		   (*(const double *) a < *(const double *) b);
+}
+
+static double
+median(double *times, long count)
+{
+	qsort(times, count, sizeof(double), compare_times);
+	return times[count / 2];
 }
 
 int
@@ -279,7 +294,7 @@ main(int argc, char **argv)
 	require(rounds > 0, "find the number of rounds, which is the only argument");
 	make_batch();
 	for (size_t i = 0; i < count; i++)
-		set_up(&all[i]);
+		set_up(&all[i], rounds);
 	set_up_avro_c(&all[2]);
 	for (int row = 0; row < ROWS; row++)
 		require(same_json(encode_alone(&all[0], row), encode_alone(&all[1], row)) &&
@@ -289,9 +304,9 @@ main(int argc, char **argv)
 	for (long round = 0; round < rounds; round++)
 	{
 		for (size_t i = 0; i < count; i++)
-			time_batch(&all[i]);
+			all[i].batch_ns[round] = time_batch(&all[i]);
 	}
 	for (size_t i = 0; i < count; i++)
-		printf("%s %.1f\n", all[i].name, all[i].total_ns / (double) rounds / ROWS);
+		printf("%s %.1f\n", all[i].name, median(all[i].batch_ns, rounds) / ROWS);
 	return 0;
 }

@@ -283,10 +283,14 @@ static KsValueFault
 to_decimal(KsBytes packed, int precision, int scale)
 {
 	KsField field = {.kind = KS_KIND_NUMERIC, .typmod = NUMERIC_TYPE(precision, scale)};
-	KsNumeric numeric = ks_numeric_unpack(packed);
+	KsSmallDecimal small;
 
 	out.length = 0;
-	return ks_append_decimal(&out, &numeric, ks_decimal_type(&field));
+	if (precision > KS_SMALL_DECIMAL_DIGITS)
+		return ks_append_decimal(&out, packed, ks_decimal_type(&field));
+	small = ks_small_decimal(packed, ks_decimal_type(&field));
+	out.length = ks_put_decimal_units(out.data, small.units) - out.data;
+	return small.fault;
 }
 
 static bool

@@ -250,7 +250,7 @@ read_partition(const KsEnvelope *envelope, const KsRecord *record, int32_t *part
 	return true;
 }
 
-static void
+static __attribute__((noinline)) void
 name_row_in_error(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change, KsError *err)
 {
 	KsError cause = *err;

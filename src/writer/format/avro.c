@@ -19,7 +19,20 @@ typedef struct Step
 {
 	KsNode node;
 	KsDecimalType decimal;
+
+	/* These follow from the node, and spare the loop over a record some arithmetic. */
+	size_t branch_bytes;
+	size_t column_offset_bytes;
+	const struct Step *sibling;
 } Step;
+
+/* A buffer's free room.  Unlike the buffer, this stays in registers from one value to the next. */
+typedef struct Cursor
+{
+	KsBuffer *out;
+	char *at;
+	char *end;
+} Cursor;
 
 typedef struct AvroEncoder
 {
@@ -30,30 +43,90 @@ typedef struct AvroEncoder
 static KsValueFault append_nullable(const Step *step, const KsColumn *column, uint32_t row,
 									KsBuffer *out);
 
-static KS_ALWAYS_INLINE KsValueFault
-append_long(KsBuffer *out, int64_t value)
+static KS_ALWAYS_INLINE uint64_t
+zigzag(int64_t value)
 {
-	ks_append_varint(out, ((uint64_t) value << 1) ^ (value < 0 ? UINT64_MAX : 0));
+	return ((uint64_t) value << 1) ^ (value < 0 ? UINT64_MAX : 0);
+}
+
+static KS_ALWAYS_INLINE Cursor
+open_cursor(KsBuffer *out)
+{
+	return (Cursor){out, out->data + out->length, out->data + out->capacity};
+}
+
+static KS_ALWAYS_INLINE KsBuffer *
+close_cursor(const Cursor *cursor)
+{
+	cursor->out->length = cursor->at - cursor->out->data;
+	return cursor->out;
+}
+
+/* Write the branch of a value that is not null, and leave room for a long and "bytes" more. */
+static KS_ALWAYS_INLINE void
+begin_value(const Step *step, size_t bytes, Cursor *cursor)
+{
+	bytes += 1 + KS_VARINT_BYTES;
+	if (__builtin_expect((size_t) (cursor->end - cursor->at) < bytes, 0))
+	{
+		ks_buffer_grow(close_cursor(cursor), bytes);
+		*cursor = open_cursor(cursor->out);
+	}
+	*cursor->at = BRANCH_VALUE;
+	cursor->at += step->branch_bytes;
+}
+
+static KS_ALWAYS_INLINE KsValueFault
+put_null(const Step *step, Cursor *cursor)
+{
+	if (step->node.required)
+		return KS_VALUE_NULL;
+	begin_value(step, 0, cursor);
+	cursor->at[-1] = BRANCH_NULL;
 	return KS_VALUE_OK;
 }
 
-/* Decimals, and strings that have yet to be printed. */
 static KS_ALWAYS_INLINE KsValueFault
+put_long(const Step *step, int64_t value, Cursor *cursor)
+{
+	begin_value(step, 0, cursor);
+	cursor->at = ks_put_varint(cursor->at, zigzag(value));
+	return KS_VALUE_OK;
+}
+
+static KS_ALWAYS_INLINE KsValueFault
+put_text(const Step *step, KsBytes text, Cursor *cursor)
+{
+	char *start;
+
+	begin_value(step, text.length, cursor);
+	start = ks_put_varint(cursor->at, 2 * text.length);
+	cursor->at = start + text.length;
+	return ks_copy_utf8(start, text) ? KS_VALUE_OK : KS_VALUE_NOT_UTF8;
+}
+
+/* The length of a decimal that fits in a long takes one byte. */
+static KS_ALWAYS_INLINE KsValueFault
+put_units(const Step *step, int64_t units, Cursor *cursor)
+{
+	char *length;
+
+	begin_value(step, 0, cursor);
+	length = cursor->at;
+	cursor->at = ks_put_decimal_units(length + 1, units);
+	*length = (char) (2 * (cursor->at - length - 1));
+	return KS_VALUE_OK;
+}
+
+/* Long decimals, and strings that have yet to be printed. */
+static KsValueFault
 append_converted(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *out)
 {
 	size_t start = ks_begin_counted(out);
-	KsValueFault fault = KS_VALUE_OK;
+	KsValueFault fault = step->decimal.precision > 0
+							 ? ks_append_decimal(out, ks_column_bytes(column, row), step->decimal)
+							 : ks_append_plain(out, &step->node.field, column, row);
 
-	if (step->decimal.precision == 0)
-		fault = ks_append_plain(out, &step->node.field, column, row);
-	else if (step->node.field.kind == KS_KIND_MONEY)
-		ks_append_decimal_units(out, KS_COLUMN_VALUE(column, int64_t, row));
-	else
-	{
-		KsNumeric numeric = ks_numeric_unpack(ks_column_bytes(column, row));
-
-		fault = ks_append_decimal(out, &numeric, step->decimal);
-	}
 	ks_end_counted(out, start, 2 * (out->length - start));
 	return fault;
 }
@@ -67,10 +140,10 @@ append_array(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *o
 	KsValueFault fault = ks_column_dimensions(column, row) ? KS_VALUE_DIMENSIONS : KS_VALUE_OK;
 
 	if (end > first)
-		append_long(out, end - first);
+		ks_append_varint(out, zigzag(end - first));
 	for (uint32_t i = first; i < end && fault == KS_VALUE_OK; i++)
 		fault = append_nullable(step + 1, column + 1, i, out);
-	append_long(out, 0);
+	ks_append_varint(out, 0);
 	return fault;
 }
 
@@ -85,32 +158,15 @@ append_struct(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *
 	return fault;
 }
 
-static KS_ALWAYS_INLINE KsValueFault
-append_value(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *out)
+/* The kinds that are rare, or long enough for a call not to matter. */
+static __attribute__((noinline)) KsValueFault
+append_other(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *out)
 {
-	int64_t count;
-
 	switch (step->node.field.kind)
 	{
 		case KS_KIND_BOOL:
 			ks_buffer_append_char(out, (char) (KS_COLUMN_VALUE(column, uint8_t, row) != 0));
 			return KS_VALUE_OK;
-		case KS_KIND_INT16:
-			return append_long(out, KS_COLUMN_VALUE(column, int16_t, row));
-		case KS_KIND_INT32:
-			return append_long(out, KS_COLUMN_VALUE(column, int32_t, row));
-		case KS_KIND_INT64:
-		case KS_KIND_TIME:
-			return append_long(out, KS_COLUMN_VALUE(column, int64_t, row));
-		case KS_KIND_OID:
-			return append_long(out, KS_COLUMN_VALUE(column, uint32_t, row));
-		case KS_KIND_DATE:
-			return ks_epoch_days(column, row, &count) ? append_long(out, count)
-													  : KS_VALUE_TIME_OUT_OF_RANGE;
-		case KS_KIND_TIMESTAMP:
-		case KS_KIND_TIMESTAMPTZ:
-			return ks_epoch_us(column, row, &count) ? append_long(out, count)
-													: KS_VALUE_TIME_OUT_OF_RANGE;
 		case KS_KIND_FLOAT32:
 			ks_append_float32(out, column, row);
 			return KS_VALUE_OK;
@@ -118,10 +174,8 @@ append_value(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *o
 			ks_append_float64(out, column, row);
 			return KS_VALUE_OK;
 		case KS_KIND_BYTES:
-		case KS_KIND_TEXT:
-		case KS_KIND_JSON:
-			append_long(out, (int64_t) ks_column_bytes(column, row).length);
-			return ks_append_stored(out, step->node.field.kind, column, row);
+			ks_append_varint(out, 2 * ks_column_bytes(column, row).length);
+			return ks_append_stored(out, KS_KIND_BYTES, column, row);
 		case KS_KIND_ARRAY:
 			return append_array(step, column, row, out);
 		case KS_KIND_STRUCT:
@@ -132,41 +186,108 @@ append_value(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *o
 }
 
 static KS_ALWAYS_INLINE KsValueFault
-append_branch(const Step *step, bool is_null, KsBuffer *out)
+put_other(const Step *step, const KsColumn *column, uint32_t row, Cursor *cursor)
 {
-	if (step->node.required)
-		return is_null ? KS_VALUE_NULL : KS_VALUE_OK;
-	ks_buffer_append_char(out, is_null ? BRANCH_NULL : BRANCH_VALUE);
-	return KS_VALUE_OK;
+	KsValueFault fault;
+
+	begin_value(step, 0, cursor);
+	fault = append_other(step, column, row, close_cursor(cursor));
+	*cursor = open_cursor(cursor->out);
+	return fault;
+}
+
+static KS_ALWAYS_INLINE KsValueFault
+put_numeric(const Step *step, const KsColumn *column, uint32_t row, Cursor *cursor)
+{
+	KsSmallDecimal small;
+
+	if (step->decimal.precision == 0 || step->decimal.precision > KS_SMALL_DECIMAL_DIGITS)
+		return put_other(step, column, row, cursor);
+	small = ks_small_decimal(ks_column_bytes(column, row), step->decimal);
+	return small.fault == KS_VALUE_OK ? put_units(step, small.units, cursor) : small.fault;
+}
+
+static KS_ALWAYS_INLINE KsValueFault
+put_value(const Step *step, const KsColumn *column, uint32_t row, Cursor *cursor)
+{
+	int64_t count;
+
+	if (__builtin_expect(ks_column_is_null(column, row), 0))
+		return put_null(step, cursor);
+	switch (step->node.field.kind)
+	{
+		case KS_KIND_INT16:
+			return put_long(step, KS_COLUMN_VALUE(column, int16_t, row), cursor);
+		case KS_KIND_INT32:
+			return put_long(step, KS_COLUMN_VALUE(column, int32_t, row), cursor);
+		case KS_KIND_INT64:
+		case KS_KIND_TIME:
+			return put_long(step, KS_COLUMN_VALUE(column, int64_t, row), cursor);
+		case KS_KIND_OID:
+			return put_long(step, KS_COLUMN_VALUE(column, uint32_t, row), cursor);
+		case KS_KIND_DATE:
+			return ks_epoch_days(column, row, &count) ? put_long(step, count, cursor)
+													  : KS_VALUE_TIME_OUT_OF_RANGE;
+		case KS_KIND_TIMESTAMP:
+		case KS_KIND_TIMESTAMPTZ:
+			return ks_epoch_us(column, row, &count) ? put_long(step, count, cursor)
+													: KS_VALUE_TIME_OUT_OF_RANGE;
+		case KS_KIND_MONEY:
+			return put_units(step, KS_COLUMN_VALUE(column, int64_t, row), cursor);
+		case KS_KIND_NUMERIC:
+			return put_numeric(step, column, row, cursor);
+		case KS_KIND_TEXT:
+		case KS_KIND_JSON:
+			return put_text(step, ks_column_bytes(column, row), cursor);
+		default:
+			return put_other(step, column, row, cursor);
+	}
 }
 
 static KsValueFault
 append_nullable(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *out)
 {
-	bool is_null = ks_column_is_null(column, row);
-	KsValueFault fault = append_branch(step, is_null, out);
+	Cursor cursor = open_cursor(out);
+	KsValueFault fault = put_value(step, column, row, &cursor);
 
-	return is_null ? fault : append_value(step, column, row, out);
+	close_cursor(&cursor);
+	return fault;
+}
+
+static KsValueFault append_record(KsEncoder *encoder, const Step *record, const KsRecord *rows,
+								  KsBuffer *out);
+
+static KS_ALWAYS_INLINE KsValueFault
+put_member(KsEncoder *encoder, const Step *step, const KsRecord *rows, Cursor *cursor)
+{
+	const KsRecord *source = &rows[step->node.source];
+	const char *columns = (const char *) source->columns;
+	KsValueFault fault;
+
+	if (__builtin_expect(step->node.encoding != KS_AS_RECORD, 1))
+		return put_value(step, (const void *) (columns + step->column_offset_bytes), source->row,
+						 cursor);
+	if (columns == NULL)
+		return put_null(step, cursor);
+	begin_value(step, 0, cursor);
+	fault = append_record(encoder, step, rows, close_cursor(cursor));
+	*cursor = open_cursor(cursor->out);
+	return fault;
 }
 
 static KsValueFault
 append_record(KsEncoder *encoder, const Step *record, const KsRecord *rows, KsBuffer *out)
 {
-	const Step *end = record + record->node.field.span;
+	Cursor cursor = open_cursor(out);
 
-	for (const Step *step = record + 1; step < end; step += step->node.field.span)
+	for (const Step *step = record + 1; step < record->sibling; step = step->sibling)
 	{
-		const KsRecord *source = &rows[step->node.source];
-		bool is_null = ks_member_is_null(&step->node, rows);
-		KsValueFault fault = append_branch(step, is_null, out);
+		KsValueFault fault = put_member(encoder, step, rows, &cursor);
 
-		if (!is_null)
-			fault = step->node.encoding == KS_AS_RECORD
-						? append_record(encoder, step, rows, out)
-						: append_value(step, &source->columns[step->node.column], source->row, out);
 		if (fault != KS_VALUE_OK)
 			return ks_blame(encoder, &step->node, fault);
 	}
+	close_cursor(&cursor);
 	return KS_VALUE_OK;
 }
 
@@ -184,7 +305,17 @@ avro_open(KsEncoder *encoder, KsError *err)
 	Step *steps = ks_alloc(tree->count * sizeof(Step));
 
 	for (uint32_t i = 0; i < tree->count; i++)
-		steps[i] = (Step){tree->nodes[i], ks_decimal_type(&tree->nodes[i].field)};
+	{
+		const KsNode *node = &tree->nodes[i];
+
+		steps[i] = (Step){
+			.node = *node,
+			.decimal = ks_decimal_type(&node->field),
+			.branch_bytes = !node->required,
+			.column_offset_bytes = node->column * sizeof(KsColumn),
+			.sibling = &steps[i + node->field.span],
+		};
+	}
 	((AvroEncoder *) encoder)->steps = steps;
 	return ks_avro_schema(tree, &encoder->wire_schema, err);
 }

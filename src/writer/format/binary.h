@@ -11,13 +11,33 @@
 
 #define KS_VARINT_BYTES 10
 
-static inline char *
+extern char *ks_put_long_varint(char *at, uint64_t value);
+
+/* Needs KS_VARINT_BYTES at "at", however short the varint is. */
+static KS_ALWAYS_INLINE char *
 ks_put_varint(char *at, uint64_t value)
 {
-	for (; value >= 0x80; value >>= 7)
-		*at++ = (char) (value | 0x80);
-	*at++ = (char) value;
-	return at;
+	static const uint64_t continuations[] = {
+		0, 0, 0x80, 0x8080, 0x808080, 0x80808080, 0x8080808080, 0x808080808080, 0x80808080808080};
+	uint64_t word = value;
+	size_t bytes;
+
+	if (value < 0x80)
+	{
+		*at = (char) value;
+		return at + 1;
+	}
+	if (__builtin_expect(value >> 56 != 0, 0))
+		return ks_put_long_varint(at, value);
+
+	/* With no branch: move the upper halves of the bits up by four, then by two, then by one. */
+	word += (word & 0x00FFFFFFF0000000) * 15;
+	word += (word & 0x0FFFC0000FFFC000) * 3;
+	word += word & 0x3F803F803F803F80;
+	bytes = (63 ^ (unsigned) __builtin_clzll(word)) / 8 + 1;
+	word = htole64(word | continuations[bytes]);
+	memcpy(at, &word, sizeof(word));
+	return at + bytes;
 }
 
 static inline void
@@ -39,19 +59,15 @@ ks_begin_counted(KsBuffer *out)
 	return out->length;
 }
 
+extern void ks_insert_count(KsBuffer *out, size_t start, uint64_t varint);
+
 static inline void
 ks_end_counted(KsBuffer *out, size_t start, uint64_t varint)
 {
-	char bytes[KS_VARINT_BYTES];
-	size_t extra = ks_put_varint(bytes, varint) - bytes - 1;
-
-	out->data[start - 1] = bytes[0];
-	if (extra == 0)
-		return;
-	ks_buffer_reserve(out, extra);
-	memmove(out->data + start + extra, out->data + start, out->length - start);
-	memcpy(out->data + start, bytes + 1, extra);
-	out->length += extra;
+	if (varint < 0x80)
+		out->data[start - 1] = (char) varint;
+	else
+		ks_insert_count(out, start, varint);
 }
 
 static inline void
@@ -76,8 +92,12 @@ ks_append_float64(KsBuffer *out, const KsColumn *column, uint32_t row)
 static inline void
 ks_append_frame(KsBuffer *out, const KsEncoder *encoder)
 {
-	ks_buffer_append_char(out, 0);
-	ks_buffer_append(out, &(uint32_t){htobe32(encoder->registry_id)}, sizeof(uint32_t));
+	uint32_t id = htobe32(encoder->registry_id);
+	char *at = ks_buffer_reserve(out, 1 + sizeof(id));
+
+	out->length += 1 + sizeof(id);
+	memcpy(at + 1, &id, sizeof(id));
+	*at = 0;
 }
 
 #endif

@@ -4,7 +4,7 @@
  */
 #include "writer/format/decimal.h"
 
-#include <endian.h>
+#include "common/numeric.h"
 
 /* A numeric's type modifier is this, plus 16 bits of precision over a signed scale of 11 bits. */
 #define TYPMOD_OFFSET 4
@@ -12,7 +12,6 @@
 #define MAX_DECLARED_PRECISION 1000
 
 #define MONEY_PRECISION 19
-#define INT64_SAFE_DIGITS 18
 
 /* Nine digits fit in a limb.  A negative scale adds to the precision; one limb is for the sign. */
 #define MAX_LIMBS ((MAX_DECLARED_PRECISION + TYPMOD_SCALE_SIGN) / 9 + 2)
@@ -50,16 +49,6 @@ ks_decimal_type(const KsField *field)
 	return (KsDecimalType){scale > precision ? scale : precision, scale};
 }
 
-void
-ks_append_decimal_units(KsBuffer *out, int64_t units)
-{
-	size_t bytes = (size_t) (63 - __builtin_clrsbll(units)) / 8 + 1;
-	uint64_t word = htobe64((uint64_t) units << (64 - 8 * bytes));
-
-	memcpy(ks_buffer_reserve(out, sizeof(word)), &word, sizeof(word));
-	out->length += bytes;
-}
-
 static void
 multiply_add(BigInteger *number, uint32_t factor, uint64_t carry)
 {
@@ -91,7 +80,7 @@ byte_at(const BigInteger *number, size_t index)
 	return (int8_t) (number->limbs[index / 4] >> (8 * (index % 4)));
 }
 
-static __attribute__((noinline)) void
+static void
 append_big(KsBuffer *out, const KsNumeric *numeric, Units units)
 {
 	BigInteger number;
@@ -122,30 +111,46 @@ whole_part_fits(const KsNumeric *numeric, int most_digits)
 		   (left >= 0 && ks_numeric_digit(numeric, 0) < powers_of_ten[left]);
 }
 
-KsValueFault
-ks_append_decimal(KsBuffer *out, const KsNumeric *numeric, KsDecimalType type)
+static KS_ALWAYS_INLINE KsValueFault
+find_units(const KsNumeric *numeric, KsDecimalType type, Units *units)
 {
-	int places = type.scale % KS_NUMERIC_BASE_DIGITS;
-	int count = numeric->weight + 1 + type.scale / KS_NUMERIC_BASE_DIGITS;
-	unsigned last = ks_numeric_digit(numeric, count);
-	unsigned dropped = powers_of_ten[KS_NUMERIC_BASE_DIGITS - places];
-	Units units = {count, last / dropped, powers_of_ten[places]};
-	int64_t small = 0;
+	unsigned places = (unsigned) type.scale % KS_NUMERIC_BASE_DIGITS;
+	int count = numeric->weight + 1 + (int) ((unsigned) type.scale / KS_NUMERIC_BASE_DIGITS);
+	unsigned last = ks_numeric_digit(numeric, count) * powers_of_ten[places];
 
+	*units = (Units){count, last / KS_NUMERIC_BASE, powers_of_ten[places]};
 	if (numeric->class != KS_NUMERIC_FINITE)
 		return KS_VALUE_NOT_FINITE;
-	if (!whole_part_fits(numeric, type.precision - type.scale) || last % dropped != 0 ||
+	if (!whole_part_fits(numeric, type.precision - type.scale) || last % KS_NUMERIC_BASE != 0 ||
 		(int64_t) numeric->ndigits > count + 1)
 		return KS_VALUE_TOO_MANY_DIGITS;
-
-	if (type.precision > INT64_SAFE_DIGITS)
-	{
-		append_big(out, numeric, units);
-		return KS_VALUE_OK;
-	}
-	for (int i = 0; i < count; i++)
-		small = small * KS_NUMERIC_BASE + ks_numeric_digit(numeric, i);
-	small = small * units.tail_base + units.tail;
-	ks_append_decimal_units(out, numeric->negative ? -small : small);
 	return KS_VALUE_OK;
+}
+
+KsValueFault
+ks_append_decimal(KsBuffer *out, KsBytes packed, KsDecimalType type)
+{
+	KsNumeric numeric = ks_numeric_unpack(packed);
+	Units units;
+	KsValueFault fault = find_units(&numeric, type, &units);
+
+	if (fault == KS_VALUE_OK)
+		append_big(out, &numeric, units);
+	return fault;
+}
+
+KsSmallDecimal
+ks_small_decimal(KsBytes packed, KsDecimalType type)
+{
+	KsNumeric numeric = ks_numeric_unpack(packed);
+	Units units;
+	KsValueFault fault = find_units(&numeric, type, &units);
+	int64_t sum = 0;
+
+	if (fault != KS_VALUE_OK)
+		return (KsSmallDecimal){fault, 0};
+	for (int i = 0; i < units.count; i++)
+		sum = sum * KS_NUMERIC_BASE + ks_numeric_digit(&numeric, i);
+	sum = sum * units.tail_base + units.tail;
+	return (KsSmallDecimal){KS_VALUE_OK, numeric.negative ? -sum : sum};
 }

@@ -6,7 +6,8 @@
 #ifndef KS_DECIMAL_H
 #define KS_DECIMAL_H
 
-#include "common/numeric.h"
+#include <endian.h>
+
 #include "writer/format/format.h"
 
 /* The scale is never more than the precision. */
@@ -19,9 +20,28 @@ typedef struct KsDecimalType
 /* The least that holds every value of a MONEY, or of a NUMERIC that declares its precision. */
 extern KsDecimalType ks_decimal_type(const KsField *field);
 
-extern void ks_append_decimal_units(KsBuffer *out, int64_t units);
+/* A type of no more precision has its units in an int64_t. */
+#define KS_SMALL_DECIMAL_DIGITS 18
 
-/* "type" must come from ks_decimal_type().  Never rounds. */
-extern KsValueFault ks_append_decimal(KsBuffer *out, const KsNumeric *numeric, KsDecimalType type);
+typedef struct KsSmallDecimal
+{
+	KsValueFault fault;
+	int64_t units;
+} KsSmallDecimal;
+
+/* These take a stored numeric and a type from ks_decimal_type().  They never round. */
+extern KsValueFault ks_append_decimal(KsBuffer *out, KsBytes packed, KsDecimalType type);
+extern KsSmallDecimal ks_small_decimal(KsBytes packed, KsDecimalType type);
+
+/* Needs eight bytes at "at".  Returns the end. */
+static inline char *
+ks_put_decimal_units(char *at, int64_t units)
+{
+	size_t bytes = (size_t) (63 - __builtin_clrsbll(units)) / 8 + 1;
+	uint64_t word = htobe64((uint64_t) units << (64 - 8 * bytes));
+
+	memcpy(at, &word, sizeof(word));
+	return at + bytes;
+}
 
 #endif

@@ -41,10 +41,8 @@ ks_divide_down(int64_t value, int64_t divisor)
 static inline bool
 ks_count_from_1970(int64_t *value, int64_t offset, int64_t most)
 {
-	if (*value == most || *value == -most - 1)
-		return true;
-	if (*value >= most - offset)
-		return false;
+	if (__builtin_expect(*value >= most - offset || *value == -most - 1, 0))
+		return *value == most || *value == -most - 1;
 	*value += offset;
 	return true;
 }

@@ -50,8 +50,8 @@ from(KsBytes text, size_t at)
 	return (KsBytes){text.data + at, text.length - at};
 }
 
-static bool
-is_utf8(KsBytes text)
+bool
+ks_is_utf8(KsBytes text)
 {
 	size_t step;
 
@@ -66,43 +66,13 @@ is_utf8(KsBytes text)
 	return true;
 }
 
-static inline uint64_t
-copy_word(char *target, const char *source)
-{
-	uint64_t word = load_word(source);
-
-	memcpy(target, &word, sizeof(word));
-	return word;
-}
-
-/* Copy the text, and return whether it is all ASCII. */
-static inline bool
-copy_ascii(char *target, KsBytes text)
-{
-	size_t last = text.length - sizeof(uint64_t);
-	uint64_t bits = 0;
-
-	if (text.length < sizeof(uint64_t))
-	{
-		for (size_t at = 0; at < text.length; at++)
-			bits |= (uint8_t) (target[at] = text.data[at]);
-	}
-	else
-	{
-		for (size_t at = 0; at < last; at += sizeof(uint64_t))
-			bits |= copy_word(target + at, text.data + at);
-		bits |= copy_word(target + last, text.data + last);
-	}
-	return (bits & EACH_BYTE(0x80)) == 0;
-}
-
 bool
 ks_append_utf8(KsBuffer *out, KsBytes text)
 {
 	char *at = ks_buffer_reserve(out, text.length);
 
 	out->length += text.length;
-	return copy_ascii(at, text) || is_utf8(text);
+	return ks_copy_utf8(at, text);
 }
 
 static inline bool
@@ -191,12 +161,12 @@ copy_plain(char *target, KsBytes text)
 	}
 	for (size_t at = 0; at < last; at += sizeof(uint64_t))
 	{
-		if (!word_is_plain(copy_word(target + at, text.data + at)))
+		if (!word_is_plain(ks_copy_word(target + at, text.data + at)))
 			return false;
 	}
 
 	/* The last word may overlap the one before it. */
-	return word_is_plain(copy_word(target + last, text.data + last));
+	return word_is_plain(ks_copy_word(target + last, text.data + last));
 }
 
 bool

@@ -14,4 +14,53 @@ extern size_t ks_utf8_character_bytes(KsBytes text);
 extern bool ks_append_utf8(KsBuffer *out, KsBytes text);
 extern bool ks_append_json_string(KsBuffer *out, KsBytes text);
 
+extern bool ks_is_utf8(KsBytes text);
+
+static inline uint64_t
+ks_copy_word(char *target, const char *source)
+{
+	uint64_t word;
+
+	memcpy(&word, source, sizeof(word));
+	memcpy(target, &word, sizeof(word));
+	return word;
+}
+
+/* Returns the two words' bits together. */
+static inline uint64_t
+ks_copy_pair(char *target, const char *source)
+{
+	uint64_t words[2];
+
+	memcpy(words, source, sizeof(words));
+	memcpy(target, words, sizeof(words));
+	return words[0] | words[1];
+}
+
+/* Copy the text and return whether it is UTF-8, in one pass if it is ASCII.  Pieces may overlap. */
+static inline bool
+ks_copy_utf8(char *target, KsBytes text)
+{
+	const size_t word = sizeof(uint64_t);
+	uint64_t bits = 0;
+
+	if (text.length >= 2 * word)
+	{
+		size_t last = text.length - 2 * word;
+
+		for (size_t at = 0; at < last; at += 2 * word)
+			bits |= ks_copy_pair(target + at, text.data + at);
+		bits |= ks_copy_pair(target + last, text.data + last);
+	}
+	else if (text.length >= word)
+		bits = ks_copy_word(target, text.data) |
+			   ks_copy_word(target + text.length - word, text.data + text.length - word);
+	else
+	{
+		for (size_t at = 0; at < text.length; at++)
+			bits |= (uint8_t) (target[at] = text.data[at]);
+	}
+	return (bits & UINT64_C(0x8080808080808080)) == 0 || ks_is_utf8(text);
+}
+
 #endif
