@@ -74,7 +74,8 @@ check_columns(const KsOptions *options, KsError *err)
 static bool
 check_key_format(const KsOptions *options, KsError *err)
 {
-	if (options->key_format != 0 && options->key_columns.count == 0)
+	if (options->key_format != 0 && options->key_columns.count == 0 &&
+		!ks_options_are_keyed(options))
 	{
 		ks_fail(err, KS_ERROR_INVALID, "sink option \"key.format\" needs \"key.column\"");
 		return ks_hint(err, "Name the columns that make the key.");
@@ -85,6 +86,25 @@ check_key_format(const KsOptions *options, KsError *err)
 			"key format \"raw\" needs one column, but \"key.column\" names %d",
 			options->key_columns.count);
 	return ks_hint(err, "Name one column, or set \"key.format\" to text.");
+}
+
+static bool
+check_envelope(const KsOptions *options, KsError *err)
+{
+	if (ks_options_send_bare_rows(options))
+		return true;
+	if (options->format == KS_FORMAT_CSV || options->format == KS_FORMAT_RAW)
+	{
+		ks_fail(err, KS_ERROR_INVALID, "format \"%s\" needs envelope \"append\" or \"upsert\"",
+				options->format == KS_FORMAT_CSV ? "csv" : "raw");
+		ks_detail(err, "The format has no place for what other envelopes add to a row.");
+		return ks_hint(err, "Set \"format\" to json or avro.");
+	}
+	if (options->value_column == NULL)
+		return true;
+	ks_fail(err, KS_ERROR_INVALID,
+			"sink option \"value.column\" needs envelope \"append\" or \"upsert\"");
+	return ks_hint(err, "To send only some columns, use \"columns\".");
 }
 
 static bool
@@ -107,7 +127,7 @@ check_has_registry(const KsOptions *options, KsError *err)
 bool
 ks_options_check_format(const KsOptions *options, KsError *err)
 {
-	return check_json_options(options, err) && check_value_column(options, err) &&
-		   check_columns(options, err) && check_key_format(options, err) &&
-		   check_has_registry(options, err);
+	return check_envelope(options, err) && check_json_options(options, err) &&
+		   check_value_column(options, err) && check_columns(options, err) &&
+		   check_key_format(options, err) && check_has_registry(options, err);
 }

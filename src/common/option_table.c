@@ -89,13 +89,13 @@ const KsOptionSpec ks_option_table[] = {
 	{
 		.name = "envelope",
 		.summary =
-			"Which changes make messages. append sends each inserted row, and ignores updates, deletes and truncation.",
+			"Which changes make messages. append sends each inserted row, and ignores updates, deletes and truncation. upsert sends each key's latest row, and a tombstone for a delete.",
 		.type = &ks_enum_option,
 		.offset = FIELD(envelope),
 		.default_value = "append",
 		.per_table = true,
-		.choices = CHOICES({"append", KS_ENVELOPE_APPEND}),
-		.unsupported = NAMES("upsert", "debezium", "change-event", "flat"),
+		.choices = CHOICES({"append", KS_ENVELOPE_APPEND}, {"upsert", KS_ENVELOPE_UPSERT}),
+		.unsupported = NAMES("debezium", "change-event", "flat"),
 	},
 	{
 		.name = "snapshot",
@@ -174,14 +174,16 @@ const KsOptionSpec ks_option_table[] = {
 	},
 	{
 		.name = "key.column",
-		.summary = "Columns that make a message's key. Without any, messages have no key.",
+		.summary =
+			"Columns that make a message's key. Without any, append has no key, and other envelopes use the primary key or else the replica identity index.",
 		.type = &ks_columns_option,
 		.offset = FIELD(key_columns),
 		.per_table = true,
 	},
 	{
 		.name = "key.format",
-		.summary = "Encoding of a message's key; text if unset.",
+		.summary =
+			"Encoding of a message's key. If unset, text for append and upsert, and else as format.",
 		.type = &ks_enum_option,
 		.offset = FIELD(key_format),
 		.per_table = true,

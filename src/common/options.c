@@ -98,8 +98,9 @@ ks_options_send(const KsOptions *options, KsOperation operation)
 KsFormatId
 ks_options_key_format(const KsOptions *options)
 {
-	return options->key_format == 0 ? KS_FORMAT_TEXT
-									: (KsFormatId) (options->key_format - KS_KEY_FORMAT_SET);
+	if (options->key_format != 0)
+		return (KsFormatId) (options->key_format - KS_KEY_FORMAT_SET);
+	return ks_options_send_bare_rows(options) ? KS_FORMAT_TEXT : options->format;
 }
 
 static bool
@@ -107,6 +108,14 @@ check_partitioner(const KsOptions *options, KsError *err)
 {
 	bool is_explicit = options->partitioner == KS_PARTITIONER_EXPLICIT;
 
+	if (ks_options_are_keyed(options) && !is_explicit &&
+		options->partitioner != KS_PARTITIONER_KEY_HASH)
+	{
+		ks_fail(err, KS_ERROR_INVALID, "partitioner \"%s\" needs envelope \"append\"",
+				options->partitioner == KS_PARTITIONER_STICKY ? "sticky" : "round-robin");
+		ks_detail(err, "The changes of one key stay in order only within one partition.");
+		return ks_hint(err, "Set \"partitioner\" to key-hash.");
+	}
 	if (is_explicit && options->partition_column == NULL)
 	{
 		ks_fail(err, KS_ERROR_INVALID,

@@ -81,6 +81,8 @@ typedef enum KsEnvelopeId
 	KS_ENVELOPE_FLAT,
 } KsEnvelopeId;
 
+#define KS_ENVELOPE_MAX KS_ENVELOPE_FLAT
+
 typedef enum KsSnapshotMode
 {
 	KS_SNAPSHOT_INITIAL,
@@ -192,6 +194,13 @@ static inline bool
 ks_options_are_keyed(const KsOptions *options)
 {
 	return options->envelope != KS_ENVELOPE_APPEND;
+}
+
+/* Is a message's value the row, with nothing around it? */
+static inline bool
+ks_options_send_bare_rows(const KsOptions *options)
+{
+	return options->envelope == KS_ENVELOPE_APPEND || options->envelope == KS_ENVELOPE_UPSERT;
 }
 
 /* Does the envelope make messages of this operation?  Only those reach the writer. */

@@ -84,7 +84,7 @@ typedef struct KsEpochDone
 {
 	uint64_t epoch;
 	uint64_t records; /* the progress record is not counted */
-	uint64_t bytes;	  /* keys and values */
+	uint64_t bytes;	  /* keys, values and headers */
 	uint64_t commit_us;
 } KsEpochDone;
 

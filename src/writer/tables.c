@@ -245,9 +245,33 @@ register_schemas(Table *table, const KsSchema *schema, KsError *err)
 	return table->has_registry_ids;
 }
 
+static inline bool
+is_acceptable(Table *table, const KsChange *change, const KsMessage *message, KsError *err)
+{
+	return find_fault(table->facts, message) == FAULT_NONE ||
+		   reconsider(table, change, message, err);
+}
+
+/* The copies are of one size, so if the first is accepted they all are. */
+static bool
+send_to_every_partition(Table *table, const KsChange *change, KsError *err)
+{
+	KsMessage message;
+
+	for (int32_t partition = 0; partition < table->facts->partitions; partition++)
+	{
+		if (!ks_envelope_encode_for_partition(table->envelope, &batch, change, partition,
+											  ks_producer_buffer(), &message, err) ||
+			!is_acceptable(table, change, &message, err))
+			return false;
+		ks_producer_add(table->topic, &message);
+	}
+	return true;
+}
+
 /* A change's messages are sent all or none. */
 static bool
-send_change(Table *table, const KsChange *change, KsError *err)
+send_messages(Table *table, const KsChange *change, KsError *err)
 {
 	KsMessage messages[KS_MAX_MESSAGES_PER_CHANGE];
 	KsBuffer *out = ks_producer_buffer();
@@ -256,13 +280,21 @@ send_change(Table *table, const KsChange *change, KsError *err)
 	for (int i = 0; i < count; i++)
 	{
 		route(table, out, &messages[i]);
-		if (find_fault(table->facts, &messages[i]) != FAULT_NONE &&
-			!reconsider(table, change, &messages[i], err))
+		if (!is_acceptable(table, change, &messages[i], err))
 			return false;
 	}
 	for (int i = 0; i < count; i++)
 		ks_producer_add(table->topic, &messages[i]);
 	return count >= 0;
+}
+
+static inline bool
+send_change(Table *table, const KsChange *change, KsError *err)
+{
+	if (change->operation == KS_OP_TRUNCATE &&
+		ks_envelope_goes_to_every_partition(table->envelope, change))
+		return send_to_every_partition(table, change, err);
+	return send_messages(table, change, err);
 }
 
 void

@@ -260,7 +260,7 @@ avro_c_reads_every_kind_back(void)
 	encoder->registry_id = 0x01020304;
 	for (uint32_t row = 0; row < RANDOM_ROWS; row++)
 	{
-		if (!encode(encoder, &(KsRecord){columns, row}))
+		if (!encode(encoder, &(KsRecord){.columns = columns, .row = row}))
 		{
 			CHECK(out.length == 0 && strstr(err.hint, "columns.as.text"));
 			continue;
@@ -357,7 +357,7 @@ check_change(const KsFormat *format, KsBytes expected)
 {
 	KsColumn op = {.offsets = (const uint32_t[]){0, 1}, .values = "c"};
 	KsColumn ids = {.values = (const char *) (const int32_t[]){5, 6}};
-	KsRecord rows[] = {{&op, 0}, {NULL, 0}, {&ids, 1}};
+	KsRecord rows[] = {{.columns = &op}, {0}, {.columns = &ids, .row = 1}};
 	KsTree tree = tree_of_a_change();
 	KsEncoder *encoder = ks_encoder_open(format, &tree, &err);
 

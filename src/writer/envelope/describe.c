@@ -119,8 +119,8 @@ ks_describe_row(const KsSchema *schema, const KsProjection *key, const KsRecord 
 	KsBuffer out;
 
 	ks_buffer_init(&out);
-	ks_buffer_append_string(&out, "row");
-	if (key->count > 0)
+	ks_buffer_append_string(&out, key != NULL ? "row" : "truncation");
+	if (key != NULL && key->count > 0)
 	{
 		ks_buffer_append_string(&out, " with key ");
 		append_key(&out, schema, key, record);

@@ -7,7 +7,10 @@
 
 #include "writer/envelope/columns.h"
 
-/* Always UTF-8.  Long values are cut short, and so is the whole if it does not fit. */
+/*
+ * Always UTF-8.  Long values are cut short, and so is the whole if it does not fit.  A NULL "key"
+ * stands for a truncation, which has no row.
+ */
 extern void ks_describe_row(const KsSchema *schema, const KsProjection *key, const KsRecord *record,
 							char *text, size_t text_bytes);
 

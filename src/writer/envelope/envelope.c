@@ -1,126 +1,75 @@
 /*
  * envelope.c
- *		The "append" envelope: one message for each new row, whose value is the row.
+ *		The table of envelopes, and the decisions that all of them make for a table.
  */
-#include "writer/envelope/envelope.h"
-
-#include <inttypes.h>
-
 #include "common/alloc.h"
 #include "writer/envelope/describe.h"
-#include "writer/format/name.h"
+#include "writer/envelope/type.h"
 
-#define NO_FIELD UINT32_MAX
-
-/* Leaves room in an error message for what is wrong with the row. */
-#define ROW_DESCRIPTION_BYTES 512
-
-/* The only source of a message's columns. */
-#define NEW_ROW 0
-
-#define KEY_SUFFIX "_key"
-
-typedef struct Part
-{
-	KsProjection columns;
-	char *record_name;
-	KsTree tree;
-	KsEncoder *encoder; /* NULL if messages have no such part */
-	bool nullable;		/* a null in any of the columns makes the part null */
-} Part;
-
-struct KsEnvelope
-{
-	const KsSchema *schema;
-	char *namespace_name;
-	KsProjection primary_key;
-	Part key;
-	Part value;
-	uint32_t partition_field;
+static const KsEnvelopeType *const types[KS_ENVELOPE_MAX + 1] = {
+	[KS_ENVELOPE_APPEND] = &ks_envelope_append,
+	[KS_ENVELOPE_UPSERT] = &ks_envelope_upsert,
 };
 
-/* Records are named after the table. */
-static void
-begin_tree(const KsEnvelope *envelope, Part *part, const char *suffix)
-{
-	KsBuffer name;
-
-	ks_buffer_init(&name);
-	ks_append_identifier(&name, envelope->schema->first_table, KS_NAME_TYPE);
-	ks_buffer_append(&name, suffix, strlen(suffix) + 1);
-	part->record_name = name.data;
-	part->tree.namespace_name = envelope->namespace_name;
-	ks_tree_begin_record(&part->tree, "", part->record_name, NEW_ROW);
-}
-
 static bool
-open_encoder(Part *part, KsFormatId format, KsError *err)
+choose_key_columns(KsEnvelope *envelope, KsError *err)
 {
-	ks_tree_end_record(&part->tree, 0);
-	part->encoder = ks_encoder_open(ks_format_by_id(format), &part->tree, err);
-	return part->encoder != NULL;
+	const KsOptions *options = envelope->options;
+
+	if (options->key_columns.count > 0)
+		return ks_find_columns(envelope->schema, "key.column", &options->key_columns,
+							   &envelope->key.columns, err);
+	if (ks_options_are_keyed(options))
+		envelope->key.columns = ks_primary_key_columns(envelope->schema);
+	return true;
 }
 
-static void
-close_part(Part *part)
+bool
+ks_envelope_require_key(const KsEnvelope *envelope, KsError *err)
 {
-	ks_encoder_close(part->encoder);
-	ks_tree_free(&part->tree);
-	ks_free(part->record_name);
-	ks_free(part->columns.fields);
-}
-
-static bool
-open_key(KsEnvelope *envelope, const KsOptions *options, KsError *err)
-{
-	Part *key = &envelope->key;
-
-	if (options->key_columns.count == 0)
-		return true;
-	if (!ks_find_columns(envelope->schema, "key.column", &options->key_columns, &key->columns, err))
-		return false;
-	key->nullable = true;
-	begin_tree(envelope, key, KEY_SUFFIX);
-	ks_add_key_columns(&key->tree, envelope->schema, &key->columns, NEW_ROW);
-	return open_encoder(key, ks_options_key_format(options), err);
-}
-
-static bool
-choose_value_columns(KsEnvelope *envelope, const KsOptions *options, KsError *err)
-{
-	const KsSchema *schema = envelope->schema;
-	KsProjection *columns = &envelope->value.columns;
-
-	if (options->value_column != NULL)
-		return ks_find_columns(schema, "value.column",
-							   &(KsNameList){(char **) &options->value_column, 1}, columns, err);
-	*columns = ks_value_columns(schema);
-	if (options->format != KS_FORMAT_RAW || columns->count == 1)
+	if (envelope->key.columns.count > 0)
 		return true;
 	ks_fail(err, KS_ERROR_PERMANENT,
-			"format \"raw\" needs one column, but rows of table \"%s.%s\" have %u",
-			schema->namespace_name, schema->table, columns->count);
-	return ks_hint(err, "Set option \"value.column\" with kafka_sink.alter_sink(), and resume the "
-						"sink.");
+			"rows of table \"%s.%s\" have no key, which its envelope needs",
+			envelope->schema->namespace_name, envelope->schema->table);
+	ks_detail(err,
+			  "The table had no primary key or replica identity index when they were written.");
+	return ks_hint(err,
+				   "Set option \"key.column\" with kafka_sink.alter_sink(), and resume the sink.");
 }
 
 static bool
-open_value(KsEnvelope *envelope, const KsOptions *options, KsError *err)
+check_raw_key(const KsEnvelope *envelope, KsError *err)
 {
-	Part *value = &envelope->value;
-	KsFormatId format = options->value_column != NULL ? KS_FORMAT_RAW : options->format;
+	if (ks_options_key_format(envelope->options) != KS_FORMAT_RAW ||
+		envelope->key.columns.count == 1)
+		return true;
+	ks_fail(err, KS_ERROR_PERMANENT,
+			"key format \"raw\" needs one column, but the key of table \"%s.%s\" has %u",
+			envelope->schema->namespace_name, envelope->schema->table, envelope->key.columns.count);
+	return ks_hint(
+		err,
+		"Set option \"key.format\" to text with kafka_sink.alter_sink(), and resume the sink.");
+}
 
-	if (!choose_value_columns(envelope, options, err))
-		return false;
-	value->nullable = format == KS_FORMAT_RAW;
-	begin_tree(envelope, value, "");
-	ks_add_value_columns(&value->tree, envelope->schema, &value->columns, NEW_ROW, options);
-	return open_encoder(value, format, err);
+bool
+ks_envelope_open_plain_key(KsEnvelope *envelope, KsError *err)
+{
+	KsPart *key = &envelope->key;
+
+	if (key->columns.count == 0)
+		return true;
+	key->nullable = true;
+	ks_part_begin_for_table(key, envelope->schema, "_key");
+	ks_add_key_columns(&key->tree, envelope->schema, &key->columns, 0);
+	return check_raw_key(envelope, err) &&
+		   ks_part_open(key, ks_options_key_format(envelope->options), err);
 }
 
 static bool
-open_partition(KsEnvelope *envelope, const KsOptions *options, KsError *err)
+open_partition(KsEnvelope *envelope, KsError *err)
 {
+	const KsOptions *options = envelope->options;
 	const KsSchema *schema = envelope->schema;
 	const KsField *field;
 
@@ -144,14 +93,17 @@ open_partition(KsEnvelope *envelope, const KsOptions *options, KsError *err)
 KsEnvelope *
 ks_envelope_open(const KsSchema *schema, const KsOptions *options, KsError *err)
 {
-	KsEnvelope *envelope = ks_alloc(sizeof(KsEnvelope));
+	const KsEnvelopeType *type = types[options->envelope];
+	KsEnvelope *envelope = ks_alloc(type->envelope_bytes);
 
+	envelope->type = type;
 	envelope->schema = schema;
-	envelope->namespace_name = ks_identifier(schema->first_namespace, KS_NAME_FIELD);
+	envelope->options = options;
 	envelope->primary_key = ks_primary_key_columns(schema);
-	envelope->partition_field = NO_FIELD;
-	if (open_value(envelope, options, err) && open_key(envelope, options, err) &&
-		open_partition(envelope, options, err))
+	envelope->partition_field = KS_NO_FIELD;
+	envelope->always_has_headers = type->add_headers != NULL;
+	if (choose_key_columns(envelope, err) && type->open(envelope, err) &&
+		open_partition(envelope, err))
 		return envelope;
 
 	ks_envelope_close(envelope);
@@ -163,9 +115,10 @@ ks_envelope_close(KsEnvelope *envelope)
 {
 	if (envelope == NULL)
 		return;
-	close_part(&envelope->key);
-	close_part(&envelope->value);
-	ks_free(envelope->namespace_name);
+	if (envelope->type->close != NULL)
+		envelope->type->close(envelope);
+	ks_part_close(&envelope->key);
+	ks_part_close(&envelope->value);
 	ks_free(envelope->primary_key.fields);
 	ks_free(envelope);
 }
@@ -199,89 +152,7 @@ ks_envelope_set_registry_id(KsEnvelope *envelope, KsMessagePart part, uint32_t i
 static inline KsRecord
 record_of(const KsBatch *batch, const KsChange *change)
 {
-	return (KsRecord){batch->chunks[change->chunk].columns, change->row};
-}
-
-static inline bool
-is_null(const Part *part, const KsRecord *record)
-{
-	for (uint32_t i = 0; part->nullable && i < part->columns.count; i++)
-	{
-		if (ks_column_is_null(&record->columns[part->columns.fields[i]], record->row))
-			return true;
-	}
-	return part->encoder == NULL;
-}
-
-static inline bool
-encode_part(const Part *part, const KsRecord *record, KsBuffer *out, KsSpan *span, KsError *err)
-{
-	*span = (KsSpan){out->length, -1};
-	if (is_null(part, record))
-		return true;
-	if (!ks_encode(part->encoder, record, out, err))
-		return false;
-	span->length = (int64_t) (out->length - span->at);
-	return true;
-}
-
-static bool
-read_partition(const KsEnvelope *envelope, const KsRecord *record, int32_t *partition, KsError *err)
-{
-	const KsField *field = &envelope->schema->fields[envelope->partition_field];
-	const KsColumn *column = &record->columns[envelope->partition_field];
-	int64_t number;
-
-	if (ks_column_is_null(column, record->row))
-		return ks_fail(err, KS_ERROR_BAD_RECORD, "partition column \"%s\" is null", field->label);
-
-	if (field->kind == KS_KIND_INT16)
-		number = KS_COLUMN_VALUE(column, int16_t, record->row);
-	else if (field->kind == KS_KIND_INT32)
-		number = KS_COLUMN_VALUE(column, int32_t, record->row);
-	else
-		number = KS_COLUMN_VALUE(column, int64_t, record->row);
-
-	if (number < 0 || number > INT32_MAX)
-		return ks_fail(err, KS_ERROR_BAD_RECORD,
-					   "partition column \"%s\" holds %" PRId64 ", which is not a partition number",
-					   field->label, number);
-	*partition = (int32_t) number;
-	return true;
-}
-
-static __attribute__((noinline)) void
-name_row_in_error(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change, KsError *err)
-{
-	KsError cause = *err;
-	char row[ROW_DESCRIPTION_BYTES];
-
-	ks_envelope_describe_row(envelope, batch, change, row, sizeof(row));
-	ks_fail(err, cause.kind, "could not encode %s: %s", row, cause.message);
-	ks_detail(err, "%s", cause.detail);
-	ks_hint(err, "%s", cause.hint);
-}
-
-int
-ks_envelope_encode(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
-				   KsBuffer *out, KsMessage *messages, KsError *err)
-{
-	KsRecord record = record_of(batch, change);
-	KsMessage *message = &messages[0];
-	size_t start = out->length;
-
-	message->partition = -1;
-	message->timestamp_ms = batch->transactions[change->transaction].commit_time_us / 1000;
-
-	if ((envelope->partition_field == NO_FIELD ||
-		 read_partition(envelope, &record, &message->partition, err)) &&
-		encode_part(&envelope->key, &record, out, &message->key, err) &&
-		encode_part(&envelope->value, &record, out, &message->value, err))
-		return 1;
-
-	out->length = start;
-	name_row_in_error(envelope, batch, change, err);
-	return -1;
+	return (KsRecord){.columns = batch->chunks[change->chunk].columns, .row = change->row};
 }
 
 void
@@ -290,9 +161,10 @@ ks_envelope_describe_row(KsEnvelope *envelope, const KsBatch *batch, const KsCha
 {
 	KsRecord record = record_of(batch, change);
 	const KsProjection *key =
-		envelope->key.encoder ? &envelope->key.columns : &envelope->primary_key;
+		envelope->key.columns.count > 0 ? &envelope->key.columns : &envelope->primary_key;
 
-	ks_describe_row(envelope->schema, key, &record, text, text_bytes);
+	ks_describe_row(envelope->schema, change->operation == KS_OP_TRUNCATE ? NULL : key, &record,
+					text, text_bytes);
 }
 
 const char *

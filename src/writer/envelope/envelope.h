@@ -19,11 +19,21 @@ typedef struct KsMessage
 	KsSpan key;
 	KsSpan value;
 	int64_t timestamp_ms;
-	int32_t partition; /* from "partition.column" and not negative, else -1 */
+	int32_t partition;	   /* from "partition.column" and not negative, else -1 */
+	uint32_t header_bytes; /* 0 if it has none; they follow the value */
 } KsMessage;
 
-/* The most that one change can make. */
-#define KS_MAX_MESSAGES_PER_CHANGE 1
+/* The most that one change can make: a delete, its tombstone, and a create. */
+#define KS_MAX_MESSAGES_PER_CHANGE 3
+
+/* As headers.h lays them out. */
+static inline KsBytes
+ks_message_headers(const KsMessage *message, const KsBuffer *out)
+{
+	size_t at = message->value.at + (message->value.length > 0 ? message->value.length : 0);
+
+	return (KsBytes){out->data + at, message->header_bytes};
+}
 
 typedef enum KsMessagePart
 {
@@ -50,11 +60,17 @@ extern void ks_envelope_set_registry_id(KsEnvelope *envelope, KsMessagePart part
 
 /*
  * Append the change's keys and values to "out", describe them in "messages" and return how many
- * there are.  For a bad record, returns -1 and leaves "out" as it was; the error names the
- * table, the key and the column.
+ * there are, which may be none.  For a bad record, returns -1 and leaves "out" as it was; the
+ * error names the table, the key and the column.
  */
 extern int ks_envelope_encode(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
 							  KsBuffer *out, KsMessage *messages, KsError *err);
+
+/* If this is so, call the second function for each partition, in place of ks_envelope_encode(). */
+extern bool ks_envelope_goes_to_every_partition(const KsEnvelope *envelope, const KsChange *change);
+extern bool ks_envelope_encode_for_partition(KsEnvelope *envelope, const KsBatch *batch,
+											 const KsChange *change, int32_t partition,
+											 KsBuffer *out, KsMessage *message, KsError *err);
 
 /*
  * For errors found after encoding: name the row, as in

@@ -53,9 +53,9 @@ close_bracket(KsBuffer *out, char bracket)
 }
 
 static void
-append_null_member(const JsonEncoder *json, const Step *step, KsBuffer *out)
+append_null_member(const JsonEncoder *json, const Step *step, const KsRecord *rows, KsBuffer *out)
 {
-	if (step->node.omit_null)
+	if (ks_null_is_omitted(&step->node, rows))
 		return;
 	append_label(json, step, out);
 	ks_buffer_append_string(out, "null,");
@@ -245,7 +245,7 @@ append_record(JsonEncoder *json, const Step *record, const KsRecord *rows, KsBuf
 
 		if (ks_member_is_null(&step->node, rows))
 		{
-			append_null_member(json, step, out);
+			append_null_member(json, step, rows, out);
 			continue;
 		}
 		append_label(json, step, out);

@@ -19,7 +19,23 @@ typedef struct KsRecord
 {
 	const KsColumn *columns; /* NULL makes the nested records of this source null */
 	uint32_t row;
+
+	/* Nulls that stand for values which are not known: all of them, or those of these columns. */
+	bool is_partial;
+	uint16_t nunavailable;
+	const uint32_t *unavailable;
 } KsRecord;
+
+static inline bool
+ks_is_unavailable(const KsRecord *record, uint32_t column)
+{
+	for (uint32_t i = 0; i < record->nunavailable; i++)
+	{
+		if (record->unavailable[i] == column)
+			return true;
+	}
+	return false;
+}
 
 /* How a value is written.  Only JSON has use for those after the first two. */
 typedef enum KsEncoding
@@ -79,6 +95,15 @@ ks_member_is_null(const KsNode *member, const KsRecord *rows)
 	if (member->encoding == KS_AS_RECORD)
 		return source->columns == NULL;
 	return ks_column_is_null(&source->columns[member->column], source->row);
+}
+
+/* Whether a member that is null is left out, by a format that can do that. */
+static inline bool
+ks_null_is_omitted(const KsNode *member, const KsRecord *rows)
+{
+	const KsRecord *source = &rows[member->source];
+
+	return member->omit_null || source->is_partial || ks_is_unavailable(source, member->column);
 }
 
 #endif

@@ -49,7 +49,7 @@ static inline int64_t
 ks_message_bytes(const KsMessage *message)
 {
 	return (message->key.length > 0 ? message->key.length : 0) +
-		   (message->value.length > 0 ? message->value.length : 0);
+		   (message->value.length > 0 ? message->value.length : 0) + message->header_bytes;
 }
 
 /* The size that a broker compares with its limit: of a batch of this message alone. */

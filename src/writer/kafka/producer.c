@@ -13,6 +13,7 @@
  */
 #include "common/alloc.h"
 #include "common/stop_point.h"
+#include "writer/envelope/headers.h"
 #include "writer/kafka/cause.h"
 #include "writer/kafka/client.h"
 #include "writer/kafka/failure.h"
@@ -106,6 +107,24 @@ fail_to_deliver(const KsTopic *topic, rd_kafka_resp_err_t code)
 	ks_failure_raise(code, NULL, "could not deliver to topic \"%s\"", topic->facts.name);
 }
 
+/* What enter_window() counted for a message that is now acknowledged. */
+static int64_t
+reported_bytes(const rd_kafka_message_t *report)
+{
+	int64_t bytes = (int64_t) (report->key_len + report->len) + RECORD_FRAMING_BYTES;
+	rd_kafka_headers_t *headers;
+	const char *name;
+	const void *value;
+	size_t value_bytes;
+	int64_t count;
+
+	if (rd_kafka_message_headers(report, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR)
+		return bytes;
+	for (count = 0; !rd_kafka_header_get_all(headers, count, &name, &value, &value_bytes); count++)
+		bytes += ks_counted_bytes(strlen(name)) + ks_counted_bytes(value_bytes);
+	return bytes + ks_length_bytes(count);
+}
+
 /* One event covers one batch, and so one partition. */
 static void
 handle_reports(rd_kafka_event_t *event)
@@ -125,26 +144,48 @@ handle_reports(rd_kafka_event_t *event)
 			fail_to_deliver(topic, report->err);
 		((KsSegment *) report->_private)->acknowledged++;
 		if (topic->window_bytes > 0)
-			*window_of(topic, report->partition) -=
-				(int64_t) (report->key_len + report->len) + RECORD_FRAMING_BYTES;
+			*window_of(topic, report->partition) -= reported_bytes(report);
 	}
 	in_flight -= count;
 	progressed_us = ks_now_us();
 	ks_status_count_batch(count, latency_us);
 }
 
-/* Only this call takes a timestamp.  It copies the key, and borrows the value. */
+static rd_kafka_headers_t *
+copy_headers(KsBytes rest)
+{
+	uint32_t count = ks_headers_take_count(&rest);
+	rd_kafka_headers_t *headers = rd_kafka_headers_new(count);
+
+	while (count-- > 0)
+	{
+		KsBytes name;
+		KsBytes value;
+
+		ks_headers_take(&rest, &name, &value);
+		if (rd_kafka_header_add(headers, name.data, (ssize_t) name.length, value.data,
+								(ssize_t) value.length) != RD_KAFKA_RESP_ERR_NO_ERROR)
+			ks_internal_error("could not add a header");
+	}
+	return headers;
+}
+
+/* Only this call takes a timestamp.  It copies the key, borrows the value and keeps the headers. */
 static void
 produce(rd_kafka_t *client, KsSegment *segment, const KsOutgoing *entry)
 {
 	const KsMessage *message = &entry->message;
 	char *key = message->key.length < 0 ? NULL : segment->bytes.data + message->key.at;
 	char *value = message->value.length < 0 ? NULL : segment->bytes.data + message->value.at;
+	rd_kafka_headers_t *headers = message->header_bytes > 0
+									  ? copy_headers(ks_message_headers(message, &segment->bytes))
+									  : NULL;
 	rd_kafka_resp_err_t code = rd_kafka_producev(
 		client, RD_KAFKA_V_RKT(entry->topic->handle), RD_KAFKA_V_PARTITION(message->partition),
 		RD_KAFKA_V_KEY(key, key ? (size_t) message->key.length : 0),
 		RD_KAFKA_V_VALUE(value, value ? (size_t) message->value.length : 0),
-		RD_KAFKA_V_TIMESTAMP(message->timestamp_ms), RD_KAFKA_V_OPAQUE(segment), RD_KAFKA_V_END);
+		RD_KAFKA_V_TIMESTAMP(message->timestamp_ms), RD_KAFKA_V_OPAQUE(segment),
+		RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
 
 	if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
 		fail_to_deliver(entry->topic, code);

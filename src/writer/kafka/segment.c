@@ -5,6 +5,7 @@
 #include "writer/kafka/segment.h"
 
 #include "common/alloc.h"
+#include "writer/envelope/headers.h"
 
 #define MAX_SPARES 32
 #define KEEP_BYTES (2 * KS_SEGMENT_BYTES)
@@ -12,9 +13,12 @@
 /* librdkafka's struct for a message, with malloc's overhead.  It also copies the key. */
 #define LIBRARY_BYTES_PER_MESSAGE 224
 
-/* A record batch's header, and a lone record's fields of one byte each. */
+/* It copies headers too, each into an allocation of its own, in a list. */
+#define LIBRARY_BYTES_PER_HEADER_BYTE 4
+
+/* A record batch's header, and a lone record's attributes and two deltas. */
 #define BATCH_HEADER_BYTES 61
-#define RECORD_FIXED_BYTES 4
+#define RECORD_FIXED_BYTES 3
 
 static KsSegment *spares;
 static int nspares;
@@ -58,25 +62,17 @@ size_t
 ks_segment_cost_bytes(const KsSegment *segment)
 {
 	return sizeof(KsSegment) + segment->bytes.capacity + segment->entries.capacity +
-		   segment->key_bytes + segment->count * LIBRARY_BYTES_PER_MESSAGE;
-}
-
-/* Of a zigzag varint.  A null's length, -1, takes one byte. */
-static int
-length_bytes(int64_t length)
-{
-	int bytes = 1;
-
-	for (uint64_t rest = length > 0 ? (uint64_t) length << 1 : 0; rest >= 0x80; rest >>= 7)
-		bytes++;
-	return bytes;
+		   segment->key_bytes + segment->header_bytes * LIBRARY_BYTES_PER_HEADER_BYTE +
+		   segment->count * LIBRARY_BYTES_PER_MESSAGE;
 }
 
 int64_t
 ks_message_batch_bytes(const KsMessage *message)
 {
-	int64_t record_bytes = RECORD_FIXED_BYTES + length_bytes(message->key.length) +
-						   length_bytes(message->value.length) + ks_message_bytes(message);
+	/* With no headers, their count still takes a byte. */
+	int64_t record_bytes = RECORD_FIXED_BYTES + ks_length_bytes(message->key.length) +
+						   ks_length_bytes(message->value.length) + ks_message_bytes(message) +
+						   (message->header_bytes == 0);
 
-	return BATCH_HEADER_BYTES + length_bytes(record_bytes) + record_bytes;
+	return BATCH_HEADER_BYTES + ks_length_bytes(record_bytes) + record_bytes;
 }

@@ -19,13 +19,14 @@ typedef struct KsOutgoing
 typedef struct KsSegment
 {
 	struct KsSegment *next;
-	KsBuffer bytes;	  /* keys and values; must not move once a message is produced */
+	KsBuffer bytes;	  /* keys, values and headers; must not move once a message is produced */
 	KsBuffer entries; /* an array of KsOutgoing */
 	size_t count;
 	size_t produced;
 	size_t acknowledged;
 	uint64_t payload_bytes;
 	uint64_t key_bytes;
+	uint64_t header_bytes;
 
 	/* The last segment of an epoch holds the progress record, or nothing. */
 	bool ends_epoch;
@@ -46,6 +47,7 @@ ks_segment_add(KsSegment *segment, KsTopic *topic, const KsMessage *message)
 	segment->count++;
 	segment->payload_bytes += ks_message_bytes(message);
 	segment->key_bytes += message->key.length > 0 ? message->key.length : 0;
+	segment->header_bytes += message->header_bytes;
 }
 
 static inline const KsOutgoing *

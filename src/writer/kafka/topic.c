@@ -156,10 +156,14 @@ ks_topic_declare(const char *name, const KsOptions *options)
 {
 	KsTopic *topic = ks_topic_named(name);
 
-	topic->gets_keyless_rows |= options->key_columns.count == 0;
-	if (topic->plan == NULL && options->topic_create)
-		ks_topic_plan(topic, options->topic_partitions, options->topic_replication_factor,
-					  &options->topic_config);
+	topic->gets_keyless_rows |= options->key_columns.count == 0 && !ks_options_are_keyed(options);
+	if (topic->plan != NULL || !options->topic_create)
+		return topic;
+	ks_topic_plan(topic, options->topic_partitions, options->topic_replication_factor,
+				  &options->topic_config);
+	if (options->envelope == KS_ENVELOPE_UPSERT &&
+		ks_option_list_get(&options->topic_config, "cleanup.policy") == NULL)
+		rd_kafka_NewTopic_set_config(topic->plan, "cleanup.policy", "compact");
 	return topic;
 }
 

@@ -1,0 +1,89 @@
+/*
+ * headers.c
+ *		Writes and reads a message's headers.  Lengths are zigzag varints, as in Avro.
+ */
+#include "writer/envelope/headers.h"
+
+#include "writer/format/binary.h"
+#include "writer/format/print.h"
+
+size_t
+ks_header_begin(KsHeaderWriter *headers, const char *name)
+{
+	size_t name_bytes = strlen(name);
+
+	if (headers->count++ == 0)
+		headers->start = ks_begin_counted(headers->out);
+	ks_append_varint(headers->out, 2 * name_bytes);
+	ks_buffer_append(headers->out, name, name_bytes);
+	return ks_begin_counted(headers->out);
+}
+
+void
+ks_header_end(KsHeaderWriter *headers, size_t at)
+{
+	ks_end_counted(headers->out, at, 2 * (headers->out->length - at));
+}
+
+void
+ks_header_add(KsHeaderWriter *headers, const char *name, KsBytes value)
+{
+	size_t at = ks_header_begin(headers, name);
+
+	ks_buffer_append(headers->out, value.data, value.length);
+	ks_header_end(headers, at);
+}
+
+void
+ks_header_add_integer(KsHeaderWriter *headers, const char *name, int64_t value)
+{
+	char text[KS_PRINT_BYTES];
+
+	ks_header_add(headers, name, (KsBytes){text, ks_print_integer(text, value) - text});
+}
+
+size_t
+ks_headers_finish(KsHeaderWriter *headers)
+{
+	if (headers->count == 0)
+		return 0;
+	ks_end_counted(headers->out, headers->start, 2 * (uint64_t) headers->count);
+	return headers->out->length - headers->start + 1;
+}
+
+static size_t
+take_length(KsBytes *rest)
+{
+	uint64_t zigzag = 0;
+	uint8_t byte = 0x80;
+
+	for (int shift = 0; byte & 0x80; shift += 7, rest->length--)
+	{
+		byte = (uint8_t) *rest->data++;
+		zigzag |= (uint64_t) (byte & 0x7F) << shift;
+	}
+	return zigzag / 2;
+}
+
+static KsBytes
+take_bytes(KsBytes *rest)
+{
+	size_t length = take_length(rest);
+	KsBytes bytes = {rest->data, length};
+
+	*rest = (KsBytes){rest->data + length, rest->length - length};
+	return bytes;
+}
+
+uint32_t
+ks_headers_take_count(KsBytes *rest)
+{
+	return rest->length == 0 ? 0 : (uint32_t) take_length(rest);
+}
+
+void
+ks_headers_take(KsBytes *rest, KsBytes *name, KsBytes *value)
+{
+	*name = take_bytes(rest);
+	*value = take_bytes(rest);
+}

@@ -1,0 +1,53 @@
+/*
+ * headers.h
+ *		A message's headers, laid out as in a Kafka record, so that their size is exact.
+ *
+ * That is their count, and then each one's name and value, each after its length.
+ */
+#ifndef KS_HEADERS_H
+#define KS_HEADERS_H
+
+#include "common/buffer.h"
+
+/* Appends to "out", in which nothing else may be put until the end.  Starts otherwise zeroed. */
+typedef struct KsHeaderWriter
+{
+	KsBuffer *out;
+	size_t start; /* just after the count */
+	uint32_t count;
+} KsHeaderWriter;
+
+/* Append the header's value to "out" between these two calls.  The first's result is "at". */
+extern size_t ks_header_begin(KsHeaderWriter *headers, const char *name);
+extern void ks_header_end(KsHeaderWriter *headers, size_t at);
+
+/* "value" must not lie in "out", which may move. */
+extern void ks_header_add(KsHeaderWriter *headers, const char *name, KsBytes value);
+extern void ks_header_add_integer(KsHeaderWriter *headers, const char *name, int64_t value);
+
+/* Returns the size of them all: zero if there are none. */
+extern size_t ks_headers_finish(KsHeaderWriter *headers);
+
+/* These take what was written above off the front of "rest": the count, and then each header. */
+extern uint32_t ks_headers_take_count(KsBytes *rest);
+extern void ks_headers_take(KsBytes *rest, KsBytes *name, KsBytes *value);
+
+/* What a length or a count takes in a record.  A null's length, -1, takes one byte. */
+static inline int
+ks_length_bytes(int64_t length)
+{
+	int bytes = 1;
+
+	for (uint64_t rest = length > 0 ? (uint64_t) length << 1 : 0; rest >= 0x80; rest >>= 7)
+		bytes++;
+	return bytes;
+}
+
+/* What a name or a value takes, with its length. */
+static inline int64_t
+ks_counted_bytes(size_t length)
+{
+	return ks_length_bytes((int64_t) length) + (int64_t) length;
+}
+
+#endif

@@ -1,0 +1,281 @@
+/*
+ * message.c
+ *		Turns a change into its messages, whatever the envelope.
+ *
+ * An update that moves a row to another key, or to another partition, is a delete followed by a
+ * create.  Otherwise the row would live on where it was.
+ */
+#include <inttypes.h>
+
+#include "writer/envelope/type.h"
+#include "writer/format/unicode.h"
+
+/* Leaves room in an error message for what is wrong with the row. */
+#define ROW_DESCRIPTION_BYTES 512
+
+/* A message keeps its number whether or not those before it are sent. */
+#define TOMBSTONE_NUMBER 1
+#define NEW_KEY_NUMBER 2
+
+/* One change on its way. */
+typedef struct Job
+{
+	KsEnvelope *envelope;
+	KsBuffer *out;
+	KsMessage *next; /* the first that is not filled in */
+	KsError *err;
+} Job;
+
+/* Where a row's messages go. */
+typedef struct Address
+{
+	KsSpan key;
+	int32_t partition;
+} Address;
+
+static bool
+read_partition(const KsEnvelope *envelope, const KsRecord *record, int32_t *partition, KsError *err)
+{
+	const KsField *field = &envelope->schema->fields[envelope->partition_field];
+	const KsColumn *column = &record->columns[envelope->partition_field];
+	int64_t number;
+
+	if (ks_column_is_null(column, record->row))
+		return ks_fail(err, KS_ERROR_BAD_RECORD, "partition column \"%s\" is null", field->label);
+
+	if (field->kind == KS_KIND_INT16)
+		number = KS_COLUMN_VALUE(column, int16_t, record->row);
+	else if (field->kind == KS_KIND_INT32)
+		number = KS_COLUMN_VALUE(column, int32_t, record->row);
+	else
+		number = KS_COLUMN_VALUE(column, int64_t, record->row);
+
+	if (number < 0 || number > INT32_MAX)
+		return ks_fail(err, KS_ERROR_BAD_RECORD,
+					   "partition column \"%s\" holds %" PRId64 ", which is not a partition number",
+					   field->label, number);
+	*partition = (int32_t) number;
+	return true;
+}
+
+static KS_ALWAYS_INLINE bool
+find_address(const Job *job, const KsRecord *row, Address *address)
+{
+	KsEnvelope *envelope = job->envelope;
+
+	address->partition = -1;
+	if (envelope->partition_field != KS_NO_FIELD &&
+		!read_partition(envelope, row, &address->partition, job->err))
+		return false;
+	if (envelope->type->encode_key != NULL)
+		return envelope->type->encode_key(envelope, row, job->out, &address->key, job->err);
+	return ks_part_encode(&envelope->key, row, job->out, &address->key, job->err);
+}
+
+static bool
+is_same_address(const KsBuffer *out, Address a, Address b)
+{
+	return a.partition == b.partition && a.key.length == b.key.length &&
+		   (a.key.length <= 0 ||
+			memcmp(out->data + a.key.at, out->data + b.key.at, a.key.length) == 0);
+}
+
+/* Null in place of a lost value would be the key of some other row, or of none. */
+static bool
+check_key_is_whole(const Job *job, const KsRecord *row)
+{
+	const KsProjection *key = &job->envelope->key.columns;
+
+	for (uint32_t i = 0; i < key->count; i++)
+	{
+		if (ks_is_unavailable(row, key->fields[i]))
+			return ks_fail(job->err, KS_ERROR_BAD_RECORD,
+						   "the out-of-line value of key column \"%s\" is no longer available",
+						   job->envelope->schema->fields[key->fields[i]].label);
+	}
+	return true;
+}
+
+static void
+add_unavailable_header(const KsSchema *schema, const KsRecord *row, KsHeaderWriter *headers)
+{
+	size_t at = ks_header_begin(headers, "__unavailable");
+
+	for (uint32_t i = 0; i < row->nunavailable; i++)
+	{
+		const char *label = schema->fields[row->unavailable[i]].label;
+
+		ks_buffer_append_char(headers->out, i == 0 ? '[' : ',');
+		ks_append_json_string(headers->out, (KsBytes){label, strlen(label)});
+	}
+	ks_buffer_append_char(headers->out, ']');
+	ks_header_end(headers, at);
+}
+
+static bool
+add_headers(KsEnvelope *envelope, const KsEvent *event, KsBuffer *out, KsMessage *message,
+			KsError *err)
+{
+	KsHeaderWriter headers = {.out = out};
+
+	if (envelope->type->add_headers != NULL &&
+		!envelope->type->add_headers(envelope, event, &headers, err))
+		return false;
+	if (event->after.nunavailable > 0)
+		add_unavailable_header(envelope->schema, &event->after, &headers);
+	message->header_bytes = (uint32_t) ks_headers_finish(&headers);
+	return true;
+}
+
+static KS_ALWAYS_INLINE bool
+add_message(Job *job, const KsEvent *event, Address address)
+{
+	KsEnvelope *envelope = job->envelope;
+	KsMessage *message = job->next++;
+
+	*message = (KsMessage){
+		.key = address.key,
+		.value = {job->out->length, -1},
+		.timestamp_ms = event->transaction->commit_time_us / 1000,
+		.partition = address.partition,
+	};
+	if (!event->is_tombstone &&
+		!envelope->type->encode_value(envelope, event, job->out, &message->value, job->err))
+		return false;
+	return (!envelope->always_has_headers && event->after.nunavailable == 0) ||
+		   add_headers(envelope, event, job->out, message, job->err);
+}
+
+static bool
+add_delete(Job *job, KsEvent event, Address address)
+{
+	event.operation = KS_OP_DELETE;
+	event.after = (KsRecord){0};
+	if (!add_message(job, &event, address))
+		return false;
+	event.is_tombstone = true;
+	event.number = TOMBSTONE_NUMBER;
+	return !job->envelope->follows_delete_with_tombstone || add_message(job, &event, address);
+}
+
+/* "event" is an update with both its rows. */
+static bool
+add_changed_row(Job *job, KsEvent *event)
+{
+	Address old;
+	Address new;
+
+	if (!check_key_is_whole(job, &event->after) || !find_address(job, &event->after, &new))
+		return false;
+	old = new;
+	if (event->before.columns != NULL && !find_address(job, &event->before, &old))
+		return false;
+
+	if (!is_same_address(job->out, old, new))
+	{
+		event->other = event->after;
+		if (!add_delete(job, *event, old))
+			return false;
+		event->operation = KS_OP_INSERT;
+		event->number = NEW_KEY_NUMBER;
+		event->other = event->before;
+	}
+	if (event->operation == KS_OP_INSERT || event->before.is_partial)
+		event->before = (KsRecord){0};
+	return (event->after.nunavailable > 0 && job->envelope->type->skips_incomplete_rows) ||
+		   add_message(job, event, new);
+}
+
+static KS_ALWAYS_INLINE KsEvent
+event_of(const KsBatch *batch, const KsChange *change)
+{
+	return (KsEvent){.change = change,
+					 .transaction = &batch->transactions[change->transaction],
+					 .operation = change->operation};
+}
+
+/* All but a row that is new and whole. */
+static bool
+add_other_messages(Job *job, const KsBatch *batch, const KsChange *change)
+{
+	const KsColumn *columns = batch->chunks[change->chunk].columns;
+	KsEvent event = event_of(batch, change);
+	KsRecord old = {columns, change->old_row, .is_partial = change->old_is_partial};
+	Address address = {{job->out->length, -1}, -1};
+
+	if (change->operation == KS_OP_TRUNCATE)
+		return add_message(job, &event, address);
+	if (change->operation == KS_OP_DELETE)
+	{
+		event.before = old;
+		event.before.row = change->row;
+		return find_address(job, &event.before, &address) && add_delete(job, event, address);
+	}
+	event.after = (KsRecord){columns, change->row, .nunavailable = change->nunavailable,
+							 .unavailable = batch->unavailable + change->first_unavailable};
+	if (change->operation == KS_OP_UPDATE && change->old_row != KS_NO_ROW)
+		event.before = old;
+	return add_changed_row(job, &event);
+}
+
+static KS_ALWAYS_INLINE bool
+add_new_row(Job *job, const KsBatch *batch, const KsChange *change)
+{
+	KsEvent event = event_of(batch, change);
+	Address address;
+
+	event.after.columns = batch->chunks[change->chunk].columns;
+	event.after.row = change->row;
+	return find_address(job, &event.after, &address) && add_message(job, &event, address);
+}
+
+static void
+name_row_in_error(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change, KsError *err)
+{
+	KsError cause = *err;
+	char row[ROW_DESCRIPTION_BYTES];
+
+	ks_envelope_describe_row(envelope, batch, change, row, sizeof(row));
+	ks_fail(err, cause.kind, "could not encode %s: %s", row, cause.message);
+	ks_detail(err, "%s", cause.detail);
+	ks_hint(err, "%s", cause.hint);
+}
+
+int
+ks_envelope_encode(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
+				   KsBuffer *out, KsMessage *messages, KsError *err)
+{
+	Job job = {envelope, out, messages, err};
+	bool is_new = change->operation == KS_OP_READ || change->operation == KS_OP_INSERT;
+	size_t start = out->length;
+
+	if (is_new && change->nunavailable == 0 ? add_new_row(&job, batch, change)
+											: add_other_messages(&job, batch, change))
+		return (int) (job.next - messages);
+
+	out->length = start;
+	name_row_in_error(envelope, batch, change, err);
+	return -1;
+}
+
+bool
+ks_envelope_goes_to_every_partition(const KsEnvelope *envelope, const KsChange *change)
+{
+	return change->operation == KS_OP_TRUNCATE && envelope->type->truncates_every_partition;
+}
+
+bool
+ks_envelope_encode_for_partition(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
+								 int32_t partition, KsBuffer *out, KsMessage *message, KsError *err)
+{
+	Job job = {envelope, out, message, err};
+	KsEvent event = event_of(batch, change);
+	size_t start = out->length;
+
+	event.number = (uint32_t) partition;
+	if (add_message(&job, &event, (Address){{start, -1}, partition}))
+		return true;
+	out->length = start;
+	name_row_in_error(envelope, batch, change, err);
+	return false;
+}

@@ -1,0 +1,88 @@
+/*
+ * type.h
+ *		What one envelope must say for itself.  A new envelope is one file, and one row of the
+ *		table in envelope.c.
+ *
+ * message.c turns a change into events, one for each message, and does all that envelopes have in
+ * common: key changes, tombstones, partitions, and the headers that any of them may have.
+ */
+#ifndef KS_ENVELOPE_TYPE_H
+#define KS_ENVELOPE_TYPE_H
+
+#include "writer/envelope/headers.h"
+#include "writer/envelope/part.h"
+
+#define KS_NO_FIELD UINT32_MAX
+
+/* What one message tells of. */
+typedef struct KsEvent
+{
+	const KsChange *change;
+	const KsTransaction *transaction;
+	KsOperation operation; /* a change of key is a DELETE, and then an INSERT */
+	bool is_tombstone;	   /* the one that follows a DELETE's own message */
+	uint32_t number;	   /* tells apart the messages of one change, in their order */
+
+	/*
+	 * "columns" is NULL where there is no such row.  An UPDATE has a "before" only if that is
+	 * whole.  A DELETE always has one, which may be partial.
+	 */
+	KsRecord before;
+	KsRecord after;
+
+	/* In a change of key, the row that has the other key.  Else "columns" is NULL. */
+	KsRecord other;
+} KsEvent;
+
+/* Each envelope's own state begins with this. */
+struct KsEnvelope
+{
+	const struct KsEnvelopeType *type;
+	const KsSchema *schema;
+	const KsOptions *options;
+	KsPart key; /* its "columns" are chosen before open(), and may be none */
+	KsPart value;
+	bool follows_delete_with_tombstone; /* for open() to set */
+
+	KsProjection primary_key;
+	uint32_t partition_field; /* or KS_NO_FIELD */
+	bool always_has_headers;
+};
+
+/* No method does I/O.  One that fails may leave anything at the end of "out". */
+typedef struct KsEnvelopeType
+{
+	size_t envelope_bytes;
+
+	/* Open the key and the value.  The envelope starts zeroed, but for its base. */
+	bool (*open)(KsEnvelope *envelope, KsError *err);
+
+	/* Append a row's key.  NULL if the row is the only source of the key's tree. */
+	bool (*encode_key)(KsEnvelope *envelope, const KsRecord *row, KsBuffer *out, KsSpan *key,
+					   KsError *err);
+
+	/* Append the value.  "value" is null, and at the end of "out", until this sets it. */
+	bool (*encode_value)(KsEnvelope *envelope, const KsEvent *event, KsBuffer *out, KsSpan *value,
+						 KsError *err);
+
+	/* Add the envelope's own headers, if this message has any.  May be NULL. */
+	bool (*add_headers)(KsEnvelope *envelope, const KsEvent *event, KsHeaderWriter *headers,
+						KsError *err);
+
+	/* Free what open() made beside the key and the value, even if that failed.  May be NULL. */
+	void (*close)(KsEnvelope *envelope);
+
+	bool truncates_every_partition; /* else a TRUNCATE is one message; either way with no key */
+	bool skips_incomplete_rows;		/* those with unavailable columns, which the worker resends */
+} KsEnvelopeType;
+
+extern const KsEnvelopeType ks_envelope_append;
+extern const KsEnvelopeType ks_envelope_upsert;
+
+/* For open(): fail unless there are key columns. */
+extern bool ks_envelope_require_key(const KsEnvelope *envelope, KsError *err);
+
+/* For open(): make the key a record of its columns, which is null if any of them is. */
+extern bool ks_envelope_open_plain_key(KsEnvelope *envelope, KsError *err);
+
+#endif
