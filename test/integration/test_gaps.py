@@ -216,3 +216,18 @@ def test_drain_commits_the_open_epoch_or_leaves_it_for_the_next_start(db, kafka)
     assert outcome == ("shutdown", "rolled back", 10)
     sink.resume()
     assert_delivered(kafka, sink)
+
+
+def test_resync_ends_the_transaction_that_a_dead_writer_left_open(db, kafka):
+    db.create_orders()
+    options = {**EXACTLY_ONCE, "epoch.interval.ms": 0, "shutdown.timeout.ms": 0}
+    sink = db.create_sink("orders", options)
+    sink.flush()
+    db.insert("orders", 10)
+    wait_for(lambda: kafka.read(sink.topic, "read_uncommitted"))
+    sink.kill_writer(signal.SIGSTOP)
+    sink.pause()
+    sink.wait_until(state="paused")
+    sink.resync()
+    sink.resume()
+    assert_delivered(kafka, sink)

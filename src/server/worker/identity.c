@@ -31,13 +31,25 @@ ks_identity_new_slot_name(void)
 	return psprintf(SLOT_PREFIX "%u_%s", MyDatabaseId, hex);
 }
 
+static char *
+generate_id(const char *slot_name)
+{
+	return psprintf("kafka_sink-" UINT64_FORMAT "-%s", GetSystemIdentifier(),
+					slot_name + strlen(SLOT_PREFIX));
+}
+
+bool
+ks_identity_has_generated_id(const KsState *state)
+{
+	return strcmp(state->transactional_id, generate_id(state->slot_name)) == 0;
+}
+
 KsState *
 ks_identity_make(const KsSinkDef *sink, const char *slot_name)
 {
 	KsState *state = palloc0(sizeof(KsState));
 	const KsOptions *options = &sink->options;
-	char *id = psprintf("kafka_sink-" UINT64_FORMAT "-%s", GetSystemIdentifier(),
-						slot_name + strlen(SLOT_PREFIX));
+	char *id = generate_id(slot_name);
 
 	state->sink_id = sink->id;
 	state->system_identifier = GetSystemIdentifier();

@@ -15,6 +15,9 @@ extern char *ks_identity_new_slot_name(void);
 /* The state of a sink that starts anew with this slot. */
 extern KsState *ks_identity_make(const KsSinkDef *sink, const char *slot_name);
 
+/* Is the transactional id one that we made up, and not the user's? */
+extern bool ks_identity_has_generated_id(const KsState *state);
+
 /* Was the state, which may be NULL, made in this database, and is its slot here? */
 extern bool ks_identity_is_original(const KsState *state, KsSlotInfo *slot);
 

@@ -25,6 +25,7 @@ struct KsLeftover
 {
 	KsState state; /* only its identity and tokens */
 	KsBuffer configure;
+	bool may_fence; /* nothing else will ever use the transactional id */
 };
 
 KsLeftover *
@@ -54,6 +55,7 @@ ks_leftover_plan(const KsSinkDef *sink, const KsState *state)
 		.token = state->token,
 		.inherited_token = state->inherited_token,
 	};
+	leftover->may_fence = ks_identity_has_generated_id(state);
 	ks_buffer_init(&leftover->configure);
 	ks_encode_configure(&leftover->configure, &message);
 	MemoryContextSwitchTo(caller);
@@ -102,6 +104,18 @@ report_kept(const KsLeftover *leftover, const char *reason)
 							leftover->state.progress_topic, reason)));
 }
 
+/* A transaction that a failed writer left open would hold up consumers until it times out. */
+static void
+fence_and_delete(const KsLeftover *leftover)
+{
+	KsBytes reply;
+
+	if (leftover->may_fence)
+		(void) request(leftover, KS_MSG_FENCE, KS_MSG_DONE, &reply);
+	if (!request(leftover, KS_MSG_DELETE_PROGRESS_TOPIC, KS_MSG_DONE, &reply))
+		report_kept(leftover, "Kafka refused, or did not answer");
+}
+
 void
 ks_leftover_delete(const KsLeftover *leftover)
 {
@@ -113,7 +127,6 @@ ks_leftover_delete(const KsLeftover *leftover)
 		report_kept(leftover, "Kafka did not let it be read");
 	else if (is_someone_elses(&leftover->state, last.progress))
 		report_kept(leftover, "another copy of this database wrote to it last");
-	else if (last.topic_exists &&
-			 !request(leftover, KS_MSG_DELETE_PROGRESS_TOPIC, KS_MSG_DONE, &reply))
-		report_kept(leftover, "Kafka refused, or did not answer");
+	else
+		fence_and_delete(leftover);
 }
