@@ -6,26 +6,13 @@
  * left out.  Within a column, nodes and columns are laid out alike, so one index serves for both.
  */
 #include "writer/format/binary.h"
+#include "writer/format/protobuf_wire.h"
 #include "writer/format/scalar.h"
 #include "writer/format/schema_text.h"
 
 #define ITEMS_FIELD 1
 #define SECONDS_FIELD 1
 #define NANOS_FIELD 2
-
-/* A Timestamp runs from 0001-01-01T00:00:00Z to 9999-12-31T23:59:59.999999999Z. */
-#define FIRST_SECOND INT64_C(-62135596800)
-#define LAST_SECOND INT64_C(253402300799)
-#define LAST_NANOS 999999999
-#define SECOND_US 1000000
-
-typedef enum WireType
-{
-	WIRE_VARINT = 0,
-	WIRE_64_BITS = 1,
-	WIRE_COUNTED = 2,
-	WIRE_32_BITS = 5,
-} WireType;
 
 static const uint8_t wire_types[KS_KIND_MAX + 1] = {
 	[KS_KIND_FLOAT32] = WIRE_32_BITS,	[KS_KIND_FLOAT64] = WIRE_64_BITS,

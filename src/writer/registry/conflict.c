@@ -119,7 +119,7 @@ describe(const KsSubject *subject, const KsRegistryReply *old, KsError *err)
 	if (ks_sink->options.registry.strategy == KS_SUBJECT_TOPIC)
 		ks_hint(
 			err,
-			"If the table was renamed or shares its topic, set \"schema.registry.subject.strategy\" to topic-record; else change \"topic\". Then run SELECT kafka_sink.resume_sink(%s);",
+			"If tables share the topic, set \"schema.registry.subject.strategy\" to topic-record; else change \"topic\". Then run SELECT kafka_sink.resume_sink(%s);",
 			ks_sink->literal);
 	return true;
 }

@@ -17,6 +17,11 @@
 #define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"
 #define KEEP_BYTES ((size_t) 64 << 10)
 
+/* An older libcurl refuses it when it is used. */
+#if !CURL_AT_LEAST_VERSION(7, 77, 0)
+#define CURLOPT_CAINFO_BLOB ((CURLoption) (CURLOPTTYPE_BLOB + 309))
+#endif
+
 #define SET(option, value) check_setting(curl_easy_setopt(transfer.curl, option, value), #option)
 
 static struct

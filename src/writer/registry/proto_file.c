@@ -47,8 +47,8 @@ skip_space(const char *at)
 		at += strspn(at, " \t\r\n\f\v");
 		if (at[0] == '/' && at[1] == '/')
 			at += strcspn(at, "\n");
-		else if (at[0] == '/' && at[1] == '*' && (end = strstr(at + 2, "*/")) != NULL)
-			at = end + 2;
+		else if (at[0] == '/' && at[1] == '*')
+			at = (end = strstr(at + 2, "*/")) != NULL ? end + 2 : at + strlen(at);
 		else
 			return at;
 	}

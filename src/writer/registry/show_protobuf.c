@@ -12,23 +12,11 @@
 #include <stdlib.h>
 
 #include "common/alloc.h"
+#include "writer/format/protobuf_wire.h"
 #include "writer/format/unicode.h"
 #include "writer/registry/show_value.h"
 
 #define MAX_DEPTH 100
-
-/* A Timestamp's first and last instant, which stand for the infinities. */
-#define FIRST_SECOND INT64_C(-62135596800)
-#define LAST_SECOND INT64_C(253402300799)
-#define LAST_NANOS 999999999
-
-typedef enum WireType
-{
-	WIRE_VARINT = 0,
-	WIRE_64_BITS = 1,
-	WIRE_COUNTED = 2,
-	WIRE_32_BITS = 5,
-} WireType;
 
 /* One value on the wire. */
 typedef struct Entry
@@ -111,7 +99,7 @@ show_timestamp(KsBuffer *out, Slot slot, KsBytes in)
 	}
 	if (parts[0] < FIRST_SECOND || parts[0] > LAST_SECOND || parts[1] < 0 || parts[1] > LAST_NANOS)
 		return false;
-	us = parts[0] * 1000000 + parts[1] / 1000;
+	us = parts[0] * SECOND_US + parts[1] / 1000;
 	if (parts[0] == FIRST_SECOND && parts[1] == 0)
 		us = INT64_MIN;
 	if (parts[0] == LAST_SECOND && parts[1] == LAST_NANOS)
