@@ -56,6 +56,7 @@ typedef struct KsBatch
 	uint32_t nchunks;
 	const uint32_t *unavailable; /* indexes of fields; see KsChange */
 	uint64_t nunavailable;
+	uint64_t epoch; /* in which it is sent; 0 if it is not */
 
 	KsBuffer chunk_memory;
 	KsBuffer column_memory;

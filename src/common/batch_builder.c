@@ -125,6 +125,12 @@ ks_batch_builder_mark_unavailable(KsBatchBuilder *batch, uint32_t field)
 	changes[batch->header.nchanges - 1].nunavailable++;
 }
 
+void
+ks_batch_builder_set_epoch(KsBatchBuilder *batch, uint64_t epoch)
+{
+	batch->header.epoch = epoch;
+}
+
 uint32_t
 ks_batch_builder_changes(const KsBatchBuilder *batch)
 {

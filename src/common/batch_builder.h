@@ -30,6 +30,9 @@ extern uint32_t ks_batch_builder_add_row(KsBatchBuilder *batch, KsChunkBuilder *
 /* Say that a field of the last change is null because its value is lost. */
 extern void ks_batch_builder_mark_unavailable(KsBatchBuilder *batch, uint32_t field);
 
+/* Until the reset. */
+extern void ks_batch_builder_set_epoch(KsBatchBuilder *batch, uint64_t epoch);
+
 extern uint32_t ks_batch_builder_changes(const KsBatchBuilder *batch);
 
 /* Roughly the size of the batch so far; cheap enough to ask after each row. */

@@ -24,6 +24,7 @@ typedef struct KsBatchHeader
 	uint32_t nchunks;
 	uint32_t ncolumns; /* of all chunks together */
 	uint64_t nunavailable;
+	uint64_t epoch;
 } KsBatchHeader;
 
 typedef struct KsChunkHeader

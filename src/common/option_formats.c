@@ -108,6 +108,28 @@ check_envelope(const KsOptions *options, KsError *err)
 }
 
 static bool
+check_event_layout(const KsOptions *options, KsError *err)
+{
+	bool is_change_event = options->envelope == KS_ENVELOPE_CHANGE_EVENT;
+
+	if (is_change_event && options->format == KS_FORMAT_PROTOBUF)
+	{
+		ks_fail(err, KS_ERROR_INVALID,
+				"envelope \"change-event\" cannot be used with format \"protobuf\"");
+		ks_detail(err, "Its rows are maps whose values are of several types.");
+		return ks_hint(err, "Set \"format\" to json or avro, or \"envelope\" to flat.");
+	}
+	if (options->json_timestamp_format != KS_TIMESTAMP_EPOCH_MICROS ||
+		!(is_change_event || options->envelope == KS_ENVELOPE_FLAT))
+		return true;
+	ks_fail(err, KS_ERROR_INVALID, "envelope \"%s\" has timestamps in milliseconds",
+			is_change_event ? "change-event" : "flat");
+	return ks_hint(
+		err,
+		"Omit \"json.timestamp.format\". To keep a column's microseconds, add it to \"columns.as.text\".");
+}
+
+static bool
 needs_registry(KsFormatId format)
 {
 	return format == KS_FORMAT_AVRO || format == KS_FORMAT_PROTOBUF;
@@ -127,7 +149,8 @@ check_has_registry(const KsOptions *options, KsError *err)
 bool
 ks_options_check_format(const KsOptions *options, KsError *err)
 {
-	return check_envelope(options, err) && check_json_options(options, err) &&
-		   check_value_column(options, err) && check_columns(options, err) &&
-		   check_key_format(options, err) && check_has_registry(options, err);
+	return check_envelope(options, err) && check_event_layout(options, err) &&
+		   check_json_options(options, err) && check_value_column(options, err) &&
+		   check_columns(options, err) && check_key_format(options, err) &&
+		   check_has_registry(options, err);
 }

@@ -50,7 +50,8 @@ const KsOptionSpec ks_option_table[] = {
 	},
 	{
 		.name = "topic.partitions",
-		.summary = "Partitions of a topic that the sink creates; -1 leaves it to the broker.",
+		.summary =
+			"Partitions of a topic that the sink creates; -1 is 8 for change-event and flat, and else leaves it to the broker.",
 		.type = &ks_integer_option,
 		.offset = FIELD(topic_partitions),
 		.default_value = "-1",
@@ -60,7 +61,8 @@ const KsOptionSpec ks_option_table[] = {
 	},
 	{
 		.name = "topic.replication.factor",
-		.summary = "Replicas of a topic that the sink creates; -1 leaves it to the broker.",
+		.summary =
+			"Replicas of a topic that the sink creates; -1 is up to 3 for change-event and flat, and else leaves it to the broker.",
 		.type = &ks_integer_option,
 		.offset = FIELD(topic_replication_factor),
 		.default_value = "-1",
@@ -89,13 +91,14 @@ const KsOptionSpec ks_option_table[] = {
 	{
 		.name = "envelope",
 		.summary =
-			"Which changes make messages. append sends each inserted row, and ignores updates, deletes and truncation. upsert sends each key's latest row, and a tombstone for a delete.",
+			"Which changes make messages. append sends each inserted row, and ignores updates, deletes and truncation. upsert sends each key's latest row, and a tombstone for a delete. change-event and flat send an event for each change.",
 		.type = &ks_enum_option,
 		.offset = FIELD(envelope),
 		.default_value = "append",
 		.per_table = true,
-		.choices = CHOICES({"append", KS_ENVELOPE_APPEND}, {"upsert", KS_ENVELOPE_UPSERT}),
-		.unsupported = NAMES("debezium", "change-event", "flat"),
+		.choices = CHOICES({"append", KS_ENVELOPE_APPEND}, {"upsert", KS_ENVELOPE_UPSERT},
+						   {"change-event", KS_ENVELOPE_CHANGE_EVENT}, {"flat", KS_ENVELOPE_FLAT}),
+		.unsupported = NAMES("debezium"),
 	},
 	{
 		.name = "snapshot",
@@ -208,6 +211,15 @@ const KsOptionSpec ks_option_table[] = {
 		.summary = "Integer column that holds the partition, for the explicit partitioner.",
 		.type = &ks_column_option,
 		.offset = FIELD(partition_column),
+		.per_table = true,
+	},
+	{
+		.name = "headers.metadata",
+		.summary =
+			"Whether messages have the headers __event_id, __table, __op, __xid and __epoch.",
+		.type = &ks_boolean_option,
+		.offset = FIELD(metadata_headers),
+		.default_value = "false",
 		.per_table = true,
 	},
 	{

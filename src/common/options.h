@@ -159,6 +159,7 @@ typedef struct KsOptions
 	KsNameList text_columns;
 	const char *value_column;
 	int key_format; /* see ks_options_key_format() */
+	bool metadata_headers;
 	bool json_include_nulls;
 	KsTimestampFormat json_timestamp_format;
 	KsNumericFormat json_numeric_format;

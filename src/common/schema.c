@@ -61,6 +61,7 @@ ks_schema_encode(KsBuffer *out, const KsSchema *schema)
 	ks_put_string(out, schema->table);
 	ks_put_string(out, schema->first_namespace ? schema->first_namespace : schema->namespace_name);
 	ks_put_string(out, schema->first_table ? schema->first_table : schema->table);
+	ks_put_string(out, schema->cluster ? schema->cluster : "");
 	ks_put_string(out, schema->topic);
 	ks_put_option_list(out, &schema->options);
 	ks_put_u32(out, schema->nfields);
@@ -79,6 +80,7 @@ get_schema(KsReader *in, KsSchema *schema)
 	schema->table = ks_get_string(in);
 	schema->first_namespace = ks_get_string(in);
 	schema->first_table = ks_get_string(in);
+	schema->cluster = ks_get_string(in);
 	schema->topic = ks_get_string(in);
 	schema->options = ks_get_option_list(in);
 	schema->nfields = ks_get_bounded(in, in->rest.length / MIN_FIELD_BYTES);

@@ -96,6 +96,8 @@ typedef struct KsSchema
 	 */
 	const char *first_namespace;
 	const char *first_table;
+
+	const char *cluster; /* the server's "cluster_name"; NULL is encoded as "" */
 } KsSchema;
 
 extern void ks_schema_encode(KsBuffer *out, const KsSchema *schema);

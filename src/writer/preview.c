@@ -9,6 +9,7 @@
 #include "writer/preview.h"
 
 #include "common/alloc.h"
+#include "writer/envelope/headers.h"
 #include "writer/kafka/kafka.h"
 #include "writer/loop.h"
 #include "writer/partitioner.h"
@@ -86,6 +87,25 @@ bytes_of(const KsBuffer *out, KsSpan span)
 	return span.length < 0 ? (KsBytes){0} : copy_of(out->data + span.at, span.length);
 }
 
+static KsBytes
+headers_as_json(KsBytes rest)
+{
+	uint32_t count = ks_headers_take_count(&rest);
+	KsBuffer json = {0};
+
+	if (count > 0)
+		ks_buffer_init(&json);
+	while (count-- > 0)
+	{
+		KsBytes name;
+		KsBytes value;
+
+		ks_headers_take(&rest, &name, &value);
+		ks_add_readable_member(&json, name, value);
+	}
+	return ks_buffer_bytes(&json);
+}
+
 static void
 keep(const Table *table, const KsBuffer *out, const KsMessage *message)
 {
@@ -98,6 +118,7 @@ keep(const Table *table, const KsBuffer *out, const KsMessage *message)
 		.timestamp_ms = message->timestamp_ms,
 		.key = bytes_of(out, message->key),
 		.value = bytes_of(out, message->value),
+		.headers_json = headers_as_json(ks_message_headers(message, out)),
 	};
 	*kept_end = kept;
 	kept_end = &kept->next;
@@ -152,8 +173,7 @@ static int32_t
 predict_partition(const Kept *kept)
 {
 	const KsOptions *options = &kept->table->options;
-	int32_t partitions =
-		ks_topic_expected_partitions(kept->table->topic, options->topic_partitions);
+	int32_t partitions = ks_topic_expected_partitions(kept->table->topic);
 	KsPartitioner partitioner = ks_partitioner(options->partitioner, 0, 0);
 	KsRouting routing = {.key = kept->message.key, .explicit_partition = kept->message.partition};
 	bool is_hashed = options->partitioner == KS_PARTITIONER_KEY_HASH && routing.key.data != NULL;

@@ -90,3 +90,16 @@ ks_append_readable_json(KsBuffer *out, KsBytes bytes)
 		append_hex(out, "\\\\x", bytes);
 	ks_buffer_append_char(out, '"');
 }
+
+void
+ks_add_readable_member(KsBuffer *object, KsBytes name, KsBytes value)
+{
+	if (object->length == 0)
+		ks_buffer_append_char(object, '{');
+	else
+		object->data[object->length - 1] = ',';
+	ks_append_readable_json(object, name);
+	ks_buffer_append_char(object, ':');
+	ks_append_readable_json(object, value);
+	ks_buffer_append_char(object, '}');
+}

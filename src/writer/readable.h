@@ -13,4 +13,7 @@ extern void ks_append_readable(KsBuffer *out, KsBytes bytes);
 /* The same as a JSON string, or null if they are absent. */
 extern void ks_append_readable_json(KsBuffer *out, KsBytes bytes);
 
+/* Add a member of two such strings to a JSON object, which is all of the buffer, or begin one. */
+extern void ks_add_readable_member(KsBuffer *object, KsBytes name, KsBytes value);
+
 #endif

@@ -260,6 +260,7 @@ ship_batch(KsFeed *feed, uint32 rows, TimestampTz deadline)
 		open->first_commit_time = feed->first_commit_time;
 		update_status();
 	}
+	ks_batch_builder_set_epoch(feed->batch, open->report.epoch);
 	if (!ship_schemas(feed, deadline) || !ks_link_send_batch(feed->batch, deadline))
 		return false;
 

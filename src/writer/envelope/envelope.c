@@ -9,6 +9,8 @@
 static const KsEnvelopeType *const types[KS_ENVELOPE_MAX + 1] = {
 	[KS_ENVELOPE_APPEND] = &ks_envelope_append,
 	[KS_ENVELOPE_UPSERT] = &ks_envelope_upsert,
+	[KS_ENVELOPE_CHANGE_EVENT] = &ks_envelope_change_event,
+	[KS_ENVELOPE_FLAT] = &ks_envelope_flat,
 };
 
 static bool
@@ -101,7 +103,7 @@ ks_envelope_open(const KsSchema *schema, const KsOptions *options, KsError *err)
 	envelope->options = options;
 	envelope->primary_key = ks_primary_key_columns(schema);
 	envelope->partition_field = KS_NO_FIELD;
-	envelope->always_has_headers = type->add_headers != NULL;
+	envelope->always_has_headers = type->add_headers != NULL || options->metadata_headers;
 	if (choose_key_columns(envelope, err) && type->open(envelope, err) &&
 		open_partition(envelope, err))
 		return envelope;

@@ -63,13 +63,16 @@ find_address(const Job *job, const KsRecord *row, Address *address)
 {
 	KsEnvelope *envelope = job->envelope;
 
+	/* A null in a key is never left out, or a delete's key would differ from its row's. */
+	KsRecord whole = {.columns = row->columns, .row = row->row};
+
 	address->partition = -1;
 	if (envelope->partition_field != KS_NO_FIELD &&
 		!read_partition(envelope, row, &address->partition, job->err))
 		return false;
 	if (envelope->type->encode_key != NULL)
-		return envelope->type->encode_key(envelope, row, job->out, &address->key, job->err);
-	return ks_part_encode(&envelope->key, row, job->out, &address->key, job->err);
+		return envelope->type->encode_key(envelope, &whole, job->out, &address->key, job->err);
+	return ks_part_encode(&envelope->key, &whole, job->out, &address->key, job->err);
 }
 
 static bool
@@ -112,6 +115,24 @@ add_unavailable_header(const KsSchema *schema, const KsRecord *row, KsHeaderWrit
 	ks_header_end(headers, at);
 }
 
+static void
+add_metadata_headers(const KsSchema *schema, const KsEvent *event, KsHeaderWriter *headers)
+{
+	char id[KS_EVENT_ID_BYTES];
+	size_t at;
+
+	ks_header_add(headers, "__event_id",
+				  ks_event_id(id, event->transaction, event->change, event->number));
+	at = ks_header_begin(headers, "__table");
+	ks_buffer_append_string(headers->out, schema->namespace_name);
+	ks_buffer_append_char(headers->out, '.');
+	ks_buffer_append_string(headers->out, schema->table);
+	ks_header_end(headers, at);
+	ks_header_add(headers, "__op", ks_operation_letter(event->operation));
+	ks_header_add_integer(headers, "__xid", event->transaction->xid);
+	ks_header_add_integer(headers, "__epoch", (int64_t) event->epoch);
+}
+
 static bool
 add_headers(KsEnvelope *envelope, const KsEvent *event, KsBuffer *out, KsMessage *message,
 			KsError *err)
@@ -121,6 +142,8 @@ add_headers(KsEnvelope *envelope, const KsEvent *event, KsBuffer *out, KsMessage
 	if (envelope->type->add_headers != NULL &&
 		!envelope->type->add_headers(envelope, event, &headers, err))
 		return false;
+	if (envelope->options->metadata_headers)
+		add_metadata_headers(envelope->schema, event, &headers);
 	if (event->after.nunavailable > 0)
 		add_unavailable_header(envelope->schema, &event->after, &headers);
 	message->header_bytes = (uint32_t) ks_headers_finish(&headers);
@@ -158,7 +181,7 @@ add_delete(Job *job, KsEvent event, Address address)
 	return !job->envelope->follows_delete_with_tombstone || add_message(job, &event, address);
 }
 
-/* "event" is an update with both its rows. */
+/* The event has an "after", and a "before" if the WAL has the old row. */
 static bool
 add_changed_row(Job *job, KsEvent *event)
 {
@@ -191,11 +214,12 @@ event_of(const KsBatch *batch, const KsChange *change)
 {
 	return (KsEvent){.change = change,
 					 .transaction = &batch->transactions[change->transaction],
+					 .epoch = batch->epoch,
 					 .operation = change->operation};
 }
 
 /* All but a row that is new and whole. */
-static bool
+static __attribute__((noinline)) bool
 add_other_messages(Job *job, const KsBatch *batch, const KsChange *change)
 {
 	const KsColumn *columns = batch->chunks[change->chunk].columns;
@@ -229,7 +253,7 @@ add_new_row(Job *job, const KsBatch *batch, const KsChange *change)
 	return find_address(job, &event.after, &address) && add_message(job, &event, address);
 }
 
-static void
+static __attribute__((noinline)) void
 name_row_in_error(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change, KsError *err)
 {
 	KsError cause = *err;

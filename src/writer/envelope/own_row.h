@@ -44,6 +44,18 @@ ks_own_add(KsTree *tree, uint32_t source, uint32_t column, const char *label, Ks
 	return &tree->nodes[node];
 }
 
+/* The same for a required enum, whose column holds a symbol's text. */
+static inline void
+ks_own_add_enum(KsTree *tree, uint32_t source, uint32_t column, const char *label,
+				const char *type_name, const char *const *symbols)
+{
+	KsNode *node = ks_own_add(tree, source, column, label, KS_KIND_TEXT, true);
+
+	node->encoding = KS_AS_ENUM;
+	node->field.type_name = type_name;
+	node->symbols = symbols;
+}
+
 static inline void
 ks_own_set_null(KsOwnRow *row, uint32_t column)
 {

@@ -9,8 +9,10 @@
 #ifndef KS_ENVELOPE_TYPE_H
 #define KS_ENVELOPE_TYPE_H
 
+#include "writer/envelope/event_id.h"
 #include "writer/envelope/headers.h"
 #include "writer/envelope/part.h"
+#include "writer/format/print.h"
 
 #define KS_NO_FIELD UINT32_MAX
 
@@ -19,6 +21,7 @@ typedef struct KsEvent
 {
 	const KsChange *change;
 	const KsTransaction *transaction;
+	uint64_t epoch;
 	KsOperation operation; /* a change of key is a DELETE, and then an INSERT */
 	bool is_tombstone;	   /* the one that follows a DELETE's own message */
 	uint32_t number;	   /* tells apart the messages of one change, in their order */
@@ -33,6 +36,23 @@ typedef struct KsEvent
 	/* In a change of key, the row that has the other key.  Else "columns" is NULL. */
 	KsRecord other;
 } KsEvent;
+
+static inline KsBytes
+ks_operation_letter(KsOperation operation)
+{
+	return (KsBytes){&"rcudt"[operation], 1};
+}
+
+/* The UUID of the event's id.  The result points into "text". */
+static inline KsBytes
+ks_event_print_uuid(char text[KS_PRINT_BYTES], const KsEvent *event)
+{
+	char id[KS_EVENT_ID_BYTES];
+	uint8_t uuid[KS_UUID_BYTES];
+
+	ks_event_uuid(uuid, ks_event_id(id, event->transaction, event->change, event->number));
+	return (KsBytes){text, ks_print_uuid(text, uuid) - text};
+}
 
 /* Each envelope's own state begins with this. */
 struct KsEnvelope
@@ -78,6 +98,8 @@ typedef struct KsEnvelopeType
 
 extern const KsEnvelopeType ks_envelope_append;
 extern const KsEnvelopeType ks_envelope_upsert;
+extern const KsEnvelopeType ks_envelope_change_event;
+extern const KsEnvelopeType ks_envelope_flat;
 
 /* For open(): fail unless there are key columns. */
 extern bool ks_envelope_require_key(const KsEnvelope *envelope, KsError *err);

@@ -6,6 +6,7 @@
  * is the union of null and its type, in that order.
  */
 #include "common/alloc.h"
+#include "writer/format/avro_map.h"
 #include "writer/format/binary.h"
 #include "writer/format/decimal.h"
 #include "writer/format/scalar.h"
@@ -21,6 +22,7 @@ typedef struct Step
 	KsDecimalType decimal;
 
 	/* These follow from the node, and spare the loop over a record some arithmetic. */
+	KsKind plain_kind; /* the field's, or STRUCT if its encoding takes it off the fast way */
 	size_t branch_bytes;
 	size_t column_offset_bytes;
 	const struct Step *sibling;
@@ -37,17 +39,12 @@ typedef struct Cursor
 typedef struct AvroEncoder
 {
 	KsEncoder base;
-	Step *steps; /* one for each node */
+	Step *steps;	 /* one for each node */
+	KsEncoder *json; /* for maps; NULL if there are none */
 } AvroEncoder;
 
 static KsValueFault append_nullable(const Step *step, const KsColumn *column, uint32_t row,
 									KsBuffer *out);
-
-static KS_ALWAYS_INLINE uint64_t
-zigzag(int64_t value)
-{
-	return ((uint64_t) value << 1) ^ (value < 0 ? UINT64_MAX : 0);
-}
 
 static KS_ALWAYS_INLINE Cursor
 open_cursor(KsBuffer *out)
@@ -90,7 +87,7 @@ static KS_ALWAYS_INLINE KsValueFault
 put_long(const Step *step, int64_t value, Cursor *cursor)
 {
 	begin_value(step, 0, cursor);
-	cursor->at = ks_put_varint(cursor->at, zigzag(value));
+	cursor->at = ks_put_varint(cursor->at, ks_zigzag(value));
 	return KS_VALUE_OK;
 }
 
@@ -140,7 +137,7 @@ append_array(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *o
 	KsValueFault fault = ks_column_dimensions(column, row) ? KS_VALUE_DIMENSIONS : KS_VALUE_OK;
 
 	if (end > first)
-		ks_append_varint(out, zigzag(end - first));
+		ks_append_varint(out, ks_zigzag(end - first));
 	for (uint32_t i = first; i < end && fault == KS_VALUE_OK; i++)
 		fault = append_nullable(step + 1, column + 1, i, out);
 	ks_append_varint(out, 0);
@@ -156,6 +153,19 @@ append_struct(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *
 		 i += step[i].node.field.span)
 		fault = append_nullable(&step[i], &column[i], row, out);
 	return fault;
+}
+
+static KsValueFault
+append_symbol(const char *const *symbols, KsBytes text, KsBuffer *out)
+{
+	for (int i = 0; symbols[i] != NULL; i++)
+	{
+		if (!ks_bytes_equal(text, (KsBytes){symbols[i], strlen(symbols[i])}))
+			continue;
+		ks_append_varint(out, ks_zigzag(i));
+		return KS_VALUE_OK;
+	}
+	return KS_VALUE_NO_SYMBOL;
 }
 
 /* The kinds that are rare, or long enough for a call not to matter. */
@@ -176,6 +186,12 @@ append_other(const Step *step, const KsColumn *column, uint32_t row, KsBuffer *o
 		case KS_KIND_BYTES:
 			ks_append_varint(out, 2 * ks_column_bytes(column, row).length);
 			return ks_append_stored(out, KS_KIND_BYTES, column, row);
+		case KS_KIND_TEXT:
+			return append_symbol(step->node.symbols, ks_column_bytes(column, row), out);
+		case KS_KIND_TIMESTAMP:
+		case KS_KIND_TIMESTAMPTZ:
+			ks_append_varint(out, ks_zigzag(ks_epoch_ms(column, row)));
+			return KS_VALUE_OK;
 		case KS_KIND_ARRAY:
 			return append_array(step, column, row, out);
 		case KS_KIND_STRUCT:
@@ -214,7 +230,7 @@ put_value(const Step *step, const KsColumn *column, uint32_t row, Cursor *cursor
 
 	if (__builtin_expect(ks_column_is_null(column, row), 0))
 		return put_null(step, cursor);
-	switch (step->node.field.kind)
+	switch (step->plain_kind)
 	{
 		case KS_KIND_INT16:
 			return put_long(step, KS_COLUMN_VALUE(column, int16_t, row), cursor);
@@ -257,6 +273,17 @@ append_nullable(const Step *step, const KsColumn *column, uint32_t row, KsBuffer
 static KsValueFault append_record(KsEncoder *encoder, const Step *record, const KsRecord *rows,
 								  KsBuffer *out);
 
+static __attribute__((noinline)) KsValueFault
+append_nested(KsEncoder *encoder, const Step *step, const KsRecord *rows, KsBuffer *out)
+{
+	const AvroEncoder *avro = (const AvroEncoder *) encoder;
+
+	if (step->node.map == KS_NOT_A_MAP)
+		return append_record(encoder, step, rows, out);
+	return ks_avro_append_map(encoder, avro->json, &encoder->tree->nodes[step - avro->steps], rows,
+							  out);
+}
+
 static KS_ALWAYS_INLINE KsValueFault
 put_member(KsEncoder *encoder, const Step *step, const KsRecord *rows, Cursor *cursor)
 {
@@ -270,7 +297,7 @@ put_member(KsEncoder *encoder, const Step *step, const KsRecord *rows, Cursor *c
 	if (columns == NULL)
 		return put_null(step, cursor);
 	begin_value(step, 0, cursor);
-	fault = append_record(encoder, step, rows, close_cursor(cursor));
+	fault = append_nested(encoder, step, rows, close_cursor(cursor));
 	*cursor = open_cursor(cursor->out);
 	return fault;
 }
@@ -302,27 +329,34 @@ static bool
 avro_open(KsEncoder *encoder, KsError *err)
 {
 	const KsTree *tree = encoder->tree;
-	Step *steps = ks_alloc(tree->count * sizeof(Step));
+	AvroEncoder *avro = (AvroEncoder *) encoder;
+	Step *steps = avro->steps = ks_alloc(tree->count * sizeof(Step));
+	bool has_map = false;
 
 	for (uint32_t i = 0; i < tree->count; i++)
 	{
 		const KsNode *node = &tree->nodes[i];
+		bool is_plain = node->encoding != KS_AS_ENUM && node->encoding != KS_AS_EPOCH_MILLIS;
 
+		has_map |= node->map != KS_NOT_A_MAP;
 		steps[i] = (Step){
 			.node = *node,
 			.decimal = ks_decimal_type(&node->field),
+			.plain_kind = is_plain ? node->field.kind : KS_KIND_STRUCT,
 			.branch_bytes = !node->required,
 			.column_offset_bytes = node->column * sizeof(KsColumn),
 			.sibling = &steps[i + node->field.span],
 		};
 	}
-	((AvroEncoder *) encoder)->steps = steps;
+	if (has_map && (avro->json = ks_encoder_open(&ks_format_json, tree, err)) == NULL)
+		return false;
 	return ks_avro_schema(tree, &encoder->wire_schema, err);
 }
 
 static void
 avro_close(KsEncoder *encoder)
 {
+	ks_encoder_close(((AvroEncoder *) encoder)->json);
 	ks_free(((AvroEncoder *) encoder)->steps);
 }
 

@@ -9,12 +9,14 @@
 #include <stdio.h>
 
 #include "common/alloc.h"
+#include "writer/format/avro_map.h"
 #include "writer/format/decimal.h"
 #include "writer/format/name.h"
 #include "writer/format/schema_text.h"
 #include "writer/format/unicode.h"
 
 #define LOGICAL(type, logical) "{\"type\":\"" type "\",\"logicalType\":\"" logical "\"}"
+#define MAP_OF(type) "{\"type\":\"map\",\"values\":" type "}"
 
 /* Every other scalar is a decimal or a string. */
 static const char *const scalar_types[KS_KIND_MAX + 1] = {
@@ -120,10 +122,32 @@ put_record(Writer *writer, const KsNode *node, const char *full_name)
 	put(writer, "]}");
 }
 
+/* It takes the namespace of the record that has it. */
+static void
+put_enum(Writer *writer, const KsNode *node)
+{
+	put(writer, "{\"type\":\"enum\",\"name\":\"");
+	put(writer, node->field.type_name);
+	put(writer, "\",\"symbols\":[\"");
+	for (const char *const *symbol = node->symbols; *symbol != NULL; symbol++)
+	{
+		put(writer, symbol > node->symbols ? "\",\"" : "");
+		put(writer, *symbol);
+	}
+	put(writer, "\"]}");
+}
+
 static void
 put_type(Writer *writer, const KsNode *node, Place place)
 {
-	if (node->field.kind == KS_KIND_STRUCT)
+	if (node->map != KS_NOT_A_MAP)
+		put(writer,
+			node->map == KS_MAP_OF_STRINGS ? MAP_OF("\"string\"") : MAP_OF(KS_AVRO_SCALARS));
+	else if (node->encoding == KS_AS_ENUM)
+		put_enum(writer, node);
+	else if (node->encoding == KS_AS_EPOCH_MILLIS)
+		put(writer, LOGICAL("long", "timestamp-millis"));
+	else if (node->field.kind == KS_KIND_STRUCT)
 	{
 		char *name = node->encoding == KS_AS_RECORD ? ks_full_name(writer->tree, node)
 													: name_by_place(place);

@@ -11,6 +11,12 @@
 
 #define KS_VARINT_BYTES 10
 
+static KS_ALWAYS_INLINE uint64_t
+ks_zigzag(int64_t value)
+{
+	return ((uint64_t) value << 1) ^ (value < 0 ? UINT64_MAX : 0);
+}
+
 extern char *ks_put_long_varint(char *at, uint64_t value);
 
 /* Needs KS_VARINT_BYTES at "at", however short the varint is. */

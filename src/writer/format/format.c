@@ -36,6 +36,7 @@ static const struct
 	[KS_VALUE_NULL_ELEMENT] = {"an array with a null element",
 							   "A repeated field in Protobuf cannot hold a null.", true},
 	[KS_VALUE_NULL] = {"a null", "The schema requires a value there.", false},
+	[KS_VALUE_NO_SYMBOL] = {"an unknown symbol", "The schema lists those of an enum.", false},
 };
 
 const KsFormat *

@@ -18,6 +18,7 @@ typedef enum KsValueFault
 	KS_VALUE_DIMENSIONS,
 	KS_VALUE_NULL_ELEMENT,
 	KS_VALUE_NULL, /* in a node that is required */
+	KS_VALUE_NO_SYMBOL,
 } KsValueFault;
 
 /* What a consumer needs from a registry in order to read a key or a value. */
@@ -63,6 +64,10 @@ extern const KsFormat ks_format_text;
 
 /* The same, except that a lone bytea is its own bytes. */
 extern const KsFormat ks_format_raw;
+
+/* For other formats: the text of a value that is not null, as "text" has it.  Of any kind. */
+extern KsValueFault ks_json_append_text(const KsEncoder *json, const KsNode *node,
+										const KsColumn *column, uint32_t row, KsBuffer *out);
 
 extern const KsFormat *ks_format_by_id(KsFormatId id);
 

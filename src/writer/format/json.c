@@ -13,6 +13,8 @@
 /* A label is copied in pieces of this size, which is much faster than an exact memcpy(). */
 #define LABEL_STEP_BYTES 16
 
+#define KEEP_SCRATCH_BYTES 4096
+
 typedef struct Step
 {
 	KsNode node;
@@ -25,6 +27,7 @@ typedef struct JsonEncoder
 	KsEncoder base;
 	Step *steps;
 	KsBuffer labels;
+	KsBuffer *scratch; /* empty between values */
 } JsonEncoder;
 
 static KsValueFault append_nested(const JsonEncoder *json, const Step *step, const KsColumn *column,
@@ -124,6 +127,37 @@ append_float(KsBuffer *out, KsBytes text)
 			   : KS_VALUE_NOT_UTF8;
 }
 
+static KsValueFault
+append_text(const JsonEncoder *json, const Step *step, const KsColumn *column, uint32_t row,
+			KsBuffer *out)
+{
+	if (step->node.field.kind == KS_KIND_ARRAY || step->node.field.kind == KS_KIND_STRUCT)
+		return append_nested(json, step, column, row, out);
+	return ks_append_plain(out, &step->node.field, column, row);
+}
+
+KsValueFault
+ks_json_append_text(const KsEncoder *encoder, const KsNode *node, const KsColumn *column,
+					uint32_t row, KsBuffer *out)
+{
+	const JsonEncoder *json = (const JsonEncoder *) encoder;
+
+	return append_text(json, &json->steps[node - encoder->tree->nodes], column, row, out);
+}
+
+/* The text of a value that would not be a string otherwise.  Nothing nested in it is one such. */
+static KsValueFault
+append_as_string(const JsonEncoder *json, const Step *step, const KsColumn *column, uint32_t row,
+				 KsBuffer *out)
+{
+	KsValueFault fault = append_text(json, step, column, row, json->scratch);
+
+	if (fault == KS_VALUE_OK && !ks_append_json_string(out, ks_buffer_bytes(json->scratch)))
+		fault = KS_VALUE_NOT_UTF8;
+	ks_buffer_reset(json->scratch, KEEP_SCRATCH_BYTES);
+	return fault;
+}
+
 /* The value is not null. */
 static KS_ALWAYS_INLINE KsValueFault
 append_value(const JsonEncoder *json, const Step *step, const KsColumn *column, uint32_t row,
@@ -150,13 +184,17 @@ append_value(const JsonEncoder *json, const Step *step, const KsColumn *column, 
 			return append_float(out, ks_float_text(step->node.field.kind, column, row));
 		case KS_KIND_BOOL:
 		case KS_KIND_INT16:
+			return ks_append_plain(out, &step->node.field, column, row);
 		case KS_KIND_MONEY:
 		case KS_KIND_JSON:
-			return ks_append_plain(out, &step->node.field, column, row);
 		case KS_KIND_ARRAY:
 		case KS_KIND_STRUCT:
-			return append_nested(json, step, column, row, out);
+			if (step->node.encoding == KS_AS_STRING)
+				return append_as_string(json, step, column, row, out);
+			return append_text(json, step, column, row, out);
 		default:
+			if (step->node.encoding == KS_AS_NUMBER)
+				return ks_append_plain(out, &step->node.field, column, row);
 			return append_quoted(step, column, row, out);
 	}
 }
@@ -335,6 +373,8 @@ json_open(KsEncoder *encoder, KsError *err)
 	const KsTree *tree = encoder->tree;
 
 	json->steps = ks_alloc(tree->count * sizeof(Step));
+	json->scratch = ks_alloc(sizeof(KsBuffer));
+	ks_buffer_init(json->scratch);
 	ks_buffer_init(&json->labels);
 	for (uint32_t i = 0; i < tree->count; i++)
 	{
@@ -353,6 +393,8 @@ json_close(KsEncoder *encoder)
 	JsonEncoder *json = (JsonEncoder *) encoder;
 
 	ks_buffer_free(&json->labels);
+	ks_buffer_free(json->scratch);
+	ks_free(json->scratch);
 	ks_free(json->steps);
 }
 

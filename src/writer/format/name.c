@@ -145,7 +145,13 @@ ks_find_name_clash(const KsTree *tree, KsNameUse use, int (*compare)(const char 
 	bool found = false;
 
 	for (uint32_t i = 0; i < tree->count && !found; i++)
-		found = find_clash_in(&tree->nodes[i], members, use, compare, pair);
+	{
+		/* The keys of a map are not identifiers, and what is nested in its values is text. */
+		if (tree->nodes[i].map != KS_NOT_A_MAP)
+			i += tree->nodes[i].field.span - 1;
+		else
+			found = find_clash_in(&tree->nodes[i], members, use, compare, pair);
+	}
 	ks_free(members);
 	return found;
 }

@@ -26,6 +26,12 @@ static const uint8_t wire_types[KS_KIND_MAX + 1] = {
 static KsValueFault append_value(const KsNode *node, const KsColumn *column, uint32_t row,
 								 KsBuffer *out);
 
+static inline WireType
+wire_type_of(const KsNode *node)
+{
+	return node->encoding == KS_AS_EPOCH_MILLIS ? WIRE_VARINT : wire_types[node->field.kind];
+}
+
 static inline void
 append_tag(KsBuffer *out, uint32_t number, WireType type)
 {
@@ -90,7 +96,7 @@ append_items(const KsNode *item, const KsColumn *column, uint32_t first, uint32_
 
 	for (uint32_t i = first; i < end && fault == KS_VALUE_OK; i++)
 	{
-		if (wire_types[item->field.kind] == WIRE_COUNTED)
+		if (wire_type_of(item) == WIRE_COUNTED)
 			append_tag(out, ITEMS_FIELD, WIRE_COUNTED);
 		fault = ks_column_is_null(column, i) ? KS_VALUE_NULL_ELEMENT
 											 : append_value(item, column, i, out);
@@ -108,7 +114,7 @@ append_array(const KsNode *node, const KsColumn *column, uint32_t row, KsBuffer 
 
 	if (ks_column_dimensions(column, row) != NULL)
 		return KS_VALUE_DIMENSIONS;
-	if (first == end || wire_types[node[1].field.kind] == WIRE_COUNTED)
+	if (first == end || wire_type_of(&node[1]) == WIRE_COUNTED)
 		return append_items(node + 1, column + 1, first, end, out);
 
 	append_tag(out, ITEMS_FIELD, WIRE_COUNTED);
@@ -125,7 +131,7 @@ append_struct(const KsNode *node, const KsColumn *column, uint32_t row, KsBuffer
 	{
 		if (ks_column_is_null(&column[i], row))
 			continue;
-		append_tag(out, node[i].field.number, wire_types[node[i].field.kind]);
+		append_tag(out, node[i].field.number, wire_type_of(&node[i]));
 		fault = append_value(&node[i], &column[i], row, out);
 	}
 	return fault;
@@ -181,6 +187,8 @@ append_value(const KsNode *node, const KsColumn *column, uint32_t row, KsBuffer 
 			ks_append_varint(out, ks_column_bytes(column, row).length);
 			return ks_append_stored(out, node->field.kind, column, row);
 		default:
+			if (node->encoding == KS_AS_EPOCH_MILLIS)
+				return append_integer(out, ks_epoch_ms(column, row));
 			return append_converted(node, column, row, out);
 	}
 }
@@ -195,7 +203,7 @@ append_record(KsEncoder *encoder, const KsNode *record, const KsRecord *rows, Ks
 
 		if (ks_member_is_null(member, rows))
 			continue;
-		append_tag(out, member->field.number, wire_types[member->field.kind]);
+		append_tag(out, member->field.number, wire_type_of(member));
 		if (member->encoding == KS_AS_RECORD)
 		{
 			size_t start = ks_begin_counted(out);

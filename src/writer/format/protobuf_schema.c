@@ -100,11 +100,17 @@ put_comment(Writer *writer, const char *doc)
 	}
 }
 
+static Scalar
+scalar_of(const KsNode *node)
+{
+	return node->encoding == KS_AS_EPOCH_MILLIS ? SCALAR_INT64 : scalars[node->field.kind];
+}
+
 static bool
 needs_own_message(const KsNode *node)
 {
 	return node->field.kind == KS_KIND_STRUCT ||
-		   (node->field.kind == KS_KIND_ARRAY && scalars[node[1].field.kind] == SCALAR_NONE);
+		   (node->field.kind == KS_KIND_ARRAY && scalar_of(node + 1) == SCALAR_NONE);
 }
 
 static void
@@ -113,9 +119,9 @@ put_type(Writer *writer, const KsNode *node, uint32_t number)
 	if (needs_own_message(node))
 		put_number(writer, KS_PROTOBUF_NESTED, number);
 	else if (node->field.kind == KS_KIND_ARRAY)
-		put(writer, ks_protobuf_lists[scalars[node[1].field.kind]]);
+		put(writer, ks_protobuf_lists[scalar_of(node + 1)]);
 	else
-		put(writer, scalar_types[scalars[node->field.kind]]);
+		put(writer, scalar_types[scalar_of(node)]);
 }
 
 static void

@@ -37,15 +37,27 @@ ks_is_unavailable(const KsRecord *record, uint32_t column)
 	return false;
 }
 
-/* How a value is written.  Only JSON has use for those after the first two. */
+/* How a value is written. */
 typedef enum KsEncoding
 {
 	KS_AS_KIND,			/* as the format writes the field's kind */
 	KS_AS_RECORD,		/* not a column: its members are the nodes nested in it */
-	KS_AS_STRING,		/* an INT64 or a NUMERIC, in quotes */
+	KS_AS_ENUM,			/* a TEXT that is one of the node's symbols; a string but in Avro */
 	KS_AS_EPOCH_MILLIS, /* a TIMESTAMP or a TIMESTAMPTZ, as an integer */
+
+	/* Only JSON has use for these. */
 	KS_AS_EPOCH_MICROS,
+	KS_AS_STRING, /* an INT64, NUMERIC, MONEY, JSON, ARRAY or STRUCT, as a string of its text */
+	KS_AS_NUMBER, /* an OID, without quotes */
 } KsEncoding;
+
+/* What a nested record of columns is in Avro.  JSON has objects for all, and Protobuf no maps. */
+typedef enum KsMapKind
+{
+	KS_NOT_A_MAP,
+	KS_MAP_OF_STRINGS,
+	KS_MAP_OF_SCALARS, /* integers, floats, booleans, timestamps in milliseconds, and else text */
+} KsMapKind;
 
 /* A record, a column, or a field nested in a column.  Below a column, nodes mirror its fields. */
 typedef struct KsNode
@@ -56,6 +68,8 @@ typedef struct KsNode
 	uint32_t column;
 	bool required;	/* never null, so a schema need not allow for that */
 	bool omit_null; /* left out when null, where the format can do that */
+	KsMapKind map;
+	const char *const *symbols; /* of an enum, up to a NULL; "type_name" is its name */
 } KsNode;
 
 /* Starts zeroed.  Borrows all strings. */

@@ -40,10 +40,10 @@ extern void ks_topic_refresh(KsTopic *topic);
 
 /*
  * For a request: ask once about the declared topics, creating none.  Then a topic's partitions are
- * those that it has; else "if_created", which may be -1, if we would create it; else -1.
+ * those that it has; else those that we would create it with, if we know; else -1.
  */
 extern void ks_topics_inspect(void);
-extern int32_t ks_topic_expected_partitions(const KsTopic *topic, int32_t if_created);
+extern int32_t ks_topic_expected_partitions(const KsTopic *topic);
 
 static inline int64_t
 ks_message_bytes(const KsMessage *message)

@@ -85,17 +85,9 @@ headers_as_json(KsBuffer *json, const rd_kafka_message_t *record)
 	if (rd_kafka_message_headers(record, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR)
 		return (KsBytes){0};
 	json->length = 0;
-	ks_buffer_append_char(json, '{');
 	for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &value, &bytes); i++)
-	{
-		if (i > 0)
-			ks_buffer_append_char(json, ',');
-		ks_append_readable_json(json, (KsBytes){name, strlen(name)});
-		ks_buffer_append_char(json, ':');
-		ks_append_readable_json(json, (KsBytes){value, bytes});
-	}
-	ks_buffer_append_char(json, '}');
-	return ks_buffer_bytes(json);
+		ks_add_readable_member(json, (KsBytes){name, strlen(name)}, (KsBytes){value, bytes});
+	return json->length > 0 ? ks_buffer_bytes(json) : (KsBytes){0};
 }
 
 static Kept *

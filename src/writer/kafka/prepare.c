@@ -60,7 +60,8 @@ create_missing(void)
 		if (!is_to_be_created(topic))
 			continue;
 		plans = ks_realloc(plans, (count + 1) * sizeof(rd_kafka_NewTopic_t *));
-		plans[count++] = topic->plan;
+		plans[count++] =
+			ks_plan_request(topic->plan, topic->facts.name, ks_client_metadata()->broker_cnt);
 	}
 	if (count > 0)
 		code = ks_admin_create_topics(plans, count, note_result, NULL);
@@ -69,6 +70,7 @@ create_missing(void)
 		if (code != RD_KAFKA_RESP_ERR_NO_ERROR && is_to_be_created(topic))
 			note_outcome(topic, code, rd_kafka_err2str(code));
 	}
+	rd_kafka_NewTopic_destroy_array(plans, count);
 	ks_free(plans);
 	return count > 0;
 }

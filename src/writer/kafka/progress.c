@@ -86,8 +86,8 @@ plan_topic(KsTopic *topic)
 		{"segment.bytes", "67108864"},
 	};
 
-	ks_topic_plan(topic, 1, replicas,
-				  &(KsOptionList){settings, sizeof(settings) / sizeof(settings[0])});
+	topic->plan = ks_plan_create(1, replicas,
+								 &(KsOptionList){settings, sizeof(settings) / sizeof(settings[0])});
 }
 
 void
@@ -103,8 +103,7 @@ ks_kafka_fence(void)
 		ks_failure_raise(topic->metadata_code, NULL, "progress topic \"%s\" was deleted",
 						 topic->facts.name);
 	ks_topic_prepare(topic);
-	if (topic->plan != NULL)
-		rd_kafka_NewTopic_destroy(topic->plan);
+	ks_plan_free(topic->plan);
 	topic->plan = NULL;
 	if (ks_progress_topic_is_unfit(&err))
 		ks_give_up(&err);

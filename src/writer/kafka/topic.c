@@ -136,34 +136,14 @@ ks_topic_named(const char *name)
 	return topic;
 }
 
-void
-ks_topic_plan(KsTopic *topic, int partitions, int replicas, const KsOptionList *config)
-{
-	char reason[KS_ERROR_TEXT_BYTES];
-
-	topic->planned_replicas = replicas;
-	topic->plan =
-		rd_kafka_NewTopic_new(topic->facts.name, partitions, replicas, reason, sizeof(reason));
-	if (topic->plan == NULL)
-		ks_failure_raise(RD_KAFKA_RESP_ERR_INVALID_PARTITIONS, reason,
-						 "could not create topic \"%s\"", topic->facts.name);
-	for (int i = 0; i < config->count; i++)
-		rd_kafka_NewTopic_set_config(topic->plan, config->items[i].name, config->items[i].value);
-}
-
 KsTopic *
 ks_topic_declare(const char *name, const KsOptions *options)
 {
 	KsTopic *topic = ks_topic_named(name);
 
 	topic->gets_keyless_rows |= options->key_columns.count == 0 && !ks_options_are_keyed(options);
-	if (topic->plan != NULL || !options->topic_create)
-		return topic;
-	ks_topic_plan(topic, options->topic_partitions, options->topic_replication_factor,
-				  &options->topic_config);
-	if (options->envelope == KS_ENVELOPE_UPSERT &&
-		ks_option_list_get(&options->topic_config, "cleanup.policy") == NULL)
-		rd_kafka_NewTopic_set_config(topic->plan, "cleanup.policy", "compact");
+	if (topic->plan == NULL && options->topic_create)
+		topic->plan = ks_plan_for_options(options);
 	return topic;
 }
 
@@ -187,11 +167,11 @@ ks_topics_inspect(void)
 }
 
 int32_t
-ks_topic_expected_partitions(const KsTopic *topic, int32_t if_created)
+ks_topic_expected_partitions(const KsTopic *topic)
 {
 	if (topic->state >= KS_TOPIC_FOUND)
 		return topic->facts.partitions;
-	return topic->state == KS_TOPIC_MISSING && topic->plan != NULL ? if_created : -1;
+	return topic->state == KS_TOPIC_MISSING && topic->plan != NULL ? topic->plan->partitions : -1;
 }
 
 void

@@ -8,6 +8,7 @@
 #include <librdkafka/rdkafka.h>
 
 #include "writer/kafka/kafka.h"
+#include "writer/kafka/plan.h"
 
 typedef enum KsTopicState
 {
@@ -27,9 +28,8 @@ struct KsTopic
 	rd_kafka_topic_t *handle; /* NULL until it is first asked about; its opaque is this struct */
 
 	/* For creating it. */
-	rd_kafka_NewTopic_t *plan; /* NULL if we may not */
-	int planned_replicas;	   /* -1 for the broker's default */
-	bool is_progress;		   /* then a broker must never create it with its own defaults */
+	KsTopicPlan *plan; /* NULL if we may not */
+	bool is_progress;  /* then a broker must never create it with its own defaults */
 	bool was_missing;
 	rd_kafka_resp_err_t refusal_code; /* of the last attempt */
 	char *refusal;
@@ -57,9 +57,6 @@ extern KsTopic *ks_topics(void);
 
 /* Declare a topic that is not to be created, or find it. */
 extern KsTopic *ks_topic_named(const char *name);
-
-/* Say how to create it.  Counts of -1 leave it to the broker. */
-extern void ks_topic_plan(KsTopic *topic, int partitions, int replicas, const KsOptionList *config);
 
 /* Ask whether the declared topics exist; and for the settings of those that are found. */
 extern void ks_topics_look_up(void);

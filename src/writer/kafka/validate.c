@@ -61,11 +61,11 @@ check_missing_topic(const KsTopic *topic)
 		ks_hint(&err, "Create the topic, or set \"topic.create\" to true.");
 		report_topic(true, topic, &err);
 	}
-	else if (topic->planned_replicas > brokers)
+	else if (topic->plan->replicas > brokers)
 	{
 		ks_fail(&err, KS_ERROR_INVALID,
 				"\"topic.replication.factor\" (%d) is above the number of brokers (%d)",
-				topic->planned_replicas, brokers);
+				topic->plan->replicas, brokers);
 		ks_hint(&err, "Lower it, or start more brokers.");
 		report_topic(true, topic, &err);
 	}

@@ -1,0 +1,120 @@
+/*
+ * flat.c
+ *		The "flat" envelope: the row's columns, and after them what happened to the row.
+ */
+#include "writer/envelope/cdc.h"
+
+/* The sources of the value. */
+enum
+{
+	ROW,
+	OWN,
+};
+
+/* The columns of its own row. */
+enum
+{
+	OP,
+	SOURCE_TS_MS,
+	DELETED,
+	OWN_COLUMNS,
+};
+
+/* Their field numbers in Protobuf follow this: beyond any column's, and with tags of three bytes.
+ */
+#define LAST_COLUMN_NUMBER 200000
+
+#define OPERATION_TYPE "OperationType"
+
+typedef struct Flat
+{
+	KsCdcEnvelope base;
+	KsOwnRow own;
+} Flat;
+
+static const char *const labels[OWN_COLUMNS] = {"__op", "__source_ts_ms", "__deleted"};
+static const char *const operations[] = {"c", "u", "d", "r", NULL};
+
+static bool
+check_labels(const KsSchema *schema, const KsProjection *columns, KsError *err)
+{
+	const KsNameList taken = {(char **) labels, OWN_COLUMNS};
+
+	for (uint32_t i = 0; i < columns->count; i++)
+	{
+		const char *label = schema->fields[columns->fields[i]].label;
+
+		if (!ks_name_list_has(&taken, label))
+			continue;
+		ks_fail(
+			err, KS_ERROR_PERMANENT,
+			"column \"%s\" of table \"%s.%s\" has the name of a field that envelope \"flat\" adds",
+			label, schema->namespace_name, schema->table);
+		return ks_hint(err, "Leave it out with option \"columns.exclude\", or use another "
+							"envelope, and resume the sink.");
+	}
+	return true;
+}
+
+static void
+add_own_columns(KsPart *value)
+{
+	KsTree *tree = &value->tree;
+
+	/* Avro has one namespace for the record and the enum. */
+	bool is_taken = strcmp(value->record_name, OPERATION_TYPE) == 0;
+
+	ks_own_add_enum(tree, OWN, OP, labels[OP], is_taken ? OPERATION_TYPE "_" : OPERATION_TYPE,
+					operations);
+	ks_own_add(tree, OWN, SOURCE_TS_MS, labels[SOURCE_TS_MS], KS_KIND_INT64, true);
+	ks_own_add(tree, OWN, DELETED, labels[DELETED], KS_KIND_BOOL, false);
+	for (uint32_t i = 0; i < OWN_COLUMNS; i++)
+		tree->nodes[tree->count - OWN_COLUMNS + i].field.number = LAST_COLUMN_NUMBER + 1 + i;
+}
+
+static bool
+flat_open(KsEnvelope *envelope, KsError *err)
+{
+	KsPart *value = &envelope->value;
+	KsTree *tree = &value->tree;
+
+	value->columns = ks_value_columns(envelope->schema);
+	ks_part_begin_for_table(value, envelope->schema, "");
+	ks_add_value_columns(tree, envelope->schema, &value->columns, ROW, envelope->options);
+	for (KsNode *node = tree->nodes; node < tree->nodes + tree->count; node++)
+	{
+		if (node->field.kind == KS_KIND_TIMESTAMP || node->field.kind == KS_KIND_TIMESTAMPTZ)
+			node->encoding = KS_AS_EPOCH_MILLIS;
+	}
+	add_own_columns(value);
+	return check_labels(envelope->schema, &value->columns, err) &&
+		   ks_part_open(value, envelope->options->format, err) && ks_cdc_open_key(envelope, err);
+}
+
+static bool
+flat_encode(KsEnvelope *envelope, const KsEvent *event, KsBuffer *out, KsSpan *value, KsError *err)
+{
+	KsOwnRow *own = &((Flat *) envelope)->own;
+	bool is_delete = event->operation == KS_OP_DELETE;
+	KsRecord rows[] = {
+		[ROW] = is_delete ? event->before : event->after, [OWN] = ks_own_record(own)};
+
+	if (event->operation == KS_OP_TRUNCATE)
+		return ks_fail(err, KS_ERROR_INVALID, "envelope \"flat\" has no message for it");
+
+	/* A delete has the same fields as any other message, in JSON too. */
+	rows[ROW].is_partial = false;
+	ks_own_set_bytes(own, OP, ks_operation_letter(event->operation));
+	ks_own_set_int64(own, SOURCE_TS_MS, event->transaction->commit_time_us / 1000);
+	ks_own_set_bool(own, DELETED, is_delete);
+	return ks_part_encode(&envelope->value, rows, out, value, err);
+}
+
+const KsEnvelopeType ks_envelope_flat = {
+	.envelope_bytes = sizeof(Flat),
+	.open = flat_open,
+	.encode_key = ks_cdc_encode_key,
+	.encode_value = flat_encode,
+	.add_headers = ks_cdc_add_headers,
+	.close = ks_cdc_close,
+};
