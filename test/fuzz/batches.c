@@ -24,6 +24,7 @@ static const KsOption choices[] = {
 	{"json.timestamp.format", "epoch_millis"},
 	{"json.timestamp.format", "epoch_micros"},
 	{"json.numeric.format", "string"},
+	{"envelope", "upsert"},
 };
 
 static void
@@ -166,7 +167,8 @@ LLVMFuzzerInitialize(int *argc, char ***argv)
 		all->fields[i].doc = i % 2 ? "a \"comment\" */\n" : "";
 		all->fields[i].typmod = -1;
 	}
-	for (size_t i = 0; i <= LENGTH_OF(choices); i++)
+	add_seed(all, 2, 0);
+	for (size_t i = 0; i < LENGTH_OF(choices); i++)
 		add_seed(all, 2, 1 << i);
 	for (uint32_t i = 0; i < all->nfields; i += all->fields[i].span)
 	{

@@ -96,8 +96,8 @@ int
 LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	static const char *const seeds[] = {
-		"\xEF\xBB\xBF-- a\r\nCREATE /* b /* c */ */ SINK IF NOT EXISTS \"d\"\"e\" FROM f.g.h, i.*\r\n"
-		"WITH (j.k = -5.5, 'l''m' = $n$o$$p$n$, \"q\" = r, s = NULL,);",
+		"\xEF\xBB\xBF-- a\r\nCREATE /* b /* c */ */ SINK IF NOT EXISTS \"d\"\"e\" FROM f.g.h, i.*\r\n",
+		"CREATE SINK a FROM b WITH (j.k = -5.5, 'l''m' = $n$o$$p$n$, \"q\" = r, s = NULL,);",
 		"CREATE SINK TABLE t (a numeric(3, 1), b text DEFAULT E'\\')', \")\" int) WITH ()",
 		"ALTER SINK a SET (b = 'c'); ALTER SINK a RESET (b, 'c'); ALTER SINK a PAUSE",
 		"alter sink a resume; drop sink table if exists a; show sinks; describe sink a;",

@@ -25,7 +25,7 @@ parse(const char *text, size_t length)
 static bool
 parses(const char *text)
 {
-	return parse(text, strlen(text));
+	return parse(text, strlen(text)) && statement != NULL;
 }
 
 static bool
@@ -37,12 +37,14 @@ equal(const char *a, const char *b)
 static bool
 fails_before(const char *text, const char *rest)
 {
-	return !parses(text) && equal(error.token.start, rest);
+	return !parse(text, strlen(text)) && equal(error.token.start, rest);
 }
 
 static const char full_create[] =
 	"\xEF\xBB\xBF-- a comment\r\nCreate /* a /* nested */ one */ SINK table IF not exists \"A\"\"b\"\r\n"
 	"FROM db.S.\"T\", u WITH (Linger.ms = -5, 'a''b' = $x$c$$d$x$, \"K\" = Plain, n = NULL,);";
+
+static const char nothing[] = " ;; -- nothing";
 
 static const char sink_table[] =
 	"CREATE SINK TABLE t (a numeric(3, 1), b text DEFAULT E'\\')' /* ) */, \")\" int) WITH ()";
@@ -78,7 +80,7 @@ test_columns_are_taken_whole(void)
 static void
 test_other_statements(void)
 {
-	CHECK(parses(" ;; -- nothing") && statement == NULL);
+	CHECK(parse(nothing, strlen(nothing)) && statement == NULL);
 	CHECK(parses("alter sink a pause; alter sink a resume") &&
 		  statement->kind == KS_STATEMENT_PAUSE && statement->next->kind == KS_STATEMENT_RESUME);
 	CHECK(parses("alter sink a reset (x)") && statement->options->value == NULL);

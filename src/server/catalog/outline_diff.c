@@ -189,11 +189,11 @@ put_change(StringInfo json, const void *item)
 		put_member(json, "nullable", field->nullable ? "true" : "false");
 		put_member(json, "position", psprintf("%d", field->position));
 	}
-	if (change->type == KS_COLUMN_RENAMED)
+	if (change->before != NULL && change->type == KS_COLUMN_RENAMED)
 		put_member(json, "old_name", column_name(change->before));
-	else if (change->type == KS_TYPE_CHANGED)
+	if (change->before != NULL && change->type == KS_TYPE_CHANGED)
 		put_member(json, "old_type", change->before->type);
-	else if (change->name != NULL)
+	if (change->name != NULL)
 		put_member(json, change->type == KS_TABLE_RENAMED ? "old_name" : "index_name",
 				   change->name);
 	appendStringInfoChar(json, '}');
