@@ -59,7 +59,7 @@ SELECT source, version, change - '{position, nullable}'::text[] AS change
   FROM kafka_sink.schemas, jsonb_array_elements(changes) WITH ORDINALITY AS c (change, n)
  WHERE name = 'many' ORDER BY source::text COLLATE "C", version, n;
 
--- Giving the same topic again does not move it; a new key replaces what renames made of the old.
+-- Giving the same topic again does not move it, and what a table has for itself stays.
 SELECT kafka_sink.alter_sink('many', '{"topic": "{schema}.{table}", "key.column": null}');
 SELECT * FROM followed WHERE name = 'many';
 

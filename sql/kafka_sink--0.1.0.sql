@@ -29,6 +29,8 @@ CREATE TABLE kafka_sink.sink_definition (
     options jsonb NOT NULL,
     paused boolean NOT NULL DEFAULT false,
     lc_monetary text NOT NULL,      -- fixes the scale of money
+    schemas regnamespace[] NOT NULL DEFAULT '{}',  -- sources written as "schema.*"
+    excluded regclass[] NOT NULL DEFAULT '{}',     -- their tables that remove_table() took out
     created_table regclass,         -- made by CREATE SINK TABLE
     created_at timestamptz NOT NULL DEFAULT pg_catalog.now()
 );
@@ -42,7 +44,9 @@ CREATE TABLE kafka_sink.table_definition (
     options jsonb NOT NULL,         -- only those that differ from the sink's
     column_names text[] NOT NULL,   -- the latest, by attribute number; '' for a dropped column
     numbering bigint[] NOT NULL DEFAULT '{}',  -- where field numbers are not attribute numbers
-    dropped boolean NOT NULL DEFAULT false,  -- kept until the last rows are delivered
+    default_key text[] NOT NULL DEFAULT '{}',  -- the primary key, else the replica identity index
+    turns pg_lsn[] NOT NULL DEFAULT '{}',      -- where it left the sink and joined it, by turns
+    dropped boolean NOT NULL DEFAULT false,    -- or removed; kept until the last rows are delivered
     PRIMARY KEY (sink_id, source)
 );
 CREATE INDEX ON kafka_sink.table_definition (source);
@@ -123,8 +127,9 @@ CREATE TABLE kafka_sink.sink_state (
 
 -- The scan of one table or partition.  A sink's scans run in the order of their numbers.
 CREATE TABLE kafka_sink.table_scan (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     sink_id uuid NOT NULL,
-    number integer NOT NULL,
+    number integer,                 -- given by the worker, when it finds the scan
     source oid NOT NULL,
     leaf oid NOT NULL,
     filenode oid NOT NULL,          -- a rewrite changes it
@@ -132,8 +137,18 @@ CREATE TABLE kafka_sink.table_scan (
     snapshot bytea NOT NULL,
     rows_estimated bigint,
     rows_read bigint,               -- set once it has been read to its end
-    PRIMARY KEY (sink_id, number)
+    UNIQUE (sink_id, number)
 );
+CREATE INDEX ON kafka_sink.table_scan (sink_id, source);
+
+-- Why a keyed topic may differ from its table.
+CREATE TABLE kafka_sink.repair_cause (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    sink_id uuid NOT NULL,
+    source oid NOT NULL,
+    cause text NOT NULL
+);
+CREATE INDEX ON kafka_sink.repair_cause (sink_id, source);
 
 CREATE TABLE kafka_sink.history_entry (
     sink_id uuid NOT NULL,
@@ -160,6 +175,18 @@ RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_alter_sink';
 
 CREATE FUNCTION kafka_sink.drop_sink(name text, if_exists boolean DEFAULT false)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_drop_sink';
+
+CREATE FUNCTION kafka_sink.add_table(name text, source regclass, options jsonb DEFAULT '{}')
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_add_table';
+
+CREATE FUNCTION kafka_sink.alter_table(name text, source regclass, options jsonb)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_alter_table';
+
+CREATE FUNCTION kafka_sink.remove_table(name text, source regclass)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_remove_table';
+
+CREATE FUNCTION kafka_sink.snapshot(name text, source regclass DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_snapshot';
 
 CREATE FUNCTION kafka_sink.pause_sink(name text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_pause_sink';
@@ -236,7 +263,7 @@ RETURNS text[] LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'ks_sql_split_colu
 
 -- The sinks that the current user may see, without their secrets.  Only other views read it.
 CREATE VIEW kafka_sink.visible_sink AS
-SELECT s.id, s.name, s.owner, s.paused, s.created_at, shown.options,
+SELECT s.id, s.name, s.owner, s.schemas, s.paused, s.created_at, shown.options,
        defaults.options || shown.options AS effective_options
   FROM kafka_sink.sink_definition s,
        LATERAL (SELECT pg_catalog.jsonb_object_agg(
@@ -253,15 +280,25 @@ SELECT s.id, s.name, s.owner, s.paused, s.created_at, shown.options,
 --
 
 CREATE VIEW kafka_sink.sinks WITH (security_barrier) AS
-SELECT s.name, s.owner, t.source,
-       coalesce(t.only_topic, s.effective_options ->> 'topic') AS topic,
+SELECT s.name, s.owner,
+       nullif(pg_catalog.concat_ws(', ', whole.source, t.source), '') AS source,
+       coalesce(t.only_topic, s.options ->> 'topic',
+                CASE WHEN s.options ->> 'envelope' IN ('change-event', 'flat') THEN 'cdc-events-{table}'
+                     WHEN s.options ->> 'envelope' = 'debezium'
+                     THEN coalesce(s.options ->> 'topic.prefix', s.name) || '.{schema}.{table}'
+                     ELSE '{schema}.{table}' END) AS topic,
        s.effective_options ->> 'format' AS format,
        s.effective_options ->> 'envelope' AS envelope,
        s.effective_options ->> 'delivery.guarantee' AS delivery_guarantee,
        s.paused, s.options, state.slot_name, s.created_at
   FROM kafka_sink.visible_sink s
   LEFT JOIN kafka_sink.sink_state state ON state.sink_id = s.id,
-       LATERAL (SELECT pg_catalog.string_agg(source::text, ', ' ORDER BY source::text) AS source,
+       LATERAL (SELECT pg_catalog.string_agg(schema::text || '.*', ', ' ORDER BY schema::text)
+                  FROM pg_catalog.unnest(s.schemas) schema) whole (source),
+       LATERAL (SELECT pg_catalog.string_agg(source::text, ', ' ORDER BY source::text)
+                       FILTER (WHERE NOT EXISTS (
+                           SELECT FROM pg_catalog.pg_class c
+                            WHERE c.oid = source AND c.relnamespace = ANY (s.schemas))) AS source,
                        CASE WHEN pg_catalog.count(DISTINCT topic) = 1
                             THEN pg_catalog.min(topic) END AS only_topic
                   FROM kafka_sink.table_definition
@@ -269,7 +306,9 @@ SELECT s.name, s.owner, t.source,
 
 CREATE VIEW kafka_sink.tables WITH (security_barrier) AS
 SELECT s.name, t.source, t.topic,
-       kafka_sink.split_columns((s.options || t.options) ->> 'key.column') AS key_columns,
+       coalesce(kafka_sink.split_columns((s.options || t.options) ->> 'key.column'),
+                CASE WHEN (s.effective_options || t.options) ->> 'envelope' <> 'append'
+                     THEN t.default_key END) AS key_columns,
        t.options,
        CASE WHEN scans.total > 0 THEN
                  CASE WHEN scans.finished = scans.total THEN 'done'
@@ -282,7 +321,8 @@ SELECT s.name, t.source, t.topic,
        END AS snapshot_state,
        coalesce(scans.rows_sent, 0) AS snapshot_rows,
        scans.rows_estimated AS snapshot_rows_estimated,
-       false AS needs_repair
+       EXISTS (SELECT FROM kafka_sink.repair_cause r
+                WHERE r.sink_id = s.id AND r.source = t.source::pg_catalog.oid) AS needs_repair
   FROM kafka_sink.visible_sink s
   LEFT JOIN kafka_sink.sink_state state ON state.sink_id = s.id
        -- Shared memory is ahead of the table, except after a restart.
@@ -389,7 +429,8 @@ ALTER EVENT TRIGGER kafka_sink_before_drop ENABLE ALWAYS;
 -- The server lets the statements for indexes and views rename a table or its columns.
 CREATE EVENT TRIGGER kafka_sink_after_alter ON ddl_command_end
 WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER TYPE', 'ALTER INDEX', 'ALTER VIEW',
-             'ALTER MATERIALIZED VIEW', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE SCHEMA')
+             'ALTER MATERIALIZED VIEW', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE SCHEMA',
+             'CREATE TABLE AS', 'SELECT INTO', 'REFRESH MATERIALIZED VIEW')
 EXECUTE FUNCTION kafka_sink.after_alter();
 ALTER EVENT TRIGGER kafka_sink_after_alter ENABLE ALWAYS;
 

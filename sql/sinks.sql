@@ -14,7 +14,6 @@ CREATE TABLE parted_1 PARTITION OF parted FOR VALUES FROM (0) TO (10) PARTITION 
 CREATE UNLOGGED TABLE parted_1a PARTITION OF parted_1 DEFAULT;
 CREATE UNLOGGED TABLE fleeting (id int);
 CREATE VIEW v AS SELECT 1 AS id;
-CREATE MATERIALIZED VIEW mv AS SELECT 1 AS id;
 CREATE SEQUENCE seq;
 CREATE TEMP TABLE scratch (id int);
 
@@ -24,10 +23,8 @@ SELECT sink(repeat('n', 64), 't');
 SELECT sink('s', 'missing');
 SELECT sink('s', '');
 SELECT sink('s', 't; DROP TABLE t');
-SELECT sink('s', 'public.*');
 SELECT sink('s', 't, public.t');
 SELECT sink('s', 'v');
-SELECT sink('s', 'mv');
 SELECT sink('s', 'seq');
 SELECT sink('s', 'scratch');
 SELECT sink('s', 'fleeting');
@@ -100,7 +97,6 @@ SELECT kafka_sink.flush('s');
 SELECT * FROM kafka_sink.validate('s');
 
 DROP VIEW v;
-DROP MATERIALIZED VIEW mv;
 DROP SEQUENCE seq;
 DROP TABLE heir, t, "pay$out", parted, fleeting;
 

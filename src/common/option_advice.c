@@ -23,8 +23,6 @@ typedef struct Advice
 
 static const char *const unsupported[] = {
 	"server",
-	"topic.prefix",
-	"filter",
 	"topic.column",
 	"headers.column",
 	"timestamp.column",

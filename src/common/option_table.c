@@ -35,11 +35,17 @@ const KsOptionSpec ks_option_table[] = {
 	{
 		.name = "topic",
 		.summary =
-			"Topic for a table's rows. May hold {database}, {schema} and {table}, which are filled in once: renaming a table does not move its topic.",
+			"Topic for a table's rows. May hold {database}, {schema} and {table}, which are filled in once: renaming a table does not move its topic. The default depends on the envelope.",
 		.type = &ks_topic_pattern_option,
 		.offset = FIELD(topic),
-		.default_value = "{schema}.{table}",
 		.per_table = true,
+	},
+	{
+		.name = "topic.prefix",
+		.summary =
+			"For the debezium envelope: what its topics and schema names begin with. The default is the sink's name.",
+		.type = &ks_text_option,
+		.offset = FIELD(topic_prefix),
 	},
 	{
 		.name = "topic.create",
@@ -174,6 +180,14 @@ const KsOptionSpec ks_option_table[] = {
 		.default_value = "number",
 		.per_table = true,
 		.choices = CHOICES({"number", KS_NUMERIC_AS_NUMBER}, {"string", KS_NUMERIC_AS_STRING}),
+	},
+	{
+		.name = "filter",
+		.summary =
+			"A condition that a row must meet, limited as a publication's row filter is. In a keyed envelope, its columns must be in the replica identity.",
+		.type = &ks_text_option,
+		.offset = FIELD(filter),
+		.per_table = true,
 	},
 	{
 		.name = "key.column",

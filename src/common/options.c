@@ -95,6 +95,16 @@ ks_options_send(const KsOptions *options, KsOperation operation)
 	return ks_options_are_keyed(options) || operation == KS_OP_READ || operation == KS_OP_INSERT;
 }
 
+const char *
+ks_options_topic(const KsOptions *options)
+{
+	if (options->topic != NULL)
+		return options->topic;
+	return options->envelope == KS_ENVELOPE_CHANGE_EVENT || options->envelope == KS_ENVELOPE_FLAT
+			   ? "cdc-events-{table}"
+			   : "{schema}.{table}";
+}
+
 KsFormatId
 ks_options_key_format(const KsOptions *options)
 {

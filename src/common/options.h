@@ -138,7 +138,8 @@ typedef struct KsOptions
 	const char *connector;
 	const char *bootstrap_servers;
 
-	const char *topic; /* a pattern */
+	const char *topic;		  /* a pattern; see ks_options_topic() */
+	const char *topic_prefix; /* in a table's options, always set */
 	bool topic_create;
 	int topic_partitions;		  /* -1: the broker's default */
 	int topic_replication_factor; /* likewise */
@@ -206,6 +207,9 @@ ks_options_send_bare_rows(const KsOptions *options)
 
 /* Does the envelope make messages of this operation?  Only those reach the writer. */
 extern bool ks_options_send(const KsOptions *options, KsOperation operation);
+
+/* The "topic" pattern, or the envelope's own, which for "debezium" comes after the prefix. */
+extern const char *ks_options_topic(const KsOptions *options);
 
 extern KsFormatId ks_options_key_format(const KsOptions *options);
 

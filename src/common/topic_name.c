@@ -51,7 +51,7 @@ take_placeholder(const char **pattern, const KsTopicNames *names)
 const char *
 ks_topic_fault(const char *text, bool is_pattern)
 {
-	static const KsTopicNames blanks = {"", "", ""};
+	static const KsTopicNames blanks = {.database = "", .schema = "", .table = ""};
 
 	if (text[0] == '\0' || is_reserved(text))
 		return "A topic's name cannot be empty, \".\" or \"..\".";
@@ -82,7 +82,7 @@ ks_name_hash(const char *text)
 }
 
 static char *
-make_legal(const char *original)
+make_legal(const char *original, bool as_debezium)
 {
 	char *name = ks_alloc(strlen(original) + HASH_SUFFIX_BYTES + 1);
 	size_t length = 0;
@@ -93,6 +93,15 @@ make_legal(const char *original)
 			name[length++] = *c;
 		else if ((*c & 0xC0) != 0x80)
 			name[length++] = '_';
+
+		/* Java takes two of its characters for this one. */
+		if (as_debezium && (*c & 0xF8) == 0xF0)
+			name[length++] = '_';
+	}
+	if (as_debezium && !is_reserved(name))
+	{
+		name[length < MAX_TOPIC_BYTES ? length : MAX_TOPIC_BYTES] = '\0';
+		return name;
 	}
 	if (strcmp(name, original) == 0 && length <= MAX_TOPIC_BYTES && !is_reserved(name))
 		return name;
@@ -110,6 +119,11 @@ ks_topic_resolve(const char *pattern, const KsTopicNames *names)
 	char *name;
 
 	ks_buffer_init(&original);
+	if (names->prefix != NULL)
+	{
+		ks_buffer_append_string(&original, names->prefix);
+		ks_buffer_append_char(&original, '.');
+	}
 	while (*pattern != '\0')
 	{
 		const char *filling = take_placeholder(&pattern, names);
@@ -120,7 +134,7 @@ ks_topic_resolve(const char *pattern, const KsTopicNames *names)
 			ks_buffer_append_char(&original, *pattern++);
 	}
 	ks_buffer_append_char(&original, '\0');
-	name = make_legal(original.data);
+	name = make_legal(original.data, names->as_debezium);
 	ks_buffer_free(&original);
 	return name;
 }

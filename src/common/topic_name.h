@@ -14,6 +14,8 @@ typedef struct KsTopicNames
 	const char *database;
 	const char *schema;
 	const char *table;
+	const char *prefix; /* unless NULL, goes first, with a dot */
+	bool as_debezium;	/* with no hash, so that two names can collide */
 } KsTopicNames;
 
 /* A sentence that says what is wrong with a name or a pattern, or NULL if nothing is. */

@@ -48,11 +48,18 @@
 #if PG_VERSION_NUM < 170000
 #define ks_replication_slot_create(name, kind) ReplicationSlotCreate(name, true, kind, false)
 #define ks_standby_slots_have(lsn) true
+#define ks_sets_expression(command) false
+#define ks_save_dirty_slots() CheckPointReplicationSlots()
+#define ks_log_logical_message(prefix, data, bytes) LogLogicalMessage(prefix, data, bytes, true)
 #define ks_change_tuple(buffer) ((buffer) ? &(buffer)->tuple : NULL)
 #else
 #define ks_replication_slot_create(name, kind) \
 	ReplicationSlotCreate(name, true, kind, false, true, false)
 #define ks_standby_slots_have(lsn) StandbySlotsHaveCaughtup(lsn, DEBUG1)
+#define ks_save_dirty_slots() CheckPointReplicationSlots(false)
+#define ks_log_logical_message(prefix, data, bytes) \
+	LogLogicalMessage(prefix, data, bytes, true, false)
+#define ks_sets_expression(command) ((command)->subtype == AT_SetExpression)
 #define ks_change_tuple(buffer) (buffer)
 #endif
 

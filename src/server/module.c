@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "server/api/silent_change.h"
 #include "server/compat.h"
 #include "server/settings.h"
 #include "server/worker/hooks.h"
@@ -39,6 +40,7 @@ void
 _PG_init(void)
 {
 	ks_hooks_install();
+	ks_silent_change_install();
 
 	if (!process_shared_preload_libraries_in_progress)
 		return;

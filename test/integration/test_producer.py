@@ -128,7 +128,7 @@ def test_timestamp_is_the_commit_time_however_late_the_row_is_sent(db, kafka):
         before = now_ms()
         db.insert("orders", 2)
         bounds += [(before, now_ms())] * 2
-        wait_for(lambda: now_ms() > bounds[-1][1] + 1)
+        wait_for(lambda end=bounds[-1][1]: now_ms() > end + 1)
     sink.resume()
     sink.flush()
     for message, (before, after) in zip(kafka.read(sink.topic), bounds, strict=True):

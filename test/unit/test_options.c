@@ -73,7 +73,8 @@ test_defaults(void)
 	KsOptions options;
 
 	CHECK(ks_options_parse(&(KsOptionList){0}, &options, &err));
-	CHECK(options.bootstrap_servers == NULL && equal(options.topic, "{schema}.{table}"));
+	CHECK(options.bootstrap_servers == NULL &&
+		  equal(ks_options_topic(&options), "{schema}.{table}"));
 	CHECK(options.topic_create && options.topic_partitions == -1);
 	CHECK(options.snapshot == KS_SNAPSHOT_INITIAL && options.guarantee == KS_AT_LEAST_ONCE);
 	CHECK(options.partitioner == KS_PARTITIONER_KEY_HASH && options.key_columns.count == 0);

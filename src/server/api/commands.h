@@ -28,6 +28,13 @@ extern void ks_command_pause(const char *name);
 extern void ks_command_resume(const char *name);
 extern void ks_command_drop(const char *name, bool if_exists, bool with_table);
 
+extern void ks_command_add_table(const char *name, Oid relid, const KsOptionList *changes);
+extern void ks_command_alter_table(const char *name, Oid relid, const KsOptionList *changes);
+extern void ks_command_remove_table(const char *name, Oid relid);
+
+/* With InvalidOid, all the sink's tables. */
+extern void ks_command_snapshot(const char *name, Oid relid);
+
 /* Run one statement as the current user. */
 extern void ks_command_run_sql(const char *sql);
 

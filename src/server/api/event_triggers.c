@@ -2,13 +2,12 @@
  * event_triggers.c
  *		Keeps definitions in step with DDL, and refuses DDL that would break a sink.
  *
- * These run for every role's DDL, so each costs one query where no sink has a table.  They take
+ * These run for every role's DDL, so each costs one query where there is no sink.  They take
  * no lock on a sink: the DDL's lock on the table keeps alter_sink() out.  Columns are followed by
  * name, never by number: in a restored dump, the stored numbers are those of another database.
  */
 #include "postgres.h"
 
-#include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "commands/event_trigger.h"
@@ -17,16 +16,22 @@
 
 #include "common/option_table.h"
 #include "server/api/arguments.h"
+#include "server/api/key_check.h"
 #include "server/api/option_input.h"
 #include "server/api/reshape.h"
+#include "server/api/schema_source.h"
+#include "server/api/silent_change.h"
 #include "server/api/source.h"
 #include "server/catalog/access.h"
 #include "server/catalog/ddl_reach.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/catalog/search.h"
+#include "server/decode/filter.h"
+#include "server/decode/hint.h"
 #include "server/text.h"
-#include "server/worker/control.h"
+
+#define CHANGE_OPTION_HINT "Change the option with kafka_sink.alter_sink() or alter_table() first."
 
 KS_SQL_FUNCTION(ks_sql_after_alter);
 KS_SQL_FUNCTION(ks_sql_after_reshape);
@@ -45,22 +50,7 @@ has_work(FunctionCallInfo fcinfo)
 {
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		elog(ERROR, "not fired by event trigger manager");
-	return !IsBinaryUpgrade && ks_catalog_exists() && ks_search_any_table();
-}
-
-static KsTableDef *
-find_table(const KsSinkDef *sink, Oid relid)
-{
-	ListCell *cell;
-
-	foreach(cell, sink->tables)
-	{
-		KsTableDef *table = lfirst(cell);
-
-		if (table->relid == relid && !table->dropped)
-			return table;
-	}
-	return NULL;
+	return !IsBinaryUpgrade && ks_catalog_exists() && ks_search_any_sink();
 }
 
 /* The value of an option with a column renamed, or NULL if it does not name that column. */
@@ -70,6 +60,14 @@ with_renamed(const KsOptions *options, const KsOptionSpec *spec, const char *fro
 	KsNameList names = ks_option_columns(spec, options);
 	KsBuffer list;
 
+	if (strcmp(spec->name, "filter") == 0 && options->filter != NULL)
+	{
+		const char *filter = ks_string_from_utf8(options->filter);
+		const char *renamed =
+			ks_filter_rename(filter, ks_string_from_utf8(from), ks_string_from_utf8(to));
+
+		return strcmp(renamed, filter) != 0 ? ks_to_utf8(renamed) : NULL;
+	}
 	if (!ks_name_list_has(&names, from))
 		return NULL;
 	if (spec->type == &ks_column_option)
@@ -97,16 +95,7 @@ refuse_if(const KsSinkDef *sink, const KsProblem *problem, const char *hint)
 		refuse(sink, psprintf("Afterwards, %s. %s", problem->message, problem->detail), hint);
 }
 
-static void
-announce_change(const KsSinkDef *sink)
-{
-	const KsSinkDef *changed = ks_definition_load(&sink->id);
-
-	if (changed != NULL)
-		ks_control_tables_changed(changed);
-}
-
-/* Where the sink has other tables, they must keep the old name. */
+/* Where the sink has other tables, or will have, they must keep the old name. */
 static void
 rename_in_options(const KsSinkDef *sink, const KsTableDef *table, const char *from, const char *to)
 {
@@ -124,7 +113,7 @@ rename_in_options(const KsSinkDef *sink, const KsTableDef *table, const char *fr
 		return;
 
 	ks_options_from_jsonb(&own, table->own_options);
-	if (list_length(sink->tables) > 1 || own.count > 0)
+	if (sink->has_several_tables || sink->schemas != NIL || own.count > 0)
 	{
 		own = ks_changes_apply(&own, &changes);
 		ks_edit_set_table_options(&sink->id, table->relid, &own);
@@ -181,8 +170,7 @@ follow_table(const KsSinkDef *sink, const KsTableDef *table, const Node *stateme
 					   "a table was renamed to %s, and keeps topic \"%s\"",
 					   ks_source_name(table->relid), table->topic);
 	else
-		refuse_if(sink, ks_source_check_columns(table->relid, &table->options),
-				  "Change the option with kafka_sink.alter_sink() first.");
+		refuse_if(sink, ks_source_check_columns(table->relid, &table->options), CHANGE_OPTION_HINT);
 
 	return refresh_columns(sink, table) || changed;
 }
@@ -191,7 +179,6 @@ static void
 follow_sink(const KsSinkDef *sink, const List *targets, const List *affected, const Node *statement)
 {
 	List *relids = ks_source_relids(sink);
-	bool changed = false;
 	ListCell *cell;
 
 	foreach(cell, sink->tables)
@@ -201,11 +188,49 @@ follow_sink(const KsSinkDef *sink, const List *targets, const List *affected, co
 		if (table->dropped || !list_member_oid(affected, table->relid))
 			continue;
 		refuse_if(sink, ks_source_check_overlap(table->relid, relids),
-				  "Drop the sink, and create it again without the partition.");
-		changed |= follow_table(sink, table, statement, list_member_oid(targets, table->relid));
+				  "Take one of the two out with kafka_sink.remove_table() first.");
+		if (follow_table(sink, table, statement, list_member_oid(targets, table->relid)))
+			ks_hint_write(&sink->id, table->relid);
 	}
-	if (changed)
-		announce_change(sink);
+}
+
+static void
+follow_key(const KsSinkDef *sink, const KsTableDef *table, const List *leaves, bool is_rename)
+{
+	List *names = ks_key_default_names(table->relid);
+	KsProblem *problem = ks_key_check_some(table->relid, &table->options, leaves);
+
+	refuse_if(
+		sink, problem,
+		"Keep the key, and keep it in the replica identity of the table and of each partition; a new partition can be given one before it is attached.");
+	if (equal(names, table->default_key))
+		return;
+	if (!is_rename && ks_options_are_keyed(&table->options) &&
+		table->options.key_columns.count == 0)
+		refuse(sink,
+			   psprintf("Afterwards, the messages of table %s would have another key.",
+						ks_source_name(table->relid)),
+			   "Name the key in option \"key.column\" with kafka_sink.alter_table() first.");
+	ks_edit_set_default_key(&sink->id, table->relid, names);
+}
+
+/* A dump adds keys last, so a restored sink's are left for resync() to check. */
+static void
+follow_keys(const List *relids, bool is_rename)
+{
+	ListCell *sinks;
+	ListCell *tables;
+
+	foreach(sinks, relids != NIL ? ks_search_by_tables(ks_source_with_ancestors(relids)) : NIL)
+	{
+		const KsSinkDef *sink = lfirst(sinks);
+
+		foreach(tables, ks_reshape_is_restored(sink) ? NIL : sink->tables)
+		{
+			if (!((KsTableDef *) lfirst(tables))->dropped)
+				follow_key(sink, lfirst(tables), relids, is_rename);
+		}
+	}
 }
 
 /* A table's rows are a sink's if it is a source, or a partition of one. */
@@ -213,61 +238,69 @@ static void
 require_readable_storage(Oid relid)
 {
 	const KsProblem *problem = ks_source_check_storage(relid);
-	List *sources = list_make1_oid(relid);
 	List *sinks;
 
-	if (problem == NULL)
-		return;
-	if (get_rel_relispartition(relid))
-		sources = list_concat(sources, get_partition_ancestors(relid));
-	if ((sinks = ks_search_by_tables(sources)) != NIL)
+	if (problem != NULL &&
+		(sinks = ks_search_by_tables(ks_source_with_ancestors(list_make1_oid(relid)))) != NIL)
 		refuse_if(
 			linitial(sinks), problem,
-			"Keep the sink's tables and their partitions local and logged, or drop the sink first.");
+			"Keep the sink's tables and their partitions local and logged, or remove the table from the sink first.");
 }
 
 /* The tables that the statement names, or that are of the type that it names. */
 static List *
 altered_tables(void)
 {
-	KsCatalog catalog;
-	List *relids = NIL;
-	uint64 rows;
-
-	ks_catalog_open(&catalog);
-	rows = ks_catalog_run(
+	return ks_catalog_oids(
 		"WITH named AS"
 		" (SELECT oid, relkind, reltype FROM pg_class WHERE oid = ANY (ARRAY("
 		"   SELECT objid FROM pg_event_trigger_ddl_commands()"
 		"    WHERE classid = 'pg_class'::regclass)))"
-		" SELECT oid FROM named WHERE relkind IN ('r', 'p', 'f')"
+		" SELECT oid FROM named WHERE relkind IN ('r', 'p', 'f', 'm')"
 		" UNION SELECT d.objid FROM named JOIN pg_depend d ON d.refobjid = reltype"
 		"  WHERE relkind = 'c' AND d.refclassid = 'pg_type'::regclass"
 		"    AND d.classid = 'pg_class'::regclass AND d.objsubid = 0 AND d.deptype = 'n'",
 		NULL);
-	for (uint64 row = 0; row < rows; row++)
-		relids = lappend_oid(relids, DatumGetObjectId(ks_catalog_datum(row, "oid")));
-	ks_catalog_close(&catalog);
-	return relids;
+}
+
+/* A table that a sink cannot take is worth a warning once, when it arrives in the schema. */
+static void
+follow_schemas(const Node *statement, const List *targets)
+{
+	bool attaches;
+	Oid partition = ks_silent_change_partition(statement, &attaches);
+
+	if (OidIsValid(partition) && !attaches)
+		ks_schema_source_follow(list_make1_oid(partition), true);
+	ks_schema_source_follow(ks_source_with_ancestors(targets),
+							!IsA(statement, AlterTableStmt) && !IsA(statement, RenameStmt));
 }
 
 Datum
 ks_sql_after_alter(PG_FUNCTION_ARGS)
 {
+	const Node *statement;
 	List *affected = NIL;
 	List *targets;
 	ListCell *cell;
 
-	if (!has_work(fcinfo) || (targets = altered_tables()) == NIL)
+	if (!has_work(fcinfo))
 		PG_RETURN_VOID();
-
+	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
+	targets = altered_tables();
 	foreach(cell, targets)
 		affected = list_concat(affected, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+	ks_silent_change_follow(statement, targets, affected);
+	if (targets == NIL)
+		PG_RETURN_VOID();
+
 	foreach(cell, affected)
 		require_readable_storage(lfirst_oid(cell));
-	foreach(cell, ks_search_by_tables(affected))
-		follow_sink(lfirst(cell), targets, affected,
-					((EventTriggerData *) fcinfo->context)->parsetree);
+	ks_schema_source_release(affected);
+	foreach(cell, ks_search_by_tables(ks_source_with_ancestors(affected)))
+		follow_sink(lfirst(cell), targets, affected, statement);
+	follow_keys(affected, IsA(statement, RenameStmt));
+	follow_schemas(statement, targets);
 	PG_RETURN_VOID();
 }
 
@@ -291,7 +324,8 @@ dropped_objects(void)
 		ks_catalog_run("SELECT objid, format('%I.%I', address_names[1], address_names[2]) AS name,"
 					   "       address_names[3] AS column_name"
 					   "  FROM pg_event_trigger_dropped_objects()"
-					   " WHERE object_type IN ('table', 'table column') ORDER BY objid, objsubid",
+					   " WHERE object_type IN ('table', 'table column', 'materialized view')"
+					   " ORDER BY objid, objsubid",
 					   NULL);
 	for (uint64 row = 0; row < rows; row++)
 	{
@@ -315,7 +349,7 @@ follow_column_drop(const KsSinkDef *sink, const KsTableDef *table, const Dropped
 			refuse(sink,
 				   psprintf("Sink option \"%s\" names column \"%s\" of table %s.", spec->name,
 							object->column, object->table),
-				   "Change the option with kafka_sink.alter_sink() first.");
+				   CHANGE_OPTION_HINT);
 	}
 	ks_history_add(&sink->id, KS_HISTORY_DDL, "column \"%s\" of table %s was dropped",
 				   object->column, object->table);
@@ -330,7 +364,7 @@ follow_drops(const KsSinkDef *sink, const List *objects)
 	foreach(cell, objects)
 	{
 		const Dropped *object = lfirst(cell);
-		KsTableDef *table = find_table(sink, object->relid);
+		KsTableDef *table = ks_definition_find_table(sink, object->relid);
 
 		if (table != NULL && object->column != NULL)
 			follow_column_drop(sink, table, object);
@@ -341,8 +375,21 @@ follow_drops(const KsSinkDef *sink, const List *objects)
 			ks_edit_mark_dropped(&sink->id, table->relid);
 			ks_history_add(&sink->id, KS_HISTORY_DDL, "table %s was dropped", object->table);
 		}
+		if (table != NULL)
+			ks_hint_write(&sink->id, table->relid);
 	}
-	announce_change(sink);
+}
+
+/* Those that DROP INDEX has left with no replica identity. */
+static List *
+tables_without_their_index(void)
+{
+	return ks_catalog_oids(
+		"SELECT oid FROM pg_class c WHERE relreplident = 'i'"
+		"   AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisreplident)"
+		"   AND EXISTS (SELECT FROM pg_event_trigger_dropped_objects()"
+		"                WHERE object_type = 'index' AND (original OR normal))",
+		NULL);
 }
 
 Datum
@@ -353,16 +400,21 @@ ks_sql_after_drop(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	if (!has_work(fcinfo))
+	{
+		ks_silent_change_follow_drops(NIL);
 		PG_RETURN_VOID();
+	}
 
 	/* First, so that a dropped table gets its last version while it is still the sink's. */
 	ks_reshape_follow(ks_ddl_reach_of_drop());
-	if ((objects = dropped_objects()) == NIL)
-		PG_RETURN_VOID();
-
+	objects = dropped_objects();
 	foreach(cell, objects)
 		relids = lappend_oid(relids, ((Dropped *) lfirst(cell))->relid);
-	foreach(cell, ks_search_by_tables(relids))
+	foreach(cell, relids != NIL ? ks_search_by_tables(relids) : NIL)
 		follow_drops(lfirst(cell), objects);
+
+	ks_silent_change_follow_drops(relids);
+	follow_keys(list_concat(relids, tables_without_their_index()), false);
+	ks_edit_forget_dropped_schemas();
 	PG_RETURN_VOID();
 }

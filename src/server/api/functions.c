@@ -18,6 +18,10 @@
 KS_SQL_FUNCTION(ks_sql_create_sink);
 KS_SQL_FUNCTION(ks_sql_alter_sink);
 KS_SQL_FUNCTION(ks_sql_drop_sink);
+KS_SQL_FUNCTION(ks_sql_add_table);
+KS_SQL_FUNCTION(ks_sql_alter_table);
+KS_SQL_FUNCTION(ks_sql_remove_table);
+KS_SQL_FUNCTION(ks_sql_snapshot);
 KS_SQL_FUNCTION(ks_sql_pause_sink);
 KS_SQL_FUNCTION(ks_sql_resume_sink);
 KS_SQL_FUNCTION(ks_sql_resync);
@@ -68,6 +72,48 @@ ks_sql_drop_sink(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+static Oid
+source_argument(FunctionCallInfo fcinfo)
+{
+	return DatumGetObjectId(ks_required_argument(fcinfo, 1, "source"));
+}
+
+Datum
+ks_sql_add_table(PG_FUNCTION_ARGS)
+{
+	const char *name = ks_name_argument(fcinfo);
+	KsOptionList changes = options_argument(fcinfo, 2);
+
+	ks_command_add_table(name, source_argument(fcinfo), &changes);
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_sql_alter_table(PG_FUNCTION_ARGS)
+{
+	const char *name = ks_name_argument(fcinfo);
+	KsOptionList changes = options_argument(fcinfo, 2);
+
+	ks_command_alter_table(name, source_argument(fcinfo), &changes);
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_sql_remove_table(PG_FUNCTION_ARGS)
+{
+	const char *name = ks_name_argument(fcinfo);
+
+	ks_command_remove_table(name, source_argument(fcinfo));
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_sql_snapshot(PG_FUNCTION_ARGS)
+{
+	ks_command_snapshot(ks_name_argument(fcinfo), PG_ARGISNULL(1) ? InvalidOid : PG_GETARG_OID(1));
+	PG_RETURN_VOID();
+}
+
 Datum
 ks_sql_pause_sink(PG_FUNCTION_ARGS)
 {
@@ -108,7 +154,7 @@ timeout_argument_ms(FunctionCallInfo fcinfo, int number)
 Datum
 ks_sql_flush(PG_FUNCTION_ARGS)
 {
-	const KsSinkDef *sink = ks_sink_to_manage(ks_name_argument(fcinfo));
+	const KsSinkDef *sink = ks_sink_part_to_manage(ks_name_argument(fcinfo), NIL);
 	int64 timeout_ms = timeout_argument_ms(fcinfo, 1);
 
 	ks_server_require_preload();

@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "server/api/commands.h"
+#include "server/api/member.h"
 #include "server/api/option_input.h"
 #include "server/api/privileges.h"
 #include "server/api/source.h"
@@ -34,46 +35,6 @@ differ(const char *a, const char *b)
 	return a == NULL || b == NULL ? a != b : strcmp(a, b) != 0;
 }
 
-/* A table has options of its own where it renamed a column.  A new choice replaces them. */
-static void
-clear_overrides(const KsSinkDef *sink, const KsTableDef *table, const KsOptionList *changes)
-{
-	KsOptionList own = {0};
-	int count;
-
-	ks_options_from_jsonb(&own, table->own_options);
-	count = own.count;
-	for (int i = 0; i < changes->count; i++)
-		ks_option_list_remove(&own, changes->items[i].name);
-	if (own.count < count)
-		ks_edit_set_table_options(&sink->id, table->relid, &own);
-}
-
-/* A dropped table has no name to fill a pattern with, so its last rows may stay where they are. */
-static void
-move_topic(const KsSinkDef *sink, const KsTableDef *table, const char *pattern)
-{
-	if (strchr(pattern, '{') == NULL)
-		ks_edit_set_topic(&sink->id, table->relid, pattern);
-	else if (!table->dropped && get_rel_name(table->relid) != NULL)
-		ks_edit_set_topic(&sink->id, table->relid, ks_source_topic(table->relid, pattern));
-}
-
-static void
-check_tables(const KsSinkDef *sink)
-{
-	ListCell *cell;
-
-	foreach(cell, sink->tables)
-	{
-		const KsTableDef *table = lfirst(cell);
-
-		ks_options_require_data_topic(&sink->options, table->topic);
-		if (!table->dropped)
-			ks_problem_report(ks_source_check_columns(table->relid, &table->options));
-	}
-}
-
 static void
 advise(const KsOptions *before, const KsOptions *after)
 {
@@ -85,6 +46,23 @@ advise(const KsOptions *before, const KsOptions *after)
 			NOTICE,
 			(errmsg(
 				"a new \"transactional.id\" or \"progress.topic\" takes effect at the next resync")));
+}
+
+/* Both lists are in order, and the worker may have forgotten a dropped table in between. */
+static void
+follow_options(const KsSinkDef *before, const KsSinkDef *after)
+{
+	ListCell *cell;
+	int old = 0;
+
+	foreach(cell, after->tables)
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		while (((KsTableDef *) list_nth(before->tables, old))->relid != table->relid)
+			old++;
+		ks_member_follow_options(after, list_nth(before->tables, old), table);
+	}
 }
 
 void
@@ -100,22 +78,14 @@ ks_command_alter(const char *name, const KsOptionList *changes)
 	if (changes->count == 0)
 		return;
 	foreach(cell, ks_source_relids(sink))
-		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+		ks_source_lock(lfirst_oid(cell));
 	sink = ks_sink_lock(sink);
 
 	list = ks_changes_apply(&sink->option_list, changes);
 	ks_options_accept(name, &sink->id, &list, ks_changes_affect_connection(changes), &options);
 	ks_edit_set_options(&sink->id, &list);
-	foreach(cell, sink->tables)
-	{
-		clear_overrides(sink, lfirst(cell), changes);
-		if (differ(options.topic, sink->options.topic))
-			move_topic(sink, lfirst(cell), options.topic);
-	}
 	advise(&sink->options, &options);
-
-	sink = ks_definition_load(&sink->id);
-	check_tables(sink);
+	follow_options(sink, ks_definition_load(&sink->id));
 	ks_history_add(&sink->id, KS_HISTORY_ACTION, "altered by %s: %s", current_user_name(),
 				   ks_changes_describe(changes));
 	ks_control_changed(sink, false);

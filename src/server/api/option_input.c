@@ -17,6 +17,7 @@
 #include "server/api/option_input.h"
 #include "server/api/request.h"
 #include "server/catalog/search.h"
+#include "server/decode/filter.h"
 #include "server/text.h"
 
 #define MAX_OPTIONS 500
@@ -299,6 +300,8 @@ ks_options_accept(const char *sink_name, const pg_uuid_t *id, const KsOptionList
 	if (connection_changed && !superuser() && !ks_options_check_unprivileged(list, options, &err))
 		ks_report(ERROR, &err);
 
+	if (options->filter != NULL)
+		(void) ks_filter_columns(ks_string_from_utf8(options->filter));
 	ks_problem_report(ks_options_check_timeout(list, options));
 	require_own_transactional_id(id, options);
 	require_librdkafka_accepts(sink_name, list, options);

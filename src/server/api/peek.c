@@ -81,7 +81,7 @@ topics_of(const KsSinkDef *sink)
 	foreach(cell, sink->tables)
 		topics =
 			list_append_unique(topics, makeString(pstrdup(((KsTableDef *) lfirst(cell))->topic)));
-	if (topics == NIL && strchr(sink->options.topic, '{') == NULL)
+	if (topics == NIL && sink->options.topic != NULL && strchr(sink->options.topic, '{') == NULL)
 		topics = list_make1(makeString(pstrdup(sink->options.topic)));
 	return topics;
 }

@@ -27,8 +27,8 @@
 #include "server/api/reshape.h"
 #include "server/api/server_check.h"
 #include "server/api/source.h"
+#include "server/decode/row.h"
 #include "server/decode/scan.h"
-#include "server/decode/shape.h"
 #include "server/worker/control.h"
 
 #define BATCH_BYTES ((size_t) 512 * 1024)
@@ -113,13 +113,15 @@ read_leaf(Preview *preview, Relation leaf)
 	while (preview->rows_left > 0 && (tuple = heap_getnext(heap, ForwardScanDirection)) != NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(preview->row_context);
+		KsChunkBuilder *chunk = ks_row_append(layout, leaf, tuple);
 
 		CHECK_FOR_INTERRUPTS();
-		ks_batch_builder_add(preview->batch, ks_row_append(layout, leaf, tuple), KS_OP_READ,
-							 ks_batch_builder_changes(preview->batch));
+		if (chunk != NULL)
+			ks_batch_builder_add(preview->batch, chunk, KS_OP_READ,
+								 ks_batch_builder_changes(preview->batch));
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(preview->row_context);
-		preview->rows_left--;
+		preview->rows_left -= chunk != NULL;
 		if (ks_batch_builder_estimate(preview->batch) >= BATCH_BYTES)
 			send_batch(preview);
 	}
@@ -190,13 +192,12 @@ preview_table(Preview *preview, const KsTableDef *table, uint32 row_limit)
 static KsSinkDef *
 lock_tables(const char *name, Oid wanted)
 {
-	List *relids = ks_source_relids(ks_sink_to_manage(name));
+	const KsSinkDef *before = ks_sink_to_manage(name);
+	List *relids = ks_source_relids(before);
 	ListCell *cell;
 
-	if (OidIsValid(wanted) && !list_member_oid(relids, wanted))
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
-						errmsg("sink \"%s\" does not have table %s", name, ks_source_name(wanted)),
-						errhint("The view kafka_sink.tables lists the sink's tables.")));
+	if (OidIsValid(wanted))
+		(void) ks_sink_table(before, wanted);
 	foreach(cell, OidIsValid(wanted) ? list_make1_oid(wanted) : relids)
 		(void) ks_scan_lock_leaves(lfirst_oid(cell));
 	return ks_sink_to_manage(name);

@@ -15,6 +15,7 @@
 #include "utils/builtins.h"
 
 #include "server/api/privileges.h"
+#include "server/api/source.h"
 #include "server/catalog/edit.h"
 #include "server/compat.h"
 
@@ -68,12 +69,10 @@ ks_sink_to_see(const char *name)
 	return sink;
 }
 
-KsSinkDef *
-ks_sink_to_manage(const char *name)
+static KsSinkDef *
+must_manage(KsSinkDef *sink, const char *name)
 {
-	KsSinkDef *sink = must_exist(ks_definition_load_by_name(name), name);
-
-	if (!has_privs_of_role(GetUserId(), sink->owner))
+	if (!has_privs_of_role(GetUserId(), must_exist(sink, name)->owner))
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 						errmsg("must be owner of sink \"%s\"", name),
 						errdetail("Only members of the role that owns a sink may manage it.")));
@@ -85,4 +84,37 @@ ks_sink_lock(const KsSinkDef *sink)
 {
 	return must_exist(ks_edit_lock_sink(&sink->id) ? ks_definition_load(&sink->id) : NULL,
 					  sink->name);
+}
+
+KsSinkDef *
+ks_sink_to_manage(const char *name)
+{
+	return must_manage(ks_definition_load_by_name(name), name);
+}
+
+KsSinkDef *
+ks_sink_part_to_manage(const char *name, const List *relids)
+{
+	return must_manage(ks_definition_load_part_by_name(name, relids), name);
+}
+
+KsSinkDef *
+ks_sink_lock_part(const KsSinkDef *sink, const List *relids, bool exclusive)
+{
+	bool exists = exclusive ? ks_edit_lock_sink(&sink->id) : ks_edit_share_sink(&sink->id);
+
+	return must_exist(exists ? ks_definition_load_part(&sink->id, relids) : NULL, sink->name);
+}
+
+KsTableDef *
+ks_sink_table(const KsSinkDef *sink, Oid relid)
+{
+	KsTableDef *table = ks_definition_find_table(sink, relid);
+
+	if (table == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_TABLE),
+				 errmsg("sink \"%s\" does not have table %s", sink->name, ks_source_name(relid)),
+				 errhint("The view kafka_sink.tables lists the sink's tables.")));
+	return table;
 }

@@ -20,4 +20,11 @@ extern KsSinkDef *ks_sink_to_manage(const char *name);
 /* Lock a sink that was loaded before, and load it again.  Raises an error if it is gone. */
 extern KsSinkDef *ks_sink_lock(const KsSinkDef *sink);
 
+/* The same with only these tables.  Unless "exclusive", others may add tables meanwhile. */
+extern KsSinkDef *ks_sink_part_to_manage(const char *name, const List *relids);
+extern KsSinkDef *ks_sink_lock_part(const KsSinkDef *sink, const List *relids, bool exclusive);
+
+/* Raises an error if the sink does not have this table. */
+extern KsTableDef *ks_sink_table(const KsSinkDef *sink, Oid relid);
+
 #endif

@@ -15,9 +15,8 @@
 #include "server/decode/selection.h"
 #include "server/text.h"
 
-/* A dump holds definitions, but no state. */
-static bool
-is_restored(const KsSinkDef *sink)
+bool
+ks_reshape_is_restored(const KsSinkDef *sink)
 {
 	return ks_state_load(&sink->id) == NULL;
 }
@@ -104,7 +103,7 @@ ks_reshape_follow(const List *relids)
 		return;
 	foreach(cell, ks_search_by_tables(relids))
 	{
-		if (!is_restored(lfirst(cell)))
+		if (!ks_reshape_is_restored(lfirst(cell)))
 			follow_sink(lfirst(cell), relids);
 	}
 }
@@ -114,7 +113,7 @@ ks_reshape_adopt_restored(KsSinkDef *sink)
 {
 	ListCell *cell;
 
-	if (!is_restored(sink))
+	if (!ks_reshape_is_restored(sink))
 		return;
 	foreach(cell, sink->tables)
 	{

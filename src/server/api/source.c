@@ -29,6 +29,8 @@
 
 #include "common/option_table.h"
 #include "common/topic_name.h"
+#include "server/api/filter_check.h"
+#include "server/api/key_check.h"
 #include "server/api/source.h"
 #include "server/text.h"
 
@@ -64,7 +66,7 @@ unfit(Form_pg_class table, int sqlstate, const char *detail, const char *hint)
 static KsProblem *
 check_kind(Form_pg_class table)
 {
-	const char *hint = "Name a plain or partitioned table.";
+	const char *hint = "Name a table or a materialized view.";
 
 	switch (table->relkind)
 	{
@@ -74,9 +76,6 @@ check_kind(Form_pg_class table)
 		case RELKIND_VIEW:
 			return unfit(table, ERRCODE_WRONG_OBJECT_TYPE, "A view has no rows of its own.",
 						 "Name the tables that the view reads.");
-		case RELKIND_MATVIEW:
-			return unfit(table, ERRCODE_FEATURE_NOT_SUPPORTED,
-						 "Materialized views are not supported.", hint);
 		case RELKIND_FOREIGN_TABLE:
 			return unfit(table, ERRCODE_WRONG_OBJECT_TYPE,
 						 "Changes to a foreign table are not in this server's write-ahead log.",
@@ -97,7 +96,7 @@ ks_source_check_storage(Oid relid)
 		return unfit(table, ERRCODE_WRONG_OBJECT_TYPE,
 					 "Changes to a temporary table are not in the write-ahead log.",
 					 "Use a permanent table.");
-	if (table->relkind != RELKIND_RELATION)
+	if (table->relkind != RELKIND_RELATION && table->relkind != RELKIND_MATVIEW)
 		return check_kind(table);
 	if (table->relpersistence == RELPERSISTENCE_UNLOGGED)
 		return unfit(table, ERRCODE_WRONG_OBJECT_TYPE,
@@ -108,6 +107,14 @@ ks_source_check_storage(Oid relid)
 					 "Only the heap access method is supported.",
 					 psprintf("ALTER TABLE %s SET ACCESS METHOD heap;", ks_source_name(relid)));
 	return NULL;
+}
+
+bool
+ks_source_is_owned_by(Oid relid, Oid role)
+{
+	Form_pg_class table = copy_class(relid);
+
+	return table != NULL && has_privs_of_role(role, table->relowner);
 }
 
 static KsProblem *
@@ -159,9 +166,9 @@ ks_source_check_overlap(Oid relid, const List *relids)
 static const char *
 hint_at_column(Form_pg_class table, const char *name)
 {
-	for (AttrNumber number = 1; number <= table->relnatts; number++)
+	for (int number = 1; number <= table->relnatts; number++)
 	{
-		const char *candidate = get_attname(table->oid, number, true);
+		const char *candidate = get_attname(table->oid, (AttrNumber) number, true);
 
 		if (candidate != NULL && pg_strcasecmp(candidate, name) == 0)
 			return psprintf("Perhaps you meant \"%s\": letter case matters here.", candidate);
@@ -255,6 +262,8 @@ ks_source_check_columns(Oid relid, const KsOptions *options)
 		problem = check_partition_column(table, ks_string_from_utf8(options->partition_column));
 	if (problem == NULL && options->format == KS_FORMAT_RAW && options->value_column == NULL)
 		problem = check_raw_column(table, options);
+	if (problem == NULL && options->filter != NULL)
+		problem = ks_filter_check(table, ks_string_from_utf8(options->filter));
 	return problem;
 }
 
@@ -264,6 +273,8 @@ check_descendants(List *problems, Oid relid, const List *relids)
 	bool partitioned = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
 	ListCell *cell;
 
+	if (get_rel_name(relid) == NULL)
+		return problems;
 	for_each_from(cell, find_all_inheritors(relid, NoLock, NULL), 1)
 	{
 		Oid child = lfirst_oid(cell);
@@ -289,7 +300,48 @@ ks_source_check(Oid relid, Oid owner, const KsOptions *options, const List *reli
 	problems = ks_problem_collect(problems, ks_source_check_storage(relid));
 	problems = ks_problem_collect(problems, ks_source_check_overlap(relid, relids));
 	problems = ks_problem_collect(problems, ks_source_check_columns(relid, options));
+	if (problems == NIL)
+		problems = ks_problem_collect(problems, ks_key_check(relid, options));
 	return check_descendants(problems, relid, relids);
+}
+
+void
+ks_source_require_fit(Oid relid, Oid owner, const KsOptions *options, const List *relids,
+					  bool locked)
+{
+	ListCell *cell;
+
+	foreach(cell, ks_source_check(relid, owner, options, relids))
+	{
+		const KsProblem *problem = lfirst(cell);
+
+		if (locked || problem->sqlstate != ERRCODE_WARNING)
+			ks_problem_report(problem);
+	}
+}
+
+void
+ks_source_lock_writers(Oid relid)
+{
+	LockRelationOid(relid, ShareRowExclusiveLock);
+	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
+		(void) find_all_inheritors(relid, ShareRowExclusiveLock, NULL);
+}
+
+List *
+ks_source_with_ancestors(const List *relids)
+{
+	List *all = list_copy(relids);
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		if (get_rel_relispartition(lfirst_oid(cell)))
+			all = list_concat(all, get_partition_ancestors(lfirst_oid(cell)));
+	}
+	list_sort(all, list_oid_cmp);
+	list_deduplicate_oid(all);
+	return all;
 }
 
 /* ATTACH PARTITION takes no more than ShareUpdateExclusiveLock on the parent. */
@@ -321,9 +373,12 @@ ks_source_resolve(const List *names, bool lock)
 
 	foreach(cell, names)
 	{
-		Oid relid = RangeVarGetRelidExtended(lfirst(cell), lock ? AccessShareLock : NoLock, 0,
-											 check_before_lock, NULL);
+		Oid relid;
 
+		if (lfirst_node(RangeVar, cell)->relname == NULL)
+			continue;
+		relid = RangeVarGetRelidExtended(lfirst(cell), lock ? AccessShareLock : NoLock, 0,
+										 check_before_lock, NULL);
 		if (list_member_oid(relids, relid))
 			ereport(ERROR, (errcode(ERRCODE_DUPLICATE_OBJECT),
 							errmsg("table %s is listed twice", ks_source_name(relid)),
@@ -352,13 +407,16 @@ ks_source_relids(const KsSinkDef *sink)
 }
 
 char *
-ks_source_topic(Oid relid, const char *pattern)
+ks_source_topic(Oid relid, const char *sink_name, const KsOptions *options)
 {
 	KsTopicNames names = {
 		.database = ks_to_utf8(get_database_name(MyDatabaseId)),
 		.schema = ks_to_utf8(get_namespace_name(get_rel_namespace(relid))),
 		.table = ks_to_utf8(get_rel_name(relid)),
+		.as_debezium = options->envelope == KS_ENVELOPE_DEBEZIUM,
 	};
 
-	return ks_topic_resolve(pattern, &names);
+	if (names.as_debezium && options->topic == NULL)
+		names.prefix = options->topic_prefix ? options->topic_prefix : ks_to_utf8(sink_name);
+	return ks_topic_resolve(ks_options_topic(options), &names);
 }

@@ -15,7 +15,7 @@
 
 /*
  * The OIDs of a list of RangeVars, all of which the current user may stream.  With "lock", they
- * are locked as by ks_source_lock().
+ * are locked as by ks_source_lock().  Those that stand for a schema are passed over.
  */
 extern List *ks_source_resolve(const List *names, bool lock);
 
@@ -24,6 +24,11 @@ extern List *ks_source_relids(const KsSinkDef *sink);
 
 /* Hold off the DDL that could undo the checks below.  DML and vacuum go on. */
 extern void ks_source_lock(Oid relid);
+
+/* Wait for those who write to the table or its partitions, and hold off others. */
+extern void ks_source_lock_writers(Oid relid);
+
+extern bool ks_source_is_owned_by(Oid relid, Oid role);
 
 /* Are all the changes of this very table or partition in the WAL, in a form that we read? */
 extern KsProblem *ks_source_check_storage(Oid relid);
@@ -34,11 +39,18 @@ extern KsProblem *ks_source_check_overlap(Oid relid, const List *relids);
 /* Has it the columns that the options name, with fitting types? */
 extern KsProblem *ks_source_check_columns(Oid relid, const KsOptions *options);
 
-/* All of those, and whether "owner" may read every row.  Returns a list of KsProblem. */
+/* All of those, its key, and whether "owner" may read every row.  Returns a list of KsProblem. */
 extern List *ks_source_check(Oid relid, Oid owner, const KsOptions *options, const List *relids);
 
-/* The topic that a pattern gives for the table's present name. */
-extern char *ks_source_topic(Oid relid, const char *pattern);
+/* Raise the first error that it finds.  Warnings are given only under the lock, and so once. */
+extern void ks_source_require_fit(Oid relid, Oid owner, const KsOptions *options,
+								  const List *relids, bool locked);
+
+/* The topic that the options give for the table's present name. */
+extern char *ks_source_topic(Oid relid, const char *sink_name, const KsOptions *options);
+
+/* These relations, and the partitioned tables above them. */
+extern List *ks_source_with_ancestors(const List *relids);
 
 /* Qualified, and quoted for SQL. */
 extern char *ks_source_name(Oid relid);

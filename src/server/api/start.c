@@ -16,9 +16,12 @@
 #include "utils/lsyscache.h"
 
 #include "server/api/commands.h"
+#include "server/api/key_check.h"
+#include "server/api/member.h"
 #include "server/api/option_input.h"
 #include "server/api/privileges.h"
 #include "server/api/reshape.h"
+#include "server/api/schema_source.h"
 #include "server/api/server_check.h"
 #include "server/api/source.h"
 #include "server/catalog/edit.h"
@@ -59,29 +62,15 @@ require_no_gap(bool snapshot)
 			 errhint("Start the sink before any write, or let it send the existing rows.")));
 }
 
-/* Warnings wait for the check under lock, so that they are given once. */
-static void
-require_fit(Oid relid, Oid owner, const KsOptions *options, const List *relids, bool locked)
-{
-	ListCell *cell;
-
-	foreach(cell, ks_source_check(relid, owner, options, relids))
-	{
-		const KsProblem *problem = lfirst(cell);
-
-		if (locked || problem->sqlstate != ERRCODE_WARNING)
-			ks_problem_report(problem);
-	}
-}
-
 static List *
 check_sources(const List *names, const KsOptions *options, bool lock)
 {
-	List *relids = ks_source_resolve(names, lock);
+	List *schemas = ks_schema_source_resolve(names, lock);
+	List *relids = ks_schema_source_expand(schemas, ks_source_resolve(names, lock), lock);
 	ListCell *cell;
 
 	foreach(cell, relids)
-		require_fit(lfirst_oid(cell), GetUserId(), options, relids, lock);
+		ks_source_require_fit(lfirst_oid(cell), GetUserId(), options, relids, lock);
 	return relids;
 }
 
@@ -109,17 +98,14 @@ create_sink_table(const RangeVar *table, const char *columns)
 }
 
 static void
-add_tables(const pg_uuid_t *id, const List *relids, const KsOptions *options)
+add_tables(const pg_uuid_t *id, const List *relids, const List *schemas)
 {
+	const KsSinkDef *sink = ks_definition_load(id);
 	ListCell *cell;
 
+	ks_edit_set_schemas(id, schemas, NIL);
 	foreach(cell, relids)
-	{
-		char *topic = ks_source_topic(lfirst_oid(cell), options->topic);
-
-		ks_options_require_data_topic(options, topic);
-		ks_edit_add_table(id, lfirst_oid(cell), topic);
-	}
+		ks_member_store(sink, lfirst_oid(cell), &(KsOptionList){0}, &sink->options);
 }
 
 /* Start the sink as it now stands, with a version of each table for its first rows. */
@@ -142,8 +128,11 @@ advise(const KsOptionList *list, const KsOptions *options)
 {
 	ks_problem_report(ks_options_check_acks(options));
 	if (ks_option_list_get(list, "envelope") == NULL)
-		ereport(NOTICE, (errmsg("the sink sends inserted rows, and ignores updates and deletes"),
-						 errhint("Set \"envelope\" to append to say that this is what you want.")));
+		ereport(
+			NOTICE,
+			(errmsg("the sink sends inserted rows, and ignores updates and deletes"),
+			 errhint(
+				 "Set \"envelope\" to upsert or debezium to send those too, or to append to say that this is what you want.")));
 }
 
 void
@@ -180,7 +169,7 @@ ks_command_create(const KsCreateSink *command)
 	if (new_table != NULL)
 		create_sink_table(new_table, command->columns);
 	relids = check_sources(new_table ? list_make1(new_table) : command->sources, &options, true);
-	add_tables(&id, relids, &options);
+	add_tables(&id, relids, ks_schema_source_resolve(command->sources, false));
 	if (new_table != NULL)
 		ks_edit_set_created_table(&id, linitial_oid(relids));
 
@@ -201,7 +190,7 @@ check_tables(const KsSinkDef *sink, bool snapshot, bool locked)
 
 		if (table->dropped)
 			continue;
-		require_fit(table->relid, sink->owner, &table->options, relids, locked);
+		ks_source_require_fit(table->relid, sink->owner, &table->options, relids, locked);
 		if (!locked)
 			require_no_gap(snapshot && table->options.snapshot != KS_SNAPSHOT_NEVER);
 	}
@@ -224,13 +213,32 @@ refresh_tables(KsSinkDef *sink)
 		if (table->dropped || get_rel_name(table->relid) == NULL)
 		{
 			ks_edit_mark_dropped(&sink->id, table->relid);
-			ks_definition_forget_table(&sink->id, table->relid);
+			(void) ks_definition_forget_table(table);
 		}
 		else
 		{
 			(void) ks_edit_refresh_columns(&sink->id, table->relid);
 			ks_edit_set_numbering(&sink->id, table->relid, &table->numbering);
+			ks_edit_set_default_key(&sink->id, table->relid, ks_key_default_names(table->relid));
+			ks_edit_set_turns(&sink->id, table->relid, NULL, 0);
 		}
+	}
+}
+
+static void
+advise_on_gap(const KsSinkDef *sink)
+{
+	ListCell *cell;
+
+	foreach(cell, sink->tables)
+	{
+		if (((KsTableDef *) lfirst(cell))->options.envelope != KS_ENVELOPE_UPSERT)
+			continue;
+		ereport(NOTICE,
+				(errmsg("keys that were deleted during a gap are still in the sink's topics"),
+				 errhint("SELECT * FROM kafka_sink.verify(%s, repair => true);",
+						 quote_literal_cstr(sink->name))));
+		return;
 	}
 }
 
@@ -260,4 +268,6 @@ ks_command_resync(const char *name, bool snapshot)
 				 : "resynchronized by %s without a snapshot: undelivered changes are given up",
 		GetUserNameFromId(GetUserId(), false));
 	start(&sink->id, slot, snapshot);
+	ks_schema_source_catch_up(&sink->id);
+	advise_on_gap(sink);
 }

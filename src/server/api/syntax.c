@@ -130,10 +130,6 @@ ks_syntax_range_vars(const KsTableName *tables)
 	{
 		RangeVar *name;
 
-		if (table->table == NULL)
-			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-							errmsg("a whole schema is not supported as a source"),
-							errhint("List the tables, separated by commas.")));
 		name = makeRangeVar(truncated(table->schema), truncated(table->table), -1);
 		name->catalogname = truncated(table->database);
 		names = lappend(names, name);

@@ -12,7 +12,7 @@
 extern KsStatement *ks_syntax_statements(const char *text);
 extern KsTableName *ks_syntax_tables(const char *text);
 
-/* A list of RangeVar. */
+/* A list of RangeVar.  One with no "relname" stands for a whole schema. */
 extern List *ks_syntax_range_vars(const KsTableName *tables);
 
 #endif

@@ -16,6 +16,7 @@
 #include "server/api/request.h"
 #include "server/api/reshape.h"
 #include "server/api/rows.h"
+#include "server/api/schema_source.h"
 #include "server/api/server_check.h"
 #include "server/api/source.h"
 #include "server/decode/shape.h"
@@ -93,9 +94,10 @@ validate_tables(KsRows *rows, const KsSinkDef *sink)
 	List *sound = NIL;
 	ListCell *cell;
 
-	if (relids == NIL)
+	if (relids == NIL && sink->schemas == NIL)
 		put_row(rows, false, "sink", "the sink has no tables",
-				psprintf("SELECT kafka_sink.drop_sink(%s);", quote_literal_cstr(sink->name)));
+				psprintf("SELECT kafka_sink.add_table(%s, ...);", quote_literal_cstr(sink->name)));
+	put_problems(rows, ks_schema_source_left_out(sink));
 	foreach(cell, sink->tables)
 	{
 		KsTableDef *table = lfirst(cell);

@@ -31,7 +31,7 @@ KS_SQL_FUNCTION(ks_sql_split_columns);
 static const KsSinkDef *
 visible_sink(FunctionCallInfo fcinfo)
 {
-	const KsSinkDef *sink = ks_definition_load(PG_GETARG_UUID_P(0));
+	const KsSinkDef *sink = ks_definition_load_part(PG_GETARG_UUID_P(0), NIL);
 
 	return sink != NULL && ks_privileges_can_see(sink) ? sink : NULL;
 }
@@ -78,7 +78,7 @@ ks_sql_sink_health(PG_FUNCTION_ARGS)
 	ks_rows_text(rows, ks_state_name(health.state));
 	ks_rows_bool(rows, health.problem == NULL && (health.state == KS_STATE_STREAMING ||
 												  health.state == KS_STATE_SNAPSHOTTING));
-	ks_rows_bool(rows, health.state == KS_STATE_FAILED);
+	ks_rows_bool(rows, health.state == KS_STATE_FAILED || health.needs_repair);
 	ks_rows_time(rows, health.since);
 	ks_rows_text(rows, health.problem);
 	ks_rows_text(rows, health.hint);

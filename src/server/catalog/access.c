@@ -12,9 +12,11 @@
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -45,6 +47,18 @@ KsParam
 ks_oid_param(Oid value)
 {
 	return ks_param(OIDOID, ObjectIdGetDatum(value));
+}
+
+KsParam
+ks_oids_param(Oid element_type, const List *oids)
+{
+	Datum *elements = palloc(list_length(oids) * sizeof(Datum));
+
+	for (int i = 0; i < list_length(oids); i++)
+		elements[i] = ObjectIdGetDatum(list_nth_oid(oids, i));
+	return ks_param(get_array_type(element_type),
+					PointerGetDatum(construct_array(elements, list_length(oids), element_type,
+													sizeof(Oid), true, TYPALIGN_INT)));
 }
 
 KsParam
@@ -148,6 +162,21 @@ ks_catalog_execute(const char *sql, const KsParam *params)
 	rows = ks_catalog_run(sql, params);
 	ks_catalog_close(&catalog);
 	return rows;
+}
+
+List *
+ks_catalog_oids(const char *sql, const KsParam *params)
+{
+	KsCatalog catalog;
+	List *oids = NIL;
+	uint64 rows;
+
+	ks_catalog_open(&catalog);
+	rows = ks_catalog_run(sql, params);
+	for (uint64 row = 0; row < rows; row++)
+		oids = lappend_oid(oids, DatumGetObjectId(ks_catalog_datum(row, "oid")));
+	ks_catalog_close(&catalog);
+	return oids;
 }
 
 Datum

@@ -9,6 +9,7 @@
 #ifndef KS_CATALOG_ACCESS_H
 #define KS_CATALOG_ACCESS_H
 
+#include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 #include "utils/uuid.h"
 
@@ -35,6 +36,7 @@ extern KsParam ks_param(Oid type, Datum value);
 extern KsParam ks_text_param(const char *text); /* NULL gives a null */
 extern KsParam ks_uuid_param(const pg_uuid_t *value);
 extern KsParam ks_oid_param(Oid value);
+extern KsParam ks_oids_param(Oid element_type, const List *oids);
 extern KsParam ks_int8_param(uint64 value);
 extern KsParam ks_bytea_param(const bytea *value); /* likewise */
 
@@ -53,6 +55,9 @@ extern uint64 ks_catalog_run(const char *sql, const KsParam *params);
 
 /* Open, run and close. */
 extern uint64 ks_catalog_execute(const char *sql, const KsParam *params);
+
+/* The same for a query, whose column "oid" is returned. */
+extern List *ks_catalog_oids(const char *sql, const KsParam *params);
 
 /* A copy of a field of the last result.  A null gives zero or NULL. */
 extern Datum ks_catalog_datum(uint64 row, const char *column);

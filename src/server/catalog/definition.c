@@ -5,8 +5,11 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "nodes/value.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/pg_lsn.h"
 
 #include "server/catalog/access.h"
 #include "server/catalog/definition.h"
@@ -15,9 +18,11 @@
 /* One statement, so that the sink and its tables are read under one snapshot. */
 #define DEFINITION_QUERY \
 	"SELECT s.*, t.source, t.topic, t.options AS table_options, t.column_names," \
-	"       t.numbering, t.dropped, t.first_schema, t.first_name" \
+	"       t.numbering, t.default_key, t.turns, t.dropped, t.first_schema, t.first_name," \
+	"       EXISTS (SELECT FROM kafka_sink.table_definition WHERE sink_id = s.id OFFSET 1) AS several" \
 	"  FROM kafka_sink.sink_definition s" \
 	"  LEFT JOIN kafka_sink.table_definition t ON t.sink_id = s.id"
+#define SOME_TABLES " AND t.source = ANY ($2)"
 
 static void
 parse_options(const KsOptionList *list, KsOptions *options)
@@ -28,15 +33,50 @@ parse_options(const KsOptionList *list, KsOptions *options)
 		ks_report(ERROR, &err);
 }
 
-static void
-read_column_names(KsTableDef *table, ArrayType *array)
+/* The elements of an array in the last result. */
+static Datum *
+read_array(uint64 row, const char *column, int *count)
 {
-	Datum *names;
+	ArrayType *array = DatumGetArrayTypeP(ks_catalog_datum(row, column));
+	Datum *elements;
+	int16 length;
+	bool by_value;
+	char alignment;
 
-	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &names, NULL, &table->ncolumn_names);
+	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
+	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &elements, NULL,
+					  count);
+	return elements;
+}
+
+static List *
+read_oids(const char *column)
+{
+	int count;
+	Datum *elements = read_array(0, column, &count);
+	List *oids = NIL;
+
+	for (int i = 0; i < count; i++)
+		oids = lappend_oid(oids, DatumGetObjectId(elements[i]));
+	return oids;
+}
+
+static void
+read_table_arrays(KsTableDef *table, uint64 row)
+{
+	Datum *names = read_array(row, "column_names", &table->ncolumn_names);
+	Datum *turns = read_array(row, "turns", &table->nturns);
+	int nkey;
+	Datum *key = read_array(row, "default_key", &nkey);
+
 	table->column_names = palloc(table->ncolumn_names * sizeof(char *));
 	for (int i = 0; i < table->ncolumn_names; i++)
 		table->column_names[i] = ks_to_utf8(TextDatumGetCString(names[i]));
+	table->turns = palloc(table->nturns * sizeof(XLogRecPtr));
+	for (int i = 0; i < table->nturns; i++)
+		table->turns[i] = DatumGetLSN(turns[i]);
+	for (int i = 0; i < nkey; i++)
+		table->default_key = lappend(table->default_key, makeString(TextDatumGetCString(key[i])));
 }
 
 static KsTableDef *
@@ -53,8 +93,10 @@ read_table(const KsSinkDef *sink, uint64 row)
 	table->own_options = DatumGetJsonbP(ks_catalog_datum(row, "table_options"));
 	ks_options_from_jsonb(&table->option_list, sink->own_options);
 	ks_options_from_jsonb(&table->option_list, table->own_options);
+	if (ks_option_list_get(&table->option_list, "topic.prefix") == NULL)
+		ks_option_list_set(&table->option_list, "topic.prefix", ks_to_utf8(sink->name));
 	parse_options(&table->option_list, &table->options);
-	read_column_names(table, DatumGetArrayTypeP(ks_catalog_datum(row, "column_names")));
+	read_table_arrays(table, row);
 	table->numbering = ks_numbering_from_array(ks_catalog_datum(row, "numbering"));
 	return table;
 }
@@ -72,18 +114,21 @@ read_sink(void)
 	sink->own_options = DatumGetJsonbP(ks_catalog_datum(0, "options"));
 	ks_options_from_jsonb(&sink->option_list, sink->own_options);
 	parse_options(&sink->option_list, &sink->options);
+	sink->schemas = read_oids("schemas");
+	sink->excluded = read_oids("excluded");
+	sink->has_several_tables = DatumGetBool(ks_catalog_datum(0, "several"));
 	return sink;
 }
 
 static KsSinkDef *
-load(const char *sql, KsParam key)
+load(const char *sql, const KsParam *params)
 {
 	KsCatalog catalog;
 	KsSinkDef *sink = NULL;
 	uint64 rows;
 
 	ks_catalog_open(&catalog);
-	rows = ks_catalog_run(sql, KS_PARAMS(key));
+	rows = ks_catalog_run(sql, params);
 	if (rows > 0)
 		sink = read_sink();
 	for (uint64 row = 0; row < rows; row++)
@@ -98,24 +143,63 @@ load(const char *sql, KsParam key)
 KsSinkDef *
 ks_definition_load(const pg_uuid_t *id)
 {
-	return load(DEFINITION_QUERY " WHERE s.id = $1 ORDER BY t.source", ks_uuid_param(id));
+	return load(DEFINITION_QUERY " WHERE s.id = $1 ORDER BY t.source",
+				KS_PARAMS(ks_uuid_param(id)));
 }
 
 KsSinkDef *
 ks_definition_load_by_name(const char *name)
 {
-	return load(DEFINITION_QUERY " WHERE s.name = $1 ORDER BY t.source", ks_text_param(name));
+	return load(DEFINITION_QUERY " WHERE s.name = $1 ORDER BY t.source",
+				KS_PARAMS(ks_text_param(name)));
 }
 
-void
-ks_definition_forget_table(const pg_uuid_t *id, Oid relid)
+KsSinkDef *
+ks_definition_load_part(const pg_uuid_t *id, const List *relids)
 {
-	ks_catalog_execute(
-		"WITH gone AS (DELETE FROM kafka_sink.table_definition WHERE ctid IN"
-		"   (SELECT ctid FROM kafka_sink.table_definition"
-		"     WHERE sink_id = $1 AND source = $2 AND dropped FOR UPDATE SKIP LOCKED)"
-		"   RETURNING sink_id, source),"
-		" versions AS (DELETE FROM kafka_sink.table_version WHERE (sink_id, source) IN (TABLE gone))"
-		" DELETE FROM kafka_sink.registered_schema WHERE (sink_id, source) IN (TABLE gone)",
-		KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid)));
+	return load(DEFINITION_QUERY SOME_TABLES " WHERE s.id = $1 ORDER BY t.source",
+				KS_PARAMS(ks_uuid_param(id), ks_oids_param(REGCLASSOID, relids)));
+}
+
+KsSinkDef *
+ks_definition_load_part_by_name(const char *name, const List *relids)
+{
+	return load(DEFINITION_QUERY SOME_TABLES " WHERE s.name = $1 ORDER BY t.source",
+				KS_PARAMS(ks_text_param(name), ks_oids_param(REGCLASSOID, relids)));
+}
+
+KsTableDef *
+ks_definition_find_table(const KsSinkDef *sink, Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, sink->tables)
+	{
+		KsTableDef *table = lfirst(cell);
+
+		if (table->relid == relid && !table->dropped)
+			return table;
+	}
+	return NULL;
+}
+
+/* The count of turns shows whether the table has come back and left again meanwhile. */
+bool
+ks_definition_forget_table(const KsTableDef *table)
+{
+	return ks_catalog_execute(
+			   "WITH gone AS (DELETE FROM kafka_sink.table_definition WHERE ctid IN"
+			   "   (SELECT ctid FROM kafka_sink.table_definition"
+			   "     WHERE sink_id = $1 AND source = $2 AND dropped AND cardinality(turns) = $3"
+			   "       FOR UPDATE SKIP LOCKED)"
+			   "   RETURNING sink_id, source),"
+			   " versions AS (DELETE FROM kafka_sink.table_version"
+			   "   WHERE (sink_id, source) IN (TABLE gone)),"
+			   " registered AS (DELETE FROM kafka_sink.registered_schema"
+			   "   WHERE (sink_id, source) IN (TABLE gone)),"
+			   " causes AS (DELETE FROM kafka_sink.repair_cause WHERE (sink_id, source) IN (TABLE gone)),"
+			   " scans AS (DELETE FROM kafka_sink.table_scan WHERE (sink_id, source) IN (TABLE gone))"
+			   " TABLE gone",
+			   KS_PARAMS(ks_uuid_param(&table->sink_id), ks_oid_param(table->relid),
+						 ks_int8_param(table->nturns))) > 0;
 }

@@ -33,8 +33,33 @@ typedef struct KsTableDef
 	int ncolumn_names;
 	KsNumbering numbering;
 
-	bool dropped; /* gone, but its last rows may not be delivered yet */
+	List *default_key; /* the latest names of its columns, in the database's encoding */
+
+	/* Where in the WAL it stopped and started being the sink's, by turns. */
+	XLogRecPtr *turns;
+	int nturns;
+
+	bool dropped; /* gone or removed, but its last rows may not be delivered yet */
 } KsTableDef;
+
+#define KS_NOW ((XLogRecPtr) PG_UINT64_MAX)
+
+/* Is a change at this LSN the sink's? */
+static inline bool
+ks_table_is_member_at(const KsTableDef *table, XLogRecPtr lsn)
+{
+	int passed = table->nturns;
+
+	while (passed > 0 && table->turns[passed - 1] > lsn)
+		passed--;
+	return passed % 2 == 0;
+}
+
+static inline bool
+ks_table_has_turned_since(const KsTableDef *table, XLogRecPtr lsn)
+{
+	return table->nturns > 0 && table->turns[table->nturns - 1] > lsn;
+}
 
 typedef struct KsSinkDef
 {
@@ -46,14 +71,24 @@ typedef struct KsSinkDef
 	Jsonb *own_options; /* as stored */
 	KsOptionList option_list;
 	KsOptions options;
-	List *tables; /* of KsTableDef */
+	List *schemas;	/* OIDs of those whose tables it takes, now and later */
+	List *excluded; /* OIDs of tables in them that were removed */
+	List *tables;	/* of KsTableDef; those that were asked for */
+	bool has_several_tables;
 } KsSinkDef;
 
 /* These check no privileges, and return NULL if there is no such sink. */
 extern KsSinkDef *ks_definition_load(const pg_uuid_t *id);
 extern KsSinkDef *ks_definition_load_by_name(const char *name);
 
-/* Forget tables that were dropped, once their last rows are delivered. */
-extern void ks_definition_forget_table(const pg_uuid_t *id, Oid relid);
+/* The same with only these tables, which may be none: a sink can have thousands. */
+extern KsSinkDef *ks_definition_load_part(const pg_uuid_t *id, const List *relids);
+extern KsSinkDef *ks_definition_load_part_by_name(const char *name, const List *relids);
+
+/* NULL unless it was loaded, and is neither dropped nor removed. */
+extern KsTableDef *ks_definition_find_table(const KsSinkDef *sink, Oid relid);
+
+/* Forget tables that were dropped, once their last rows are delivered.  False if that must wait. */
+extern bool ks_definition_forget_table(const KsTableDef *table);
 
 #endif

@@ -10,6 +10,10 @@
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "nodes/value.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/pg_lsn.h"
 
 #include "server/catalog/access.h"
 #include "server/catalog/edit.h"
@@ -93,6 +97,41 @@ ks_edit_lock_sink(const pg_uuid_t *id)
 							  KS_PARAMS(ks_uuid_param(id))) > 0;
 }
 
+bool
+ks_edit_share_sink(const pg_uuid_t *id)
+{
+	return ks_catalog_execute("SELECT FROM kafka_sink.sink_definition WHERE id = $1 FOR KEY SHARE",
+							  KS_PARAMS(ks_uuid_param(id))) > 0;
+}
+
+bool
+ks_edit_try_lock_sink(const pg_uuid_t *id)
+{
+	return ks_catalog_execute(
+			   "SELECT FROM kafka_sink.sink_definition WHERE id = $1 FOR UPDATE SKIP LOCKED",
+			   KS_PARAMS(ks_uuid_param(id))) > 0;
+}
+
+void
+ks_edit_set_schemas(const pg_uuid_t *id, const List *schemas, const List *excluded)
+{
+	ks_catalog_execute("UPDATE kafka_sink.sink_definition SET schemas = $2,"
+					   "   excluded = ARRAY(SELECT oid FROM pg_class WHERE oid = ANY ($3))"
+					   " WHERE id = $1",
+					   KS_PARAMS(ks_uuid_param(id), ks_oids_param(REGNAMESPACEOID, schemas),
+								 ks_oids_param(OIDOID, excluded)));
+}
+
+void
+ks_edit_forget_dropped_schemas(void)
+{
+	ks_catalog_execute(
+		"UPDATE kafka_sink.sink_definition"
+		"   SET schemas = ARRAY(SELECT oid FROM pg_namespace WHERE oid = ANY (schemas))"
+		" WHERE NOT schemas <@ ARRAY(SELECT oid::regnamespace FROM pg_namespace)",
+		NULL);
+}
+
 void
 ks_edit_set_options(const pg_uuid_t *id, const KsOptionList *options)
 {
@@ -134,14 +173,46 @@ ks_edit_remove_sink(const pg_uuid_t *id)
 }
 
 void
-ks_edit_add_table(const pg_uuid_t *id, Oid relid, const char *topic)
+ks_edit_add_table(const pg_uuid_t *id, Oid relid, const char *topic, const KsOptionList *options)
 {
 	ks_catalog_execute("INSERT INTO kafka_sink.table_definition"
 					   " (sink_id, source, topic, first_schema, first_name, options, column_names)"
-					   " SELECT $1, $2, $3, nspname, relname, '{}', " COLUMN_NAMES
+					   " SELECT $1, $2, $3, nspname, relname, $4, " COLUMN_NAMES
 					   "   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
-					   "  WHERE c.oid = $2",
-					   KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid), ks_text_param(topic)));
+					   "  WHERE c.oid = $2"
+					   " ON CONFLICT (sink_id, source) DO UPDATE SET topic = $3, options = $4,"
+					   "   column_names = excluded.column_names, dropped = false",
+					   KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid), ks_text_param(topic),
+								 options_param(options)));
+}
+
+void
+ks_edit_set_turns(const pg_uuid_t *id, Oid relid, const XLogRecPtr *turns, int count)
+{
+	ArrayBuildState *array = initArrayResult(PG_LSNOID, CurrentMemoryContext, false);
+
+	for (int i = 0; i < count; i++)
+		accumArrayResult(array, LSNGetDatum(turns[i]), false, PG_LSNOID, CurrentMemoryContext);
+	ks_catalog_execute(
+		"UPDATE kafka_sink.table_definition SET turns = $3 WHERE sink_id = $1 AND source = $2",
+		KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid),
+				  ks_param(PG_LSNARRAYOID, makeArrayResult(array, CurrentMemoryContext))));
+}
+
+void
+ks_edit_set_default_key(const pg_uuid_t *id, Oid relid, const List *names)
+{
+	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach(cell, names)
+		accumArrayResult(array, CStringGetTextDatum(strVal(lfirst(cell))), false, TEXTOID,
+						 CurrentMemoryContext);
+	ks_catalog_execute(
+		"UPDATE kafka_sink.table_definition SET default_key = $3"
+		" WHERE sink_id = $1 AND source = $2 AND default_key <> $3",
+		KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid),
+				  ks_param(TEXTARRAYOID, makeArrayResult(array, CurrentMemoryContext))));
 }
 
 void

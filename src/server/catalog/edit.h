@@ -16,6 +16,14 @@ extern bool ks_edit_add_sink(const char *name, Oid owner, const KsOptionList *op
 /* Keep others from changing the sink until this transaction ends.  False if it is gone. */
 extern bool ks_edit_lock_sink(const pg_uuid_t *id);
 
+/* Less: others may add tables too.  A transaction that plans a scan holds one of the two locks. */
+extern bool ks_edit_share_sink(const pg_uuid_t *id);
+
+/* Take the full lock if nobody holds either. */
+extern bool ks_edit_try_lock_sink(const pg_uuid_t *id);
+
+extern void ks_edit_set_schemas(const pg_uuid_t *id, const List *schemas, const List *excluded);
+extern void ks_edit_forget_dropped_schemas(void);
 extern void ks_edit_set_options(const pg_uuid_t *id, const KsOptionList *options);
 extern void ks_edit_set_paused(const pg_uuid_t *id, bool paused);
 extern void ks_edit_set_created_table(const pg_uuid_t *id, Oid relid);
@@ -23,7 +31,13 @@ extern void ks_edit_set_created_table(const pg_uuid_t *id, Oid relid);
 /* Delete the sink's definition.  Returns the table that it created, if any. */
 extern Oid ks_edit_remove_sink(const pg_uuid_t *id);
 
-extern void ks_edit_add_table(const pg_uuid_t *id, Oid relid, const char *topic);
+/* A table that is there already, because it was removed lately, keeps its turns and numbering. */
+extern void ks_edit_add_table(const pg_uuid_t *id, Oid relid, const char *topic,
+							  const KsOptionList *options);
+extern void ks_edit_set_turns(const pg_uuid_t *id, Oid relid, const XLogRecPtr *turns, int count);
+
+/* A list of String, in the database's encoding. */
+extern void ks_edit_set_default_key(const pg_uuid_t *id, Oid relid, const List *names);
 extern void ks_edit_set_topic(const pg_uuid_t *id, Oid relid, const char *topic);
 extern void ks_edit_set_table_options(const pg_uuid_t *id, Oid relid, const KsOptionList *options);
 extern void ks_edit_set_numbering(const pg_uuid_t *id, Oid relid, const KsNumbering *numbering);

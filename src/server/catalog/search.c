@@ -5,19 +5,18 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "utils/array.h"
 
 #include "server/catalog/access.h"
 #include "server/catalog/search.h"
 
 bool
-ks_search_any_table(void)
+ks_search_any_sink(void)
 {
-	return ks_catalog_execute("SELECT FROM kafka_sink.table_definition LIMIT 1", NULL) > 0;
+	return ks_catalog_execute("SELECT FROM kafka_sink.sink_definition LIMIT 1", NULL) > 0;
 }
 
 static List *
-load_sinks(const char *sql, const KsParam *params)
+load_sinks(const char *sql, const KsParam *params, const List *relids)
 {
 	KsCatalog catalog;
 	List *ids = NIL;
@@ -33,7 +32,7 @@ load_sinks(const char *sql, const KsParam *params)
 
 	foreach(cell, ids)
 	{
-		KsSinkDef *sink = ks_definition_load(lfirst(cell));
+		KsSinkDef *sink = ks_definition_load_part(lfirst(cell), relids);
 
 		if (sink != NULL)
 			sinks = lappend(sinks, sink);
@@ -44,22 +43,32 @@ load_sinks(const char *sql, const KsParam *params)
 List *
 ks_search_all(void)
 {
-	return load_sinks("SELECT id FROM kafka_sink.sink_definition ORDER BY name", NULL);
+	return load_sinks("SELECT id FROM kafka_sink.sink_definition ORDER BY name", NULL, NIL);
 }
 
 List *
 ks_search_by_tables(const List *relids)
 {
-	Datum *elements = palloc(list_length(relids) * sizeof(Datum));
-	ArrayType *array;
-
-	for (int i = 0; i < list_length(relids); i++)
-		elements[i] = ObjectIdGetDatum(list_nth_oid(relids, i));
-	array = construct_array(elements, list_length(relids), OIDOID, sizeof(Oid), true, TYPALIGN_INT);
 	return load_sinks("SELECT id FROM kafka_sink.sink_definition WHERE id IN"
 					  " (SELECT sink_id FROM kafka_sink.table_definition"
 					  "   WHERE source = ANY ($1) AND NOT dropped) ORDER BY name",
-					  KS_PARAMS(ks_param(OIDARRAYOID, PointerGetDatum(array))));
+					  KS_PARAMS(ks_oids_param(REGCLASSOID, relids)), relids);
+}
+
+List *
+ks_search_by_schema(Oid schema, const List *relids)
+{
+	return load_sinks("SELECT id FROM kafka_sink.sink_definition"
+					  " WHERE $1::regnamespace = ANY (schemas) ORDER BY name",
+					  KS_PARAMS(ks_oid_param(schema)), relids);
+}
+
+List *
+ks_search_schema_tables(const List *schemas)
+{
+	return ks_catalog_oids("SELECT oid FROM pg_class"
+						   " WHERE relnamespace = ANY ($1) AND relkind IN ('r', 'p') ORDER BY oid",
+						   KS_PARAMS(ks_oids_param(OIDOID, schemas)));
 }
 
 bool

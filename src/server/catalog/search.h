@@ -7,12 +7,16 @@
 
 #include "server/catalog/definition.h"
 
-/* Has any sink a table?  Most DDL needs to ask nothing else. */
-extern bool ks_search_any_table(void);
+/* Is there any sink?  Most DDL needs to ask nothing else. */
+extern bool ks_search_any_sink(void);
 
-/* These return lists of KsSinkDef, in the order of their names. */
+/* These return lists of KsSinkDef, in the order of their names, with only the tables asked for. */
 extern List *ks_search_all(void);
 extern List *ks_search_by_tables(const List *relids);
+extern List *ks_search_by_schema(Oid schema, const List *relids);
+
+/* The OIDs of the plain and partitioned tables in these schemas, whichever sink has them. */
+extern List *ks_search_schema_tables(const List *schemas);
 
 /* Does a sink other than "id", which may be NULL, ask for this transactional id or use it? */
 extern bool ks_search_transactional_id(const char *transactional_id, const pg_uuid_t *id);

@@ -11,6 +11,8 @@
 #include "server/catalog/access.h"
 #include "server/catalog/state.h"
 
+#define UNNUMBERED " FROM kafka_sink.table_scan WHERE sink_id = $1 AND number IS NULL"
+
 #define BOOL_PARAM(value) ks_param(BOOLOID, BoolGetDatum(value))
 #define LSN_PARAM(value) ks_param(PG_LSNOID, LSNGetDatum(value))
 
@@ -141,6 +143,7 @@ ks_state_delete(const pg_uuid_t *sink_id)
 	/* The state first: a worker holds that row while it writes the others. */
 	ks_catalog_execute("DELETE FROM kafka_sink.sink_state WHERE sink_id = $1", params);
 	ks_catalog_execute("DELETE FROM kafka_sink.table_scan WHERE sink_id = $1", params);
+	ks_catalog_execute("DELETE FROM kafka_sink.repair_cause WHERE sink_id = $1", params);
 	ks_catalog_execute("DELETE FROM kafka_sink.history_entry WHERE sink_id = $1", params);
 }
 
@@ -172,23 +175,38 @@ ks_scans_load(const pg_uuid_t *sink_id, uint32 first_number)
 }
 
 void
-ks_scan_insert(const pg_uuid_t *sink_id, KsScanDef *scan, double rows_estimated)
+ks_scan_insert(const pg_uuid_t *sink_id, const KsScanDef *scan, double rows_estimated)
 {
 	KsParam estimate = ks_int8_param(rows_estimated < 0 ? 0 : (uint64) rows_estimated);
-	KsCatalog catalog;
 
 	estimate.is_null = rows_estimated < 0;
-	ks_catalog_open(&catalog);
-	ks_catalog_run("INSERT INTO kafka_sink.table_scan"
-				   "  (sink_id, number, source, leaf, filenode, blocks, snapshot, rows_estimated)"
-				   " SELECT $1, coalesce(max(number), 0) + 1, $2, $3, $4, $5, $6, $7"
-				   "  FROM kafka_sink.table_scan WHERE sink_id = $1 RETURNING number",
-				   KS_PARAMS(ks_uuid_param(sink_id), ks_oid_param(scan->source),
-							 ks_oid_param(scan->leaf), ks_oid_param(scan->filenode),
-							 ks_int8_param(scan->blocks), ks_bytea_param(scan->snapshot),
-							 estimate));
-	scan->number = DatumGetUInt32(ks_catalog_datum(0, "number"));
-	ks_catalog_close(&catalog);
+	ks_catalog_execute("INSERT INTO kafka_sink.table_scan"
+					   "  (sink_id, source, leaf, filenode, blocks, snapshot, rows_estimated)"
+					   " VALUES ($1, $2, $3, $4, $5, $6, $7)",
+					   KS_PARAMS(ks_uuid_param(sink_id), ks_oid_param(scan->source),
+								 ks_oid_param(scan->leaf), ks_oid_param(scan->filenode),
+								 ks_int8_param(scan->blocks), ks_bytea_param(scan->snapshot),
+								 estimate));
+}
+
+bool
+ks_scans_are_unnumbered(const pg_uuid_t *sink_id)
+{
+	return ks_catalog_execute("SELECT" UNNUMBERED " LIMIT 1", KS_PARAMS(ks_uuid_param(sink_id))) >
+		   0;
+}
+
+void
+ks_scans_number(const pg_uuid_t *sink_id, uint32 reached, uint32 forget_before)
+{
+	ks_catalog_execute(
+		"WITH planned AS (SELECT id, source, row_number() OVER (ORDER BY id) AS n" UNNUMBERED "),"
+		" forgotten AS (DELETE FROM kafka_sink.table_scan"
+		"   WHERE sink_id = $1 AND number < $3 AND source IN (SELECT source FROM planned))"
+		" UPDATE kafka_sink.table_scan s SET number = n +"
+		"   greatest($2, (SELECT max(number) FROM kafka_sink.table_scan WHERE sink_id = $1))"
+		"  FROM planned WHERE s.id = planned.id",
+		KS_PARAMS(ks_uuid_param(sink_id), ks_int8_param(reached), ks_int8_param(forget_before)));
 }
 
 void

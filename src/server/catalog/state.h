@@ -63,14 +63,22 @@ extern bool ks_state_save(const KsState *state);
 extern void ks_state_set_failure(const KsState *state, const char *problem, const char *hint);
 extern void ks_state_clear_failure(const pg_uuid_t *sink_id);
 
-/* Delete the sink's state, scans and history. */
+/* Delete the sink's state, scans, causes of repair and history. */
 extern void ks_state_delete(const pg_uuid_t *sink_id);
 
 /* The scans from this number on, in order: a list of KsScanDef. */
 extern List *ks_scans_load(const pg_uuid_t *sink_id, uint32 first_number);
 
-/* Store a scan after all others, and set its number.  A negative estimate is unknown. */
-extern void ks_scan_insert(const pg_uuid_t *sink_id, KsScanDef *scan, double rows_estimated);
+/* Store a scan with no number yet.  A negative estimate is unknown. */
+extern void ks_scan_insert(const pg_uuid_t *sink_id, const KsScanDef *scan, double rows_estimated);
+
+/*
+ * Only the worker numbers scans, so that they run in the order in which it finds them: after all
+ * others, and after "reached".  Their tables' scans below "forget_before" are deleted.
+ */
+extern bool ks_scans_are_unnumbered(const pg_uuid_t *sink_id);
+extern void ks_scans_number(const pg_uuid_t *sink_id, uint32 reached, uint32 forget_before);
+
 extern void ks_scan_delete(const pg_uuid_t *sink_id, uint32 number);
 extern void ks_scan_set_rows_read(const pg_uuid_t *sink_id, uint32 number, uint64 rows);
 

@@ -16,9 +16,10 @@
 typedef struct KsFeed
 {
 	KsBatchBuilder *batch;
-	List *schemas;				   /* of KsBytes: SCHEMA payloads that must go before the batch */
-	KsPosition position;		   /* as of the last row added */
-	XLogRecPtr decoded_lsn;		   /* every commit before this has been fed in whole */
+	List *schemas;			/* of KsBytes: SCHEMA payloads that must go before the batch */
+	KsPosition position;	/* as of the last row added */
+	XLogRecPtr decoded_lsn; /* every commit before this has been fed in whole */
+	XLogRecPtr needed_lsn;	/* what was fed reflects the WAL up to here, which must be safe first */
 	TimestampTz first_commit_time; /* of the batch's changes; 0 if it has none */
 	uint64 transactions;		   /* decoded so far, with rows for us or not */
 	uint64 ignored_changes;
@@ -33,6 +34,13 @@ typedef struct KsFeed
 
 	/* Called now and then in a long transaction that ships nothing. */
 	void (*attend)(void);
+
+	/* Between source transactions: a transaction that sees the present, and may write. */
+	void (*begin_present)(void);
+	void (*end_present)(void);
+
+	/* Read these tables' definitions again, or with NIL all, once this transaction is visible. */
+	void (*refresh_tables)(TransactionId xid, const List *relids);
 } KsFeed;
 
 static inline bool

@@ -12,6 +12,8 @@
 #include "utils/memutils.h"
 
 #include "server/compat.h"
+#include "server/decode/change.h"
+#include "server/decode/follow_up.h"
 #include "server/decode/plugin.h"
 #include "server/decode/sources.h"
 
@@ -51,6 +53,13 @@ on_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 	KsPluginState *state = context->output_plugin_private;
 
 	state->feed->transactions++;
+	state->transaction = (KsTransaction){
+		.commit_lsn = txn->final_lsn,
+		.commit_time_us = ks_unix_microseconds(txn->xact_time.commit_time),
+		.xid = txn->xid,
+	};
+	state->commit_time = txn->xact_time.commit_time;
+	state->commit_crc = context->reader->record->header.xl_crc;
 	state->ordinal = 0;
 	state->has_rows = false;
 	if (txn->final_lsn < state->resume.commit_lsn ||
@@ -63,38 +72,55 @@ on_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 	ks_sources_become_owner();
 }
 
-/* Count a change, and say whether it is still to be sent. */
-static bool
-count_change(KsPluginState *state)
+/* Count a change, and find its table if the change is the sink's. */
+static const KsTableDef *
+count_change(KsPluginState *state, Relation relation, XLogRecPtr lsn)
 {
 	if (++state->ordinal % CHANGES_BETWEEN_ATTENDING == 0)
 		state->feed->attend();
-	return state->ordinal > state->skip_through;
+	return state->skip_through == KS_WHOLE_TRANSACTION ? NULL : ks_sources_table_of(relation, lsn);
+}
+
+KsChange *
+ks_plugin_add_change(KsPluginState *state, KsChunkBuilder *chunk, KsOperation operation)
+{
+	KsFeed *feed = state->feed;
+	KsChange *change;
+
+	if (!state->has_rows)
+		ks_batch_builder_set_transaction(feed->batch, &state->transaction);
+	change = ks_batch_builder_add(feed->batch, chunk, operation, state->ordinal);
+	state->has_rows = true;
+	if (feed->first_commit_time == 0)
+		feed->first_commit_time = state->commit_time;
+	feed->position.commit_lsn = state->transaction.commit_lsn;
+	feed->position.commit_crc = state->commit_crc;
+	feed->position.commit_ordinal = state->ordinal;
+	return change;
+}
+
+/* Returns the caller's memory context, for leave_row(). */
+static MemoryContext
+enter_row(KsFeed *feed)
+{
+	/* Before the row and not after it, so that a batch can end with its transaction. */
+	if (ks_feed_is_full(feed))
+		feed->ship(KS_NO_DEADLINE);
+	return MemoryContextSwitchTo(feed->row_context);
 }
 
 static void
-add_row(LogicalDecodingContext *context, ReorderBufferTXN *txn, KsChunkBuilder *chunk)
+leave_row(MemoryContext caller)
 {
-	KsPluginState *state = context->output_plugin_private;
-	KsFeed *feed = state->feed;
+	MemoryContextReset(MemoryContextSwitchTo(caller));
+}
 
-	if (!state->has_rows)
-	{
-		KsTransaction transaction = {
-			.commit_lsn = txn->final_lsn,
-			.commit_time_us = ks_unix_microseconds(txn->xact_time.commit_time),
-			.xid = txn->xid,
-		};
-
-		ks_batch_builder_set_transaction(feed->batch, &transaction);
-		feed->position.commit_lsn = txn->final_lsn;
-		feed->position.commit_crc = context->reader->record->header.xl_crc;
-		state->has_rows = true;
-	}
-	if (feed->first_commit_time == 0)
-		feed->first_commit_time = txn->xact_time.commit_time;
-	ks_batch_builder_add(feed->batch, chunk, KS_OP_INSERT, state->ordinal);
-	feed->position.commit_ordinal = state->ordinal;
+static KsOperation
+operation_of(const ReorderBufferChange *change)
+{
+	return change->action == REORDER_BUFFER_CHANGE_INSERT	? KS_OP_INSERT
+		   : change->action == REORDER_BUFFER_CHANGE_UPDATE ? KS_OP_UPDATE
+															: KS_OP_DELETE;
 }
 
 static void
@@ -102,30 +128,60 @@ on_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation relat
 		  ReorderBufferChange *change)
 {
 	KsPluginState *state = context->output_plugin_private;
-	KsFeed *feed = state->feed;
+	const KsTableDef *table = count_change(state, relation, change->lsn);
+	KsOperation operation = operation_of(change);
+	bool is_new = state->ordinal > state->skip_through;
 	MemoryContext caller;
-	KsRowLayout *layout;
 
-	if (!count_change(state) || ks_sources_table_of(relation) == NULL)
+	if (table == NULL)
 		return;
-	if (change->action != REORDER_BUFFER_CHANGE_INSERT)
+	if (!ks_options_send(&table->options, operation))
 	{
-		feed->ignored_changes++;
+		state->feed->ignored_changes += is_new;
 		return;
 	}
-
-	/* Before the row and not after it, so that a batch can end with its transaction. */
-	if (ks_feed_is_full(feed))
-		feed->ship(KS_NO_DEADLINE);
-
-	caller = MemoryContextSwitchTo(feed->row_context);
-	layout = ks_sources_layout_of(relation);
-	add_row(context, txn,
-			ks_row_append(layout, relation, ks_change_tuple(change->data.tp.newtuple)));
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(feed->row_context);
+	caller = enter_row(state->feed);
+	if (is_new)
+		ks_change_feed(state, ks_sources_layout_of(relation, change->lsn), relation, change);
+	else if (operation == KS_OP_UPDATE && table->options.envelope == KS_ENVELOPE_UPSERT)
+		ks_change_recall(state, ks_sources_layout_of(relation, change->lsn), relation, change);
+	leave_row(caller);
 }
 
+static bool
+includes(Relation relations[], int count, Oid relid)
+{
+	for (int i = 0; i < count; i++)
+	{
+		if (RelationGetRelid(relations[i]) == relid)
+			return true;
+	}
+	return false;
+}
+
+static void
+truncate_table(KsPluginState *state, const KsTableDef *table, Relation relation, XLogRecPtr lsn)
+{
+	bool is_whole = RelationGetRelid(relation) == table->relid;
+	bool is_new = state->ordinal > state->skip_through;
+
+	if (!is_whole || !ks_options_send(&table->options, KS_OP_TRUNCATE))
+	{
+		state->feed->ignored_changes += is_new;
+		if (ks_options_are_keyed(&table->options))
+			ks_follow_up_needs_repair(table, is_whole ? "the table was truncated"
+													  : "a partition was truncated");
+	}
+	else if (is_new)
+	{
+		MemoryContext caller = enter_row(state->feed);
+
+		ks_change_feed_truncate(state, ks_sources_layout_of(relation, lsn), lsn);
+		leave_row(caller);
+	}
+}
+
+/* A partitioned table is listed with all its partitions, and stands for them. */
 static void
 on_truncate(LogicalDecodingContext *context, ReorderBufferTXN *txn, int nrelations,
 			Relation relations[], ReorderBufferChange *change)
@@ -134,17 +190,26 @@ on_truncate(LogicalDecodingContext *context, ReorderBufferTXN *txn, int nrelatio
 
 	for (int i = 0; i < nrelations; i++)
 	{
-		if (count_change(state) && ks_sources_table_of(relations[i]) != NULL)
-			state->feed->ignored_changes++;
+		const KsTableDef *table = count_change(state, relations[i], change->lsn);
+
+		if (table != NULL && (table->relid == RelationGetRelid(relations[i]) ||
+							  !includes(relations, nrelations, table->relid)))
+			truncate_table(state, table, relations[i], change->lsn);
 	}
 }
 
+/* The transaction is not over yet: see ks_plugin_end_transaction(). */
 static void
 on_commit(LogicalDecodingContext *context, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 {
-	KsPluginState *state = context->output_plugin_private;
+}
 
-	if (state->feed->position.commit_lsn == txn->final_lsn)
+void
+ks_plugin_end_transaction(KsPluginState *state)
+{
+	if (ks_follow_up_is_pending())
+		ks_follow_up_run(state);
+	if (state->feed->position.commit_lsn == state->transaction.commit_lsn)
 		state->feed->position.commit_ordinal = KS_WHOLE_TRANSACTION;
 }
 

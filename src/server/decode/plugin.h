@@ -5,6 +5,8 @@
 #ifndef KS_PLUGIN_H
 #define KS_PLUGIN_H
 
+#include "utils/uuid.h"
+
 #include "server/decode/feed.h"
 #include "server/decode/snapshot.h"
 
@@ -13,10 +15,14 @@
 typedef struct KsPluginState
 {
 	KsFeed *feed;
+	pg_uuid_t sink_id;
 	const KsSavedSnapshot *start; /* what it sees is not sent */
 	KsPosition resume;			  /* nor is anything up to here */
 
 	/* The transaction being decoded. */
+	KsTransaction transaction;
+	TimestampTz commit_time;
+	uint32 commit_crc;
 	uint64 ordinal;
 	uint64 skip_through;
 	bool has_rows;
@@ -24,5 +30,12 @@ typedef struct KsPluginState
 
 /* Let the next decoding context on the acquired slot start.  "state" is NULL for a new slot. */
 extern void ks_plugin_admit(KsPluginState *state);
+
+/* Add the row just appended to "chunk" as the transaction's latest change. */
+extern KsChange *ks_plugin_add_change(KsPluginState *state, KsChunkBuilder *chunk,
+									  KsOperation operation);
+
+/* Call after each commit record has been decoded, outside a transaction. */
+extern void ks_plugin_end_transaction(KsPluginState *state);
 
 #endif

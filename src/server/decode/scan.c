@@ -37,25 +37,21 @@
 #define ADDRESS(block, offset) ((uint64) (block) << 16 | (offset))
 #define BLOCK_OF(address) ((BlockNumber) ((address) >> 16))
 
-static KsScanDef *
-store_scan(const pg_uuid_t *sink_id, Oid source, Relation leaf, KsSavedSnapshot *snapshot)
+static void
+store_scan(const KsState *state, Oid source, Relation leaf, KsSavedSnapshot *snapshot)
 {
-	KsScanDef *scan = palloc(sizeof(KsScanDef));
+	KsScanDef scan = {.source = source,
+					  .leaf = RelationGetRelid(leaf),
+					  .filenode = leaf->rd_rel->relfilenode,
+					  .blocks = RelationGetNumberOfBlocks(leaf),
+					  .snapshot = (bytea *) snapshot};
 	BlockNumber blocks;
 	double rows;
 	double all_visible;
 
-	table_relation_estimate_size(leaf, NULL, &blocks, &rows, &all_visible);
-	scan->source = source;
-	scan->leaf = RelationGetRelid(leaf);
-	scan->filenode = leaf->rd_rel->relfilenode;
-	scan->blocks = RelationGetNumberOfBlocks(leaf);
-	scan->snapshot = (bytea *) snapshot;
-
 	/* The planner takes a table that was never vacuumed for ten pages at least. */
-	ks_scan_insert(sink_id, scan, blocks > 0 ? rows * scan->blocks / blocks : 0);
-	ks_slot_hold_xmin(snapshot->xmin);
-	return scan;
+	table_relation_estimate_size(leaf, NULL, &blocks, &rows, &all_visible);
+	ks_scan_insert(&state->sink_id, &scan, blocks > 0 ? rows * scan.blocks / blocks : 0);
 }
 
 static bool
@@ -80,40 +76,81 @@ ks_scan_lock_leaves(Oid relid)
 	}
 }
 
-static void
-plan_table(const KsSinkDef *sink, Oid source, KsSavedSnapshot *snapshot)
+static bool
+has_pages(Relation leaf)
 {
+	return RELKIND_HAS_STORAGE(leaf->rd_rel->relkind) && RelationGetNumberOfBlocks(leaf) > 0;
+}
+
+bool
+ks_scan_has_pages(Oid relid)
+{
+	List *leaves = ks_scan_lock_leaves(relid);
+	bool any = false;
+
+	for (int i = 0; i < list_length(leaves) && !any; i++)
+	{
+		Relation leaf = table_open(list_nth_oid(leaves, i), NoLock);
+
+		any = has_pages(leaf);
+		table_close(leaf, NoLock);
+	}
+	return any;
+}
+
+/* Returns whether it has any pages. */
+static bool
+plan_table(const KsState *state, Oid source, KsSavedSnapshot *snapshot)
+{
+	bool any = false;
 	ListCell *cell;
 
 	foreach(cell, ks_scan_lock_leaves(source))
 	{
 		Relation leaf = table_open(lfirst_oid(cell), NoLock);
 
-		if (RELKIND_HAS_STORAGE(leaf->rd_rel->relkind) && RelationGetNumberOfBlocks(leaf) > 0)
-			store_scan(&sink->id, source, leaf, snapshot);
+		if (has_pages(leaf))
+		{
+			store_scan(state, source, leaf, snapshot);
+			any = true;
+		}
 		table_close(leaf, NoLock);
 	}
+	return any;
 }
 
 KsSavedSnapshot *
-ks_scan_plan_start(const KsSinkDef *sink, bool scan_tables)
+ks_scan_plan(const KsState *state, const List *relids, bool see_self)
 {
-	List *sources = NIL;
 	KsSavedSnapshot *snapshot;
+	bool any = false;
 	ListCell *cell;
 
 	/* Locks first: a table rewritten after the snapshot would look empty to it. */
+	foreach(cell, relids)
+		(void) ks_scan_lock_leaves(lfirst_oid(cell));
+	snapshot = ks_snapshot_take(see_self);
+	foreach(cell, relids)
+		any |= plan_table(state, lfirst_oid(cell), snapshot);
+	if (any)
+		ks_slot_hold_xmin(state->slot_name, snapshot->xmin);
+	return snapshot;
+}
+
+KsSavedSnapshot *
+ks_scan_plan_start(const KsSinkDef *sink, const KsState *state)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
 	foreach(cell, sink->tables)
 	{
 		const KsTableDef *table = lfirst(cell);
 
-		if (scan_tables && wants_scan(table) && ks_scan_lock_leaves(table->relid) != NIL)
-			sources = lappend_oid(sources, table->relid);
+		if (state->scan_at_start && wants_scan(table))
+			relids = lappend_oid(relids, table->relid);
 	}
-	snapshot = ks_snapshot_take();
-	foreach(cell, sources)
-		plan_table(sink, lfirst_oid(cell), snapshot);
-	return snapshot;
+	return ks_scan_plan(state, relids, false);
 }
 
 /* Take the lock of the sink's state, which all who write its scans or history hold. */
@@ -125,14 +162,43 @@ lock_state(const KsScanner *scanner)
 }
 
 static void
-finish_scan(KsScanner *scanner, const KsScanDef *scan)
+finish_scan(KsScanner *scanner, KsScanDef *scan)
 {
 	KsPosition *position = &scanner->feed->position;
 
 	position->scan_number = scan->number + 1;
 	position->scan_ordinal = 0;
 	position->scan_rows = 0;
+	pfree(scan->snapshot);
+	pfree(scan);
 	scanner->pending = list_delete_first(scanner->pending);
+}
+
+void
+ks_scan_take_planned(KsScanner *scanner, uint32 forget_before)
+{
+	const pg_uuid_t *sink_id = &scanner->state->sink_id;
+	uint32 first = scanner->feed->position.scan_number;
+	List *scans;
+	ListCell *cell;
+
+	if (ks_scans_are_unnumbered(sink_id))
+	{
+		lock_state(scanner);
+		ks_scans_number(sink_id, first, forget_before);
+	}
+	if (scanner->pending != NIL)
+		first = ((KsScanDef *) llast(scanner->pending))->number + 1;
+	scans = ks_scans_load(sink_id, first);
+	foreach(cell, scans)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+		KsScanDef *scan = memcpy(palloc(sizeof(KsScanDef)), lfirst(cell), sizeof(KsScanDef));
+
+		scan->snapshot = DatumGetByteaPCopy(PointerGetDatum(scan->snapshot));
+		scanner->pending = lappend(scanner->pending, scan);
+		MemoryContextSwitchTo(caller);
+	}
 }
 
 /* Replace a scan whose rows are no longer where they were by a new one, at the end. */
@@ -140,12 +206,12 @@ static void
 scan_again(KsScanner *scanner, const KsScanDef *scan, Relation leaf, const char *reason)
 {
 	const pg_uuid_t *sink_id = &scanner->state->sink_id;
-	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(scanner->pending));
+	KsSavedSnapshot *snapshot = ks_snapshot_take(false);
 
 	lock_state(scanner);
-	scanner->pending =
-		lappend(scanner->pending, store_scan(sink_id, scan->source, leaf, ks_snapshot_take()));
-	MemoryContextSwitchTo(caller);
+	store_scan(scanner->state, scan->source, leaf, snapshot);
+	ks_slot_hold_xmin(scanner->state->slot_name, snapshot->xmin);
+	ks_scan_take_planned(scanner, 0);
 	ks_scan_delete(sink_id, scan->number);
 	ks_history_add(sink_id, KS_HISTORY_STATE,
 				   "the snapshot of table \"%s\" starts again, and may repeat rows: %s",
@@ -160,25 +226,64 @@ slot_protects(const KsSavedSnapshot *snapshot)
 	return TransactionIdIsValid(held) && TransactionIdPrecedesOrEquals(held, snapshot->xmin);
 }
 
-static void
-add_row(KsFeed *feed, Relation leaf, KsRowLayout *layout, HeapTuple tuple, uint64 address)
+/* What the slices of one scan have in common. */
+typedef struct Reading
 {
-	MemoryContext caller = MemoryContextSwitchTo(feed->row_context);
+	KsFeed *feed;
+	Relation leaf;
+	KsRowLayout *layout;
+	Snapshot snapshot;
+	bool skips_superseded;
+	TimestampTz deadline;
+	int64 *rows_allowed;
+} Reading;
 
-	ks_batch_builder_add(feed->batch, ks_row_append(layout, leaf, tuple), KS_OP_READ, address);
+/* Has a committed change replaced or deleted the tuple?  The stream sends that, if it has not. */
+static bool
+is_superseded(KsFeed *feed, HeapTuple tuple, Buffer buffer)
+{
+	HeapTupleHeader header = tuple->t_data;
+	bool superseded;
+
+	if (header->t_infomask & HEAP_XMAX_INVALID)
+		return false;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	superseded = !(header->t_infomask & HEAP_XMAX_INVALID) &&
+				 !HEAP_XMAX_IS_LOCKED_ONLY(header->t_infomask) &&
+				 TransactionIdDidCommit(HeapTupleHeaderGetUpdateXid(header));
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	/* A crash could still undo that commit, and the row would then never be sent. */
+	if (superseded)
+		feed->needed_lsn = ks_wal_end();
+	return superseded;
+}
+
+static void
+add_row(const Reading *reading, HeapTuple tuple, uint64 address)
+{
+	KsFeed *feed = reading->feed;
+	MemoryContext caller = MemoryContextSwitchTo(feed->row_context);
+	KsChunkBuilder *chunk = ks_row_append(reading->layout, reading->leaf, tuple);
+
+	if (chunk != NULL)
+	{
+		ks_batch_builder_add(feed->batch, chunk, KS_OP_READ, address);
+		feed->position.scan_rows++;
+	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(feed->row_context);
-	feed->position.scan_ordinal = address;
-	feed->position.scan_rows++;
 }
 
 /* Feed the rest of the blocks before "end".  False if it had to stop first. */
 static bool
-scan_range(KsFeed *feed, Relation leaf, Snapshot snapshot, BlockNumber end, TimestampTz deadline,
-		   int64 *rows_allowed, KsRowLayout *layout)
+scan_range(const Reading *reading, BlockNumber end)
 {
+	KsFeed *feed = reading->feed;
+	TimestampTz deadline = reading->deadline;
 	BlockNumber start = BLOCK_OF(feed->position.scan_ordinal);
-	TableScanDesc heap = table_beginscan_strat(leaf, snapshot, 0, NULL, true, false);
+	TableScanDesc heap =
+		table_beginscan_strat(reading->leaf, reading->snapshot, 0, NULL, true, false);
 	bool going = true;
 	HeapTuple tuple;
 
@@ -193,9 +298,13 @@ scan_range(KsFeed *feed, Relation leaf, Snapshot snapshot, BlockNumber end, Time
 
 		if (address <= feed->position.scan_ordinal)
 			continue;
-		add_row(feed, leaf, layout, tuple, address);
-		going = --*rows_allowed > 0 && (!ks_feed_is_full(feed) ||
-										(feed->ship(deadline) && GetCurrentTimestamp() < deadline));
+		if (!reading->skips_superseded ||
+			!is_superseded(feed, tuple, ((HeapScanDesc) heap)->rs_cbuf))
+			add_row(reading, tuple, address);
+		feed->position.scan_ordinal = address;
+		going =
+			--*reading->rows_allowed > 0 &&
+			(!ks_feed_is_full(feed) || (feed->ship(deadline) && GetCurrentTimestamp() < deadline));
 	}
 	table_endscan(heap);
 	return going;
@@ -210,29 +319,38 @@ read_leaf(KsFeed *feed, const KsScanDef *scan, Relation leaf, TimestampTz deadli
 	KsTransaction transaction = {.commit_lsn = saved->lsn,
 								 .commit_time_us = ks_unix_microseconds(saved->taken_at),
 								 .scan_number = scan->number};
-	Snapshot snapshot = ks_snapshot_register(saved);
+	Reading reading = {feed,  leaf,		NULL,		 ks_snapshot_register(saved),
+					   false, deadline, rows_allowed};
 	KsPosition *position = &feed->position;
-	KsRowLayout *layout;
+	const KsOptions *options;
 	Oid user;
 	int security_context;
 
 	GetUserIdAndSecContext(&user, &security_context);
 	ks_sources_become_owner();
-	layout = ks_sources_layout_of(leaf);
+	reading.layout = ks_sources_layout_of(leaf, KS_NOW);
+
+	/* In a keyed envelope an older row must not follow a newer one. */
+	options = &reading.layout->shape->table->options;
+	reading.skips_superseded =
+		ks_options_send(options, KS_OP_UPDATE) && position->commit_lsn != InvalidXLogRecPtr;
+	if (reading.skips_superseded)
+		ks_snapshot_await_commit_records();
+
 	ks_batch_builder_set_transaction(feed->batch, &transaction);
 	while (BLOCK_OF(position->scan_ordinal) < scan->blocks)
 	{
 		BlockNumber start = BLOCK_OF(position->scan_ordinal);
 		BlockNumber end = start + Min(scan->blocks - start, BLOCKS_PER_RANGE);
 
-		if (!scan_range(feed, leaf, snapshot, end, deadline, rows_allowed, layout))
+		if (!scan_range(&reading, end))
 			break;
 		position->scan_ordinal = ADDRESS(end, InvalidOffsetNumber);
 		if (GetCurrentTimestamp() >= deadline)
 			break;
 	}
 	SetUserIdAndSecContext(user, security_context);
-	UnregisterSnapshot(snapshot);
+	UnregisterSnapshot(reading.snapshot);
 	return BLOCK_OF(position->scan_ordinal) >= scan->blocks;
 }
 
@@ -241,16 +359,17 @@ static bool
 run_scan(KsScanner *scanner, const KsScanDef *scan, TimestampTz deadline, int64 *rows_allowed)
 {
 	Relation leaf = try_table_open(scan->leaf, NoLock);
-	const KsTableDef *table = leaf ? ks_sources_table_of(leaf) : NULL;
+	const KsTableDef *table = leaf ? ks_sources_table_of(leaf, KS_NOW) : NULL;
 	const pg_uuid_t *sink_id = &scanner->state->sink_id;
 	bool over = true;
 
-	if (table == NULL)
+	if (table == NULL || table->relid != scan->source ||
+		ks_table_has_turned_since(table, ((KsSavedSnapshot *) scan->snapshot)->lsn))
 	{
 		lock_state(scanner);
 		ks_history_add(sink_id, KS_HISTORY_STATE,
-					   "the snapshot of the table with OID %u ended early: it was dropped or "
-					   "detached",
+					   "the snapshot of the table with OID %u ended early: it was dropped, "
+					   "detached or removed",
 					   scan->leaf);
 	}
 	else if (leaf->rd_rel->relfilenode != scan->filenode)
@@ -267,6 +386,14 @@ run_scan(KsScanner *scanner, const KsScanDef *scan, TimestampTz deadline, int64 
 	return over;
 }
 
+/* Changes that the snapshot sees must go before its rows.  The first snapshot has none. */
+static bool
+is_ahead_of_stream(const KsScanner *scanner, const KsSavedSnapshot *saved)
+{
+	return scanner->feed->decoded_lsn < saved->lsn &&
+		   saved->lsn != ((const KsSavedSnapshot *) scanner->state->start_snapshot)->lsn;
+}
+
 bool
 ks_scan_slice(KsScanner *scanner, TimestampTz deadline, int64 *rows_allowed)
 {
@@ -276,7 +403,7 @@ ks_scan_slice(KsScanner *scanner, TimestampTz deadline, int64 *rows_allowed)
 
 	/* The snapshot may see commits that are not flushed, or not on the standby yet. */
 	XLogFlush(saved->lsn);
-	if (ks_wal_safe_end() < saved->lsn ||
+	if (ks_wal_safe_end() < saved->lsn || is_ahead_of_stream(scanner, saved) ||
 		!ConditionalLockRelationOid(scan->source, AccessShareLock) ||
 		!ConditionalLockRelationOid(scan->leaf, AccessShareLock))
 		return false;

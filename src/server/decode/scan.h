@@ -11,25 +11,40 @@
 #include "server/decode/snapshot.h"
 
 /*
- * Take the snapshot at which a sink starts, and with "scan_tables" store a scan for each table
- * or partition that wants one and has pages.  The caller has acquired the ready slot.
+ * Take the snapshot at which a sink starts, and plan the scans that its state asks for.  The slot
+ * is ready.
  */
-extern KsSavedSnapshot *ks_scan_plan_start(const KsSinkDef *sink, bool scan_tables);
+extern KsSavedSnapshot *ks_scan_plan_start(const KsSinkDef *sink, const KsState *state);
+
+/*
+ * Take a snapshot, and store a scan under it for each of these tables and their partitions that
+ * has pages.  A worker numbers the scans when it finds them.
+ */
+extern KsSavedSnapshot *ks_scan_plan(const KsState *state, const List *relids, bool see_self);
 
 /* Lock a table and its partitions, and list their OIDs.  NIL if it is gone. */
 extern List *ks_scan_lock_leaves(Oid relid);
+
+/* If not, the table and its partitions have no rows for any snapshot.  Locks them. */
+extern bool ks_scan_has_pages(Oid relid);
 
 typedef struct KsScanner
 {
 	KsFeed *feed;
 	const KsState *state;
-	List *pending; /* of KsScanDef, in order, in a context that lasts */
+	List *pending; /* of KsScanDef, in order; starts empty */
 } KsScanner;
+
+/*
+ * In a transaction: number the scans that have been planned, and make them pending.  Earlier ones
+ * of their tables with numbers below "forget_before" are deleted.
+ */
+extern void ks_scan_take_planned(KsScanner *scanner, uint32 forget_before);
 
 /*
  * Go on from feed->position, in a transaction and with an empty batch, until the deadline or
  * until *rows_allowed, which is counted down, is spent.  The batch may be left unshipped.
- * False if the scan has to wait, for a lock or a standby.
+ * False if the scan has to wait, for a lock, a standby or the stream.
  */
 extern bool ks_scan_slice(KsScanner *scanner, TimestampTz deadline, int64 *rows_allowed);
 

@@ -7,60 +7,45 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/pg_index.h"
-#include "utils/syscache.h"
-
+#include "server/decode/key.h"
 #include "server/decode/selection.h"
 #include "server/text.h"
 
-/* Opens no index, since that could wait for a lock. */
 KsSelection
 ks_selection_of(Relation source, const KsTableDef *table)
 {
-	KsSelection selection = {.table = table};
-	List *indexes = RelationGetIndexList(source);
-	ListCell *cell;
-
-	foreach(cell, indexes)
-	{
-		HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
-		Form_pg_index index;
-
-		/* An index can be dropped concurrently, though not that of a primary key. */
-		if (!HeapTupleIsValid(tuple))
-			continue;
-		index = (Form_pg_index) GETSTRUCT(tuple);
-		if (index->indisprimary)
-		{
-			selection.nprimary_key = index->indnkeyatts;
-			memcpy(selection.primary_key, index->indkey.values,
-				   index->indnkeyatts * sizeof(AttrNumber));
-		}
-		ReleaseSysCache(tuple);
-	}
-	list_free(indexes);
-	return selection;
+	return (KsSelection){table, ks_key_default(RelationGetRelid(source))};
 }
 
 static uint32
 key_position_of(const KsSelection *selection, AttrNumber attnum)
 {
-	for (int i = 0; i < selection->nprimary_key; i++)
+	for (int i = 0; i < list_length(selection->default_key); i++)
 	{
-		if (selection->primary_key[i] == attnum)
+		if (list_nth_int(selection->default_key, i) == attnum)
 			return i + 1;
 	}
 	return 0;
 }
 
 /* A column that is newer than the definition has had no other name. */
-static const char *
-option_name_of(const KsTableDef *table, Form_pg_attribute column)
+const char *
+ks_selection_name_of(const KsTableDef *table, Form_pg_attribute column)
 {
 	if (column->attnum <= table->ncolumn_names)
 		return pstrdup(table->column_names[column->attnum - 1]);
 	return ks_to_utf8(pstrdup(NameStr(column->attname)));
+}
+
+bool
+ks_selection_is_key(const KsSelection *selection, Form_pg_attribute column)
+{
+	const KsOptions *options = &selection->table->options;
+
+	if (options->key_columns.count > 0)
+		return ks_name_list_has(&options->key_columns,
+								ks_selection_name_of(selection->table, column));
+	return ks_options_are_keyed(options) && list_member_int(selection->default_key, column->attnum);
 }
 
 bool
@@ -93,7 +78,7 @@ void
 ks_selection_add_column(const KsSelection *selection, KsFieldTree *tree, Form_pg_attribute column)
 {
 	const KsOptions *options = &selection->table->options;
-	const char *name = option_name_of(selection->table, column);
+	const char *name = ks_selection_name_of(selection->table, column);
 	uint32 key_position = key_position_of(selection, column->attnum);
 	bool sent = ks_selection_sends(options, name);
 	bool needed = key_position > 0 || is_routed_by(options, name);

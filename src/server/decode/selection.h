@@ -13,11 +13,16 @@
 typedef struct KsSelection
 {
 	const KsTableDef *table;
-	AttrNumber primary_key[INDEX_MAX_KEYS];
-	int nprimary_key;
+	List *default_key; /* attribute numbers */
 } KsSelection;
 
 extern KsSelection ks_selection_of(Relation source, const KsTableDef *table);
+
+/* What the options call a column, in UTF-8. */
+extern const char *ks_selection_name_of(const KsTableDef *table, Form_pg_attribute column);
+
+/* Is the column part of a message's key? */
+extern bool ks_selection_is_key(const KsSelection *selection, Form_pg_attribute column);
 
 /* Is the column of this name, in UTF-8, part of the value? */
 extern bool ks_selection_sends(const KsOptions *options, const char *name);

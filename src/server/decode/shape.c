@@ -1,63 +1,27 @@
 /*
  * shape.c
- *		A table's schema for the writer, and the way from its tuples into its chunk.
+ *		Works out a table's schema for the writer, its filter and its virtual columns.
  *
  * A shape copies all that it needs from the caches, so an invalidation can make
  * it out of date but never leaves it pointing at freed memory.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "server/compat.h"
+#include "server/decode/expression.h"
+#include "server/decode/filter.h"
 #include "server/decode/selection.h"
 #include "server/decode/shape.h"
-#include "server/decode/value.h"
 #include "server/decode/version_at.h"
-#include "server/decode/virtual.h"
 #include "server/text.h"
-
-typedef struct ShapeColumn
-{
-	const char *name; /* in the database's encoding */
-	uint32 field;	  /* its fields, up to "end": none if nothing needs it, two if in two forms */
-	uint32 end;
-	AttrNumber attnum; /* in the source */
-	Oid type;
-	bool is_virtual; /* and needed */
-} ShapeColumn;
-
-struct KsShape
-{
-	Oid relid;
-	const char *name; /* qualified, for errors */
-	int natts;		  /* counts dropped columns too */
-	ShapeColumn *columns;
-	int ncolumns;
-	KsFieldTree tree;
-	KsVirtualColumns *virtual_columns;
-
-	KsSchema schema;
-	KsBuffer payload;
-	KsChunkBuilder chunk;
-	MemoryContextCallback release;
-
-	const ShapeColumn *current; /* the column being worked on, for errors */
-};
-
-struct KsRowLayout
-{
-	KsShape *shape;
-	int natts;		/* of the leaf */
-	int *positions; /* for each of the shape's columns, its place in the leaf's tuples */
-	Datum *values;
-	bool *nulls;
-};
 
 /*
  * The buffers of all chunks come from one context.  A context reuses small pieces but does not
@@ -102,8 +66,8 @@ name_column_in_error(void *argument)
 	err_generic_string(PG_DIAG_COLUMN_NAME, shape->current->name);
 }
 
-static void
-push_error_context(ErrorContextCallback *callback, KsShape *shape)
+void
+ks_shape_push_error_context(KsShape *shape, ErrorContextCallback *callback)
 {
 	shape->current = NULL;
 	callback->callback = name_column_in_error;
@@ -115,20 +79,67 @@ push_error_context(ErrorContextCallback *callback, KsShape *shape)
 static void
 add_column(KsShape *shape, Form_pg_attribute attribute, const KsSelection *selection)
 {
-	ShapeColumn *column = &shape->columns[shape->ncolumns++];
+	KsShapeColumn *column = &shape->columns[shape->ncolumns++];
 
 	column->name = pstrdup(NameStr(attribute->attname));
 	column->attnum = attribute->attnum;
 	column->type = attribute->atttypid;
+	column->is_varlena = attribute->attlen == -1;
+	column->is_key = ks_selection_is_key(selection, attribute);
 
 	shape->current = column;
 	column->field = shape->tree.count;
 	ks_selection_add_column(selection, &shape->tree, attribute);
 	column->end = shape->tree.count;
 	shape->current = NULL;
+}
 
-	column->is_virtual =
-		attribute->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL && column->end > column->field;
+static ExprState *
+compile(KsShape *shape, Relation source, Expr *expression)
+{
+	if (shape->expressions == NULL)
+		shape->expressions = ks_expression_context(RelationGetDescr(source));
+	return ks_expression_compile(expression);
+}
+
+/*
+ * These are neither in the heap nor in the WAL.  A query on the source uses its expression for
+ * all of its partitions, and that cannot refer to another generated column.
+ */
+static void
+prepare_virtual_columns(KsShape *shape, Relation source, TupleDesc attributes)
+{
+	for (int i = 0; i < shape->ncolumns; i++)
+	{
+		KsShapeColumn *column = &shape->columns[i];
+
+		if (column->end == column->field ||
+			TupleDescAttr(attributes, column->attnum - 1)->attgenerated !=
+				ATTRIBUTE_GENERATED_VIRTUAL)
+			continue;
+		column->generation =
+			compile(shape, source, (Expr *) build_generation_expression(source, column->attnum));
+		shape->has_virtual_columns = true;
+	}
+}
+
+static void
+prepare_filter(KsShape *shape, Relation source, TupleDesc attributes)
+{
+	const char **names = palloc(attributes->natts * sizeof(char *));
+	Bitmapset *used = NULL;
+	Expr *condition;
+
+	for (int i = 0; i < attributes->natts; i++)
+		names[i] =
+			ks_string_from_utf8(ks_selection_name_of(shape->table, TupleDescAttr(attributes, i)));
+	condition =
+		ks_filter_analyze(ks_string_from_utf8(shape->table->options.filter), attributes, names);
+	pull_varattnos((Node *) condition, 1, &used);
+	for (int i = 0; i < shape->ncolumns; i++)
+		shape->columns[i].is_filtered =
+			bms_is_member(shape->columns[i].attnum - FirstLowInvalidHeapAttributeNumber, used);
+	shape->filter = compile(shape, source, condition);
 }
 
 static char *
@@ -190,19 +201,20 @@ ks_shape_build(Relation source, const KsTableDef *table, uint32 schema_id)
 	KsSelection selection = ks_selection_of(source, table);
 	ErrorContextCallback error_context;
 
-	shape->relid = RelationGetRelid(source);
+	shape->table = table;
 	shape->name = psprintf("%s.%s", namespace_of(source), RelationGetRelationName(source));
-	shape->natts = attributes->natts;
-	shape->columns = palloc(attributes->natts * sizeof(ShapeColumn));
+	shape->columns = palloc0(attributes->natts * sizeof(KsShapeColumn));
 	shape->tree.numbering = &table->numbering;
 
-	push_error_context(&error_context, shape);
+	ks_shape_push_error_context(shape, &error_context);
 	for (int i = 0; i < attributes->natts; i++)
 	{
 		if (!TupleDescAttr(attributes, i)->attisdropped)
 			add_column(shape, TupleDescAttr(attributes, i), &selection);
 	}
-	shape->virtual_columns = ks_virtual_columns_prepare(source);
+	prepare_virtual_columns(shape, source, attributes);
+	if (table->options.filter != NULL)
+		prepare_filter(shape, source, attributes);
 	shape->schema =
 		(KsSchema){.id = schema_id, .fields = shape->tree.fields, .nfields = shape->tree.count};
 	encode_schema(shape, source, table);
@@ -222,125 +234,15 @@ ks_shape_schema(const KsShape *shape)
 bool
 ks_shape_depends_on(const KsShape *shape, Oid relid)
 {
-	return relid == shape->relid || list_member_oid(shape->tree.composites, relid);
+	return relid == shape->table->relid || list_member_oid(shape->tree.composites, relid);
 }
 
-static int
-find_position(const KsShape *shape, const ShapeColumn *column, Relation leaf)
-{
-	TupleDesc attributes = RelationGetDescr(leaf);
-
-	/* Begin where the column is in the source, which is nearly always right. */
-	for (int i = 0; i < attributes->natts; i++)
-	{
-		int position = (column->attnum - 1 + i) % attributes->natts;
-		Form_pg_attribute attribute = TupleDescAttr(attributes, position);
-
-		if (!attribute->attisdropped && strcmp(NameStr(attribute->attname), column->name) == 0)
-			return position;
-	}
-	elog(ERROR, "relation \"%s\" lacks column \"%s\" of table \"%s\"",
-		 RelationGetRelationName(leaf), column->name, shape->name);
-	pg_unreachable();
-}
-
-KsRowLayout *
-ks_row_layout_build(KsShape *shape, Relation leaf)
-{
-	KsRowLayout *layout = palloc(sizeof(KsRowLayout));
-
-	layout->shape = shape;
-	layout->natts = RelationGetDescr(leaf)->natts;
-	layout->positions = palloc(shape->ncolumns * sizeof(int));
-	layout->values = palloc(layout->natts * sizeof(Datum));
-	layout->nulls = palloc(layout->natts * sizeof(bool));
-	for (int i = 0; i < shape->ncolumns; i++)
-		layout->positions[i] = find_position(shape, &shape->columns[i], leaf);
-	return layout;
-}
-
-/* To read a datum as the wrong type could crash the server, so a missed invalidation must not. */
-static bool
-layout_fits(const KsRowLayout *layout, TupleDesc attributes, HeapTuple tuple)
-{
-	const KsShape *shape = layout->shape;
-
-	if (attributes->natts != layout->natts ||
-		(int) HeapTupleHeaderGetNatts(tuple->t_data) > layout->natts)
-		return false;
-	for (int i = 0; i < shape->ncolumns; i++)
-	{
-		if (TupleDescAttr(attributes, layout->positions[i])->atttypid != shape->columns[i].type)
-			return false;
-	}
-	return true;
-}
-
-/* Replace the nulls that a tuple holds in the place of its virtual columns. */
-static void
-compute_virtual_columns(KsRowLayout *layout, Oid leaf)
-{
-	KsShape *shape = layout->shape;
-	Datum *values = palloc0(shape->natts * sizeof(Datum));
-	bool *nulls = palloc(shape->natts * sizeof(bool));
-
-	memset(nulls, true, shape->natts * sizeof(bool));
-	for (int i = 0; i < shape->ncolumns; i++)
-	{
-		values[shape->columns[i].attnum - 1] = layout->values[layout->positions[i]];
-		nulls[shape->columns[i].attnum - 1] = layout->nulls[layout->positions[i]];
-	}
-	ks_virtual_columns_set_row(shape->virtual_columns, leaf, values, nulls);
-
-	for (int i = 0; i < shape->ncolumns; i++)
-	{
-		int at = layout->positions[i];
-
-		shape->current = &shape->columns[i];
-		if (shape->current->is_virtual)
-			layout->values[at] = ks_virtual_column_compute(
-				shape->virtual_columns, shape->current->attnum, &layout->nulls[at]);
-	}
-}
-
-static KsColumnBuilder *
-begin_row(KsShape *shape)
+KsColumnBuilder *
+ks_shape_begin_row(KsShape *shape)
 {
 	MemoryContext caller = MemoryContextSwitchTo(chunk_context);
 	KsColumnBuilder *builders = ks_chunk_begin_row(&shape->chunk);
 
 	MemoryContextSwitchTo(caller);
 	return builders;
-}
-
-KsChunkBuilder *
-ks_row_append(KsRowLayout *layout, Relation leaf, HeapTuple tuple)
-{
-	KsShape *shape = layout->shape;
-	KsColumnBuilder *builders = begin_row(shape);
-	ErrorContextCallback error_context;
-
-	push_error_context(&error_context, shape);
-	if (!layout_fits(layout, RelationGetDescr(leaf), tuple))
-		elog(ERROR, "row does not match the known columns of relation \"%s\"",
-			 RelationGetRelationName(leaf));
-
-	/* This supplies the defaults of columns that were added after the tuple was stored. */
-	heap_deform_tuple(tuple, RelationGetDescr(leaf), layout->values, layout->nulls);
-	if (shape->virtual_columns != NULL)
-		compute_virtual_columns(layout, RelationGetRelid(leaf));
-
-	for (int i = 0; i < shape->ncolumns; i++)
-	{
-		const ShapeColumn *column = &shape->columns[i];
-		const KsFieldReader *readers = shape->tree.readers;
-		int at = layout->positions[i];
-
-		shape->current = column;
-		for (uint32 field = column->field; field < column->end; field += readers[field].span)
-			ks_value_append(&readers[field], &builders[field], layout->values[at],
-							layout->nulls[at]);
-	}
-	error_context_stack = error_context.previous;
-	return &shape->chunk;
 }

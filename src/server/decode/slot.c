@@ -130,31 +130,45 @@ ks_slot_make_ready(void)
 	ks_slot_save();
 }
 
-static void
-set_xmin(TransactionId xmin)
+/* Returns whether it changed anything.  An invalid "xmin" lets go; any other only moves back. */
+static bool
+set_xmin(ReplicationSlot *slot, TransactionId xmin)
 {
-	SpinLockAcquire(&MyReplicationSlot->mutex);
-	MyReplicationSlot->data.xmin = xmin;
-	MyReplicationSlot->effective_xmin = xmin;
-	SpinLockRelease(&MyReplicationSlot->mutex);
-	ks_slot_save();
-	ReplicationSlotsComputeRequiredXmin(false);
+	bool changes;
+
+	SpinLockAcquire(&slot->mutex);
+	changes = TransactionIdIsValid(slot->data.xmin) != TransactionIdIsValid(xmin) ||
+			  TransactionIdPrecedes(xmin, slot->data.xmin);
+	if (changes)
+	{
+		slot->data.xmin = slot->effective_xmin = xmin;
+		slot->just_dirtied = slot->dirty = true;
+	}
+	SpinLockRelease(&slot->mutex);
+	return changes;
 }
 
+/* The worker may have the slot, so do as the checkpointer does, without acquiring it. */
 void
-ks_slot_hold_xmin(TransactionId xmin)
+ks_slot_hold_xmin(const char *name, TransactionId xmin)
 {
-	TransactionId held = MyReplicationSlot->data.xmin;
+	ReplicationSlot *slot;
 
-	if (!TransactionIdIsValid(held) || TransactionIdPrecedes(xmin, held))
-		set_xmin(xmin);
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	if ((slot = SearchNamedReplicationSlot(name, false)) != NULL)
+		(void) set_xmin(slot, xmin);
+	LWLockRelease(ReplicationSlotControlLock);
+	ks_save_dirty_slots();
+	ReplicationSlotsComputeRequiredXmin(false);
 }
 
 void
 ks_slot_release_xmin(void)
 {
-	if (TransactionIdIsValid(MyReplicationSlot->data.xmin))
-		set_xmin(InvalidTransactionId);
+	if (!set_xmin(MyReplicationSlot, InvalidTransactionId))
+		return;
+	ReplicationSlotSave();
+	ReplicationSlotsComputeRequiredXmin(false);
 }
 
 void

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "access/xact.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -31,6 +32,20 @@ following(TransactionId xid)
 	return xid;
 }
 
+void
+ks_snapshot_await_commit_records(void)
+{
+	int count;
+	VirtualTransactionId *committing = GetVirtualXIDsDelayingChkpt(&count, DELAY_CHKPT_START);
+
+	while (count > 0 && HaveVirtualXIDsDelayingChkpt(committing, count, DELAY_CHKPT_START))
+	{
+		CHECK_FOR_INTERRUPTS();
+		pg_usleep(1000);
+	}
+	pfree(committing);
+}
+
 /*
  * A commit record is written first, then pg_xact is set, and only then, perhaps after a wait
  * for a standby, do snapshots see the transaction.  The stream may already be past a commit
@@ -39,17 +54,10 @@ following(TransactionId xid)
 static void
 wait_for_commits_in_progress(void)
 {
-	int count;
-	VirtualTransactionId *committing = GetVirtualXIDsDelayingChkpt(&count, DELAY_CHKPT_START);
 	TransactionId next;
 	Snapshot snapshot;
 
-	while (count > 0 && HaveVirtualXIDsDelayingChkpt(committing, count, DELAY_CHKPT_START))
-	{
-		CHECK_FOR_INTERRUPTS();
-		pg_usleep(1000);
-	}
-
+	ks_snapshot_await_commit_records();
 	next = ReadNextTransactionId();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	for (TransactionId xid = snapshot->xmin; TransactionIdPrecedes(xid, next); xid = following(xid))
@@ -73,7 +81,7 @@ was_running(TransactionId xid, Snapshot snapshot)
 }
 
 KsSavedSnapshot *
-ks_snapshot_take(void)
+ks_snapshot_take(bool see_self)
 {
 	KsSavedSnapshot header = {0};
 	StringInfoData bytes;
@@ -84,13 +92,13 @@ ks_snapshot_take(void)
 	header.lsn = ks_wal_end();
 	header.taken_at = GetCurrentTimestamp();
 	header.xmin = snapshot->xmin;
-	header.xmax = snapshot->xmax;
+	header.xmax = see_self ? ReadNextTransactionId() : snapshot->xmax;
 
 	initStringInfo(&bytes);
 	appendStringInfoSpaces(&bytes, HEADER_BYTES);
 	for (TransactionId xid = header.xmin; xid != header.xmax; xid = following(xid))
 	{
-		if (was_running(xid, snapshot))
+		if (was_running(xid, snapshot) && !(see_self && TransactionIdIsCurrentTransactionId(xid)))
 		{
 			appendBinaryStringInfo(&bytes, (char *) &xid, sizeof(xid));
 			header.nrunning++;

@@ -22,10 +22,14 @@ typedef struct KsSavedSnapshot
 } KsSavedSnapshot;
 
 /*
- * Take a snapshot that sees every commit now in the WAL, and nothing of this transaction.
- * The caller's active snapshot keeps its rows until ks_slot_hold_xmin() takes over.
+ * Take a snapshot that sees every commit now in the WAL, and all or nothing of this
+ * transaction, once that has committed.  The caller's active snapshot keeps its rows until
+ * ks_slot_hold_xmin() takes over.
  */
-extern KsSavedSnapshot *ks_snapshot_take(void);
+extern KsSavedSnapshot *ks_snapshot_take(bool see_self);
+
+/* Wait until pg_xact shows every commit whose record is now in the WAL. */
+extern void ks_snapshot_await_commit_records(void);
 
 /* Check a stored value, which must be in palloc'd memory of its own. */
 extern KsSavedSnapshot *ks_snapshot_from_bytea(bytea *stored);

@@ -29,7 +29,8 @@ typedef struct Source
 	Oid relid; /* hash key */
 	const KsTableDef *table;
 	uint32 schema_id;
-	Oid checked_owner; /* as ks_sources_check_privileges() last saw the table */
+	XLogRecPtr checked_lsn; /* the end of the WAL when privileges were last checked */
+	Oid checked_owner;		/* as the table then was */
 	bool checked_row_security;
 
 	MemoryContext context; /* holds the shape, and the layouts of all leaves */
@@ -41,8 +42,9 @@ typedef struct Source
 /* Any relation that had a change decoded. */
 typedef struct Leaf
 {
-	Oid relid;		/* hash key */
-	Source *source; /* NULL if it is not the sink's */
+	Oid relid;		   /* hash key */
+	Source *source;	   /* NULL if it is not the sink's */
+	bool is_ambiguous; /* it has been the sink's under more than one table */
 	KsRowLayout *layout;
 	uint64 generation; /* of the shape that the layout fills */
 } Leaf;
@@ -54,8 +56,10 @@ static struct
 	KsFeed *feed;
 	HTAB *sources;
 	HTAB *leaves;
-	Leaf *latest;			/* spares most rows the hash lookup */
-	XLogRecPtr checked_lsn; /* the end of the WAL when privileges were last checked */
+	uint32 next_schema_id;
+	List *free_schema_ids;
+	List *with_composites; /* of Source: the only shapes that other relations can outdate */
+	Leaf *latest;		   /* spares most rows the hash lookup */
 } cache;
 
 static void
@@ -69,28 +73,40 @@ forget_leaf(Leaf *leaf)
 }
 
 static void
-invalidate(Datum arg, Oid relid)
+invalidate_all(void)
 {
 	HASH_SEQ_STATUS scan;
 	Source *source;
 	Leaf *leaf;
 
-	if (cache.leaves == NULL)
-		return;
-	if (!OidIsValid(relid))
-	{
-		hash_seq_init(&scan, cache.leaves);
-		while ((leaf = hash_seq_search(&scan)) != NULL)
-			forget_leaf(leaf);
-	}
-	else if ((leaf = hash_search(cache.leaves, &relid, HASH_FIND, NULL)) != NULL)
+	hash_seq_init(&scan, cache.leaves);
+	while ((leaf = hash_seq_search(&scan)) != NULL)
 		forget_leaf(leaf);
-
 	hash_seq_init(&scan, cache.sources);
 	while ((source = hash_seq_search(&scan)) != NULL)
+		source->outdated = true;
+}
+
+static void
+invalidate(Datum arg, Oid relid)
+{
+	Source *source;
+	ListCell *cell;
+	Leaf *leaf;
+
+	if (!OidIsValid(relid))
 	{
-		if (source->shape != NULL && !source->outdated)
-			source->outdated = !OidIsValid(relid) || ks_shape_depends_on(source->shape, relid);
+		invalidate_all();
+		return;
+	}
+	if ((leaf = hash_search(cache.leaves, &relid, HASH_FIND, NULL)) != NULL)
+		forget_leaf(leaf);
+	if ((source = hash_search(cache.sources, &relid, HASH_FIND, NULL)) != NULL)
+		source->outdated = true;
+	foreach(cell, cache.with_composites)
+	{
+		source = lfirst(cell);
+		source->outdated |= ks_shape_depends_on(source->shape, relid);
 	}
 }
 
@@ -103,33 +119,15 @@ create_oid_table(const char *name, size_t entry_bytes)
 }
 
 void
-ks_sources_load(const KsSinkDef *sink, KsFeed *feed)
+ks_sources_start(const KsSinkDef *sink, KsFeed *feed)
 {
-	ListCell *cell;
-
-	if (cache.context == NULL)
-	{
-		cache.context =
-			AllocSetContextCreate(TopMemoryContext, "kafka_sink sources", ALLOCSET_DEFAULT_SIZES);
-		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
-	}
-	cache.leaves = NULL;
-	cache.latest = NULL;
-	MemoryContextReset(cache.context);
+	cache.context =
+		AllocSetContextCreate(TopMemoryContext, "kafka_sink sources", ALLOCSET_DEFAULT_SIZES);
 	cache.sink = sink;
 	cache.feed = feed;
 	cache.sources = create_oid_table("kafka_sink tables", sizeof(Source));
 	cache.leaves = create_oid_table("kafka_sink relations", sizeof(Leaf));
-
-	foreach(cell, sink->tables)
-	{
-		const KsTableDef *table = lfirst(cell);
-		Source *source = hash_search(cache.sources, &table->relid, HASH_ENTER, NULL);
-
-		*source = (Source){
-			.relid = table->relid, .table = table, .schema_id = foreach_current_index(cell)};
-	}
-	ks_sources_check_privileges();
+	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
 }
 
 static void
@@ -155,24 +153,91 @@ check_source(Source *source, Form_pg_class form)
 					 quote_literal_cstr(cache.sink->name))));
 }
 
+static void
+check_privileges(Source *source)
+{
+	HeapTuple tuple;
+
+	source->checked_lsn = ks_wal_end();
+	source->checked_owner = InvalidOid;
+
+	/* See is_member(). */
+	if (source->table->dropped)
+		return;
+	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(source->relid));
+	if (HeapTupleIsValid(tuple))
+	{
+		check_source(source, (Form_pg_class) GETSTRUCT(tuple));
+		ReleaseSysCache(tuple);
+	}
+}
+
 void
 ks_sources_check_privileges(void)
 {
 	HASH_SEQ_STATUS scan;
 	Source *source;
 
-	cache.checked_lsn = ks_wal_end();
 	hash_seq_init(&scan, cache.sources);
 	while ((source = hash_seq_search(&scan)) != NULL)
-	{
-		HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(source->relid));
+		check_privileges(source);
+}
 
-		if (HeapTupleIsValid(tuple))
-		{
-			check_source(source, (Form_pg_class) GETSTRUCT(tuple));
-			ReleaseSysCache(tuple);
-		}
-	}
+static void
+set_shape(Source *source, KsShape *shape, MemoryContext context)
+{
+	MemoryContext caller = MemoryContextSwitchTo(cache.context);
+
+	if (source->shape != NULL && source->shape->tree.composites != NIL)
+		cache.with_composites = list_delete_ptr(cache.with_composites, source);
+	if (source->context != NULL)
+		MemoryContextDelete(source->context);
+	source->context = context;
+	source->shape = shape;
+	source->generation++;
+	if (shape != NULL && shape->tree.composites != NIL)
+		cache.with_composites = lappend(cache.with_composites, source);
+	MemoryContextSwitchTo(caller);
+}
+
+static uint32
+take_schema_id(void)
+{
+	uint32 id;
+
+	if (cache.free_schema_ids == NIL)
+		return cache.next_schema_id++;
+	id = llast_int(cache.free_schema_ids);
+	cache.free_schema_ids = list_delete_last(cache.free_schema_ids);
+	return id;
+}
+
+const KsTableDef *
+ks_sources_put(const KsTableDef *table)
+{
+	bool found;
+	Source *source = hash_search(cache.sources, &table->relid, HASH_ENTER, &found);
+	const KsTableDef *replaced = found ? source->table : NULL;
+
+	if (!found)
+		*source = (Source){.relid = table->relid, .schema_id = take_schema_id()};
+	set_shape(source, NULL, NULL);
+	source->table = table;
+	check_privileges(source);
+	return replaced;
+}
+
+void
+ks_sources_remove(Oid relid)
+{
+	Source *source = hash_search(cache.sources, &relid, HASH_FIND, NULL);
+	MemoryContext caller = MemoryContextSwitchTo(cache.context);
+
+	invalidate_all();
+	set_shape(source, NULL, NULL);
+	cache.free_schema_ids = lappend_int(cache.free_schema_ids, (int) source->schema_id);
+	hash_search(cache.sources, &relid, HASH_REMOVE, NULL);
+	MemoryContextSwitchTo(caller);
 }
 
 /*
@@ -184,7 +249,7 @@ require_checked(const Source *source, Relation relation)
 {
 	Form_pg_class form = relation->rd_rel;
 
-	if (cache.feed->decoded_lsn >= cache.checked_lsn && OidIsValid(source->checked_owner) &&
+	if (cache.feed->decoded_lsn >= source->checked_lsn && OidIsValid(source->checked_owner) &&
 		(form->relowner != source->checked_owner ||
 		 (form->relforcerowsecurity && form->relrowsecurity) != source->checked_row_security))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
@@ -192,24 +257,25 @@ require_checked(const Source *source, Relation relation)
 							   RelationGetRelationName(relation))));
 }
 
-static Source *
-find_source(Relation leaf)
+/* The sources that the relation is, or is a partition of. */
+static List *
+find_sources(Relation leaf)
 {
 	Oid relid = RelationGetRelid(leaf);
-	Source *source = hash_search(cache.sources, &relid, HASH_FIND, NULL);
+	List *relids =
+		lcons_oid(relid, leaf->rd_rel->relispartition ? get_partition_ancestors(relid) : NIL);
+	List *sources = NIL;
 	ListCell *cell;
-	List *ancestors;
 
-	if (source != NULL || !leaf->rd_rel->relispartition)
-		return source;
-	ancestors = get_partition_ancestors(relid);
-	foreach(cell, ancestors)
+	foreach(cell, relids)
 	{
-		if ((source = hash_search(cache.sources, &lfirst_oid(cell), HASH_FIND, NULL)) != NULL)
-			break;
+		Source *source = hash_search(cache.sources, &lfirst_oid(cell), HASH_FIND, NULL);
+
+		if (source != NULL)
+			sources = lappend(sources, source);
 	}
-	list_free(ancestors);
-	return source;
+	list_free(relids);
+	return sources;
 }
 
 static void
@@ -248,11 +314,7 @@ replace_shape(Source *source)
 	if (source->shape == NULL ||
 		!ks_bytes_equal(ks_shape_schema(source->shape), ks_shape_schema(shape)))
 		announce(ks_shape_schema(shape));
-	if (source->context != NULL)
-		MemoryContextDelete(source->context);
-	source->context = context;
-	source->shape = shape;
-	source->generation++;
+	set_shape(source, shape, context);
 }
 
 /* The result is only good until the next catalog access. */
@@ -266,27 +328,73 @@ find_leaf(Relation relation)
 		leaf = hash_search(cache.leaves, &relid, HASH_FIND, NULL);
 	if (leaf == NULL)
 	{
-		Source *source = find_source(relation);
+		List *sources = find_sources(relation);
 
 		leaf = hash_search(cache.leaves, &relid, HASH_ENTER, NULL);
-		*leaf = (Leaf){.relid = relid, .source = source};
+		*leaf = (Leaf){.relid = relid,
+					   .source = sources ? linitial(sources) : NULL,
+					   .is_ambiguous = list_length(sources) > 1};
+		list_free(sources);
 	}
 	return cache.latest = leaf;
 }
 
-const KsTableDef *
-ks_sources_table_of(Relation leaf)
+/* A table that has left the sink cannot be given back, so there privileges count as of the change.
+ */
+static inline bool
+is_member(const Source *source, XLogRecPtr lsn)
 {
-	Source *source = find_leaf(leaf)->source;
+	HeapTuple tuple;
+	bool owned;
+
+	if (!ks_table_is_member_at(source->table, lsn))
+		return false;
+	if (likely(!source->table->dropped))
+		return true;
+	if (!HeapTupleIsValid(tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(source->relid))))
+		return false;
+	owned = has_privs_of_role(cache.sink->owner, ((Form_pg_class) GETSTRUCT(tuple))->relowner);
+	ReleaseSysCache(tuple);
+	return owned && check_enable_rls(source->relid, cache.sink->owner, true) != RLS_ENABLED;
+}
+
+static Source *
+source_at(Relation relation, XLogRecPtr lsn)
+{
+	Leaf *leaf = find_leaf(relation);
+	Source *found = leaf->source;
+	List *sources;
+	ListCell *cell;
+
+	if (likely(!leaf->is_ambiguous))
+		return found != NULL && is_member(found, lsn) ? found : NULL;
+
+	found = NULL;
+	sources = find_sources(relation);
+	foreach(cell, sources)
+	{
+		if (is_member(lfirst(cell), lsn))
+			found = lfirst(cell);
+	}
+	list_free(sources);
+	if (found != NULL && (leaf = find_leaf(relation))->source != found)
+		*leaf = (Leaf){.relid = leaf->relid, .source = found, .is_ambiguous = true};
+	return found;
+}
+
+const KsTableDef *
+ks_sources_table_of(Relation leaf, XLogRecPtr lsn)
+{
+	Source *source = source_at(leaf, lsn);
 
 	return source ? source->table : NULL;
 }
 
 KsRowLayout *
-ks_sources_layout_of(Relation relation)
+ks_sources_layout_of(Relation relation, XLogRecPtr lsn)
 {
+	Source *source = source_at(relation, lsn);
 	Leaf *leaf = find_leaf(relation);
-	Source *source = leaf->source;
 	MemoryContext caller;
 	KsRowLayout *layout;
 
@@ -294,7 +402,7 @@ ks_sources_layout_of(Relation relation)
 		return NULL;
 	if (source->shape == NULL || source->outdated)
 		replace_shape(source);
-	else if (leaf->generation == source->generation)
+	else if (leaf->source == source && leaf->generation == source->generation)
 		return leaf->layout;
 
 	caller = MemoryContextSwitchTo(source->context);

@@ -8,25 +8,33 @@
 #define KS_SOURCES_H
 
 #include "server/decode/feed.h"
-#include "server/decode/shape.h"
+#include "server/decode/row.h"
+
+/* Borrows both arguments for good.  The cache starts with no tables. */
+extern void ks_sources_start(const KsSinkDef *sink, KsFeed *feed);
 
 /*
- * Start afresh with the sink's tables as they are now, after checking that its owner may still
- * read them.  Needs a transaction and an empty batch; borrows both arguments until the next call.
+ * Add a table or replace its definition, after checking that the sink's owner may read it.  Needs
+ * a transaction and an empty batch, as does the next.  Borrows "table" until another call for the
+ * same relation; returns the definition that it no longer borrows, if any.
  */
-extern void ks_sources_load(const KsSinkDef *sink, KsFeed *feed);
+extern const KsTableDef *ks_sources_put(const KsTableDef *table);
+extern void ks_sources_remove(Oid relid);
 
 /* Raise an error if the sink's owner may no longer read one of its tables. */
 extern void ks_sources_check_privileges(void);
 
-/* The table that this relation is, or is a partition of; NULL if the sink has none. */
-extern const KsTableDef *ks_sources_table_of(Relation leaf);
+/*
+ * The table that this relation is, or is a partition of; NULL if the sink had none at "lsn",
+ * which is that of a change or KS_NOW.
+ */
+extern const KsTableDef *ks_sources_table_of(Relation leaf, XLogRecPtr lsn);
 
 /*
  * How to append this relation's tuples; NULL if it is not the sink's.  Valid until the next
  * call.  If a shape has changed, ships the batch first.
  */
-extern KsRowLayout *ks_sources_layout_of(Relation leaf);
+extern KsRowLayout *ks_sources_layout_of(Relation leaf, XLogRecPtr lsn);
 
 /* Run as the sink's owner for the rest of the transaction.  It must abort, or be restored. */
 extern void ks_sources_become_owner(void);

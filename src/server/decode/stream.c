@@ -10,6 +10,8 @@
 #include "replication/decode.h"
 #include "replication/logical.h"
 
+#include "server/decode/commits.h"
+#include "server/decode/hint.h"
 #include "server/decode/plugin.h"
 #include "server/decode/stream.h"
 #include "server/decode/wal.h"
@@ -23,15 +25,17 @@ struct KsStream
 };
 
 KsStream *
-ks_stream_open(KsFeed *feed, const KsSavedSnapshot *start)
+ks_stream_open(KsFeed *feed, const pg_uuid_t *sink_id, const KsSavedSnapshot *start)
 {
 	KsStream *stream = palloc0(sizeof(KsStream));
 
 	Assert(IsTransactionState());
-	stream->plugin = (KsPluginState){.feed = feed, .start = start, .resume = feed->position};
+	stream->plugin = (KsPluginState){
+		.feed = feed, .sink_id = *sink_id, .start = start, .resume = feed->position};
 
 	/* Commits before this point are passed over without being replayed. */
 	feed->decoded_lsn = Max(MyReplicationSlot->data.confirmed_flush, feed->position.commit_lsn);
+	ks_commits_start(MyReplicationSlot->data.catalog_xmin);
 	ks_plugin_admit(&stream->plugin);
 	stream->context =
 		CreateDecodingContext(feed->decoded_lsn, NIL, false, ks_wal_routine(), NULL, NULL, NULL);
@@ -48,6 +52,28 @@ is_checkpoint(XLogReaderState *reader)
 		   (info == XLOG_CHECKPOINT_ONLINE || info == XLOG_CHECKPOINT_SHUTDOWN);
 }
 
+static void
+decode_record(KsStream *stream, XLogReaderState *reader)
+{
+	KsFeed *feed = stream->plugin.feed;
+	uint64 transactions = feed->transactions;
+	xl_xact_parsed_commit commit;
+	TransactionId xid;
+	List *relids;
+
+	if (!ks_commits_watch(reader, &xid, &commit))
+		ks_hint_watch(reader, &stream->plugin.sink_id);
+	else if (ks_hint_take(xid, &commit, &relids))
+	{
+		if (reader->EndRecPtr > feed->decoded_lsn)
+			feed->refresh_tables(xid, relids);
+		list_free(relids);
+	}
+	LogicalDecodingProcessRecord(stream->context, reader);
+	if (feed->transactions != transactions)
+		ks_plugin_end_transaction(&stream->plugin);
+}
+
 KsStreamResult
 ks_stream_step(KsStream *stream, XLogRecPtr limit)
 {
@@ -62,7 +88,7 @@ ks_stream_step(KsStream *stream, XLogRecPtr limit)
 		CHECK_FOR_INTERRUPTS();
 		if (!ks_wal_read(reader, limit))
 			return KS_STREAM_CAUGHT_UP;
-		LogicalDecodingProcessRecord(stream->context, reader);
+		decode_record(stream, reader);
 
 		/* Reading starts well before the point from which anything is new. */
 		if (reader->EndRecPtr <= feed->decoded_lsn)

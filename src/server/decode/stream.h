@@ -5,6 +5,8 @@
 #ifndef KS_STREAM_H
 #define KS_STREAM_H
 
+#include "utils/uuid.h"
+
 #include "server/decode/feed.h"
 #include "server/decode/snapshot.h"
 
@@ -21,7 +23,8 @@ typedef enum KsStreamResult
  * Resume after feed->position.  Call this in a transaction: otherwise the server would leave
  * this process out of all snapshots, and what it writes later would look rolled back.
  */
-extern KsStream *ks_stream_open(KsFeed *feed, const KsSavedSnapshot *start);
+extern KsStream *ks_stream_open(KsFeed *feed, const pg_uuid_t *sink_id,
+								const KsSavedSnapshot *start);
 
 /* Call outside a transaction.  Returns between source transactions. */
 extern KsStreamResult ks_stream_step(KsStream *stream, XLogRecPtr limit);

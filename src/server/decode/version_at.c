@@ -12,14 +12,12 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_class.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
+#include "server/decode/present.h"
 #include "server/decode/version_at.h"
 
 /* The table's first columns, which are its primary key. */
@@ -29,39 +27,6 @@ enum
 	ATTNUM_SOURCE,
 	ATTNUM_VERSION,
 };
-
-static Oid
-filenode_in(HeapTuple tuple)
-{
-	return HeapTupleIsValid(tuple) ? ((Form_pg_class) GETSTRUCT(tuple))->relfilenode : InvalidOid;
-}
-
-static Oid
-present_filenode(Oid relid)
-{
-	Relation classes = table_open(RelationRelationId, AccessShareLock);
-	Snapshot now = RegisterSnapshot(GetNonHistoricCatalogSnapshot(RelationRelationId));
-	ScanKeyData key;
-	SysScanDesc scan;
-	Oid filenode;
-
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(classes, ClassOidIndexId, true, now, 1, &key);
-	filenode = filenode_in(systable_getnext(scan));
-	systable_endscan(scan);
-	UnregisterSnapshot(now);
-	table_close(classes, AccessShareLock);
-	return filenode;
-}
-
-/* The caller has locked the index. */
-static bool
-is_readable(Oid index)
-{
-	Oid filenode = filenode_in(SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(index)));
-
-	return OidIsValid(filenode) && filenode == present_filenode(index);
-}
 
 static int32
 highest_version(Relation versions, Oid index, const KsTableDef *table)
@@ -75,7 +40,8 @@ highest_version(Relation versions, Oid index, const KsTableDef *table)
 				PointerGetDatum(&table->sink_id));
 	ScanKeyInit(&keys[1], ATTNUM_SOURCE, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(table->relid));
-	scan = systable_beginscan(versions, index, is_readable(index), NULL, lengthof(keys), keys);
+	scan = systable_beginscan(versions, index, ks_present_has_same_file(index), NULL,
+							  lengthof(keys), keys);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
 		bool is_null;

@@ -127,34 +127,21 @@ retire(const KsSinkDef *sink, const KsState *state)
 		ks_pending_drop_slot(state->slot_name, ks_leftover_plan(sink, state));
 }
 
-static void
-start_now(const KsSinkDef *sink, KsState *state)
-{
-	ks_replication_slot_acquire(state->slot_name);
-	PG_TRY();
-	{
-		state->start_snapshot = (bytea *) ks_scan_plan_start(sink, state->scan_at_start);
-	}
-	PG_FINALLY();
-	{
-		ReplicationSlotRelease();
-	}
-	PG_END_TRY();
-}
-
 void
 ks_control_start(const KsSinkDef *sink, KsNewSlot *slot, bool snapshot)
 {
 	KsState *state = ks_identity_make(sink, slot->name);
 
 	retire(sink, ks_state_load(&sink->id));
-	state->scan_at_start = snapshot;
+
+	/* With a slot that starts late, only a scan can cover a table that is added meanwhile. */
+	state->scan_at_start = snapshot || !slot->ready;
 	ks_state_reset(state);
 
 	if (slot->ready)
 	{
 		state = ks_state_load(&sink->id);
-		start_now(sink, state);
+		state->start_snapshot = (bytea *) ks_scan_plan_start(sink, state);
 		ks_state_save(state);
 	}
 }
@@ -168,15 +155,6 @@ ks_control_changed(const KsSinkDef *sink, bool clear_failure)
 		ks_state_clear_failure(&sink->id);
 	if (state != NULL && state->database_oid == MyDatabaseId)
 		ks_pending_restart(state->slot_name);
-}
-
-void
-ks_control_tables_changed(const KsSinkDef *sink)
-{
-	KsState *state = ks_state_load(&sink->id);
-
-	if (state != NULL && state->database_oid == MyDatabaseId)
-		ks_pending_reload_tables(state->slot_name);
 }
 
 void

@@ -43,12 +43,6 @@ extern void ks_control_start(const KsSinkDef *sink, KsNewSlot *slot, bool snapsh
 extern void ks_control_changed(const KsSinkDef *sink, bool clear_failure);
 
 /*
- * The sink's tables changed (one was dropped, or a column renamed): have its worker read them
- * again before it decodes this transaction.
- */
-extern void ks_control_tables_changed(const KsSinkDef *sink);
-
-/*
  * Call before deleting the definition.  At commit, stops the worker, drops the slot and tries
  * to delete a generated progress topic, unless the sink is a copy of another database's.
  */

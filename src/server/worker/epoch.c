@@ -8,11 +8,13 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "utils/timestamp.h"
 
 #include "common/stop_point.h"
 #include "server/catalog/history.h"
 #include "server/decode/slot.h"
+#include "server/decode/wal.h"
 #include "server/worker/crash_marker.h"
 #include "server/worker/epoch.h"
 #include "server/worker/identity.h"
@@ -271,6 +273,22 @@ ship_batch(KsFeed *feed, uint32 rows, TimestampTz deadline)
 	return true;
 }
 
+/* Rows that were read or passed over as of now must not get ahead of the database. */
+static bool
+await_needed_wal(KsFeed *feed, TimestampTz deadline)
+{
+	XLogFlush(feed->needed_lsn);
+	while (ks_wal_safe_end() < feed->needed_lsn)
+	{
+		ks_report_standby_wait(true);
+		if (ks_link_wait(1) >= deadline)
+			return false;
+	}
+	ks_report_standby_wait(false);
+	feed->needed_lsn = InvalidXLogRecPtr;
+	return true;
+}
+
 bool
 ks_epoch_ship(TimestampTz deadline)
 {
@@ -280,7 +298,8 @@ ks_epoch_ship(TimestampTz deadline)
 	TimestampTz before_send = rows > 0 ? GetCurrentTimestamp() : 0;
 	TimestampTz now;
 
-	if (rows > 0 && !ship_batch(feed, rows, deadline))
+	if ((feed->needed_lsn != InvalidXLogRecPtr && !await_needed_wal(feed, deadline)) ||
+		(rows > 0 && !ship_batch(feed, rows, deadline)))
 		return false;
 	open->position = feed->position;
 	open->report.end_lsn = feed->decoded_lsn;
@@ -346,8 +365,8 @@ ks_epoch_tend(TimestampTz now, bool caught_up)
 	if (interval_ms > 0)
 		interval_at = TimestampTzPlusMilliseconds(epochs.open.first_shipped_at, interval_ms);
 	if (ks_worker.exactly_once && epochs.open.report.records > 0)
-		timeout_at =
-			TimestampTzPlusMilliseconds(epochs.open.first_shipped_at, epochs.timeout_ms / 3 * 2);
+		timeout_at = TimestampTzPlusMilliseconds(epochs.open.first_shipped_at,
+												 (int64) epochs.timeout_ms / 3 * 2);
 
 	/* Ending early only when Kafka is idle makes epochs grow with the load. */
 	if (now >= interval_at || (interval_ms > 0 && caught_up && !is_waiting()))

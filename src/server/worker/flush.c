@@ -52,7 +52,7 @@ poll_request(Request *request)
 static void
 check_sink(const KsSinkDef *before, Request *request, bool timed_out)
 {
-	KsSinkDef *sink = ks_definition_load(&before->id);
+	KsSinkDef *sink = ks_definition_load_part(&before->id, NIL);
 	KsHealth health;
 	KsState *state;
 

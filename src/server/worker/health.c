@@ -11,9 +11,11 @@
 #include "access/xlogrecovery.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "server/catalog/activity.h"
+#include "server/catalog/repair.h"
 #include "server/settings.h"
 #include "server/worker/health.h"
 #include "server/worker/identity.h"
@@ -117,6 +119,36 @@ assess_state(const KsSinkDef *sink, const KsState *state, bool has_entry, KsHeal
 		assess_worker(state, has_entry, health);
 }
 
+static void
+assess_topics(const KsSinkDef *sink, KsHealth *health)
+{
+	KsRepair repair;
+	const KsSinkDef *part;
+	const KsTableDef *table;
+	char *name;
+	char *arguments;
+
+	if (!ks_repair_find(&sink->id, &repair) ||
+		(part = ks_definition_load_part(&sink->id, list_make1_oid(repair.source))) == NULL ||
+		(table = ks_definition_find_table(part, repair.source)) == NULL ||
+		(name = get_rel_name(repair.source)) == NULL)
+		return;
+	health->needs_repair = true;
+	if (health->problem != NULL || health->hint != NULL)
+		return;
+
+	name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(repair.source)), name);
+	arguments = psprintf("%s, %s", quote_literal_cstr(sink->name), quote_literal_cstr(name));
+	health->problem = psprintf(
+		"topic \"%s\" no longer matches table %s, because %s%s", table->topic, name, repair.cause,
+		repair.tables > 1 ? "; kafka_sink.tables shows more that need repair" : "");
+	health->hint = psprintf("SELECT * FROM kafka_sink.verify(%s, repair => true);", arguments);
+	if (table->options.envelope != KS_ENVELOPE_UPSERT)
+		health->hint =
+			psprintf("If the topic is compacted: %s Otherwise: SELECT kafka_sink.snapshot(%s);",
+					 health->hint, arguments);
+}
+
 static int64
 bytes_since(XLogRecPtr lsn)
 {
@@ -141,6 +173,7 @@ ks_health_assess(const KsSinkDef *sink, KsHealth *health)
 		LWLockRelease(ks_registry->lock);
 	}
 	assess_state(sink, state, entry != NULL, health);
+	assess_topics(sink, health);
 
 	/* While nothing is being decoded, any commit in the database may be an undelivered one. */
 	if (health->status.oldest_undelivered_commit != 0 || health->state == KS_STATE_STREAMING)

@@ -16,6 +16,7 @@ typedef struct KsHealth
 	TimestampTz since;	 /* 0 if unknown */
 	const char *problem; /* NULL if there is none */
 	const char *hint;
+	bool needs_repair; /* that is then the problem, unless there is a worse one */
 	int64 lag_us;
 	int64 lag_bytes; /* this and the next are -1 without a slot */
 	int64 retained_wal_bytes;

@@ -17,6 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "server/catalog/access.h"
+#include "server/catalog/edit.h"
 #include "server/compat.h"
 #include "server/decode/scan.h"
 #include "server/decode/shape.h"
@@ -145,6 +146,20 @@ acquire_slot(void)
 								 quote_literal_cstr(ks_worker.sink->name)));
 }
 
+/* Until the sink has started, a table that is added leaves its scan to us.  Tables are locked
+ * first. */
+static KsSinkDef *
+lock_definition(void)
+{
+	ListCell *cell;
+
+	foreach(cell, ks_worker.sink->tables)
+		(void) ks_scan_lock_leaves(((KsTableDef *) lfirst(cell))->relid);
+	if (!ks_edit_try_lock_sink(&ks_worker.sink->id))
+		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
+	return ks_definition_load(&ks_worker.sink->id);
+}
+
 /* Do what create_sink() could not, in a transaction that had already written. */
 static void
 complete_start(void)
@@ -160,7 +175,7 @@ complete_start(void)
 
 	ks_worker_begin();
 	MemoryContextSwitchTo(TopMemoryContext);
-	started.start_snapshot = (bytea *) ks_scan_plan_start(ks_worker.sink, started.scan_at_start);
+	started.start_snapshot = (bytea *) ks_scan_plan_start(lock_definition(), &started);
 	if (!ks_state_save(&started))
 		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
 	ks_worker_commit();

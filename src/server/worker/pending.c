@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "server/decode/slot.h"
@@ -24,7 +25,7 @@ typedef enum ActionKind
 	NEW_SLOT,
 	DROP_SLOT,
 	RESTART,
-	RELOAD_TABLES,
+	TABLE_STEP,
 	VACATE,
 } ActionKind;
 
@@ -35,6 +36,10 @@ typedef struct Action
 	NameData slot_name;
 	KsEntry *held;
 	const KsLeftover *leftover;
+
+	void (*step)(const pg_uuid_t *sink_id, Oid relid);
+	pg_uuid_t sink_id;
+	Oid relid;
 } Action;
 
 /* In TopTransactionContext. */
@@ -88,9 +93,14 @@ ks_pending_restart(const char *slot_name)
 }
 
 void
-ks_pending_reload_tables(const char *slot_name)
+ks_pending_table_step(void (*step)(const pg_uuid_t *sink_id, Oid relid), const pg_uuid_t *sink_id,
+					  Oid relid)
 {
-	add_action(RELOAD_TABLES, slot_name);
+	Action *action = add_action(TABLE_STEP, "");
+
+	action->step = step;
+	action->sink_id = *sink_id;
+	action->relid = relid;
 }
 
 /* Hold the action's entry, if it has one, and ask its worker to leave. */
@@ -187,15 +197,13 @@ update_entry(const Action *action, bool committed)
 	KsEntry *entry;
 	KsSlotInfo slot;
 
-	if (ks_registry == NULL)
+	if (ks_registry == NULL || action->kind == TABLE_STEP)
 		return;
 	LWLockAcquire(ks_registry->lock, LW_EXCLUSIVE);
 	entry = action->held ? action->held : ks_registry_find(NameStr(action->slot_name));
 	if (action->held != NULL && --entry->holds == 0 && entry->status.worker_pid == 0 &&
 		!ks_slot_inspect(NameStr(action->slot_name), &slot))
 		entry->database = InvalidOid;
-	else if (entry != NULL && committed && action->kind == RELOAD_TABLES)
-		pg_atomic_fetch_add_u32(&entry->tables_generation, 1);
 	else if (entry != NULL && (committed || action->held != NULL))
 	{
 		pg_atomic_fetch_add_u32(&entry->generation, 1);
@@ -232,7 +240,7 @@ announce_commit(void)
 	{
 		ActionKind kind = ((Action *) lfirst(cell))->kind;
 
-		committing_change |= ks_registry != NULL && (kind == RESTART || kind == RELOAD_TABLES);
+		committing_change |= ks_registry != NULL && kind == RESTART;
 	}
 	if (committing_change)
 		pg_atomic_fetch_add_u32(&ks_registry->changes_committing, 1);
@@ -260,17 +268,20 @@ finish_transaction(bool committed)
 }
 
 static void
-refuse_prepare(void)
+run_table_steps(void)
 {
 	ListCell *cell;
 
-	/* Ordinary DDL may be prepared: a worker that misses it only tidies up later. */
 	foreach(cell, actions)
 	{
-		if (((Action *) lfirst(cell))->kind != RELOAD_TABLES)
-			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-							errmsg("cannot PREPARE a transaction that has created, changed or "
-								   "dropped a sink")));
+		Action *action = lfirst(cell);
+
+		if (action->kind != TABLE_STEP)
+			continue;
+		PushActiveSnapshot(GetTransactionSnapshot());
+		action->step(&action->sink_id, action->relid);
+		PopActiveSnapshot();
+		actions = foreach_delete_current(actions, cell);
 	}
 }
 
@@ -279,11 +290,16 @@ ks_pending_on_transaction(XactEvent event)
 {
 	if (actions == NIL)
 		return;
-	if (event == XACT_EVENT_PRE_PREPARE)
-		refuse_prepare();
-	else if (event == XACT_EVENT_PRE_COMMIT)
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		run_table_steps();
+	if (event == XACT_EVENT_PRE_COMMIT)
 		announce_commit();
-	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+	else if (event == XACT_EVENT_PRE_PREPARE && actions != NIL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot PREPARE a transaction that has created, changed or dropped a sink")));
+	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT)
 		finish_transaction(event == XACT_EVENT_COMMIT);
 }
 

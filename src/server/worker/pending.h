@@ -15,9 +15,12 @@ extern bool ks_pending_new_slot(const char *slot_name);
 /* At commit, stop the worker, try to delete the leftover, which may be NULL, and drop the slot. */
 extern void ks_pending_drop_slot(const char *slot_name, const KsLeftover *leftover);
 
-/* At commit, have the worker start afresh, or only read its tables again. */
+/* At commit, have the worker start afresh. */
 extern void ks_pending_restart(const char *slot_name);
-extern void ks_pending_reload_tables(const char *slot_name);
+
+/* Just before the commit or the PREPARE, call "step" in the transaction. */
+extern void ks_pending_table_step(void (*step)(const pg_uuid_t *sink_id, Oid relid),
+								  const pg_uuid_t *sink_id, Oid relid);
 
 /* Stop the workers of a database now, and start none until the transaction ends. */
 extern void ks_pending_vacate_database(Oid database);

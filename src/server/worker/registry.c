@@ -50,7 +50,6 @@ initialize_registry(void)
 		KsEntry *entry = &ks_registry->entries[i];
 
 		pg_atomic_init_u32(&entry->generation, 0);
-		pg_atomic_init_u32(&entry->tables_generation, 0);
 		pg_atomic_init_u32(&entry->sleeping, 0);
 		pg_atomic_init_u64(&entry->unflushed_lsn, 0);
 		pg_atomic_init_u64(&entry->unread_since, 0);

@@ -22,7 +22,6 @@ typedef struct KsEntry
 	 * a stale value costs at worst a needless wake-up, or one that the worker's timer makes up for.
 	 */
 	pg_atomic_uint32 generation;		/* advanced to make the worker start afresh */
-	pg_atomic_uint32 tables_generation; /* advanced to make it read its tables again */
 	pg_atomic_uint32 sleeping;			/* the worker wants a wake-up at the next commit */
 	pg_atomic_uint64 unflushed_lsn;		/* of the latest asynchronous commit */
 	pg_atomic_uint64 unread_since;		/* time of the first commit since the worker caught up */

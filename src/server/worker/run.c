@@ -52,6 +52,13 @@ attend(void)
 }
 
 static void
+end_present(void)
+{
+	ks_worker_commit();
+	ks_await_standby();
+}
+
+static void
 create_feed(KsFeed *feed)
 {
 	feed->batch = ks_batch_builder_create();
@@ -61,6 +68,9 @@ create_feed(KsFeed *feed)
 	feed->max_bytes = Min(MAX_BATCH_BYTES, (size_t) ks_queue_size_kb * 1024 / 8);
 	feed->ship = ks_epoch_ship;
 	feed->attend = attend;
+	feed->begin_present = ks_worker_begin;
+	feed->end_present = end_present;
+	feed->refresh_tables = ks_tables_refresh;
 }
 
 static void
@@ -70,9 +80,9 @@ open_stream(void)
 	ks_tables_load();
 	ks_snapshots_load();
 	MemoryContextSwitchTo(TopMemoryContext);
-	run.stream =
-		ks_stream_open(&ks_worker.feed, ks_snapshot_from_bytea(ks_worker.state->start_snapshot));
-	ks_worker_commit();
+	run.stream = ks_stream_open(&ks_worker.feed, &ks_worker.sink->id,
+								ks_snapshot_from_bytea(ks_worker.state->start_snapshot));
+	end_present();
 }
 
 /* A checkpoint ends an epoch once, however often its record is read. */
@@ -187,7 +197,6 @@ advance_limit(void)
 		run.limit = end;
 	pg_read_barrier();
 	ks_worker_check_interrupts();
-	ks_tables_refresh();
 	return run.limit;
 }
 

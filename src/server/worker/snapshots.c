@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "server/catalog/edit.h"
 #include "server/decode/scan.h"
 #include "server/decode/slot.h"
 #include "server/worker/epoch.h"
@@ -38,6 +39,7 @@ static struct
 
 	KsPosition saved;
 	TimestampTz saved_at;
+	TimestampTz release_at;
 } snapshots;
 
 static void
@@ -48,18 +50,21 @@ note_end_number(void)
 }
 
 void
+ks_snapshots_take_planned(void)
+{
+	if (!ks_snapshots_pending())
+		snapshots.head_start_ms = 0;
+	ks_scan_take_planned(&snapshots.scanner, ks_worker.state->position.scan_number);
+	note_end_number();
+}
+
+void
 ks_snapshots_load(void)
 {
 	const KsPosition *position = &ks_worker.feed.position;
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 
-	snapshots.scanner = (KsScanner){
-		.feed = &ks_worker.feed,
-		.state = ks_worker.state,
-		.pending = ks_scans_load(&ks_worker.sink->id, position->scan_number),
-	};
-	MemoryContextSwitchTo(caller);
-	note_end_number();
+	snapshots.scanner = (KsScanner){.feed = &ks_worker.feed, .state = ks_worker.state};
+	ks_snapshots_take_planned();
 	snapshots.saved = *position;
 	if (position->commit_lsn == InvalidXLogRecPtr &&
 		ks_worker.sink->options.snapshot_rows_per_second == 0)
@@ -111,17 +116,32 @@ scan_slice(void)
 		snapshots.not_before = start + (allowed - left) * USECS_PER_SEC / rate;
 }
 
+/* Another scan may be planned at any time, and relies on the slot from before its commit. */
+static void
+release_old_rows(TimestampTz now)
+{
+	const pg_uuid_t *sink_id = &ks_worker.sink->id;
+
+	ks_worker_begin();
+	if (ks_edit_try_lock_sink(sink_id) && !ks_scans_are_unnumbered(sink_id))
+		ks_slot_release_xmin();
+	else
+		snapshots.release_at = TimestampTzPlusMilliseconds(now, SAVE_INTERVAL_MS);
+	ks_worker_commit();
+}
+
 /* The slot keeps old rows until no crash can make us scan them again. */
 static void
 save_progress(TimestampTz now)
 {
 	const KsPosition *confirmed = &ks_worker.state->position;
 
-	if (confirmed->scan_number >= ks_worker.scans_end &&
+	if (confirmed->scan_number >= ks_worker.scans_end && now >= snapshots.release_at &&
 		TransactionIdIsValid(MyReplicationSlot->data.xmin))
 	{
-		ks_worker_save_state();
-		ks_slot_release_xmin();
+		if (ks_position_scan_precedes(&snapshots.saved, confirmed))
+			ks_worker_save_state();
+		release_old_rows(now);
 	}
 	else if (ks_position_scan_precedes(&snapshots.saved, confirmed) &&
 			 TimestampDifferenceExceeds(snapshots.saved_at, now, SAVE_INTERVAL_MS))

@@ -10,6 +10,9 @@
 /* Read the scans that lie after the feed's position.  Needs a transaction. */
 extern void ks_snapshots_load(void);
 
+/* Add those that have been planned since.  Needs a transaction. */
+extern void ks_snapshots_take_planned(void);
+
 /* Are there rows still to be fed? */
 extern bool ks_snapshots_pending(void);
 

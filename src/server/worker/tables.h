@@ -6,14 +6,15 @@
 #define KS_TABLES_H
 
 #include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
 
-/* Needs a transaction and an empty batch. */
+/* Once, in a transaction. */
 extern void ks_tables_load(void);
 
-/* Between source transactions: follow DDL. */
-extern void ks_tables_refresh(void);
+/* The feed's refresh_tables(). */
+extern void ks_tables_refresh(TransactionId xid, const List *relids);
 
-/* Likewise: check privileges now and then, and forget dropped tables. */
+/* Between source transactions: check privileges now and then, and forget dropped tables. */
 extern void ks_tables_tend(TimestampTz now);
 
 #endif

@@ -35,7 +35,7 @@ typedef struct KsWorker
 	uint32 generation; /* of the entry, before the definition was read */
 	TimestampTz started_at;
 
-	KsSinkDef *sink; /* as it was at the start; the feed may have later tables */
+	KsSinkDef *sink; /* as it was at the start; the feed has later tables */
 	KsState *state;	 /* its position is what Kafka has confirmed */
 	bool exactly_once;
 	KsFeed feed;

@@ -1,0 +1,80 @@
+/*
+ * filter_check.c
+ *		Resolves a filter as the worker will, and turns an error into a problem.
+ *
+ * Reading a constant can run the code of a column's type, and the caller may be a superuser who
+ * is only passing by.  So it is done as the table's owner, in a subtransaction that is rolled back.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/resowner.h"
+#include "utils/syscache.h"
+
+#include "server/api/filter_check.h"
+#include "server/api/source.h"
+#include "server/decode/expression.h"
+#include "server/decode/filter.h"
+#include "server/decode/shape.h"
+
+static void
+analyze(Form_pg_class table, const char *filter)
+{
+	TupleDesc attributes = CreateTemplateTupleDesc(table->relnatts);
+	const char **names = palloc(table->relnatts * sizeof(char *));
+
+	for (int i = 0; i < table->relnatts; i++)
+	{
+		HeapTuple tuple =
+			SearchSysCacheCopy2(ATTNUM, ObjectIdGetDatum(table->oid), Int16GetDatum(i + 1));
+		Form_pg_attribute column = TupleDescAttr(attributes, i);
+
+		if (HeapTupleIsValid(tuple))
+			memcpy(column, GETSTRUCT(tuple), ATTRIBUTE_FIXED_PART_SIZE);
+		else
+			column->attisdropped = true;
+		names[i] = NameStr(column->attname);
+	}
+
+	SetUserIdAndSecContext(table->relowner,
+						   SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	ks_shape_fix_settings(pstrdup(GetConfigOption("lc_monetary", false, false)), false);
+	(void) ks_expression_compile(ks_filter_analyze(filter, attributes, names));
+}
+
+KsProblem *
+ks_filter_check(Form_pg_class table, const char *filter)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	PG_TRY();
+	{
+		analyze(table, filter);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+
+	if (error == NULL)
+		return NULL;
+	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	return ks_problem(
+		error->sqlerrcode, ks_source_name(table->oid),
+		psprintf("sink option \"filter\" does not fit table \"%s\"", NameStr(table->relname)),
+		error->detail ? error->detail : psprintf("It fails with: %s.", error->message),
+		error->hint ? error->hint : "Write a condition on the table's columns.");
+}

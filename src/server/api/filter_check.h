@@ -1,0 +1,15 @@
+/*
+ * filter_check.h
+ *		Checks a filter against a table as it is now.
+ */
+#ifndef KS_FILTER_CHECK_H
+#define KS_FILTER_CHECK_H
+
+#include "catalog/pg_class.h"
+
+#include "server/api/problem.h"
+
+/* Takes no lock.  "filter" is in the database's encoding. */
+extern KsProblem *ks_filter_check(Form_pg_class table, const char *filter);
+
+#endif

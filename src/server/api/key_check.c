@@ -1,0 +1,166 @@
+/*
+ * key_check.c
+ *		A key must exist, change one row at a time, and be in the WAL when its row goes.
+ *
+ * The WAL holds of an old row only its replica identity, which each partition has for itself.
+ * The columns of a filter must be there too, or we could not tell that a row has left it.
+ */
+#include "postgres.h"
+
+#include "catalog/partition.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "nodes/value.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "server/api/key_check.h"
+#include "server/api/source.h"
+#include "server/decode/filter.h"
+#include "server/decode/key.h"
+#include "server/text.h"
+
+static List *
+key_attnums(Oid relid, const KsOptions *options)
+{
+	List *attnums = NIL;
+
+	for (int i = 0; i < options->key_columns.count; i++)
+		attnums = lappend_int(
+			attnums, get_attnum(relid, ks_string_from_utf8(options->key_columns.names[i])));
+	return attnums != NIL ? attnums : ks_key_default(relid);
+}
+
+static List *
+names_of(Oid relid, const List *attnums)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, attnums)
+	{
+		char *name = get_attname(relid, (AttrNumber) lfirst_int(cell), true);
+
+		if (name != NULL)
+			names = lappend(names, makeString(name));
+	}
+	return names;
+}
+
+List *
+ks_key_default_names(Oid relid)
+{
+	return names_of(relid, ks_key_default(relid));
+}
+
+static const char *
+command_for(Oid relid)
+{
+	return psprintf("ALTER %s %s",
+					get_rel_relkind(relid) == RELKIND_MATVIEW ? "MATERIALIZED VIEW" : "TABLE",
+					ks_source_name(relid));
+}
+
+static KsProblem *
+lacks_key(Oid relid)
+{
+	const char *other =
+		psprintf("\"key.column\" after %s REPLICA IDENTITY FULL;", command_for(relid));
+
+	return ks_problem(
+		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, ks_source_name(relid),
+		psprintf("table %s has no key", ks_source_name(relid)),
+		"A keyed envelope needs a primary key, a replica identity index or sink option "
+		"\"key.column\".",
+		get_rel_relkind(relid) == RELKIND_MATVIEW
+			? psprintf("Name its unique columns in %s", other)
+			: psprintf("Run %s ADD PRIMARY KEY (...); or name a key in %s", command_for(relid),
+					   other));
+}
+
+static KsProblem *
+check_immediate(Oid relid, const List *key_names)
+{
+	List *attnums = NIL;
+	const char *index;
+	ListCell *cell;
+
+	foreach(cell, key_names)
+		attnums = lappend_int(attnums, get_attnum(relid, strVal(lfirst(cell))));
+	if ((index = ks_key_deferrable_index(relid, attnums)) == NULL)
+		return NULL;
+	return ks_problem(
+		ERRCODE_FEATURE_NOT_SUPPORTED, ks_source_name(relid),
+		psprintf("the key of table %s is deferrable", ks_source_name(relid)),
+		"Two rows can have one key for a moment, and the first to give it up would delete the "
+		"other's message.",
+		psprintf("Run %s DROP CONSTRAINT %s, ADD ... NOT DEFERRABLE; or name another key in "
+				 "\"key.column\".",
+				 command_for(relid), quote_identifier(index)));
+}
+
+static KsProblem *
+check_logged(Oid leaf, const char *column, const char *user)
+{
+	if (ks_key_is_logged(leaf, column))
+		return NULL;
+	return ks_problem(
+		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, ks_source_name(leaf),
+		psprintf("the replica identity of %s %s lacks column \"%s\"",
+				 get_rel_relispartition(leaf) ? "partition" : "table", ks_source_name(leaf),
+				 column),
+		psprintf("The %s needs the column's old value when a row is updated or deleted.", user),
+		psprintf("%s REPLICA IDENTITY FULL;", command_for(leaf)));
+}
+
+static KsProblem *
+check_leaf(Oid leaf, const List *key_names, const List *filter_names)
+{
+	KsProblem *problem = check_immediate(leaf, key_names);
+
+	for (int i = 0; i < list_length(key_names) && problem == NULL; i++)
+		problem = check_logged(leaf, strVal(list_nth(key_names, i)), "key");
+	for (int i = 0; i < list_length(filter_names) && problem == NULL; i++)
+		problem = check_logged(leaf, list_nth(filter_names, i), "filter");
+	return problem;
+}
+
+static bool
+is_partition_of(Oid leaf, Oid relid)
+{
+	return get_rel_relkind(leaf) == RELKIND_RELATION && get_rel_relispartition(leaf) &&
+		   list_member_oid(get_partition_ancestors(leaf), relid);
+}
+
+KsProblem *
+ks_key_check_some(Oid relid, const KsOptions *options, const List *leaves)
+{
+	List *key_names;
+	List *filter_names;
+	KsProblem *problem;
+
+	if (!ks_options_are_keyed(options) || get_rel_name(relid) == NULL)
+		return NULL;
+	if ((key_names = names_of(relid, key_attnums(relid, options))) == NIL)
+		return lacks_key(relid);
+
+	filter_names = options->filter ? ks_filter_columns(ks_string_from_utf8(options->filter)) : NIL;
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+		return check_leaf(relid, key_names, filter_names);
+
+	problem = check_immediate(relid, key_names);
+	for (int i = 0; i < list_length(leaves) && problem == NULL; i++)
+	{
+		if (is_partition_of(list_nth_oid(leaves, i), relid))
+			problem = check_leaf(list_nth_oid(leaves, i), key_names, filter_names);
+	}
+	return problem;
+}
+
+KsProblem *
+ks_key_check(Oid relid, const KsOptions *options)
+{
+	if (!ks_options_are_keyed(options) || get_rel_name(relid) == NULL)
+		return NULL;
+	return ks_key_check_some(relid, options, find_all_inheritors(relid, NoLock, NULL));
+}

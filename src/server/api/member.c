@@ -1,0 +1,136 @@
+/*
+ * member.c
+ *		The steps that create_sink(), add_table(), the alter functions and "schema.*" share.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "utils/lsyscache.h"
+
+#include "server/api/key_check.h"
+#include "server/api/member.h"
+#include "server/api/option_input.h"
+#include "server/api/source.h"
+#include "server/catalog/edit.h"
+#include "server/catalog/repair.h"
+#include "server/catalog/version.h"
+#include "server/decode/scan.h"
+#include "server/text.h"
+#include "server/worker/membership.h"
+
+void
+ks_member_store(const KsSinkDef *sink, Oid relid, const KsOptionList *own, const KsOptions *options)
+{
+	char *topic = ks_source_topic(relid, sink->name, options);
+
+	ks_options_require_data_topic(options, topic);
+	ks_edit_add_table(&sink->id, relid, topic, own);
+	ks_edit_set_default_key(&sink->id, relid, ks_key_default_names(relid));
+}
+
+void
+ks_member_add(const KsSinkDef *sink, Oid relid, const KsOptionList *own, const KsOptions *options,
+			  bool has_written)
+{
+	const KsTableDef *table;
+
+	ks_member_store(sink, relid, own, options);
+	table = linitial(ks_definition_load_part(&sink->id, list_make1_oid(relid))->tables);
+	ks_membership_begin(table, has_written);
+	(void) ks_version_record(table);
+}
+
+void
+ks_member_remove(const KsTableDef *table)
+{
+	ks_repair_forget(ks_repair_causes(&table->sink_id, table->relid));
+	ks_membership_end(table);
+}
+
+List *
+ks_member_relatives(Oid relid)
+{
+	if (get_rel_name(relid) == NULL)
+		return NIL;
+	return list_concat(ks_source_with_ancestors(list_make1_oid(relid)),
+					   find_all_inheritors(relid, NoLock, NULL));
+}
+
+KsProblem *
+ks_member_check(const KsSinkDef *sink, Oid relid, const KsOptions *options)
+{
+	List *relids = ks_source_relids(sink);
+	List *problems = ks_source_check(relid, sink->owner, options, relids);
+	ListCell *cell;
+
+	foreach(cell, relids)
+		problems = ks_problem_collect(
+			problems, ks_source_check_overlap(lfirst_oid(cell), list_make1_oid(relid)));
+
+	/* An error goes before a warning. */
+	foreach(cell, problems)
+	{
+		if (((KsProblem *) lfirst(cell))->sqlstate != ERRCODE_WARNING)
+			return lfirst(cell);
+	}
+	return problems != NIL ? linitial(problems) : NULL;
+}
+
+static bool
+changes(const KsTableDef *before, const KsTableDef *after, const char *option)
+{
+	const char *old = ks_option_list_get(&before->option_list, option);
+	const char *new = ks_option_list_get(&after->option_list, option);
+
+	return old == NULL || new == NULL ? old != new : strcmp(old, new) != 0;
+}
+
+static bool
+takes_prefix(const KsOptions *options)
+{
+	return options->envelope == KS_ENVELOPE_DEBEZIUM && options->topic == NULL;
+}
+
+/* A dropped table has no name to fill a pattern with, so its last rows may stay where they are. */
+static const char *
+choose_topic(const KsSinkDef *sink, const KsTableDef *before, const KsTableDef *after)
+{
+	const char *pattern = ks_options_topic(&after->options);
+
+	if (strcmp(pattern, ks_options_topic(&before->options)) == 0 &&
+		takes_prefix(&after->options) == takes_prefix(&before->options) &&
+		!(takes_prefix(&after->options) && changes(before, after, "topic.prefix")))
+		return after->topic;
+	if (get_rel_name(after->relid) != NULL)
+		return ks_source_topic(after->relid, sink->name, &after->options);
+	return strchr(pattern, '{') == NULL ? pattern : after->topic;
+}
+
+void
+ks_member_follow_options(const KsSinkDef *sink, const KsTableDef *before, const KsTableDef *after)
+{
+	const char *topic = choose_topic(sink, before, after);
+	KsError err;
+
+	ks_options_require_data_topic(&sink->options, topic);
+	if (strcmp(topic, after->topic) != 0)
+		ks_edit_set_topic(&sink->id, after->relid, topic);
+	if (after->dropped)
+		return;
+
+	if (!ks_options_check(&after->options, &err))
+	{
+		ks_detail(&err, "Table %s has options of its own. %s",
+				  ks_to_utf8(ks_source_name(after->relid)), err.detail);
+		ks_report(ERROR, &err);
+	}
+	ks_problem_report(ks_source_check_columns(after->relid, &after->options));
+	ks_problem_report(ks_key_check(after->relid, &after->options));
+
+	if (ks_options_are_keyed(&before->options) && ks_options_are_keyed(&after->options) &&
+		strcmp(topic, before->topic) == 0 &&
+		(changes(before, after, "filter") || changes(before, after, "key.column")) &&
+		ks_scan_has_pages(after->relid))
+		ks_repair_note(&sink->id, after->relid, "its filter or its key was changed");
+}

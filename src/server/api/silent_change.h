@@ -1,0 +1,25 @@
+/*
+ * silent_change.h
+ *		Notices DDL that changes rows with no row events, and marks keyed topics as needing repair.
+ */
+#ifndef KS_SILENT_CHANGE_H
+#define KS_SILENT_CHANGE_H
+
+#include "nodes/pg_list.h"
+
+extern void ks_silent_change_install(void);
+
+/*
+ * At ddl_command_end, before definitions follow the statement.  "targets" are the tables that it
+ * names, and "affected" has their partitions and children too.
+ */
+extern void ks_silent_change_follow(const Node *statement, const List *targets,
+									const List *affected);
+
+/* At sql_drop, with the OIDs of the tables that went.  Call it even if there are none. */
+extern void ks_silent_change_follow_drops(const List *relids);
+
+/* The table that an ALTER TABLE attaches or detaches, and which of the two; else InvalidOid. */
+extern Oid ks_silent_change_partition(const Node *statement, bool *attaches);
+
+#endif

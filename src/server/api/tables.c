@@ -1,0 +1,194 @@
+/*
+ * tables.c
+ *		Adds, alters and removes one table of a sink, or sends its rows again.
+ *
+ * None of these reads the sink's other tables, and only alter_table() restarts its worker.  The
+ * table is locked before the sink, which is the order in which DDL comes to them.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/lsyscache.h"
+
+#include "common/option_table.h"
+#include "server/api/commands.h"
+#include "server/api/member.h"
+#include "server/api/option_input.h"
+#include "server/api/privileges.h"
+#include "server/api/source.h"
+#include "server/catalog/access.h"
+#include "server/catalog/edit.h"
+#include "server/catalog/history.h"
+#include "server/catalog/repair.h"
+#include "server/decode/scan.h"
+#include "server/text.h"
+#include "server/worker/control.h"
+#include "server/worker/membership.h"
+
+static void
+note_action(const KsSinkDef *sink, Oid relid, const char *action, const KsOptionList *changes)
+{
+	ks_history_add(&sink->id, KS_HISTORY_ACTION, "table %s %s by %s%s%s", ks_source_name(relid),
+				   action, GetUserNameFromId(GetUserId(), false), changes->count > 0 ? ": " : "",
+				   ks_changes_describe(changes));
+}
+
+static void
+require_table_options(const KsOptionList *changes)
+{
+	for (int i = 0; i < changes->count; i++)
+	{
+		const KsOptionSpec *spec = ks_option_find(changes->items[i].name);
+
+		if (spec == NULL || !spec->per_table)
+			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+							errmsg("sink option \"%s\" cannot be set for one table",
+								   ks_string_from_utf8(changes->items[i].name)),
+							errhint("Set it with kafka_sink.alter_sink().  The view "
+									"kafka_sink.options shows which are per table.")));
+	}
+}
+
+/* The options that a table with "own" would have, or an error. */
+static void
+merge_options(const KsSinkDef *sink, const KsOptionList *own, KsOptions *options)
+{
+	KsOptionList list = ks_changes_apply(&sink->option_list, own);
+	KsError err;
+
+	if (!ks_options_parse(&list, options, &err) || !ks_options_check(options, &err))
+		ks_report(ERROR, &err);
+}
+
+/* "sink" was loaded with the table's relatives.  Warnings are given only under the lock. */
+static void
+require_addable(const KsSinkDef *sink, Oid relid, const KsOptions *options, bool locked)
+{
+	const KsProblem *problem;
+
+	if (get_rel_name(relid) == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("relation with OID %u does not exist", relid)));
+	if (ks_definition_find_table(sink, relid) != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_DUPLICATE_OBJECT),
+				 errmsg("sink \"%s\" already has table %s", sink->name, ks_source_name(relid)),
+				 errhint("Change its options with kafka_sink.alter_table().")));
+	problem = ks_member_check(sink, relid, options);
+	if (problem != NULL && (locked || problem->sqlstate != ERRCODE_WARNING))
+		ks_problem_report(problem);
+}
+
+void
+ks_command_add_table(const char *name, Oid relid, const KsOptionList *changes)
+{
+	bool has_written = !ks_control_can_start_now();
+	KsSinkDef *sink = ks_sink_part_to_manage(name, ks_member_relatives(relid));
+	KsOptionList own = ks_changes_apply(&(KsOptionList){0}, changes);
+	KsOptions options;
+
+	PreventCommandIfReadOnly("add_table()");
+	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	require_table_options(changes);
+	merge_options(sink, &own, &options);
+	require_addable(sink, relid, &options, false);
+
+	ks_source_lock_writers(relid);
+	sink =
+		ks_sink_lock_part(sink, ks_member_relatives(relid), list_member_oid(sink->excluded, relid));
+	merge_options(sink, &own, &options);
+	require_addable(sink, relid, &options, true);
+
+	if (list_member_oid(sink->excluded, relid))
+		ks_edit_set_schemas(&sink->id, sink->schemas, list_delete_oid(sink->excluded, relid));
+	ks_member_add(sink, relid, &own, &options, has_written);
+	note_action(sink, relid, "added", &own);
+}
+
+void
+ks_command_alter_table(const char *name, Oid relid, const KsOptionList *changes)
+{
+	List *relids = list_make1_oid(relid);
+	KsSinkDef *sink = ks_sink_part_to_manage(name, relids);
+	const KsTableDef *before;
+	KsOptionList own = {0};
+	KsOptions options;
+
+	PreventCommandIfReadOnly("alter_table()");
+	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	(void) ks_sink_table(sink, relid);
+	require_table_options(changes);
+	if (changes->count == 0)
+		return;
+
+	ks_source_lock(relid);
+	sink = ks_sink_lock_part(sink, relids, true);
+	before = ks_sink_table(sink, relid);
+	ks_options_from_jsonb(&own, before->own_options);
+	own = ks_changes_apply(&own, changes);
+	merge_options(sink, &own, &options);
+
+	ks_edit_set_table_options(&sink->id, relid, &own);
+	ks_member_follow_options(sink, before,
+							 ks_sink_table(ks_definition_load_part(&sink->id, relids), relid));
+	note_action(sink, relid, "altered", changes);
+	ks_control_changed(sink, false);
+}
+
+void
+ks_command_remove_table(const char *name, Oid relid)
+{
+	List *relids = list_make1_oid(relid);
+	KsSinkDef *sink = ks_sink_part_to_manage(name, relids);
+
+	PreventCommandIfReadOnly("remove_table()");
+	(void) ks_sink_table(sink, relid);
+
+	/* Whoever has lost the table may still be rid of it, but may not hold up its new owner. */
+	if (ks_source_is_owned_by(relid, sink->owner))
+		ks_source_lock_writers(relid);
+	sink = ks_sink_lock_part(sink, relids, sink->schemas != NIL);
+	ks_member_remove(ks_sink_table(sink, relid));
+	if (sink->schemas != NIL)
+		ks_edit_set_schemas(&sink->id, sink->schemas,
+							list_append_unique_oid(sink->excluded, relid));
+	note_action(sink, relid, "removed", &(KsOptionList){0});
+}
+
+static void
+prepare_snapshot(const KsSinkDef *sink, const KsTableDef *table)
+{
+	ks_source_require_fit(table->relid, sink->owner, &table->options, NIL, false);
+
+	/* Only an upsert topic stands for the table by itself, and a snapshot deletes no key. */
+	if (table->options.envelope != KS_ENVELOPE_UPSERT)
+		ks_repair_forget(ks_repair_causes(&sink->id, table->relid));
+}
+
+void
+ks_command_snapshot(const char *name, Oid relid)
+{
+	bool has_written = !ks_control_can_start_now();
+	List *relids =
+		OidIsValid(relid) ? list_make1_oid(relid) : ks_source_relids(ks_sink_to_manage(name));
+	KsSinkDef *sink = ks_sink_part_to_manage(name, relids);
+	ListCell *cell;
+
+	PreventCommandIfReadOnly("snapshot()");
+	if (OidIsValid(relid))
+		(void) ks_sink_table(sink, relid);
+	foreach(cell, relids)
+		(void) ks_scan_lock_leaves(lfirst_oid(cell));
+
+	sink = ks_sink_lock_part(sink, relids, false);
+	foreach(cell, sink->tables)
+	{
+		if (!((KsTableDef *) lfirst(cell))->dropped)
+			prepare_snapshot(sink, lfirst(cell));
+	}
+	ks_membership_rescan(sink, ks_source_relids(sink), has_written);
+	ks_history_add(&sink->id, KS_HISTORY_ACTION, "snapshot of %s asked for by %s",
+				   OidIsValid(relid) ? psprintf("table %s", ks_source_name(relid)) : "all tables",
+				   GetUserNameFromId(GetUserId(), false));
+}

@@ -1,0 +1,22 @@
+/*
+ * follow_up.h
+ *		What a source transaction leaves to do that cannot be done while it is being decoded.
+ */
+#ifndef KS_FOLLOW_UP_H
+#define KS_FOLLOW_UP_H
+
+#include "server/decode/plugin.h"
+#include "server/decode/row.h"
+
+/* Send the row that has this one's key, as it then is. */
+extern void ks_follow_up_read_again(const KsRowLayout *layout, const KsRow *row);
+
+/* Note that the table's topic needs repair.  "cause" is a constant. */
+extern void ks_follow_up_needs_repair(const KsTableDef *table, const char *cause);
+
+extern bool ks_follow_up_is_pending(void);
+
+/* Do it all, right after the transaction's commit record. */
+extern void ks_follow_up_run(KsPluginState *state);
+
+#endif

@@ -1,0 +1,25 @@
+/*
+ * membership.h
+ *		Decides where in the WAL a table joins or leaves a sink, and plans its scans.
+ *
+ * All takes effect when the caller's transaction commits.  The caller holds a lock on the sink's
+ * definition, and has checked privileges.
+ */
+#ifndef KS_MEMBERSHIP_H
+#define KS_MEMBERSHIP_H
+
+#include "server/catalog/definition.h"
+
+/*
+ * The table's definition has just been stored, and the caller has locked out its writers.
+ * "has_written" says whether the transaction had written anything before that.
+ */
+extern void ks_membership_begin(const KsTableDef *table, bool has_written);
+
+/* Changes from here on are not the sink's.  The caller has locked out the table's writers. */
+extern void ks_membership_end(const KsTableDef *table);
+
+/* Send the rows of these tables again. */
+extern void ks_membership_rescan(const KsSinkDef *sink, const List *relids, bool has_written);
+
+#endif
