@@ -63,15 +63,15 @@ typedef struct KsField
 	uint32_t scale;		   /* the decimal places of MONEY */
 	bool not_null;
 
-	/* Its Protobuf field number: from 1, and never given to a sibling.  0 for elements. */
-	uint32_t number;
-	const char *doc; /* its comment; "" if it has none */
-
 	/*
 	 * A column that is not part of the value, but that a key or a route needs.  Where those need
 	 * another form of it than the value does, the value's follows, with no option name.
 	 */
 	bool unsent;
+
+	/* Its Protobuf field number: from 1, and never given to a sibling.  0 for elements. */
+	uint32_t number;
+	const char *doc; /* its comment; "" if it has none */
 } KsField;
 
 typedef struct KsSchema

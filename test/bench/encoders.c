@@ -178,12 +178,13 @@ encode_with_avro_c(Contestant *contestant, int index)
 	const Row *row = &rows[index];
 	avro_value_t values[sizeof(fields) / sizeof(fields[0])];
 
-	for (size_t i = 0; i < schema.nfields; i++)
+	for (size_t i = 0; i < sizeof(values) / sizeof(values[0]); i++)
 	{
 		avro_value_t member;
 
-		avro_value_get_by_index(&avro_row, i, &member, NULL);
-		avro_value_set_branch(&member, 1, &values[i]);
+		if (avro_value_get_by_index(&avro_row, i, &member, NULL) != 0 ||
+			avro_value_set_branch(&member, 1, &values[i]) != 0)
+			abort();
 	}
 	avro_value_set_long(&values[0], row->id);
 	avro_value_set_int(&values[1], row->customer_id);

@@ -180,7 +180,9 @@ hint_at_column(Form_pg_class table, const char *name)
 static AttrNumber
 find_column(Oid relid, const char *name)
 {
-	return strlen(name) < NAMEDATALEN ? get_attnum(relid, name) : InvalidAttrNumber;
+	if (strlen(name) >= NAMEDATALEN)
+		return InvalidAttrNumber;
+	return get_attnum(relid, name);
 }
 
 static KsProblem *

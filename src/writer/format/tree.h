@@ -97,7 +97,7 @@ extern void ks_tree_free(KsTree *tree);
 
 /* Runs over the nodes that are nested directly in "parent". */
 #define KS_FOR_MEMBERS(member, parent) \
-	for (const KsNode *member = (parent) + 1; (member) < (parent) + (parent)->field.span; \
+	for (const KsNode *(member) = (parent) + 1; (member) < (parent) + (parent)->field.span; \
 		 (member) += (member)->field.span)
 
 /* Whether a member of a record is null. */
