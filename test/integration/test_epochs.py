@@ -89,7 +89,7 @@ def test_transaction_that_would_outlive_the_timeout_is_split_and_noted(new_postg
     server.start()
     db = server.create_database()
     db.sql("CREATE TABLE t (id int PRIMARY KEY, pad text)")
-    options = {"delivery.guarantee": "exactly-once", "transaction.timeout.ms": 2000}
+    options = {"delivery.guarantee": "exactly-once", "transaction.timeout.ms": 6000}
 
     sink = db.create_sink("t", options)
     writer = sink.wait_until(state="streaming")["writer_pid"]

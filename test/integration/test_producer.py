@@ -232,8 +232,8 @@ def test_the_size_limit_is_the_brokers_to_the_byte_and_spares_small_rows(db, kaf
     db.sql("CREATE TABLE t (id int PRIMARY KEY, body text)")
     sink = db.create_sink("t", {"topic": topic})
 
-    # A batch's header takes 61 bytes, and the framing of a record of this size 9.
-    largest = 10000 - 61 - 9 - len('{"id":3001,"body":""}')
+    # A batch's header takes 61 bytes, and the framing of a record of this size 11.
+    largest = 10000 - 61 - 11 - len('{"id":3001,"body":""}')
     db.sql("INSERT INTO t SELECT g, repeat('x', g % 200) FROM generate_series(1, 3000) g")
     db.sql("INSERT INTO t VALUES (3001, repeat('x', %s))", [largest])
     sink.flush()

@@ -172,6 +172,10 @@ ks_health_assess(const KsSinkDef *sink, KsHealth *health)
 		oldest = (TimestampTz) pg_atomic_read_u64(&entry->unread_since);
 		LWLockRelease(ks_registry->lock);
 	}
+
+	/* A worker is started for a paused sink too, only to find that out. */
+	if (sink->paused && !health->status.is_running)
+		health->status.worker_pid = 0;
 	assess_state(sink, state, entry != NULL, health);
 	assess_topics(sink, health);
 

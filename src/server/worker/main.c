@@ -70,6 +70,7 @@ attach(const char *slot_name)
 			entry->status.state == KS_STATE_STREAMING)
 			ks_status_set_state(&entry->status, KS_STATE_STARTING, NULL, NULL);
 		entry->status.worker_pid = MyProcPid;
+		entry->status.is_running = false;
 		entry->latch = MyLatch;
 		ks_worker.status = entry->status;
 	}
@@ -123,6 +124,8 @@ load_sink(void)
 							NULL, NULL);
 		ks_worker_leave(KS_OUTCOME_PARK, NULL, NULL);
 	}
+	ks_worker.status.is_running = true;
+	ks_report_publish(GetCurrentTimestamp());
 	ks_shape_fix_settings(ks_worker.sink->lc_monetary, true);
 	ks_worker_commit();
 }

@@ -52,7 +52,8 @@ typedef struct KsStatus
 	char problem[2 * KS_ERROR_TEXT_BYTES];
 	char hint[KS_ERROR_TEXT_BYTES];
 
-	int worker_pid; /* 0 if there is none */
+	int worker_pid;	 /* 0 if there is none */
+	bool is_running; /* it has found that its sink is neither paused nor failed */
 	int writer_pid;
 	int brokers_up;
 	uint64 restarts;
