@@ -6,7 +6,7 @@ PG_CONFIG ?= pg_config
 
 COMMON_SRCS = $(filter-out src/common/alloc_libc.c,$(wildcard src/common/*.c))
 SERVER_SRCS = $(wildcard src/server/*.c src/server/*/*.c)
-WRITER_SRCS = $(wildcard src/writer/*.c src/writer/*/*.c)
+WRITER_SRCS = $(wildcard src/writer/*.c src/writer/*/*.c src/writer/*/*/*.c)
 
 # These goals install what is missing first, so they must work with no pg_config.
 -include tools/targets.mk

@@ -129,6 +129,39 @@ check_event_layout(const KsOptions *options, KsError *err)
 		"Omit \"json.timestamp.format\". To keep a column's microseconds, add it to \"columns.as.text\".");
 }
 
+/* One of the options for the debezium envelope that is not at its default, or NULL. */
+static const char *
+changed_debezium_option(const KsOptions *options)
+{
+	if (options->decimal_mode != KS_DECIMAL_PRECISE)
+		return "decimal.handling.mode";
+	if (!options->tombstones_on_delete)
+		return "tombstones.on.delete";
+	if (options->skipped_operations != 1 << KS_OP_TRUNCATE)
+		return "skipped.operations";
+	return options->embed_schemas ? "schemas.enable" : NULL;
+}
+
+static bool
+check_debezium(const KsOptions *options, KsError *err)
+{
+	bool is_debezium = options->envelope == KS_ENVELOPE_DEBEZIUM;
+	const char *name =
+		is_debezium ? changed_json_option(options) : changed_debezium_option(options);
+
+	if (name != NULL)
+	{
+		ks_fail(err, KS_ERROR_INVALID, "sink option \"%s\" %s envelope \"debezium\"", name,
+				is_debezium ? "cannot be used with" : "needs");
+		return ks_hint(err, "Omit the option, or change \"envelope\".");
+	}
+	if (!options->embed_schemas || options->format == KS_FORMAT_JSON ||
+		ks_options_key_format(options) == KS_FORMAT_JSON)
+		return true;
+	ks_fail(err, KS_ERROR_INVALID, "sink option \"schemas.enable\" needs format \"json\"");
+	return ks_hint(err, "Omit the option: the registry holds the schemas of Avro and Protobuf.");
+}
+
 static bool
 needs_registry(KsFormatId format)
 {
@@ -150,7 +183,7 @@ bool
 ks_options_check_format(const KsOptions *options, KsError *err)
 {
 	return check_envelope(options, err) && check_event_layout(options, err) &&
-		   check_json_options(options, err) && check_value_column(options, err) &&
-		   check_columns(options, err) && check_key_format(options, err) &&
-		   check_has_registry(options, err);
+		   check_debezium(options, err) && check_json_options(options, err) &&
+		   check_value_column(options, err) && check_columns(options, err) &&
+		   check_key_format(options, err) && check_has_registry(options, err);
 }

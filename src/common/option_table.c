@@ -12,7 +12,6 @@
 #define FIELD(member) offsetof(KsOptions, member)
 #define CHOICES(...) ((const KsChoice[]){__VA_ARGS__, {0}})
 #define KEY_FORMAT(id) (KS_KEY_FORMAT_SET + KS_FORMAT_##id)
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 #define HOUR_MS 3600000
 
@@ -97,14 +96,14 @@ const KsOptionSpec ks_option_table[] = {
 	{
 		.name = "envelope",
 		.summary =
-			"Which changes make messages. append sends each inserted row, and ignores updates, deletes and truncation. upsert sends each key's latest row, and a tombstone for a delete. change-event and flat send an event for each change.",
+			"Which changes make messages. append sends each inserted row, and ignores updates, deletes and truncation. upsert sends each key's latest row, and a tombstone for a delete. debezium, change-event and flat send an event for each change.",
 		.type = &ks_enum_option,
 		.offset = FIELD(envelope),
 		.default_value = "append",
 		.per_table = true,
 		.choices = CHOICES({"append", KS_ENVELOPE_APPEND}, {"upsert", KS_ENVELOPE_UPSERT},
+						   {"debezium", KS_ENVELOPE_DEBEZIUM},
 						   {"change-event", KS_ENVELOPE_CHANGE_EVENT}, {"flat", KS_ENVELOPE_FLAT}),
-		.unsupported = NAMES("debezium"),
 	},
 	{
 		.name = "snapshot",
@@ -187,6 +186,44 @@ const KsOptionSpec ks_option_table[] = {
 			"A condition that a row must meet, limited as a publication's row filter is. In a keyed envelope, its columns must be in the replica identity.",
 		.type = &ks_text_option,
 		.offset = FIELD(filter),
+		.per_table = true,
+	},
+	{
+		.name = "decimal.handling.mode",
+		.summary = "For the debezium envelope: the form of numeric and money. double rounds.",
+		.type = &ks_enum_option,
+		.offset = FIELD(decimal_mode),
+		.default_value = "precise",
+		.per_table = true,
+		.choices = CHOICES({"precise", KS_DECIMAL_PRECISE}, {"string", KS_DECIMAL_STRING},
+						   {"double", KS_DECIMAL_DOUBLE}),
+	},
+	{
+		.name = "tombstones.on.delete",
+		.summary = "For the debezium envelope: whether a tombstone follows each delete.",
+		.type = &ks_boolean_option,
+		.offset = FIELD(tombstones_on_delete),
+		.default_value = "true",
+		.per_table = true,
+	},
+	{
+		.name = "skipped.operations",
+		.summary =
+			"For the debezium envelope: which of create, update, delete and truncate to leave out.",
+		.type = &ks_flags_option,
+		.offset = FIELD(skipped_operations),
+		.default_value = "t",
+		.per_table = true,
+		.choices = CHOICES({"c", 1 << KS_OP_INSERT}, {"u", 1 << KS_OP_UPDATE},
+						   {"d", 1 << KS_OP_DELETE}, {"t", 1 << KS_OP_TRUNCATE}, {"none", 0}),
+	},
+	{
+		.name = "schemas.enable",
+		.summary =
+			"For the debezium envelope: whether each key and value in JSON carries its schema.",
+		.type = &ks_boolean_option,
+		.offset = FIELD(embed_schemas),
+		.default_value = "false",
 		.per_table = true,
 	},
 	{

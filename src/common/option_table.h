@@ -22,18 +22,19 @@ typedef struct KsOptionType
 	void (*spell)(const KsOptionSpec *spec, const void *field, KsBuffer *out);
 } KsOptionType;
 
-extern const KsOptionType ks_text_option;		   /* const char *, not empty */
-extern const KsOptionType ks_boolean_option;	   /* bool */
-extern const KsOptionType ks_integer_option;	   /* int, from "min" to "max" */
-extern const KsOptionType ks_enum_option;		   /* int: the value of one of "choices" */
-extern const KsOptionType ks_keyword_option;	   /* const char *: the name of one of "choices" */
-extern const KsOptionType ks_column_option;		   /* const char *: one column's name, as it is */
-extern const KsOptionType ks_columns_option;	   /* KsNameList */
-extern const KsOptionType ks_brokers_option;	   /* const char * */
-extern const KsOptionType ks_urls_option;		   /* KsNameList, with no final slashes */
-extern const KsOptionType ks_user_info_option;	   /* const char * */
-extern const KsOptionType ks_token_option;		   /* const char * */
-extern const KsOptionType ks_topic_option;		   /* const char * */
+extern const KsOptionType ks_text_option;	   /* const char *, not empty */
+extern const KsOptionType ks_boolean_option;   /* bool */
+extern const KsOptionType ks_integer_option;   /* int, from "min" to "max" */
+extern const KsOptionType ks_enum_option;	   /* int: the value of one of "choices" */
+extern const KsOptionType ks_keyword_option;   /* const char *: the name of one of "choices" */
+extern const KsOptionType ks_flags_option;	   /* int: the bits of some "choices", or of "none" */
+extern const KsOptionType ks_column_option;	   /* const char *: one column's name, as it is */
+extern const KsOptionType ks_columns_option;   /* KsNameList */
+extern const KsOptionType ks_brokers_option;   /* const char * */
+extern const KsOptionType ks_urls_option;	   /* KsNameList, with no final slashes */
+extern const KsOptionType ks_user_info_option; /* const char * */
+extern const KsOptionType ks_token_option;	   /* const char * */
+extern const KsOptionType ks_topic_option;	   /* const char * */
 extern const KsOptionType ks_topic_pattern_option; /* const char * */
 
 /* Of choices with one value, the first is the canonical spelling.  A NULL name ends them. */
@@ -58,7 +59,6 @@ struct KsOptionSpec
 	int min;
 	int max;
 	const KsChoice *choices;
-	const char *const *unsupported; /* values that are known, but that this version lacks */
 };
 
 /* Ends with a NULL name. */

@@ -165,11 +165,6 @@ parse_choice(const KsOptionSpec *spec, const char *value, KsError *err)
 		return choice;
 
 	fail_value(spec, value, err);
-	for (const char *const *name = spec->unsupported; name != NULL && *name != NULL; name++)
-	{
-		if (is_word(value, *name))
-			ks_fail(err, KS_ERROR_INVALID, "%s \"%s\" is not supported", spec->name, *name);
-	}
 	ks_buffer_init(&valid);
 	ks_option_spell_choices(spec, &valid);
 	ks_detail(err, "Valid values are: %.*s.", (int) valid.length, valid.data);
@@ -318,6 +313,39 @@ spell_list(const KsOptionSpec *spec, const void *field, KsBuffer *out)
 }
 
 const KsOptionType ks_columns_option = {"list", parse_columns, spell_list};
+
+static bool
+parse_flags(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	char *word = ks_alloc(strlen(value) + 1);
+	const char *rest = value;
+	const KsChoice *choice;
+
+	*(int *) field = 0;
+	do
+	{
+		rest = read_item(rest, word);
+		choice = parse_choice(spec, rest != NULL ? word : "", err);
+		if (choice != NULL)
+			*(int *) field |= choice->value;
+	} while (choice != NULL && *rest++ == ',');
+	ks_free(word);
+	return choice != NULL;
+}
+
+static void
+spell_flags(const KsOptionSpec *spec, const void *field, KsBuffer *out)
+{
+	int flags = *(const int *) field;
+
+	for (const KsChoice *choice = spec->choices; choice->name != NULL; choice++)
+	{
+		if (choice->value == 0 ? flags == 0 : (flags & choice->value) != 0)
+			ks_name_list_append(out, choice->name);
+	}
+}
+
+const KsOptionType ks_flags_option = {"list", parse_flags, spell_flags};
 
 /* [protocol://]host[:port], with an IPv6 address in brackets. */
 static bool

@@ -72,6 +72,13 @@ typedef enum KsNumericFormat
 	KS_NUMERIC_AS_STRING,
 } KsNumericFormat;
 
+typedef enum KsDecimalMode
+{
+	KS_DECIMAL_PRECISE,
+	KS_DECIMAL_STRING,
+	KS_DECIMAL_DOUBLE,
+} KsDecimalMode;
+
 typedef enum KsEnvelopeId
 {
 	KS_ENVELOPE_APPEND,
@@ -164,6 +171,11 @@ typedef struct KsOptions
 	bool json_include_nulls;
 	KsTimestampFormat json_timestamp_format;
 	KsNumericFormat json_numeric_format;
+
+	/* For "debezium". */
+	KsDecimalMode decimal_mode;
+	bool tombstones_on_delete;
+	bool embed_schemas;
 
 	KsRegistryOptions registry;
 

@@ -10,7 +10,7 @@
 #include "common/alloc.h"
 
 /* Its numbers, and the lengths of its strings. */
-#define MIN_FIELD_BYTES (10 * sizeof(uint32_t) + 4 * sizeof(uint64_t))
+#define MIN_FIELD_BYTES (10 * sizeof(uint32_t) + 6 * sizeof(uint64_t))
 
 static void
 put_field(KsBuffer *out, const KsField *field)
@@ -29,6 +29,8 @@ put_field(KsBuffer *out, const KsField *field)
 	ks_put_u32(out, field->number);
 	ks_put_string(out, field->doc != NULL ? field->doc : "");
 	ks_put_u32(out, field->unsent);
+	ks_put_bytes(out, field->default_value);
+	ks_put_nullable_string(out, field->enum_labels);
 }
 
 static void
@@ -48,6 +50,8 @@ get_field(KsReader *in, KsField *field)
 	field->number = ks_get_u32(in);
 	field->doc = ks_get_string(in);
 	field->unsent = ks_get_bounded(in, 1);
+	field->default_value = ks_get_bytes(in);
+	field->enum_labels = ks_get_nullable_string(in);
 }
 
 void

@@ -72,6 +72,10 @@ typedef struct KsField
 	/* Its Protobuf field number: from 1, and never given to a sibling.  0 for elements. */
 	uint32_t number;
 	const char *doc; /* its comment; "" if it has none */
+
+	/* Only the "debezium" envelope has these. */
+	KsBytes default_value;	 /* as one value travels; no data if there is none */
+	const char *enum_labels; /* with commas between them; NULL if it is no enum */
 } KsField;
 
 typedef struct KsSchema

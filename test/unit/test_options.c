@@ -148,8 +148,8 @@ test_bad_values(void)
 	CHECK(refused("bootstrap.servers", "a:b") && refused("bootstrap.servers", "a:65536"));
 	CHECK(refused("bootstrap.servers", "a:1 b:2") && refused("bootstrap.servers", "[::1"));
 	CHECK(refused("bootstrap.servers", "me:hunter2@a:1") && !strstr(err.message, "hunter2"));
-	CHECK(refused("envelope", "Debezium") &&
-		  equal(err.message, "envelope \"debezium\" is not supported"));
+	CHECK(refused("skipped.operations", "r") && refused("skipped.operations", "c,") &&
+		  refused("skipped.operations", ""));
 }
 
 static void

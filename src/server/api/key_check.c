@@ -7,12 +7,14 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "nodes/value.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "server/api/key_check.h"
 #include "server/api/source.h"
@@ -113,10 +115,30 @@ check_logged(Oid leaf, const char *column, const char *user)
 		psprintf("%s REPLICA IDENTITY FULL;", command_for(leaf)));
 }
 
+/* Debezium sends such a table's rows with no key.  Only a whole old row can say which one went. */
+static KsProblem *
+check_keyless(Oid leaf)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(leaf));
+	bool is_full;
+
+	if (!HeapTupleIsValid(tuple))
+		return NULL;
+	is_full = ((Form_pg_class) GETSTRUCT(tuple))->relreplident == REPLICA_IDENTITY_FULL;
+	ReleaseSysCache(tuple);
+	if (is_full)
+		return NULL;
+	return ks_problem(
+		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, ks_source_name(leaf),
+		psprintf("table %s has no key", ks_source_name(leaf)),
+		"To send messages with no key, the debezium envelope needs whole old rows.",
+		psprintf("Add a primary key, or run %s REPLICA IDENTITY FULL;", command_for(leaf)));
+}
+
 static KsProblem *
 check_leaf(Oid leaf, const List *key_names, const List *filter_names)
 {
-	KsProblem *problem = check_immediate(leaf, key_names);
+	KsProblem *problem = key_names != NIL ? check_immediate(leaf, key_names) : check_keyless(leaf);
 
 	for (int i = 0; i < list_length(key_names) && problem == NULL; i++)
 		problem = check_logged(leaf, strVal(list_nth(key_names, i)), "key");
@@ -141,14 +163,15 @@ ks_key_check_some(Oid relid, const KsOptions *options, const List *leaves)
 
 	if (!ks_options_are_keyed(options) || get_rel_name(relid) == NULL)
 		return NULL;
-	if ((key_names = names_of(relid, key_attnums(relid, options))) == NIL)
+	key_names = names_of(relid, key_attnums(relid, options));
+	if (key_names == NIL && options->envelope != KS_ENVELOPE_DEBEZIUM)
 		return lacks_key(relid);
 
 	filter_names = options->filter ? ks_filter_columns(ks_string_from_utf8(options->filter)) : NIL;
 	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
 		return check_leaf(relid, key_names, filter_names);
 
-	problem = check_immediate(relid, key_names);
+	problem = key_names != NIL ? check_immediate(relid, key_names) : NULL;
 	for (int i = 0; i < list_length(leaves) && problem == NULL; i++)
 	{
 		if (is_partition_of(list_nth_oid(leaves, i), relid))

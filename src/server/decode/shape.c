@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 
 #include "server/compat.h"
+#include "server/decode/details.h"
 #include "server/decode/expression.h"
 #include "server/decode/filter.h"
 #include "server/decode/selection.h"
@@ -212,6 +213,8 @@ ks_shape_build(Relation source, const KsTableDef *table, uint32 schema_id)
 		if (!TupleDescAttr(attributes, i)->attisdropped)
 			add_column(shape, TupleDescAttr(attributes, i), &selection);
 	}
+	if (table->options.envelope == KS_ENVELOPE_DEBEZIUM)
+		ks_add_column_details(&shape->tree, attributes, &table->options);
 	prepare_virtual_columns(shape, source, attributes);
 	if (table->options.filter != NULL)
 		prepare_filter(shape, source, attributes);

@@ -16,8 +16,8 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/rls.h"
 #include "utils/syscache.h"
+#include "utils/rls.h"
 
 #include "server/compat.h"
 #include "server/decode/sources.h"
@@ -110,6 +110,13 @@ invalidate(Datum arg, Oid relid)
 	}
 }
 
+/* A schema may list an enum's labels, whose change invalidates no table. */
+static void
+invalidate_enum(Datum arg, int cache_id, uint32 hash)
+{
+	invalidate(arg, InvalidOid);
+}
+
 static HTAB *
 create_oid_table(const char *name, size_t entry_bytes)
 {
@@ -128,6 +135,7 @@ ks_sources_start(const KsSinkDef *sink, KsFeed *feed)
 	cache.sources = create_oid_table("kafka_sink tables", sizeof(Source));
 	cache.leaves = create_oid_table("kafka_sink relations", sizeof(Leaf));
 	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+	CacheRegisterSyscacheCallback(ENUMOID, invalidate_enum, (Datum) 0);
 }
 
 static void

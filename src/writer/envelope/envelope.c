@@ -9,6 +9,7 @@
 static const KsEnvelopeType *const types[KS_ENVELOPE_MAX + 1] = {
 	[KS_ENVELOPE_APPEND] = &ks_envelope_append,
 	[KS_ENVELOPE_UPSERT] = &ks_envelope_upsert,
+	[KS_ENVELOPE_DEBEZIUM] = &ks_envelope_debezium,
 	[KS_ENVELOPE_CHANGE_EVENT] = &ks_envelope_change_event,
 	[KS_ENVELOPE_FLAT] = &ks_envelope_flat,
 };

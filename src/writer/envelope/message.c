@@ -165,7 +165,8 @@ add_message(Job *job, const KsEvent *event, Address address)
 	if (!event->is_tombstone &&
 		!envelope->type->encode_value(envelope, event, job->out, &message->value, job->err))
 		return false;
-	return (!envelope->always_has_headers && event->after.nunavailable == 0) ||
+	return (!envelope->always_has_headers && event->after.nunavailable == 0 &&
+			event->other.columns == NULL) ||
 		   add_headers(envelope, event, job->out, message, job->err);
 }
 
@@ -185,6 +186,7 @@ add_delete(Job *job, KsEvent event, Address address)
 static bool
 add_changed_row(Job *job, KsEvent *event)
 {
+	const KsOptions *options = job->envelope->options;
 	Address old;
 	Address new;
 
@@ -197,8 +199,10 @@ add_changed_row(Job *job, KsEvent *event)
 	if (!is_same_address(job->out, old, new))
 	{
 		event->other = event->after;
-		if (!add_delete(job, *event, old))
+		if (ks_options_send(options, KS_OP_DELETE) && !add_delete(job, *event, old))
 			return false;
+		if (!ks_options_send(options, KS_OP_INSERT))
+			return true;
 		event->operation = KS_OP_INSERT;
 		event->number = NEW_KEY_NUMBER;
 		event->other = event->before;

@@ -98,6 +98,7 @@ typedef struct KsEnvelopeType
 
 extern const KsEnvelopeType ks_envelope_append;
 extern const KsEnvelopeType ks_envelope_upsert;
+extern const KsEnvelopeType ks_envelope_debezium;
 extern const KsEnvelopeType ks_envelope_change_event;
 extern const KsEnvelopeType ks_envelope_flat;
 

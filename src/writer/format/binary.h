@@ -77,21 +77,33 @@ ks_end_counted(KsBuffer *out, size_t start, uint64_t varint)
 }
 
 static inline void
-ks_append_float32(KsBuffer *out, const KsColumn *column, uint32_t row)
+ks_append_bits32(KsBuffer *out, const void *value)
 {
 	uint32_t bits;
 
-	memcpy(&bits, ks_column_bytes(column, row).data, sizeof(bits));
+	memcpy(&bits, value, sizeof(bits));
 	ks_buffer_append(out, &(uint32_t){htole32(bits)}, sizeof(bits));
+}
+
+static inline void
+ks_append_bits64(KsBuffer *out, const void *value)
+{
+	uint64_t bits;
+
+	memcpy(&bits, value, sizeof(bits));
+	ks_buffer_append(out, &(uint64_t){htole64(bits)}, sizeof(bits));
+}
+
+static inline void
+ks_append_float32(KsBuffer *out, const KsColumn *column, uint32_t row)
+{
+	ks_append_bits32(out, ks_column_bytes(column, row).data);
 }
 
 static inline void
 ks_append_float64(KsBuffer *out, const KsColumn *column, uint32_t row)
 {
-	uint64_t bits;
-
-	memcpy(&bits, ks_column_bytes(column, row).data, sizeof(bits));
-	ks_buffer_append(out, &(uint64_t){htole64(bits)}, sizeof(bits));
+	ks_append_bits64(out, ks_column_bytes(column, row).data);
 }
 
 /* A zero byte, and the schema's id. */

@@ -13,8 +13,11 @@
 
 #define MONEY_PRECISION 19
 
-/* Nine digits fit in a limb.  A negative scale adds to the precision; one limb is for the sign. */
-#define MAX_LIMBS ((MAX_DECLARED_PRECISION + TYPMOD_SCALE_SIGN) / 9 + 2)
+/* Of any stored number: its weight and its scale are of 16 bits. */
+#define MAX_DIGITS ((INT16_MAX + 1) * KS_NUMERIC_BASE_DIGITS + UINT16_MAX)
+
+/* Nine digits fit in a limb, and one limb is for the sign. */
+#define MAX_LIMBS (MAX_DIGITS / 9 + 2)
 
 static const unsigned powers_of_ten[] = {1, 10, 100, 1000, KS_NUMERIC_BASE};
 

@@ -29,7 +29,7 @@ typedef struct KsSmallDecimal
 	int64_t units;
 } KsSmallDecimal;
 
-/* These take a stored numeric and a type from ks_decimal_type().  They never round. */
+/* These take a stored numeric and a type: from ks_decimal_type(), or its own.  They never round. */
 extern KsValueFault ks_append_decimal(KsBuffer *out, KsBytes packed, KsDecimalType type);
 extern KsSmallDecimal ks_small_decimal(KsBytes packed, KsDecimalType type);
 

@@ -19,6 +19,11 @@ typedef enum KsValueFault
 	KS_VALUE_NULL_ELEMENT,
 	KS_VALUE_NULL, /* in a node that is required */
 	KS_VALUE_NO_SYMBOL,
+	KS_VALUE_INTERVAL_OUT_OF_RANGE,
+	KS_VALUE_DOUBLE_OUT_OF_RANGE,
+	KS_VALUE_BIT_LENGTH,
+	KS_VALUE_UNAVAILABLE,
+	KS_VALUE_MALFORMED,
 } KsValueFault;
 
 /* What a consumer needs from a registry in order to read a key or a value. */
@@ -75,7 +80,8 @@ extern const KsFormat *ks_format_by_id(KsFormatId id);
 extern KsEncoder *ks_encoder_open(const KsFormat *format, const KsTree *tree, KsError *err);
 extern void ks_encoder_close(KsEncoder *encoder);
 
-/* Returns false. */
+/* These return false. */
+extern bool ks_explain_fault(const char *column, KsValueFault fault, KsError *err);
 extern bool ks_encoder_explain(KsEncoder *encoder, KsValueFault fault, KsError *err);
 
 /*

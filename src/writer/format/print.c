@@ -183,15 +183,19 @@ date_of(int64_t since_2000_days)
 }
 
 static inline char *
-print_year_month_day(char *at, const Date *date)
+print_with_year(char *at, const Date *date, uint64_t year)
 {
-	uint64_t year = date->year > 0 ? date->year : 1 - date->year;
-
 	at = year < 10000 ? print_four(at, (uint32_t) year) : print_unsigned(at, year);
 	*at++ = '-';
 	at = print_two(at, date->month);
 	*at++ = '-';
 	return print_two(at, date->day);
+}
+
+static inline char *
+print_year_month_day(char *at, const Date *date)
+{
+	return print_with_year(at, date, date->year > 0 ? date->year : 1 - date->year);
 }
 
 static inline char *
@@ -256,6 +260,30 @@ ks_print_timestamp(char *at, int64_t since_2000_us, bool with_zone)
 	if (with_zone)
 		at = PRINT_LITERAL(at, "+00:00");
 	return print_era(at, &date);
+}
+
+char *
+ks_print_instant(char *at, int64_t since_2000_us, uint32_t digits)
+{
+	int64_t since_midnight_us;
+	uint32_t fraction;
+	Date date;
+
+	if (since_2000_us == INT64_MIN || since_2000_us == INT64_MAX)
+		return print_infinity(at, since_2000_us < 0);
+
+	date = date_of(divide_down(since_2000_us, KS_DAY_US, &since_midnight_us));
+	fraction = (uint32_t) (since_midnight_us % SECOND_US);
+	if (date.year < 0 || date.year > 9999)
+		*at++ = date.year < 0 ? '-' : '+';
+	at = print_with_year(at, &date, magnitude(date.year));
+	*at++ = 'T';
+	at = ks_print_time(at, since_midnight_us - fraction);
+	if (digits > 0)
+		*at++ = '.';
+	print_four(print_two(at, fraction / 10000), fraction % 10000);
+	at[digits] = 'Z';
+	return at + digits + 1;
 }
 
 /* May write up to three bytes beyond the end that it returns. */

@@ -17,6 +17,9 @@ extern char *ks_print_uuid(char *at, const uint8_t *bytes);
 extern char *ks_print_date(char *at, int32_t days);
 extern char *ks_print_timestamp(char *at, int64_t since_2000_us, bool with_zone);
 
+/* Not the server's, but ISO 8601 as Java has it: in UTC, with "digits" of a second, up to 6. */
+extern char *ks_print_instant(char *at, int64_t since_2000_us, uint32_t digits);
+
 /* "units" of 10 to the power of minus "scale", which is at most 18. */
 extern char *ks_print_scaled(char *at, int64_t units, uint32_t scale);
 

@@ -116,7 +116,9 @@ needs_own_message(const KsNode *node)
 static void
 put_type(Writer *writer, const KsNode *node, uint32_t number)
 {
-	if (needs_own_message(node))
+	if (node->encoding == KS_AS_RECORD)
+		put(writer, node->field.type_name);
+	else if (needs_own_message(node))
 		put_number(writer, KS_PROTOBUF_NESTED, number);
 	else if (node->field.kind == KS_KIND_ARRAY)
 		put(writer, ks_protobuf_lists[scalar_of(node + 1)]);
@@ -164,13 +166,29 @@ put_field(Writer *writer, const KsNode *member)
 	put(writer, ";\n");
 }
 
+/* Records of one name are alike. */
+static bool
+is_declared(const KsNode *parent, const KsNode *node)
+{
+	for (const KsNode *other = parent + 1; other < node; other += other->field.span)
+	{
+		if (other->encoding == KS_AS_RECORD &&
+			strcmp(other->field.type_name, node->field.type_name) == 0)
+			return true;
+	}
+	return false;
+}
+
 static void
 put_members(Writer *writer, const KsNode *parent)
 {
 	KS_FOR_MEMBERS(member, parent)
 		put_field(writer, member);
 	KS_FOR_MEMBERS(member, parent)
-		declare_type(writer, member, member->field.number);
+	{
+		if (member->encoding != KS_AS_RECORD || !is_declared(parent, member))
+			declare_type(writer, member, member->field.number);
+	}
 }
 
 static void

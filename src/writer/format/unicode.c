@@ -2,7 +2,7 @@
  * unicode.c
  *		Scans text eight bytes at a time, for as long as it needs no attention.
  *
- * Escapes are spelt as the server's to_json() spells them.
+ * Escapes are spelt as the server's to_json() spells them, or as Jackson does.
  */
 #include "writer/format/unicode.h"
 
@@ -104,22 +104,43 @@ skip_plain(KsBytes text, size_t at)
 }
 
 static void
-append_escape(KsBuffer *out, uint8_t byte)
+append_code_unit(KsBuffer *out, uint32_t unit, bool as_jackson)
+{
+	const char *hex = as_jackson ? "0123456789ABCDEF" : "0123456789abcdef";
+
+	ks_buffer_append_string(out, "\\u");
+	for (int shift = 12; shift >= 0; shift -= 4)
+		ks_buffer_append_char(out, hex[(unit >> shift) & 0xF]);
+}
+
+/* For a character of four bytes. */
+static void
+append_surrogates(KsBuffer *out, const char *bytes)
+{
+	uint32_t code = bytes[0] & 0x07;
+
+	for (int i = 1; i < 4; i++)
+		code = code << 6 | (bytes[i] & 0x3F);
+	append_code_unit(out, 0xD800 + ((code - 0x10000) >> 10), true);
+	append_code_unit(out, 0xDC00 + (code & 0x3FF), true);
+}
+
+static void
+append_escape(KsBuffer *out, uint8_t byte, bool as_jackson)
 {
 	static const char letters[0x80] = {
 		['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
 		['\n'] = 'n', ['\r'] = 'r',	 ['\t'] = 't',
 	};
-	static const char hex[] = "0123456789abcdef";
 
 	if (letters[byte] != '\0')
 		ks_buffer_append(out, (char[]){'\\', letters[byte]}, 2);
 	else
-		ks_buffer_append(out, (char[]){'\\', 'u', '0', '0', hex[byte >> 4], hex[byte & 0xF]}, 6);
+		append_code_unit(out, byte, as_jackson);
 }
 
 static __attribute__((noinline)) bool
-append_escaped(KsBuffer *out, KsBytes text)
+append_escaped(KsBuffer *out, KsBytes text, bool as_jackson)
 {
 	size_t copied = 0;
 
@@ -130,11 +151,14 @@ append_escaped(KsBuffer *out, KsBytes text)
 
 		if (bytes == 0)
 			return false;
-		if (bytes == 1)
+		if (bytes == 1 || (bytes == 4 && as_jackson))
 		{
 			ks_buffer_append(out, text.data + copied, at - copied);
-			append_escape(out, (uint8_t) text.data[at]);
-			copied = at + 1;
+			if (bytes == 1)
+				append_escape(out, (uint8_t) text.data[at], as_jackson);
+			else
+				append_surrogates(out, text.data + at);
+			copied = at + bytes;
 		}
 		at += bytes;
 	}
@@ -144,7 +168,7 @@ append_escaped(KsBuffer *out, KsBytes text)
 }
 
 /* Copy the text if no byte of it needs attention.  Otherwise what is at "target" means nothing. */
-static inline bool
+static inline __attribute__((always_inline)) bool
 copy_plain(char *target, KsBytes text)
 {
 	size_t last = text.length - sizeof(uint64_t);
@@ -169,14 +193,26 @@ copy_plain(char *target, KsBytes text)
 	return word_is_plain(ks_copy_word(target + last, text.data + last));
 }
 
-bool
-ks_append_json_string(KsBuffer *out, KsBytes text)
+static inline __attribute__((always_inline)) bool
+append_string(KsBuffer *out, KsBytes text, bool as_jackson)
 {
 	char *at = ks_buffer_reserve(out, text.length + 2);
 
 	if (!copy_plain(at + 1, text))
-		return append_escaped(out, text);
+		return append_escaped(out, text, as_jackson);
 	at[0] = at[text.length + 1] = '"';
 	out->length += text.length + 2;
 	return true;
+}
+
+bool
+ks_append_json_string(KsBuffer *out, KsBytes text)
+{
+	return append_string(out, text, false);
+}
+
+bool
+ks_append_jackson_string(KsBuffer *out, KsBytes text)
+{
+	return append_string(out, text, true);
 }

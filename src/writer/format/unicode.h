@@ -14,6 +14,9 @@ extern size_t ks_utf8_character_bytes(KsBytes text);
 extern bool ks_append_utf8(KsBuffer *out, KsBytes text);
 extern bool ks_append_json_string(KsBuffer *out, KsBytes text);
 
+/* As Kafka Connect's JSON library has it: hex in upper case, and escapes for all beyond U+FFFF. */
+extern bool ks_append_jackson_string(KsBuffer *out, KsBytes text);
+
 extern bool ks_is_utf8(KsBytes text);
 
 static inline uint64_t
