@@ -93,9 +93,10 @@ suite_regress() {
 	run_suite regress '^ok [0-9]|\.\.\. ok ' '^not ok [0-9]|\.\.\. FAILED' tools/regress.sh
 }
 
+# The tests mostly wait, so three at a time suit even two cores.
 suite_integration() {
 	run_suite integration '^\S+::.* PASSED|\] PASSED \S+::' '^(FAILED|ERROR) \S+\.py' \
-		"$VENV/bin/pytest" --verbose --color=no
+		"$VENV/bin/pytest" --verbose --color=no --numprocesses=3 --dist=loadfile
 }
 
 trap summarize EXIT

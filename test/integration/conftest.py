@@ -44,6 +44,17 @@ def pytest_runtest_makereport(item):
     return report
 
 
+def pytest_xdist_setupnodes(config):
+    """Parallel test processes share one broker."""
+    if not os.environ.get("KAFKA_SINK_TEST_BROKER"):
+        cleanup = ExitStack()
+        config.add_cleanup(cleanup.close)
+        directory = cleanup.enter_context(scratch_directory())
+        cluster = cleanup.enter_context(KafkaCluster(directory, heap_mb=1024))
+        cluster.start()
+        os.environ["KAFKA_SINK_TEST_BROKER"] = cluster.bootstrap
+
+
 @pytest.fixture(scope="session")
 def scratch():
     with scratch_directory() as directory:
