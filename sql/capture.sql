@@ -82,6 +82,8 @@ SELECT filter('id IN (SELECT 1)');
 SELECT filter('id > random()');
 SELECT filter('public.mine(id)');
 SELECT filter('current_user = email');
+SELECT filter($$id > 0 AND date '2000-01-01' < 'Today'$$);
+SELECT filter($$id > 0 AND 'now' > text 'a'$$);
 SELECT filter('id > 1 / 0');
 SELECT filter(repeat('NOT ', 100) || 'id > 0');
 SELECT filter(repeat(' ', 20000) || 'true');
@@ -118,6 +120,7 @@ INSERT INTO parted VALUES (1, 'eu', 'x');
 INSERT INTO parted_us VALUES ('y', 'us', 2);
 SELECT repair_after(statements) FROM unnest(ARRAY[
     'ALTER TABLE t ADD c int', 'ALTER TABLE t ADD c int DEFAULT 1', 'ALTER TABLE t ADD c serial',
+    'ALTER TABLE t DROP mood, ADD c int DEFAULT 1',
     'ALTER TABLE t ADD c one', 'ALTER TABLE t ADD c int GENERATED ALWAYS AS (id) STORED',
     'ALTER TABLE t ALTER email SET DEFAULT 1', 'ALTER TABLE t ALTER id TYPE bigint',
     'ALTER TABLE t ALTER hidden TYPE bigint', 'ALTER TABLE t RENAME id TO k',

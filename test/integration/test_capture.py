@@ -92,6 +92,48 @@ def test_after_a_rewrite_the_row_is_read_again(db, kafka, rewrite):
     assert not needs_repair(sink)
 
 
+def test_a_row_is_read_again_as_the_owner_of_its_table(db, kafka):
+    owner = db.create_role("owner")
+    db.sql(f"""
+        {LARGE};
+        CREATE FUNCTION as_owner() RETURNS int IMMUTABLE LANGUAGE plpgsql AS
+            $$BEGIN RETURN 0; END$$;
+        CREATE INDEX ON t ((n + as_owner()));
+        ALTER TABLE t OWNER TO {owner.role}, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+        INSERT INTO t VALUES (1, 0, '{DOC}')
+    """)
+    sink = paused(db.create_sink("t", UPSERT))
+    db.sql("UPDATE t SET n = 1")
+    db.sql("VACUUM FULL t")
+
+    # The planner runs the constant parts of an index's expression.
+    db.sql("""
+        CREATE OR REPLACE FUNCTION as_owner() RETURNS int IMMUTABLE LANGUAGE plpgsql AS
+            $$BEGIN RAISE LOG 'planned as %', current_user; RETURN 0; END$$
+    """)
+    sink.resume()
+    assert events(kafka, sink)[-1] == ("1", {"id": 1, "n": 1, "doc": DOC, "packed": None})
+    assert db.server.log.wait_for(r"planned as (\w+)")[1] == owner.role
+
+
+def test_reading_a_row_again_does_not_deadlock_with_a_migration(db, kafka):
+    db.sql(f"""
+        CREATE TABLE t (id int PRIMARY KEY, n int, doc text) PARTITION BY RANGE (id);
+        CREATE TABLE part PARTITION OF t DEFAULT;
+        ALTER TABLE part ALTER doc SET STORAGE EXTERNAL;
+        INSERT INTO t VALUES (1, 0, '{DOC}')
+    """)
+    sink = paused(db.create_sink("t", UPSERT))
+    db.sql("UPDATE t SET n = 1")
+    db.sql("VACUUM FULL t")
+    with db.connect() as migration, migration.transaction():
+        migration.execute("LOCK part")
+        sink.resume()
+        assert "timed out" in db.error("SELECT kafka_sink.flush('t', '2 s')").message_primary
+        migration.execute("LOCK t")
+    assert_mirrors(db, kafka, sink)
+
+
 def test_an_out_of_line_key_and_a_missing_default_are_in_the_old_row(db, kafka):
     db.sql(
         "CREATE TABLE t (id text PRIMARY KEY, n int); ALTER TABLE t ALTER id SET STORAGE EXTERNAL"

@@ -238,3 +238,20 @@ def test_postmaster_as_pid_1_is_never_restarted(new_postgres, kafka, silent_brok
         bystander.execute("SELECT FROM still_here")
     assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json("orders"))
     assert "terminating any other active server processes" not in server.log.text()
+
+
+def test_temporary_partitions_that_a_crash_left_can_be_dropped(new_postgres):
+    server = new_postgres()
+    db = server.create_database()
+    db.sql("""
+        CREATE TEMP TABLE t (id int) PARTITION BY RANGE (id);
+        CREATE TEMP TABLE part PARTITION OF t DEFAULT;
+        CHECKPOINT
+    """)
+    schema = db.value("SELECT pg_my_temp_schema()::regnamespace::text")
+    server.crash()
+
+    # Their files are gone. Autovacuum drops them likewise, and does nothing else until it has.
+    db = server.database(db.name)
+    assert db.value("SELECT count(*) FROM pg_class WHERE relname = 'part'") == 1
+    db.sql(f"DROP TABLE {schema}.t")

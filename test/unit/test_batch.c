@@ -341,7 +341,7 @@ static void
 a_schema_keeps_all_that_is_known_of_a_column(void)
 {
 	const KsField field = {KS_KIND_MONEY, 1,	"then", "now", "money", 790, -1, 3, 2, 4,
-						   true,		  true, 7,		"why", "0"};
+						   true,		  true, 7,		"why", {0},		NULL};
 	KsSchema *schema = fixture_schema(9, &field, 1);
 	const KsField *got = &schema->fields[0];
 

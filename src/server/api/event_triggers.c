@@ -353,6 +353,7 @@ follow_column_drop(const KsSinkDef *sink, const KsTableDef *table, const Dropped
 	}
 	ks_history_add(&sink->id, KS_HISTORY_DDL, "column \"%s\" of table %s was dropped",
 				   object->column, object->table);
+	ks_silent_change_follow_new_columns(sink, table);
 	(void) refresh_columns(sink, table);
 }
 

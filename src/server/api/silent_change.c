@@ -106,6 +106,16 @@ find_new_default(const KsTableDef *table)
 	return NULL;
 }
 
+void
+ks_silent_change_follow_new_columns(const KsSinkDef *sink, const KsTableDef *table)
+{
+	const char *cause;
+
+	if (ks_options_are_keyed(&table->options) && !ks_reshape_is_restored(sink) &&
+		(cause = if_it_has_rows(table, find_new_default(table))) != NULL)
+		ks_repair_note(&sink->id, table->relid, cause);
+}
+
 static const char *
 find_changed_column(const KsTableDef *table, const void *statement)
 {

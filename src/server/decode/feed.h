@@ -35,6 +35,9 @@ typedef struct KsFeed
 	/* Called now and then in a long transaction that ships nothing. */
 	void (*attend)(void);
 
+	/* Likewise, but sleep first, for this long at most. */
+	TimestampTz (*nap)(long timeout_ms);
+
 	/* Between source transactions: a transaction that sees the present, and may write. */
 	void (*begin_present)(void);
 	void (*end_present)(void);

@@ -18,6 +18,7 @@
 #include "parser/parse_expr.h"
 #include "parser/parser.h"
 #include "utils/builtins.h"
+#include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
 #include "server/compat.h"
@@ -26,7 +27,8 @@
 typedef struct Syntax
 {
 	Node *condition;
-	List *references; /* of ColumnRef */
+	List *references;  /* of ColumnRef */
+	List *clock_words; /* the locations of literals that, as times, would move with the clock */
 	int depth;
 } Syntax;
 
@@ -67,6 +69,18 @@ name_of(const ColumnRef *reference)
 }
 
 static bool
+has_clock_word(const A_Const *literal)
+{
+	const char *text;
+
+	if (literal->isnull || !IsA(&literal->val, String))
+		return false;
+	text = asc_tolower(literal->val.sval.sval, strlen(literal->val.sval.sval));
+	return strstr(text, "now") || strstr(text, "today") || strstr(text, "tomorrow") ||
+		   strstr(text, "yesterday");
+}
+
+static bool
 walk_syntax(Node *node, void *context)
 {
 	Syntax *syntax = context;
@@ -75,6 +89,8 @@ walk_syntax(Node *node, void *context)
 		return false;
 	if (IsA(node, SubLink))
 		refuse(ERRCODE_FEATURE_NOT_SUPPORTED, "A filter cannot have a subquery.");
+	if (IsA(node, A_Const) && has_clock_word((A_Const *) node))
+		syntax->clock_words = lappend_int(syntax->clock_words, ((A_Const *) node)->location);
 	if (IsA(node, ColumnRef))
 	{
 		const List *fields = castNode(ColumnRef, node)->fields;
@@ -255,10 +271,26 @@ has_user_operator(const Node *node)
 }
 
 static bool
-check_expression(Node *node, void *context)
+holds_times(Oid type)
+{
+	if (type_is_array(type))
+		return holds_times(get_element_type(type));
+	if (type_is_multirange(type))
+		return holds_times(get_multirange_range(type));
+	if (type_is_range(type))
+		return holds_times(get_range_subtype(type));
+	return TypeCategory(type) == TYPCATEGORY_DATETIME;
+}
+
+static bool
+check_expression(Node *node, void *clock_words)
 {
 	if (node == NULL)
 		return false;
+	if (IsA(node, Const) && list_member_int(clock_words, ((Const *) node)->location) &&
+		holds_times(exprType(node)))
+		refuse(ERRCODE_FEATURE_NOT_SUPPORTED,
+			   "A filter cannot use a time that moves, such as 'now' or 'today'.");
 	if (!IsA(node, List) &&
 		(!is_simple(node) || has_user_operator(node) || exprType(node) >= FirstNormalObjectId ||
 		 exprCollation(node) >= FirstNormalObjectId ||
@@ -267,13 +299,14 @@ check_expression(Node *node, void *context)
 		refuse(ERRCODE_FEATURE_NOT_SUPPORTED,
 			   "A filter can use only columns, constants, and types, collations, operators and "
 			   "immutable functions that are built in.");
-	return expression_tree_walker(node, check_expression, context);
+	return expression_tree_walker(node, check_expression, clock_words);
 }
 
 Expr *
 ks_filter_analyze(const char *text, TupleDesc attributes, const char *const *names)
 {
-	Node *condition = parse(text).condition;
+	Syntax syntax = parse(text);
+	Node *condition = syntax.condition;
 	ErrorContextCallback callback = error_context_for(text);
 	ParseState *state = make_parsestate(NULL);
 	Scope scope = {attributes, names};
@@ -288,6 +321,6 @@ ks_filter_analyze(const char *text, TupleDesc attributes, const char *const *nam
 	error_context_stack = callback.previous;
 	free_parsestate(state);
 
-	(void) check_expression(condition, NULL);
+	(void) check_expression(condition, syntax.clock_words);
 	return (Expr *) condition;
 }

@@ -12,6 +12,7 @@
 
 #include "access/heapam.h"
 #include "access/table.h"
+#include "catalog/pg_inherits.h"
 #include "executor/spi.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
@@ -23,12 +24,15 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "server/catalog/repair.h"
 #include "server/decode/follow_up.h"
 #include "server/decode/sources.h"
 #include "server/decode/wal.h"
+
+#define LOCK_RETRY_MS 20
 
 /* In the file, a Key is followed by a KeyColumn and a serialized datum for each of its columns. */
 typedef struct Key
@@ -219,6 +223,21 @@ feed_row(KsPluginState *state, Oid leaf_id, ItemPointer address)
 	table_close(leaf, NoLock);
 }
 
+/* Planning can run the table's own code, such as the constant parts of an index's expression. */
+static void
+run_as_table_owner(const Lookup *lookup, const Key *key)
+{
+	HeapTuple table = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(key->source));
+
+	SetUserIdAndSecContext(((Form_pg_class) GETSTRUCT(table))->relowner,
+						   SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION |
+							   SECURITY_NOFORCE_RLS);
+	if (SPI_execute_with_args(lookup->sql.data, key->ncolumns, lookup->types, lookup->values,
+							  lookup->nulls, true, 0) != SPI_OK_SELECT)
+		elog(ERROR, "could not run \"%s\"", lookup->sql.data);
+	ks_sources_become_owner();
+}
+
 static void
 feed_rows_of(KsPluginState *state, const Key *key)
 {
@@ -226,14 +245,12 @@ feed_rows_of(KsPluginState *state, const Key *key)
 	bool is_null;
 
 	SPI_connect();
-	LockRelationOid(key->source, AccessShareLock);
 	PushActiveSnapshot(GetLatestSnapshot());
 	lookup = read_lookup(key);
 	if (!lookup.is_possible)
 		note_repair(&state->sink_id, key->source, "a row could not be read again by its key");
-	else if (SPI_execute_with_args(lookup.sql.data, key->ncolumns, lookup.types, lookup.values,
-								   lookup.nulls, true, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not run \"%s\"", lookup.sql.data);
+	else
+		run_as_table_owner(&lookup, key);
 
 	for (uint64 i = 0; lookup.is_possible && i < SPI_processed; i++)
 	{
@@ -245,6 +262,34 @@ feed_rows_of(KsPluginState *state, const Key *key)
 	}
 	PopActiveSnapshot();
 	SPI_finish();
+}
+
+static bool
+try_lock_with_partitions(Oid relid)
+{
+	ListCell *cell;
+
+	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+		return false;
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+		return true;
+	foreach(cell, find_inheritance_children(relid, NoLock))
+	{
+		if (!try_lock_with_partitions(lfirst_oid(cell)))
+			return false;
+	}
+	return true;
+}
+
+/* To wait for one lock while holding another could deadlock with a migration, and fail it. */
+static void
+begin_with_locks(KsFeed *feed, Oid source)
+{
+	for (feed->begin_present(); !try_lock_with_partitions(source); feed->begin_present())
+	{
+		feed->end_present();
+		feed->nap(LOCK_RETRY_MS);
+	}
 }
 
 /*
@@ -261,7 +306,7 @@ feed_batch(KsPluginState *state, Key *key)
 	bool more;
 
 	feed->ship(KS_NO_DEADLINE);
-	feed->begin_present();
+	begin_with_locks(feed, source);
 
 	/* A commit is in the WAL a moment before snapshots see it. */
 	XactLockTableWait(state->transaction.xid, NULL, NULL, XLTW_None);

@@ -76,10 +76,12 @@ ks_scan_lock_leaves(Oid relid)
 	}
 }
 
+/* A temporary table is never a sink's, and a crash may have left it with no file. */
 static bool
 has_pages(Relation leaf)
 {
-	return RELKIND_HAS_STORAGE(leaf->rd_rel->relkind) && RelationGetNumberOfBlocks(leaf) > 0;
+	return RelationIsPermanent(leaf) && RELKIND_HAS_STORAGE(leaf->rd_rel->relkind) &&
+		   RelationGetNumberOfBlocks(leaf) > 0;
 }
 
 bool

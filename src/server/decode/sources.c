@@ -16,8 +16,8 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/syscache.h"
 #include "utils/rls.h"
+#include "utils/syscache.h"
 
 #include "server/compat.h"
 #include "server/decode/sources.h"

@@ -68,6 +68,7 @@ create_feed(KsFeed *feed)
 	feed->max_bytes = Min(MAX_BATCH_BYTES, (size_t) ks_queue_size_kb * 1024 / 8);
 	feed->ship = ks_epoch_ship;
 	feed->attend = attend;
+	feed->nap = ks_link_wait;
 	feed->begin_present = ks_worker_begin;
 	feed->end_present = end_present;
 	feed->refresh_tables = ks_tables_refresh;
