@@ -157,7 +157,11 @@ SELECT kafka_sink.remove_table('all', 'shop.a');
 ALTER TABLE shop.a ADD note text;
 SELECT members();
 SET client_min_messages = warning;
-DROP SCHEMA shop CASCADE;
+ALTER SCHEMA shop RENAME TO "The shop";
+CREATE TABLE "The shop".renamed (id int PRIMARY KEY);
+SELECT s.source, t.source FROM kafka_sink.sinks s JOIN kafka_sink.tables t USING (name)
+ WHERE t.source::text LIKE '%renamed';
+DROP SCHEMA "The shop" CASCADE;
 SELECT source FROM kafka_sink.sinks WHERE name = 'all';
 
 DROP EXTENSION kafka_sink CASCADE;

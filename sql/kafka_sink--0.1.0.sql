@@ -29,7 +29,7 @@ CREATE TABLE kafka_sink.sink_definition (
     options jsonb NOT NULL,
     paused boolean NOT NULL DEFAULT false,
     lc_monetary text NOT NULL,      -- fixes the scale of money
-    schemas regnamespace[] NOT NULL DEFAULT '{}',  -- sources written as "schema.*"
+    schemas name[] NOT NULL DEFAULT '{}',          -- of "schema.*"; pg_upgrade changes their OIDs
     excluded regclass[] NOT NULL DEFAULT '{}',     -- their tables that remove_table() took out
     created_table regclass,         -- made by CREATE SINK TABLE
     created_at timestamptz NOT NULL DEFAULT pg_catalog.now()
@@ -293,12 +293,14 @@ SELECT s.name, s.owner,
        s.paused, s.options, state.slot_name, s.created_at
   FROM kafka_sink.visible_sink s
   LEFT JOIN kafka_sink.sink_state state ON state.sink_id = s.id,
-       LATERAL (SELECT pg_catalog.string_agg(schema::text || '.*', ', ' ORDER BY schema::text)
+       LATERAL (SELECT pg_catalog.string_agg(pg_catalog.quote_ident(schema) || '.*', ', '
+                                             ORDER BY schema)
                   FROM pg_catalog.unnest(s.schemas) schema) whole (source),
        LATERAL (SELECT pg_catalog.string_agg(source::text, ', ' ORDER BY source::text)
                        FILTER (WHERE NOT EXISTS (
                            SELECT FROM pg_catalog.pg_class c
-                            WHERE c.oid = source AND c.relnamespace = ANY (s.schemas))) AS source,
+                             JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+                            WHERE c.oid = source AND n.nspname = ANY (s.schemas))) AS source,
                        CASE WHEN pg_catalog.count(DISTINCT topic) = 1
                             THEN pg_catalog.min(topic) END AS only_topic
                   FROM kafka_sink.table_definition

@@ -307,8 +307,14 @@ ks_sql_after_alter(PG_FUNCTION_ARGS)
 Datum
 ks_sql_after_reshape(PG_FUNCTION_ARGS)
 {
-	if (has_work(fcinfo))
-		ks_reshape_follow(ks_ddl_reach_of_command());
+	const RenameStmt *rename;
+
+	if (!has_work(fcinfo))
+		PG_RETURN_VOID();
+	rename = (const RenameStmt *) ((EventTriggerData *) fcinfo->context)->parsetree;
+	if (IsA(rename, RenameStmt) && rename->renameType == OBJECT_SCHEMA)
+		ks_edit_rename_schema(rename->subname, rename->newname);
+	ks_reshape_follow(ks_ddl_reach_of_command());
 	PG_RETURN_VOID();
 }
 

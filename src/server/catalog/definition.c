@@ -19,6 +19,7 @@
 #define DEFINITION_QUERY \
 	"SELECT s.*, t.source, t.topic, t.options AS table_options, t.column_names," \
 	"       t.numbering, t.default_key, t.turns, t.dropped, t.first_schema, t.first_name," \
+	"       ARRAY(SELECT oid FROM pg_namespace WHERE nspname = ANY (s.schemas)) AS schema_oids," \
 	"       EXISTS (SELECT FROM kafka_sink.table_definition WHERE sink_id = s.id OFFSET 1) AS several" \
 	"  FROM kafka_sink.sink_definition s" \
 	"  LEFT JOIN kafka_sink.table_definition t ON t.sink_id = s.id"
@@ -114,7 +115,7 @@ read_sink(void)
 	sink->own_options = DatumGetJsonbP(ks_catalog_datum(0, "options"));
 	ks_options_from_jsonb(&sink->option_list, sink->own_options);
 	parse_options(&sink->option_list, &sink->options);
-	sink->schemas = read_oids("schemas");
+	sink->schemas = read_oids("schema_oids");
 	sink->excluded = read_oids("excluded");
 	sink->has_several_tables = DatumGetBool(ks_catalog_datum(0, "several"));
 	return sink;

@@ -115,10 +115,11 @@ ks_edit_try_lock_sink(const pg_uuid_t *id)
 void
 ks_edit_set_schemas(const pg_uuid_t *id, const List *schemas, const List *excluded)
 {
-	ks_catalog_execute("UPDATE kafka_sink.sink_definition SET schemas = $2,"
+	ks_catalog_execute("UPDATE kafka_sink.sink_definition SET"
+					   "   schemas = ARRAY(SELECT nspname FROM pg_namespace WHERE oid = ANY ($2)),"
 					   "   excluded = ARRAY(SELECT oid FROM pg_class WHERE oid = ANY ($3))"
 					   " WHERE id = $1",
-					   KS_PARAMS(ks_uuid_param(id), ks_oids_param(REGNAMESPACEOID, schemas),
+					   KS_PARAMS(ks_uuid_param(id), ks_oids_param(OIDOID, schemas),
 								 ks_oids_param(OIDOID, excluded)));
 }
 
@@ -127,9 +128,18 @@ ks_edit_forget_dropped_schemas(void)
 {
 	ks_catalog_execute(
 		"UPDATE kafka_sink.sink_definition"
-		"   SET schemas = ARRAY(SELECT oid FROM pg_namespace WHERE oid = ANY (schemas))"
-		" WHERE NOT schemas <@ ARRAY(SELECT oid::regnamespace FROM pg_namespace)",
+		"   SET schemas = ARRAY(SELECT nspname FROM pg_namespace WHERE nspname = ANY (schemas))"
+		" WHERE NOT schemas <@ ARRAY(SELECT nspname FROM pg_namespace)",
 		NULL);
+}
+
+void
+ks_edit_rename_schema(const char *from, const char *to)
+{
+	ks_catalog_execute("UPDATE kafka_sink.sink_definition"
+					   "   SET schemas = array_replace(schemas, $1::name, $2::name)"
+					   " WHERE $1::name = ANY (schemas)",
+					   KS_PARAMS(ks_text_param(from), ks_text_param(to)));
 }
 
 void

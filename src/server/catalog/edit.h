@@ -24,6 +24,7 @@ extern bool ks_edit_try_lock_sink(const pg_uuid_t *id);
 
 extern void ks_edit_set_schemas(const pg_uuid_t *id, const List *schemas, const List *excluded);
 extern void ks_edit_forget_dropped_schemas(void);
+extern void ks_edit_rename_schema(const char *from, const char *to);
 extern void ks_edit_set_options(const pg_uuid_t *id, const KsOptionList *options);
 extern void ks_edit_set_paused(const pg_uuid_t *id, bool paused);
 extern void ks_edit_set_created_table(const pg_uuid_t *id, Oid relid);

@@ -59,7 +59,8 @@ List *
 ks_search_by_schema(Oid schema, const List *relids)
 {
 	return load_sinks("SELECT id FROM kafka_sink.sink_definition"
-					  " WHERE $1::regnamespace = ANY (schemas) ORDER BY name",
+					  " WHERE (SELECT nspname FROM pg_namespace WHERE oid = $1) = ANY (schemas)"
+					  " ORDER BY name",
 					  KS_PARAMS(ks_oid_param(schema)), relids);
 }
 

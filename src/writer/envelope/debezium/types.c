@@ -366,9 +366,9 @@ ks_debezium_add_column(KsConnectTree *tree, const KsSchema *schema, const KsOpti
 
 	node->is_never_null = field->not_null && (!as_text || tree->is_key);
 
-	/* Debezium's schema has these two as optional, whatever their column says. */
-	node->optional = !node->is_never_null || node->convert == ks_convert_line ||
-					 node->convert == ks_convert_circle;
+	/* Debezium's schema has these as optional, whatever their column says. */
+	node->optional = !node->is_never_null || node->name == geometry->name ||
+					 node->convert == ks_convert_line || node->convert == ks_convert_circle;
 	if (tree->is_key)
 		node->number = 0;
 	set_default(tree, node);
