@@ -190,12 +190,26 @@ class Debezium:
 
         wait_for(confirmed, self._describe(f"to confirm {lsn}"), timeout_s=_TIMEOUT_S)
 
+    def stop(self) -> None:
+        """Return once the task has shut down, and so can send no more. The slot stays."""
+        self.worker.request("PUT", f"/connectors/{self.name}/stop")
+
+        def stopped() -> bool:
+            status = self.worker.request("GET", f"/connectors/{self.name}/status")
+            return status["connector"]["state"] == "STOPPED" and not status["tasks"]
+
+        wait_for(stopped, self._describe("to stop"), timeout_s=_TIMEOUT_S)
+        self._wait_until_slot_is_free()
+
     def delete(self) -> None:
         """Stop the connector, and drop its slot."""
         self.worker.request("DELETE", f"/connectors/{self.name}")
+        self._wait_until_slot_is_free()
+        self.database.sql("SELECT pg_drop_replication_slot(%s)", [self.slot_name])
+
+    def _wait_until_slot_is_free(self) -> None:
         idle = "SELECT NOT active FROM pg_replication_slots WHERE slot_name = %s"
         wait_for(lambda: self.database.value(idle, [self.slot_name]), self._describe("to stop"))
-        self.database.sql("SELECT pg_drop_replication_slot(%s)", [self.slot_name])
 
     def _describe(self, what: str) -> str:
         return f"Debezium {what}; its log is {self.worker.log}"
