@@ -1,6 +1,6 @@
 # Goals that install what they need first, and so work on a machine with no PostgreSQL.
 
-.PHONY: demo demo-shell test lint format bench bench-soak torture torture-avro broker fuzz
+.PHONY: demo demo-shell test lint format bench bench-soak bench-peers torture torture-avro broker fuzz
 
 export PG_CONFIG KAFKA
 
@@ -33,6 +33,11 @@ bench:
 bench-soak:
 	@tools/install-deps.sh bench
 	@$(RIG_PYTHON) test/bench/soak.py $(BENCH_ARGS)
+
+# Beside Debezium, wal2json and decoding alone. BENCH_ARGS=--help lists the settings.
+bench-peers:
+	@tools/install-deps.sh bench
+	@$(RIG_PYTHON) -m bench.peers $(BENCH_ARGS)
 
 # Faults under load, then a check of every row. TORTURE_ARGS=--help lists the settings.
 torture:
