@@ -1,6 +1,6 @@
 # Goals that install what they need first, and so work on a machine with no PostgreSQL.
 
-.PHONY: demo demo-shell test lint format bench bench-soak bench-peers torture torture-avro broker fuzz
+.PHONY: demo demo-shell test lint format bench bench-soak bench-peers torture torture-avro torture-dead-letters broker fuzz
 
 export PG_CONFIG KAFKA
 
@@ -48,6 +48,11 @@ torture:
 torture-avro:
 	@tools/install-deps.sh test
 	@$(RIG_PYTHON) -m torture.avro $(TORTURE_ARGS)
+
+# And with one row in a hundred bad.
+torture-dead-letters:
+	@tools/install-deps.sh test
+	@$(RIG_PYTHON) -m torture.dead_letters $(TORTURE_ARGS)
 
 # A broker in the foreground, for many runs of pytest to share.
 broker:

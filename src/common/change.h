@@ -53,4 +53,28 @@ typedef struct KsChange
 	uint8_t old_is_partial;
 } KsChange;
 
+/* Names a change.  Places are ordered within the stream and within the scans, which come last. */
+typedef struct KsPlace
+{
+	uint64_t source; /* a commit LSN, or a scan's number with KS_PLACE_IS_SCAN */
+	uint64_t ordinal;
+} KsPlace;
+
+#define KS_PLACE_IS_SCAN (UINT64_C(1) << 62)
+
+static inline KsPlace
+ks_place_of(const KsTransaction *transaction, const KsChange *change)
+{
+	return (KsPlace){transaction->scan_number != 0 ? KS_PLACE_IS_SCAN | transaction->scan_number
+												   : transaction->commit_lsn,
+					 change->ordinal};
+}
+
+static inline int
+ks_place_compare(KsPlace a, KsPlace b)
+{
+	return a.source != b.source ? (a.source > b.source) - (a.source < b.source)
+								: (a.ordinal > b.ordinal) - (a.ordinal < b.ordinal);
+}
+
 #endif

@@ -19,8 +19,9 @@ typedef enum KsErrorKind
 	KS_ERROR_FENCED,	 /* the producer was fenced, by a rival or by a timeout */
 	KS_ERROR_PERMANENT,	 /* needs a person: the sink fails */
 	KS_ERROR_BAD_RECORD, /* one record cannot be sent as it is */
-	KS_ERROR_INVALID,	 /* a bad option, or malformed input */
-	KS_ERROR_FORBIDDEN,	 /* an option that this role may not set */
+	KS_ERROR_UNFIT, /* likewise, though it can be encoded: it breaks a rule of Kafka or the sink */
+	KS_ERROR_INVALID,	/* a bad option, or malformed input */
+	KS_ERROR_FORBIDDEN, /* an option that this role may not set */
 } KsErrorKind;
 
 #define KS_ERROR_KIND_MAX KS_ERROR_FORBIDDEN

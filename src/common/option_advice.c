@@ -23,14 +23,6 @@ typedef struct Advice
 
 static const char *const unsupported[] = {
 	"server",
-	"topic.column",
-	"headers.column",
-	"timestamp.column",
-	"emit.roles",
-	"topics.allowed",
-	"schema.changes.topic",
-	"on.error",
-	"dlq.*",
 	NULL,
 };
 

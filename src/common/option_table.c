@@ -34,7 +34,7 @@ const KsOptionSpec ks_option_table[] = {
 	{
 		.name = "topic",
 		.summary =
-			"Topic for a table's rows. May hold {database}, {schema} and {table}, which are filled in once: renaming a table does not move its topic. The default depends on the envelope.",
+			"Topic for a table's rows. May hold {database}, {schema} and {table}, which are filled in once: renaming a table does not move its topic. With topic.column it holds {topic} too. The default depends on the envelope.",
 		.type = &ks_topic_pattern_option,
 		.offset = FIELD(topic),
 		.per_table = true,
@@ -265,6 +265,49 @@ const KsOptionSpec ks_option_table[] = {
 		.per_table = true,
 	},
 	{
+		.name = "topic.column",
+		.summary = "Column that holds each row's topic, or the {topic} in it.",
+		.type = &ks_column_option,
+		.offset = FIELD(topic_column),
+		.per_table = true,
+	},
+	{
+		.name = "topic.partitions.column",
+		.summary =
+			"Integer column that holds the partitions with which a topic that topic.column names is created.",
+		.type = &ks_column_option,
+		.offset = FIELD(topic_partitions_column),
+		.per_table = true,
+	},
+	{
+		.name = "headers.column",
+		.summary = "Column that holds a message's headers: json, jsonb or bytea.",
+		.type = &ks_column_option,
+		.offset = FIELD(headers_column),
+		.per_table = true,
+	},
+	{
+		.name = "timestamp.column",
+		.summary =
+			"Column that holds a message's timestamp: a timestamptz, a timestamp in UTC, or a bigint of milliseconds. A null leaves the commit time.",
+		.type = &ks_column_option,
+		.offset = FIELD(timestamp_column),
+		.per_table = true,
+	},
+	{
+		.name = "topics.allowed",
+		.summary =
+			"Patterns, with * for any text, one of which a topic from topic.column or emit must match. The default allows any.",
+		.type = &ks_topic_globs_option,
+		.offset = FIELD(allowed_topics),
+	},
+	{
+		.name = "emit.roles",
+		.summary = "Roles, beside the owner's, whose members may call emit and commit_offsets.",
+		.type = &ks_names_option,
+		.offset = FIELD(emit_roles),
+	},
+	{
 		.name = "headers.metadata",
 		.summary =
 			"Whether messages have the headers __event_id, __table, __op, __xid and __epoch.",
@@ -385,6 +428,34 @@ const KsOptionSpec ks_option_table[] = {
 		.default_value = "https",
 		.choices = CHOICES({"https", true}, {"none", false}),
 		.connects = true,
+	},
+	{
+		.name = "schema.changes.topic",
+		.summary = "Topic that gets a message for each change to a table's columns or indexes.",
+		.type = &ks_topic_option,
+		.offset = FIELD(schema_changes_topic),
+	},
+	{
+		.name = "on.error",
+		.summary =
+			"What a record that cannot be sent does. The default is dead-letter with dlq.topic, and else stop.",
+		.type = &ks_enum_option,
+		.offset = FIELD(on_error),
+		.choices = CHOICES({"stop", KS_ON_ERROR_STOP}, {"dead-letter", KS_ON_ERROR_DEAD_LETTER}),
+	},
+	{
+		.name = "dlq.topic",
+		.summary = "Topic for dead letters, which kafka_sink.dead_letters holds too.",
+		.type = &ks_topic_option,
+		.offset = FIELD(dlq_topic),
+	},
+	{
+		.name = "dlq.format",
+		.summary = "Whether a dead letter in that topic is the original message or a DLQRecord.",
+		.type = &ks_enum_option,
+		.offset = FIELD(dlq_format),
+		.default_value = "original",
+		.choices = CHOICES({"original", KS_DLQ_ORIGINAL}, {"record", KS_DLQ_RECORD}),
 	},
 	{
 		.name = "delivery.guarantee",

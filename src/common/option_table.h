@@ -22,19 +22,21 @@ typedef struct KsOptionType
 	void (*spell)(const KsOptionSpec *spec, const void *field, KsBuffer *out);
 } KsOptionType;
 
-extern const KsOptionType ks_text_option;	   /* const char *, not empty */
-extern const KsOptionType ks_boolean_option;   /* bool */
-extern const KsOptionType ks_integer_option;   /* int, from "min" to "max" */
-extern const KsOptionType ks_enum_option;	   /* int: the value of one of "choices" */
-extern const KsOptionType ks_keyword_option;   /* const char *: the name of one of "choices" */
-extern const KsOptionType ks_flags_option;	   /* int: the bits of some "choices", or of "none" */
-extern const KsOptionType ks_column_option;	   /* const char *: one column's name, as it is */
-extern const KsOptionType ks_columns_option;   /* KsNameList */
-extern const KsOptionType ks_brokers_option;   /* const char * */
-extern const KsOptionType ks_urls_option;	   /* KsNameList, with no final slashes */
-extern const KsOptionType ks_user_info_option; /* const char * */
-extern const KsOptionType ks_token_option;	   /* const char * */
-extern const KsOptionType ks_topic_option;	   /* const char * */
+extern const KsOptionType ks_text_option;		 /* const char *, not empty */
+extern const KsOptionType ks_boolean_option;	 /* bool */
+extern const KsOptionType ks_integer_option;	 /* int, from "min" to "max" */
+extern const KsOptionType ks_enum_option;		 /* int: the value of one of "choices" */
+extern const KsOptionType ks_keyword_option;	 /* const char *: the name of one of "choices" */
+extern const KsOptionType ks_flags_option;		 /* int: the bits of some "choices", or of "none" */
+extern const KsOptionType ks_column_option;		 /* const char *: one column's name, as it is */
+extern const KsOptionType ks_columns_option;	 /* KsNameList */
+extern const KsOptionType ks_names_option;		 /* KsNameList */
+extern const KsOptionType ks_topic_globs_option; /* KsNameList */
+extern const KsOptionType ks_brokers_option;	 /* const char * */
+extern const KsOptionType ks_urls_option;		 /* KsNameList, with no final slashes */
+extern const KsOptionType ks_user_info_option;	 /* const char * */
+extern const KsOptionType ks_token_option;		 /* const char * */
+extern const KsOptionType ks_topic_option;		 /* const char * */
 extern const KsOptionType ks_topic_pattern_option; /* const char * */
 
 /* Of choices with one value, the first is the canonical spelling.  A NULL name ends them. */
@@ -75,6 +77,9 @@ extern KsNameList ks_option_columns(const KsOptionSpec *spec, const KsOptions *o
 
 /* The part of ks_options_check() that is about formats and columns. */
 extern bool ks_options_check_format(const KsOptions *options, KsError *err);
+
+/* And the part that is about outboxes and dead letters. */
+extern bool ks_options_check_outbox(const KsOptions *options, KsError *err);
 
 /* Append the canonical choices, separated by commas. */
 extern void ks_option_spell_choices(const KsOptionSpec *spec, KsBuffer *out);

@@ -282,22 +282,30 @@ allocate_list(KsNameList *list, const char *value)
 }
 
 static bool
-parse_columns(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+parse_names(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
 {
 	KsNameList *list = field;
 	const char *rest = value;
 	char *name = allocate_list(list, value);
+	bool is_columns = spec->type == &ks_columns_option;
 
 	do
 	{
 		rest = read_item(rest, name);
 		if (rest == NULL)
-			return fail_because(spec, value, "Expected column names separated by commas.", err);
+			return fail_because(spec, value,
+								is_columns ? "Expected column names separated by commas."
+										   : "Expected names separated by commas.",
+								err);
 		if (ks_name_list_has(list, name))
-			return fail_because(spec, value, "A column is named twice.", err);
+			return fail_because(spec, value,
+								is_columns ? "A column is named twice." : "A name is there twice.",
+								err);
 		list->names[list->count++] = name;
 		if (list->count > MAX_COLUMNS)
-			return fail_because(spec, value, "No table has so many columns.", err);
+			return fail_because(
+				spec, value, is_columns ? "No table has so many columns." : "The list is too long.",
+				err);
 		name += strlen(name) + 1;
 	} while (*rest++ == ',');
 	return true;
@@ -312,7 +320,27 @@ spell_list(const KsOptionSpec *spec, const void *field, KsBuffer *out)
 		ks_name_list_append(out, list->names[i]);
 }
 
-const KsOptionType ks_columns_option = {"list", parse_columns, spell_list};
+const KsOptionType ks_columns_option = {"list", parse_names, spell_list};
+const KsOptionType ks_names_option = {"list", parse_names, spell_list};
+
+static bool
+parse_topic_globs(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	const KsNameList *list = field;
+
+	if (!parse_names(spec, value, field, err))
+		return false;
+	for (int i = 0; i < list->count; i++)
+	{
+		if (!ks_topic_is_glob(list->names[i]))
+			return fail_because(spec, value,
+								"A pattern is a topic's name, in which \"*\" stands for any text.",
+								err);
+	}
+	return true;
+}
+
+const KsOptionType ks_topic_globs_option = {"list", parse_topic_globs, spell_list};
 
 static bool
 parse_flags(const KsOptionSpec *spec, const char *value, void *field, KsError *err)

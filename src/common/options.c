@@ -10,6 +10,7 @@
 #include "common/alloc.h"
 #include "common/option_table.h"
 #include "common/properties.h"
+#include "common/topic_name.h"
 
 static void *
 field_of(KsOptions *options, const KsOptionSpec *spec)
@@ -68,7 +69,8 @@ ks_options_free(KsOptions *options)
 	{
 		KsNameList *list = field_of(options, spec);
 
-		if (spec->type != &ks_columns_option && spec->type != &ks_urls_option)
+		if (spec->type != &ks_columns_option && spec->type != &ks_names_option &&
+			spec->type != &ks_topic_globs_option && spec->type != &ks_urls_option)
 			continue;
 		ks_free(list->names);
 		*list = (KsNameList){0};
@@ -100,6 +102,8 @@ ks_options_topic(const KsOptions *options)
 {
 	if (options->topic != NULL)
 		return options->topic;
+	if (options->topic_column != NULL)
+		return KS_TOPIC_PLACEHOLDER;
 	return options->envelope == KS_ENVELOPE_CHANGE_EVENT || options->envelope == KS_ENVELOPE_FLAT
 			   ? "cdc-events-{table}"
 			   : "{schema}.{table}";
@@ -215,7 +219,7 @@ ks_options_check(const KsOptions *options, KsError *err)
 		return ks_hint(err, "Give the address of a broker, such as \"localhost:9092\".");
 	}
 	return check_partitioner(options, err) && ks_options_check_format(options, err) &&
-		   check_registry(&options->registry, err) &&
+		   ks_options_check_outbox(options, err) && check_registry(&options->registry, err) &&
 		   check_less("linger.ms", options->linger_ms, "delivery.timeout.ms",
 					  options->delivery_timeout_ms, err) &&
 		   (options->guarantee != KS_EXACTLY_ONCE || check_exactly_once(options, err));

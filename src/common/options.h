@@ -86,9 +86,13 @@ typedef enum KsEnvelopeId
 	KS_ENVELOPE_DEBEZIUM,
 	KS_ENVELOPE_CHANGE_EVENT,
 	KS_ENVELOPE_FLAT,
+
+	/* No option chooses these. */
+	KS_ENVELOPE_SCHEMA_CHANGE,
+	KS_ENVELOPE_DLQ_RECORD,
 } KsEnvelopeId;
 
-#define KS_ENVELOPE_MAX KS_ENVELOPE_FLAT
+#define KS_ENVELOPE_MAX KS_ENVELOPE_DLQ_RECORD
 
 typedef enum KsSnapshotMode
 {
@@ -109,6 +113,19 @@ typedef enum KsGuarantee
 	KS_AT_LEAST_ONCE,
 	KS_EXACTLY_ONCE,
 } KsGuarantee;
+
+typedef enum KsOnError
+{
+	KS_ON_ERROR_UNSET,
+	KS_ON_ERROR_STOP,
+	KS_ON_ERROR_DEAD_LETTER,
+} KsOnError;
+
+typedef enum KsDlqFormat
+{
+	KS_DLQ_ORIGINAL,
+	KS_DLQ_RECORD,
+} KsDlqFormat;
 
 typedef enum KsSubjectStrategy
 {
@@ -172,12 +189,25 @@ typedef struct KsOptions
 	KsTimestampFormat json_timestamp_format;
 	KsNumericFormat json_numeric_format;
 
+	/* For an outbox. */
+	const char *topic_column;
+	const char *topic_partitions_column;
+	const char *headers_column;
+	const char *timestamp_column;
+	KsNameList allowed_topics; /* any, if none is listed */
+	KsNameList emit_roles;
+
+	KsOnError on_error; /* see ks_options_make_dead_letters() */
+	const char *dlq_topic;
+	KsDlqFormat dlq_format;
+
 	/* For "debezium". */
 	KsDecimalMode decimal_mode;
 	bool tombstones_on_delete;
 	bool embed_schemas;
 
 	KsRegistryOptions registry;
+	const char *schema_changes_topic;
 
 	KsGuarantee guarantee;
 	int epoch_interval_ms;
@@ -216,6 +246,26 @@ ks_options_send_bare_rows(const KsOptions *options)
 {
 	return options->envelope == KS_ENVELOPE_APPEND || options->envelope == KS_ENVELOPE_UPSERT;
 }
+
+static inline bool
+ks_options_make_dead_letters(const KsOptions *options)
+{
+	return options->on_error != KS_ON_ERROR_UNSET ? options->on_error == KS_ON_ERROR_DEAD_LETTER
+												  : options->dlq_topic != NULL;
+}
+
+/* Does an option other than "value.column" and the filter read this column? */
+extern bool ks_options_route_by(const KsOptions *options, const char *column);
+
+/* A sentence that says why a row or emit() may not choose this topic, or NULL if it may. */
+extern const char *ks_options_refuse_topic(const KsOptions *options, const char *topic);
+
+/* The largest message that emit() takes: it cannot ask the broker. */
+extern int64_t ks_options_emit_limit_bytes(const KsOptions *options);
+
+/* For a topic of the sink's own, such as the audit log.  Borrows from "sink"; is not to be freed.
+ */
+extern KsOptions ks_options_for_own_topic(const KsOptions *sink, KsEnvelopeId envelope);
 
 /* Does the envelope make messages of this operation?  Only those reach the writer. */
 extern bool ks_options_send(const KsOptions *options, KsOperation operation);

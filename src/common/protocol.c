@@ -13,6 +13,7 @@ ks_encode_configure(KsBuffer *out, const KsConfigure *message)
 	ks_put_string(out, message->sink_name);
 	ks_put_string(out, message->sink_literal);
 	ks_put_option_list(out, &message->options);
+	ks_put_nullable_string(out, message->directory);
 }
 
 bool
@@ -23,6 +24,7 @@ ks_decode_configure(KsBytes payload, KsConfigure *message)
 	message->sink_name = ks_get_string(&in);
 	message->sink_literal = ks_get_string(&in);
 	message->options = ks_get_option_list(&in);
+	message->directory = ks_get_nullable_string(&in);
 	if (ks_reader_done(&in))
 		return true;
 	ks_option_list_free(&message->options);
@@ -53,6 +55,7 @@ ks_encode_epoch_done(KsBuffer *out, const KsEpochDone *message)
 	ks_put_u64(out, message->records);
 	ks_put_u64(out, message->bytes);
 	ks_put_u64(out, message->commit_us);
+	ks_put_u64(out, message->letters);
 }
 
 bool
@@ -64,6 +67,7 @@ ks_decode_epoch_done(KsBytes payload, KsEpochDone *message)
 	message->records = ks_get_u64(&in);
 	message->bytes = ks_get_u64(&in);
 	message->commit_us = ks_get_u64(&in);
+	message->letters = ks_get_u64(&in);
 	return ks_reader_done(&in);
 }
 
@@ -258,4 +262,76 @@ ks_decode_finding(KsBytes payload, KsFinding *message)
 	message->problem = ks_get_string(&in);
 	message->fix = ks_get_string(&in);
 	return ks_reader_done(&in);
+}
+
+void
+ks_encode_watch(KsBuffer *out, const KsWatch *message)
+{
+	ks_put_string(out, message->topic);
+	ks_put_u64(out, message->number);
+}
+
+bool
+ks_decode_watch(KsBytes payload, KsWatch *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->topic = ks_get_string(&in);
+	message->number = ks_get_u64(&in);
+	return ks_reader_done(&in);
+}
+
+void
+ks_encode_bad_event(KsBuffer *out, const KsBadEvent *message)
+{
+	ks_put_u64(out, message->first.source);
+	ks_put_u64(out, message->first.ordinal);
+	ks_put_u64(out, message->last.source);
+	ks_put_u64(out, message->last.ordinal);
+	ks_put_string(out, message->topic);
+	ks_put_string(out, message->event_id);
+	ks_put_u32(out, message->rejection);
+	ks_put_u32(out, message->is_skipped);
+}
+
+bool
+ks_decode_bad_event(KsBytes payload, KsBadEvent *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->first.source = ks_get_u64(&in);
+	message->first.ordinal = ks_get_u64(&in);
+	message->last.source = ks_get_u64(&in);
+	message->last.ordinal = ks_get_u64(&in);
+	message->topic = ks_get_string(&in);
+	message->event_id = ks_get_string(&in);
+	message->rejection = (int32_t) ks_get_bounded(&in, INT16_MAX);
+	message->is_skipped = ks_get_bounded(&in, 1);
+	return ks_reader_done(&in);
+}
+
+void
+ks_put_digest(KsBuffer *out, const KsDigest *digest)
+{
+	ks_put_bytes(out, digest->key);
+	ks_put_u64(out, digest->value);
+	ks_put_u64(out, digest->position);
+	ks_put_u64(out, digest->timestamp_ms);
+	ks_put_u32(out, digest->partition);
+	ks_put_u32(out, digest->is_recent);
+}
+
+KsDigest
+ks_get_digest(KsReader *in)
+{
+	KsDigest digest;
+
+	digest.key = ks_get_bytes(in);
+	digest.value = ks_get_u64(in);
+	digest.position = ks_get_u64(in);
+	digest.timestamp_ms = (int64_t) ks_get_u64(in);
+	digest.partition = ks_get_bounded(in, INT32_MAX);
+	digest.is_recent = ks_get_bounded(in, 1);
+	in->failed |= digest.key.data == NULL;
+	return digest;
 }

@@ -21,7 +21,7 @@
 #include "common/options.h"
 
 /* The payload of HELLO.  Raise the number when a message or a batch changes within a version. */
-#define KS_HELLO_TEXT KS_VERSION " (protocol 1)"
+#define KS_HELLO_TEXT KS_VERSION " (protocol 2)"
 #define KS_HELLO ((KsBytes){KS_HELLO_TEXT, sizeof(KS_HELLO_TEXT) - 1})
 
 typedef enum KsMessageType
@@ -44,17 +44,34 @@ typedef enum KsMessageType
 	KS_MSG_PREVIEW,		  /* answered by a MESSAGE for each one kept, then DONE; creates nothing */
 	KS_MSG_CHECK_OPTIONS, /* does librdkafka accept the configuration?  No network; DONE */
 	KS_MSG_DELETE_PROGRESS_TOPIC, /* answered by DONE */
+	KS_MSG_WATCH,				  /* KsWatch */
+
+	/* The steps of verify(), for one table.  The last three may be repeated. */
+	KS_MSG_VERIFY_BEGIN, /* a KsSchema with id 0; answered by VERIFY_STATE */
+	KS_MSG_VERIFY_ROWS,	 /* a batch; answered by one DIGESTS */
+	KS_MSG_VERIFY_MARK,	 /* note where the topic ends; answered by VERIFY_STATE */
+	KS_MSG_VERIFY_READ,	 /* read on to there; answered by DIGESTS, of which the last is empty */
 
 	/* From the writer. */
 	KS_MSG_DONE,
 	KS_MSG_ERROR,  /* KsError */
 	KS_MSG_STATUS, /* KsWriterStatus; once a second while sending, and on any change of problem */
-	KS_MSG_EPOCH_DONE, /* KsEpochDone, in the order of the epochs */
-	KS_MSG_PROGRESS,   /* KsProgressReply */
-	KS_MSG_MESSAGE,	   /* KsPeekedMessage */
-	KS_MSG_REGISTERED, /* KsRegistered; before the EPOCH_DONE of the first row that it covers */
-	KS_MSG_FINDING,	   /* KsFinding */
+	KS_MSG_EPOCH_DONE,	   /* KsEpochDone, in the order of the epochs */
+	KS_MSG_PROGRESS,	   /* KsProgressReply */
+	KS_MSG_MESSAGE,		   /* KsPeekedMessage */
+	KS_MSG_REGISTERED,	   /* KsRegistered; before the EPOCH_DONE of the first row that it covers */
+	KS_MSG_FINDING,		   /* KsFinding */
+	KS_MSG_TOPIC_USED,	   /* the name of one that a row or a parcel chose */
+	KS_MSG_REPAIR_DROPPED, /* a uint32_t: the table whose tombstones had no watch to vouch for them
+							*/
+	KS_MSG_VERIFY_STATE, /* a uint32_t: whether the topic is compacted, or has yet to be created */
+	KS_MSG_DIGESTS,		 /* any number of KsDigest */
+
+	/* Both ways: what the writer finds out is told to the writers after it. */
+	KS_MSG_BAD_EVENT, /* KsBadEvent; from the writer just before its ERROR */
 } KsMessageType;
+
+#define KS_MSG_MAX KS_MSG_BAD_EVENT
 
 typedef struct KsConfigure
 {
@@ -66,6 +83,8 @@ typedef struct KsConfigure
 	 * "transaction.timeout.ms" are always set.
 	 */
 	KsOptionList options;
+
+	const char *directory; /* the slot's, for dead letters; NULL for a request */
 } KsConfigure;
 
 /*
@@ -86,6 +105,7 @@ typedef struct KsEpochDone
 	uint64_t records; /* the progress record is not counted */
 	uint64_t bytes;	  /* keys, values and headers */
 	uint64_t commit_us;
+	uint64_t letters; /* in the epoch's file; see letter.h */
 } KsEpochDone;
 
 /* The last committed progress record of our transactional id. */
@@ -149,6 +169,41 @@ typedef struct KsFinding
 	const char *fix;
 } KsFinding;
 
+/* From now on, remember the keys that go to this topic, in place of any earlier watch of it. */
+typedef struct KsWatch
+{
+	const char *topic;
+	uint64_t number;
+} KsWatch;
+
+/*
+ * A change that has stopped the sink, or the stretch of changes in which lies one that a broker has
+ * rejected.  A broker does not say which, so the next writer sends those of a stretch one by one.
+ */
+typedef struct KsBadEvent
+{
+	KsPlace first;
+	KsPlace last;
+	const char *topic;
+	const char *event_id; /* "" until a writer has stopped at it */
+	int32_t rejection;	  /* the broker's error code; 0 if we found the fault ourselves */
+	bool is_skipped;
+} KsBadEvent;
+
+/* A row of a table, or a message of its topic. */
+typedef struct KsDigest
+{
+	KsBytes key;
+	uint64_t value;	   /* a hash of the row; 0 if the key is deleted */
+	uint64_t position; /* the change's ordinal, or the message's offset */
+	int64_t timestamp_ms;
+	uint32_t partition;
+	bool is_recent; /* it came after VERIFY_BEGIN */
+} KsDigest;
+
+extern void ks_put_digest(KsBuffer *out, const KsDigest *digest);
+extern KsDigest ks_get_digest(KsReader *in);
+
 /* Decoders return false for a malformed payload.  Their results point into it. */
 extern void ks_encode_configure(KsBuffer *out, const KsConfigure *message);
 extern bool ks_decode_configure(KsBytes payload, KsConfigure *message);
@@ -170,6 +225,10 @@ extern void ks_encode_preview_rows(KsBuffer *out, const KsPreviewRows *message);
 extern bool ks_decode_preview_rows(KsBytes payload, KsPreviewRows *message);
 extern void ks_encode_peeked_message(KsBuffer *out, const KsPeekedMessage *message);
 extern bool ks_decode_peeked_message(KsBytes payload, KsPeekedMessage *message);
+extern void ks_encode_watch(KsBuffer *out, const KsWatch *message);
+extern bool ks_decode_watch(KsBytes payload, KsWatch *message);
+extern void ks_encode_bad_event(KsBuffer *out, const KsBadEvent *message);
+extern bool ks_decode_bad_event(KsBytes payload, KsBadEvent *message);
 extern void ks_encode_finding(KsBuffer *out, const KsFinding *message);
 extern bool ks_decode_finding(KsBytes payload, KsFinding *message);
 

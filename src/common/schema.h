@@ -78,6 +78,13 @@ typedef struct KsField
 	const char *enum_labels; /* with commas between them; NULL if it is no enum */
 } KsField;
 
+typedef enum KsSchemaRole
+{
+	KS_SCHEMA_OF_TABLE,
+	KS_SCHEMA_OF_AUDIT_LOG, /* see audit.h */
+	KS_SCHEMA_OF_PARCELS,	/* one BYTES column; see parcel.h */
+} KsSchemaRole;
+
 typedef struct KsSchema
 {
 	uint32_t id; /* small and dense; one for each source table */
@@ -102,6 +109,7 @@ typedef struct KsSchema
 	const char *first_table;
 
 	const char *cluster; /* the server's "cluster_name"; NULL is encoded as "" */
+	KsSchemaRole role;
 } KsSchema;
 
 extern void ks_schema_encode(KsBuffer *out, const KsSchema *schema);

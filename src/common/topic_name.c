@@ -12,7 +12,6 @@
 #include "common/alloc.h"
 #include "common/buffer.h"
 
-#define MAX_TOPIC_BYTES 249
 #define HASH_SUFFIX_BYTES 9
 
 static bool
@@ -55,19 +54,28 @@ ks_topic_fault(const char *text, bool is_pattern)
 
 	if (text[0] == '\0' || is_reserved(text))
 		return "A topic's name cannot be empty, \".\" or \"..\".";
-	if (strlen(text) > MAX_TOPIC_BYTES)
+	if (strlen(text) > KS_MAX_TOPIC_BYTES)
 		return "A topic's name has at most 249 characters.";
 	while (*text != '\0')
 	{
 		if (is_pattern && *text == '{')
 		{
-			if (take_placeholder(&text, &blanks) == NULL)
-				return "The placeholders are {database}, {schema} and {table}.";
+			if (take_placeholder(&text, &blanks) == NULL &&
+				!skip_prefix(&text, KS_TOPIC_PLACEHOLDER))
+				return "The placeholders are {database}, {schema}, {table} and {topic}.";
 		}
 		else if (!is_legal(*text++))
 			return "A topic's name holds only ASCII letters, digits, \".\", \"_\" and \"-\".";
 	}
 	return NULL;
+}
+
+bool
+ks_topic_is_glob(const char *text)
+{
+	while (is_legal(*text) || *text == '*')
+		text++;
+	return *text == '\0';
 }
 
 /* 32-bit FNV-1a. */
@@ -100,16 +108,52 @@ make_legal(const char *original, bool as_debezium)
 	}
 	if (as_debezium && !is_reserved(name))
 	{
-		name[length < MAX_TOPIC_BYTES ? length : MAX_TOPIC_BYTES] = '\0';
+		name[length < KS_MAX_TOPIC_BYTES ? length : KS_MAX_TOPIC_BYTES] = '\0';
 		return name;
 	}
-	if (strcmp(name, original) == 0 && length <= MAX_TOPIC_BYTES && !is_reserved(name))
+	if (strcmp(name, original) == 0 && length <= KS_MAX_TOPIC_BYTES && !is_reserved(name))
 		return name;
 
-	if (length > MAX_TOPIC_BYTES - HASH_SUFFIX_BYTES)
-		length = MAX_TOPIC_BYTES - HASH_SUFFIX_BYTES;
+	if (length > KS_MAX_TOPIC_BYTES - HASH_SUFFIX_BYTES)
+		length = KS_MAX_TOPIC_BYTES - HASH_SUFFIX_BYTES;
 	snprintf(name + length, HASH_SUFFIX_BYTES + 1, "_%08x", ks_name_hash(original));
 	return name;
+}
+
+/* What a row fills in is never changed, so here the names are made legal one by one. */
+static char *
+resolve_around_placeholder(const char *pattern, const KsTopicNames *names)
+{
+	KsBuffer resolved;
+
+	ks_buffer_init(&resolved);
+	while (*pattern != '\0')
+	{
+		const char *filling = take_placeholder(&pattern, names);
+		char *legal = filling != NULL ? make_legal(filling, false) : NULL;
+
+		if (legal != NULL)
+			ks_buffer_append_string(&resolved, legal);
+		else
+			ks_buffer_append_char(&resolved, *pattern++);
+		ks_free(legal);
+	}
+	ks_buffer_append_char(&resolved, '\0');
+	return resolved.data;
+}
+
+void
+ks_topic_fill(KsBuffer *out, const char *resolved, KsBytes value)
+{
+	out->length = 0;
+	while (*resolved != '\0')
+	{
+		if (skip_prefix(&resolved, KS_TOPIC_PLACEHOLDER))
+			ks_buffer_append(out, value.data, value.length);
+		else
+			ks_buffer_append_char(out, *resolved++);
+	}
+	ks_buffer_append_char(out, '\0');
 }
 
 char *
@@ -118,6 +162,8 @@ ks_topic_resolve(const char *pattern, const KsTopicNames *names)
 	KsBuffer original;
 	char *name;
 
+	if (strstr(pattern, KS_TOPIC_PLACEHOLDER) != NULL)
+		return resolve_around_placeholder(pattern, names);
 	ks_buffer_init(&original);
 	if (names->prefix != NULL)
 	{

@@ -8,6 +8,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/buffer.h"
+
+/* Stands for the value of "topic.column", and so is left in a resolved name. */
+#define KS_TOPIC_PLACEHOLDER "{topic}"
+
+#define KS_MAX_TOPIC_BYTES 249
+#define KS_GENERATED_PROGRESS_TOPICS "kafka_sink-*-progress"
+
 /* What a pattern's placeholders stand for, in UTF-8. */
 typedef struct KsTopicNames
 {
@@ -23,6 +31,12 @@ extern const char *ks_topic_fault(const char *text, bool is_pattern);
 
 /* A name that Kafka accepts, from ks_alloc().  The pattern must have no fault. */
 extern char *ks_topic_resolve(const char *pattern, const KsTopicNames *names);
+
+/* Is it made of the characters of topics' names, and "*"? */
+extern bool ks_topic_is_glob(const char *text);
+
+/* Put the name that a resolved pattern gives for this value into "out", as a string. */
+extern void ks_topic_fill(KsBuffer *out, const char *resolved, KsBytes value);
 
 /* What a name ends in, in hex, when it had to be changed. */
 extern uint32_t ks_name_hash(const char *text);

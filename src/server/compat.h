@@ -32,6 +32,14 @@
 	object_aclcheck(ForeignDataWrapperRelationId, wrapper, role, mode)
 #endif
 
+#if PG_VERSION_NUM < 160000
+#define ks_tuplesort_next_datum(sort, value, is_null) \
+	tuplesort_getdatum(sort, true, value, is_null, NULL)
+#else
+#define ks_tuplesort_next_datum(sort, value, is_null) \
+	tuplesort_getdatum(sort, true, true, value, is_null, NULL)
+#endif
+
 /* No column is virtual before 18. */
 #if PG_VERSION_NUM < 180000
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'

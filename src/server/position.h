@@ -10,6 +10,8 @@
 
 #include "access/xlogdefs.h"
 
+#include "common/change.h"
+
 #define KS_WHOLE_TRANSACTION ((uint64) PG_INT64_MAX)
 
 typedef struct KsPosition
@@ -44,6 +46,21 @@ static inline bool
 ks_position_precedes(const KsPosition *a, const KsPosition *b)
 {
 	return ks_position_stream_precedes(a, b) || ks_position_scan_precedes(a, b);
+}
+
+/* The place of the last change that it covers, in the stream or in the scans. */
+static inline KsPlace
+ks_position_place(const KsPosition *position, bool in_scans)
+{
+	return in_scans ? (KsPlace){KS_PLACE_IS_SCAN | position->scan_number, position->scan_ordinal}
+					: (KsPlace){position->commit_lsn, position->commit_ordinal};
+}
+
+static inline bool
+ks_position_covers(const KsPosition *position, KsPlace place)
+{
+	return ks_place_compare(
+			   place, ks_position_place(position, (place.source & KS_PLACE_IS_SCAN) != 0)) <= 0;
 }
 
 static inline bool

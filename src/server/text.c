@@ -9,6 +9,7 @@
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 
+#include "server/compat.h"
 #include "server/text.h"
 
 const char *
@@ -98,6 +99,7 @@ sqlstate_of(KsErrorKind kind)
 		case KS_ERROR_FORBIDDEN:
 			return ERRCODE_INSUFFICIENT_PRIVILEGE;
 		case KS_ERROR_BAD_RECORD:
+		case KS_ERROR_UNFIT:
 			return ERRCODE_DATA_EXCEPTION;
 		case KS_ERROR_PERMANENT:
 			return ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
@@ -120,4 +122,23 @@ ks_report(int level, const KsError *err)
 	ereport(level,
 			(errcode(sqlstate_of(err->kind)), errmsg_internal("%s", message),
 			 detail[0] ? errdetail_internal("%s", detail) : 0, hint[0] ? errhint("%s", hint) : 0));
+}
+
+KsBytes
+ks_bytea_bytes(const bytea *value)
+{
+	return value == NULL ? (KsBytes){0} : (KsBytes){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
+}
+
+bytea *
+ks_bytes_bytea(KsBytes bytes)
+{
+	bytea *value;
+
+	if (bytes.data == NULL)
+		return NULL;
+	value = palloc(VARHDRSZ + bytes.length);
+	SET_VARSIZE(value, VARHDRSZ + bytes.length);
+	memcpy(VARDATA(value), bytes.data, bytes.length);
+	return value;
 }

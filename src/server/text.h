@@ -18,6 +18,10 @@ extern char *ks_to_utf8_lossy(const char *text);
 extern char *ks_from_utf8(KsBytes utf8);
 extern char *ks_string_from_utf8(const char *utf8);
 
+/* Between a bytea and bytes, where NULL is absent.  The first points into its argument. */
+extern KsBytes ks_bytea_bytes(const bytea *value);
+extern bytea *ks_bytes_bytea(KsBytes bytes);
+
 /* Report a KsError through ereport(), with a SQLSTATE that fits its kind. */
 extern void ks_report(int level, const KsError *err);
 

@@ -44,13 +44,25 @@ ks_loop_open(void)
 	return wake_fd >= 0;
 }
 
-int64_t
-ks_now_us(void)
+static int64_t
+read_clock(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * KS_US_PER_SECOND + now.tv_nsec / 1000;
+}
+
+int64_t
+ks_now_us(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t
+ks_clock_us(void)
+{
+	return read_clock(CLOCK_REALTIME);
 }
 
 void

@@ -26,6 +26,9 @@ extern bool ks_loop_open(void);
 /* Microseconds on a clock that never goes back. */
 extern int64_t ks_now_us(void);
 
+/* The time of day, since 1970. */
+extern int64_t ks_clock_us(void);
+
 /* Services run latest first, so a service added before another sees what that one has just done. */
 extern void ks_loop_add_service(KsService service);
 extern void ks_loop_serve(void);

@@ -16,12 +16,15 @@
 #include <unistd.h>
 
 #include "common/channel.h"
+#include "writer/bad_event.h"
 #include "writer/kafka/kafka.h"
 #include "writer/loop.h"
 #include "writer/preview.h"
 #include "writer/sink.h"
+#include "writer/spool.h"
 #include "writer/tables.h"
 #include "writer/task.h"
+#include "writer/verify.h"
 
 /* A request follows its CONFIGURE at once.  With none for this long, we serve an idle sink. */
 #define REQUEST_GRACE_US (200 * KS_US_PER_MS)
@@ -124,8 +127,8 @@ end_epoch(KsBytes payload)
 
 	if (!ks_decode_end_epoch(payload, &message))
 		ks_internal_error("malformed end of epoch");
-	ks_tables_end_epoch();
-	ks_producer_end_epoch(&message);
+	ks_epochs_ended++;
+	ks_producer_end_epoch(&message, ks_spool_end_epoch());
 }
 
 static void
@@ -182,6 +185,19 @@ carry_out(KsMessageType type, KsBytes payload)
 	{
 		case KS_MSG_SCHEMA:
 			ks_tables_define(payload);
+			break;
+		case KS_MSG_BAD_EVENT:
+			ks_bad_event_learn(payload);
+			break;
+		case KS_MSG_WATCH:
+			ks_watch_begin(payload);
+			break;
+		case KS_MSG_VERIFY_BEGIN:
+		case KS_MSG_VERIFY_ROWS:
+		case KS_MSG_VERIFY_MARK:
+		case KS_MSG_VERIFY_READ:
+			has_purpose = true;
+			ks_verify_step(type, payload);
 			break;
 		case KS_MSG_BATCH:
 		case KS_MSG_END_EPOCH:

@@ -16,7 +16,8 @@
 #include "writer/readable.h"
 #include "writer/registry/call.h"
 #include "writer/registry/framed.h"
-#include "writer/registry/registry.h"
+#include "writer/sink.h"
+#include "writer/subjects.h"
 
 /* The table of one PREVIEW_ROWS. */
 typedef struct Table
@@ -24,13 +25,13 @@ typedef struct Table
 	KsSchema *schema;
 	KsOptions options;
 	KsEnvelope *envelope;
-	KsTopic *topic;
 } Table;
 
 typedef struct Kept
 {
 	struct Kept *next;
 	const Table *table;
+	const KsTopic *topic;
 	KsPeekedMessage message; /* its partition is the explicit one, until the answer */
 } Kept;
 
@@ -42,17 +43,9 @@ static void
 find_registry_id(const Table *table, KsMessagePart part)
 {
 	static bool has_failed;
-	KsSubject subject;
-	uint32_t id;
-	KsError err;
+	KsError ignored;
 
-	if (has_failed || !ks_registry_subject(table->schema, table->envelope, part, &subject))
-		return;
-	if (ks_registry_find(&subject, &id, &err))
-		ks_envelope_set_registry_id(table->envelope, part, id);
-	else
-		has_failed = true;
-	ks_free(subject.name);
+	has_failed = has_failed || !ks_subjects_find(table->envelope, table->schema, part, &ignored);
 }
 
 static Table *
@@ -65,8 +58,7 @@ open_table(KsBytes schema)
 		!ks_options_parse(&table->schema->options, &table->options, &err) ||
 		(table->envelope = ks_envelope_open(table->schema, &table->options, &err)) == NULL)
 		ks_give_up(&err);
-	table->topic = ks_topic_declare(table->schema->topic, &table->options);
-	for (KsMessagePart part = 0; part < KS_MESSAGE_PARTS; part++)
+	for (KsMessagePart part = 0; part < KS_MESSAGE_PARTS && !table->options.topic_column; part++)
 		find_registry_id(table, part);
 	return table;
 }
@@ -107,13 +99,14 @@ headers_as_json(KsBytes rest)
 }
 
 static void
-keep(const Table *table, const KsBuffer *out, const KsMessage *message)
+keep(const Table *table, const KsTopic *topic, const KsBuffer *out, const KsMessage *message)
 {
 	Kept *kept = ks_alloc(sizeof(Kept));
 
 	kept->table = table;
+	kept->topic = topic;
 	kept->message = (KsPeekedMessage){
-		.topic = table->schema->topic,
+		.topic = ks_topic_facts(topic)->name,
 		.partition = message->partition,
 		.timestamp_ms = message->timestamp_ms,
 		.key = bytes_of(out, message->key),
@@ -122,6 +115,25 @@ keep(const Table *table, const KsBuffer *out, const KsMessage *message)
 	};
 	*kept_end = kept;
 	kept_end = &kept->next;
+}
+
+static const KsTopic *
+topic_of(const Table *table, const KsBatch *batch, const KsChange *change)
+{
+	KsOptions options = table->options;
+	const char *name = table->schema->topic;
+	const char *refusal;
+	KsError err;
+
+	if (options.topic_column == NULL)
+		return ks_topic_declare(name, &options);
+	if (!ks_envelope_topic(table->envelope, batch, change, &name, &options.topic_partitions, &err))
+		ks_give_up(&err);
+	if ((refusal = ks_options_refuse_topic(&ks_sink->options, name)) == NULL)
+		return ks_topic_declare(name, &options);
+	ks_fail(&err, KS_ERROR_UNFIT, "a row cannot be sent to topic \"%s\"", name);
+	ks_detail(&err, "%s", refusal);
+	ks_give_up(&err);
 }
 
 static void
@@ -140,7 +152,7 @@ encode_rows(const Table *table, const KsBatch *batch)
 		if (count < 0)
 			ks_give_up(&err);
 		for (int j = 0; j < count; j++)
-			keep(table, &out, &messages[j]);
+			keep(table, topic_of(table, batch, &batch->changes[i]), &out, &messages[j]);
 		out.length = 0;
 	}
 	ks_buffer_free(&out);
@@ -173,7 +185,7 @@ static int32_t
 predict_partition(const Kept *kept)
 {
 	const KsOptions *options = &kept->table->options;
-	int32_t partitions = ks_topic_expected_partitions(kept->table->topic);
+	int32_t partitions = ks_topic_expected_partitions(kept->topic);
 	KsPartitioner partitioner = ks_partitioner(options->partitioner, 0, 0);
 	KsRouting routing = {.key = kept->message.key, .explicit_partition = kept->message.partition};
 	bool is_hashed = options->partitioner == KS_PARTITIONER_KEY_HASH && routing.key.data != NULL;

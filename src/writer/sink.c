@@ -23,6 +23,7 @@ ks_sink_configure(KsBytes payload)
 		ks_internal_error("malformed configuration");
 	sink.name = message.sink_name;
 	sink.literal = message.sink_literal;
+	sink.directory = message.directory;
 	if (!ks_options_parse(&message.options, &sink.options, &err))
 		ks_give_up(&err);
 }

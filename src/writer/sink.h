@@ -10,7 +10,8 @@
 typedef struct KsWriterSink
 {
 	const char *name;
-	const char *literal; /* the name quoted for SQL */
+	const char *literal;   /* the name quoted for SQL */
+	const char *directory; /* see KsConfigure */
 	KsOptions options;
 } KsWriterSink;
 

@@ -1,32 +1,32 @@
 /*
  * tables.c
- *		Encodes each change, chooses its partition, and checks that Kafka will take it.
- *
- * A broker rejects a whole batch and does not say which record was at fault, so
- * every rule that we know of is applied here, where the row can still be named.
+ *		Sends each change of a batch: finds its topic, encodes it, and checks its messages.
  */
 #include "writer/tables.h"
 
-#include <inttypes.h>
-
 #include "common/alloc.h"
-#include "writer/envelope/envelope.h"
-#include "writer/kafka/kafka.h"
+#include "writer/audit.h"
+#include "writer/bad_event.h"
+#include "writer/dead_letter.h"
 #include "writer/loop.h"
-#include "writer/partitioner.h"
-#include "writer/registry/registry.h"
+#include "writer/parcels.h"
 #include "writer/sink.h"
+#include "writer/subjects.h"
 
 #define ROW_TEXT_BYTES 512
 
 typedef struct Table
 {
+	const KsSchema *schema;
 	KsOptions options;
-	KsEnvelope *envelope;
-	KsPartitioner partitioner;
-	KsTopic *topic;
-	const KsTopicFacts *facts;
-	bool has_registry_ids;
+	KsEnvelope *envelope; /* NULL for parcels */
+
+	KsDestination *destination; /* of the change in hand; NULL if it has none */
+	const char *topic;			/* likewise, even if it was refused */
+	KsDestination fixed;		/* without "topic.column" */
+	KsDestinations chosen;		/* with it */
+
+	bool is_plain; /* are its changes sent with no more ado? */
 } Table;
 
 /* Both are indexed by schema id, and may hold NULLs. */
@@ -35,7 +35,6 @@ static Table **tables;
 static uint32_t ntables;
 
 static KsBatch batch;
-static uint64_t epochs_ended;
 
 static void
 make_room_for(uint32_t id)
@@ -62,6 +61,7 @@ forget(uint32_t id)
 	if (tables[id] == NULL)
 		return;
 	ks_envelope_close(tables[id]->envelope);
+	ks_destinations_free(&tables[id]->chosen);
 	ks_options_free(&tables[id]->options);
 	ks_free(tables[id]);
 	ks_schema_free(schemas[id]);
@@ -73,15 +73,22 @@ open_table(const KsSchema *schema)
 	Table *table = ks_alloc(sizeof(Table));
 	KsError err;
 
-	if (!ks_options_parse(&schema->options, &table->options, &err))
+	table->schema = schema;
+	if (schema->role == KS_SCHEMA_OF_PARCELS)
+		return table;
+	if (schema->role == KS_SCHEMA_OF_AUDIT_LOG)
+		table->options = ks_options_for_own_topic(&ks_sink->options, KS_ENVELOPE_SCHEMA_CHANGE);
+	else if (!ks_options_parse(&schema->options, &table->options, &err))
 		ks_give_up(&err);
 	table->envelope = ks_envelope_open(schema, &table->options, &err);
 	if (table->envelope == NULL)
 		ks_give_up(&err);
-	table->partitioner = ks_partitioner(table->options.partitioner,
-										ks_sink->options.batch_size_bytes, (uint32_t) ks_now_us());
-	table->topic = ks_topic_declare(schema->topic, &table->options);
-	table->facts = ks_topic_facts(table->topic);
+	if (table->options.topic_column == NULL)
+	{
+		ks_destination_init(&table->fixed, schema->topic, &table->options);
+		table->destination = &table->fixed;
+		table->topic = schema->topic;
+	}
 	return table;
 }
 
@@ -99,172 +106,48 @@ ks_tables_define(KsBytes payload)
 	tables[schema->id] = open_table(schema);
 }
 
-static bool
-explain_size(Table *table, const KsChange *change, const KsMessage *message, KsError *err)
+static inline KsPlace
+place_of(const KsChange *change)
 {
-	const KsTopicFacts *facts = table->facts;
-
-	ks_detail(err,
-			  "The message takes %" PRId64 " bytes, and the limit is %" PRId64
-			  ". Its largest column is \"%s\".",
-			  ks_message_batch_bytes(message), facts->max_message_bytes,
-			  ks_envelope_largest_column(table->envelope, &batch, change));
-	if (facts->limited_by_client)
-		return ks_hint(
-			err,
-			"Raise the sink's option \"message.max.bytes\", then run SELECT kafka_sink.resume_sink(%s);",
-			ks_sink->literal);
-	return ks_hint(
-		err, "Raise the topic's \"max.message.bytes\", then run SELECT kafka_sink.resume_sink(%s);",
-		ks_sink->literal);
+	return ks_place_of(&batch.transactions[change->transaction], change);
 }
 
-static bool
-explain_null_key(KsError *err)
+/* Valid until the next call. */
+static const char *
+describe(const Table *table, const KsChange *change)
 {
-	ks_detail(err, "The message has no key, and the topic is compacted.");
-	return ks_hint(
-		err,
-		"Set \"key.column\" to columns that are never null, or use a topic that is not compacted; then run SELECT kafka_sink.resume_sink(%s);",
-		ks_sink->literal);
-}
-
-static bool
-explain_partition(const Table *table, const KsMessage *message, KsError *err)
-{
-	ks_detail(err, "Column \"%s\" asks for partition %d, and the topic's last is %d.",
-			  table->options.partition_column, message->partition, table->facts->partitions - 1);
-	return ks_hint(
-		err,
-		"Add partitions to the topic, or change \"partitioner\"; then run SELECT kafka_sink.resume_sink(%s);",
-		ks_sink->literal);
-}
-
-typedef enum Fault
-{
-	FAULT_NONE,
-	FAULT_SIZE,
-	FAULT_NULL_KEY,
-	FAULT_PARTITION,
-} Fault;
-
-static inline Fault
-find_fault(const KsTopicFacts *facts, const KsMessage *message)
-{
-	if (ks_message_bytes(message) + KS_MAX_FRAMING_BYTES > facts->max_message_bytes &&
-		ks_message_batch_bytes(message) > facts->max_message_bytes)
-		return FAULT_SIZE;
-	if (facts->compacted && message->key.length < 0)
-		return FAULT_NULL_KEY;
-	if (message->partition < 0 || message->partition >= facts->partitions)
-		return FAULT_PARTITION;
-	return FAULT_NONE;
-}
-
-/* Someone may have changed the topic to suit the message, so look again before refusing it. */
-static bool
-reconsider(Table *table, const KsChange *change, const KsMessage *message, KsError *err)
-{
-	char row[ROW_TEXT_BYTES];
-	Fault fault;
-
-	ks_topic_refresh(table->topic);
-	fault = find_fault(table->facts, message);
-	if (fault == FAULT_NONE)
-		return true;
+	static char row[ROW_TEXT_BYTES];
 
 	ks_envelope_describe_row(table->envelope, &batch, change, row, sizeof(row));
-	ks_fail(err, KS_ERROR_BAD_RECORD,
-			fault == FAULT_SIZE ? "%s is too large for topic \"%s\""
-								: "%s cannot be sent to topic \"%s\"",
-			row, table->facts->name);
-	if (fault == FAULT_SIZE)
-		return explain_size(table, change, message, err);
-	return fault == FAULT_NULL_KEY ? explain_null_key(err) : explain_partition(table, message, err);
-}
-
-static inline void
-route(Table *table, const KsBuffer *out, KsMessage *message)
-{
-	KsRouting routing = {
-		.bytes = ks_message_bytes(message),
-		.explicit_partition = message->partition,
-		.epoch = epochs_ended,
-	};
-
-	if (message->key.length >= 0)
-		routing.key = (KsBytes){out->data + message->key.at, message->key.length};
-	message->partition =
-		ks_partitioner_choose(&table->partitioner, &routing, table->facts->partitions);
-}
-
-/* Also when the registry has refused it: a person may want to see the schema, or register it. */
-static void
-report_registered(const KsSubject *subject, KsMessagePart part, uint32_t id)
-{
-	KsRegistered message = {
-		.source_oid = subject->table->source_oid,
-		.version = subject->table->version,
-		.is_key = part == KS_PART_KEY,
-		.registry_id = id,
-		.subject = subject->name,
-		.definition = subject->schema->text,
-	};
-
-	ks_encode_registered(ks_begin_reply(), &message);
-	ks_send_reply(KS_MSG_REGISTERED);
-}
-
-static bool
-register_part(Table *table, const KsSchema *schema, KsMessagePart part, KsError *err)
-{
-	KsSubject subject;
-	uint32_t id;
-	bool resolved;
-
-	if (!ks_registry_subject(schema, table->envelope, part, &subject))
-		return true;
-
-	/* The rows before this one need not wait for the registry. */
-	ks_producer_submit();
-	ks_loop_serve();
-	resolved = ks_registry_resolve(&subject, &id, err);
-	if (resolved)
-		ks_envelope_set_registry_id(table->envelope, part, id);
-	report_registered(&subject, part, resolved ? id : 0);
-	ks_free(subject.name);
-	return resolved;
-}
-
-/* Only a row registers a schema, so that a subject's versions are in the order of their rows. */
-static bool
-register_schemas(Table *table, const KsSchema *schema, KsError *err)
-{
-	table->has_registry_ids = register_part(table, schema, KS_PART_KEY, err) &&
-							  register_part(table, schema, KS_PART_VALUE, err);
-	return table->has_registry_ids;
+	return row;
 }
 
 static inline bool
 is_acceptable(Table *table, const KsChange *change, const KsMessage *message, KsError *err)
 {
-	return find_fault(table->facts, message) == FAULT_NONE ||
-		   reconsider(table, change, message, err);
+	KsRule rule = ks_destination_check(table->destination, message);
+
+	return rule == KS_RULE_NONE ||
+		   ks_destination_explain(table->destination, rule, message, describe(table, change),
+								  ks_envelope_largest_column(table->envelope, &batch, change), err);
 }
 
-/* The copies are of one size, so if the first is accepted they all are. */
+/* Its messages are much of a size, so a topic that refuses one mostly refuses the first. */
 static bool
-send_to_every_partition(Table *table, const KsChange *change, KsError *err)
+send_series(Table *table, const KsChange *change, int64_t length, KsError *err)
 {
-	KsMessage message;
-
-	for (int32_t partition = 0; partition < table->facts->partitions; partition++)
+	for (uint32_t i = 0; i < length; i++)
 	{
-		if (!ks_envelope_encode_for_partition(table->envelope, &batch, change, partition,
-											  ks_producer_buffer(), &message, err) ||
-			!is_acceptable(table, change, &message, err))
+		KsBuffer *out = ks_producer_buffer();
+		KsMessage message;
+
+		if (!ks_envelope_encode_in_series(table->envelope, &batch, change, i, out, &message, err))
 			return false;
-		ks_producer_add(table->topic, &message);
+		if (message.partition < 0)
+			ks_destination_route(table->destination, out, &message);
+		if (!is_acceptable(table, change, &message, err))
+			return false;
+		ks_destination_add(table->destination, out, &message, place_of(change));
 	}
 	return true;
 }
@@ -275,26 +158,80 @@ send_messages(Table *table, const KsChange *change, KsError *err)
 {
 	KsMessage messages[KS_MAX_MESSAGES_PER_CHANGE];
 	KsBuffer *out = ks_producer_buffer();
+	size_t start = out->length;
 	int count = ks_envelope_encode(table->envelope, &batch, change, out, messages, err);
 
 	for (int i = 0; i < count; i++)
 	{
-		route(table, out, &messages[i]);
+		ks_destination_route(table->destination, out, &messages[i]);
 		if (!is_acceptable(table, change, &messages[i], err))
+		{
+			out->length = start;
 			return false;
+		}
 	}
 	for (int i = 0; i < count; i++)
-		ks_producer_add(table->topic, &messages[i]);
+		ks_destination_add(table->destination, out, &messages[i], place_of(change));
 	return count >= 0;
 }
 
-static inline bool
-send_change(Table *table, const KsChange *change, KsError *err)
+static bool
+choose_destination(Table *table, const KsChange *change, KsError *err)
 {
-	if (change->operation == KS_OP_TRUNCATE &&
-		ks_envelope_goes_to_every_partition(table->envelope, change))
-		return send_to_every_partition(table, change, err);
-	return send_messages(table, change, err);
+	int partitions = table->options.topic_partitions;
+
+	table->destination = NULL;
+	table->topic = "";
+	if (!ks_envelope_topic(table->envelope, &batch, change, &table->topic, &partitions, err))
+		return false;
+	table->destination =
+		ks_destinations_get(&table->chosen, table->topic, &table->options, partitions, err);
+	return table->destination != NULL ||
+		   ks_destination_name_in_error(table->topic, describe(table, change), err);
+}
+
+static bool
+send_any_change(Table *table, const KsChange *change, KsError *err)
+{
+	bool is_audit_log = table->schema->role == KS_SCHEMA_OF_AUDIT_LOG;
+	bool goes_alone;
+	int64_t length;
+
+	if ((table->options.topic_column != NULL && !choose_destination(table, change, err)) ||
+		!ks_subjects_apply(table->envelope, table->schema, table->destination, err))
+		return false;
+	if (ks_has_rejections && ks_bad_event_was_rejected(place_of(change), table->destination, err))
+		return ks_destination_name_in_error(table->topic, describe(table, change), err);
+	table->is_plain = table->options.topic_column == NULL && !is_audit_log && !ks_has_rejections;
+
+	if (is_audit_log)
+		ks_audit_prepare(table->envelope, &batch, change);
+	goes_alone = ks_has_rejections && ks_bad_event_is_suspect(place_of(change), table->destination);
+	if (goes_alone)
+		ks_producer_drain();
+	length = ks_envelope_series_length(table->envelope, &batch, change,
+									   table->destination->facts->partitions);
+	if (!(length < 0 ? send_messages(table, change, err) : send_series(table, change, length, err)))
+		return false;
+	if (goes_alone)
+		ks_producer_drain();
+	return true;
+}
+
+static void
+set_aside(const Table *table, const KsChange *change, KsError *err)
+{
+	/* Encoding the row again may overwrite the name that it chose. */
+	char *topic =
+		memcpy(ks_alloc(strlen(table->topic) + 1), table->topic, strlen(table->topic) + 1);
+	KsLetter letter = ks_bad_event_judge(&batch, change, topic, err);
+
+	letter.is_compacted = table->destination != NULL && table->destination->facts->compacted;
+	if (table->schema->role == KS_SCHEMA_OF_TABLE)
+		ks_dead_letter_post_change(&letter, table->envelope, table->schema, &batch, change);
+	else
+		ks_dead_letter_post(&letter, batch.epoch);
+	ks_free(topic);
 }
 
 void
@@ -305,27 +242,22 @@ ks_tables_send_batch(KsBytes payload)
 	if (!ks_batch_open(&batch, payload, schemas, ntables, &err))
 		ks_give_up(&err);
 	for (uint32_t i = 0; i < batch.nchunks; i++)
-		ks_topic_prepare(tables[batch.chunks[i].schema_id]->topic);
-	for (uint32_t i = 0; i < batch.nchanges; i++)
 	{
-		uint32_t id = batch.chunks[batch.changes[i].chunk].schema_id;
-		Table *table = tables[id];
+		if (tables[batch.chunks[i].schema_id]->fixed.topic != NULL)
+			ks_topic_prepare(tables[batch.chunks[i].schema_id]->fixed.topic);
+	}
+	for (const KsChange *change = batch.changes; change < batch.changes + batch.nchanges; change++)
+	{
+		Table *table = tables[batch.chunks[change->chunk].schema_id];
 
-		if ((!table->has_registry_ids && !register_schemas(table, schemas[id], &err)) ||
-			!send_change(table, &batch.changes[i], &err))
-		{
-			/* An open transaction would hold up consumers until it timed out. */
-			ks_producer_abort_epoch();
-			ks_give_up(&err);
-		}
+		if (table->envelope == NULL)
+			ks_parcels_send(&batch, change);
+		else if (!(table->is_plain && change->operation != KS_OP_TRUNCATE
+					   ? send_messages(table, change, &err)
+					   : send_any_change(table, change, &err)))
+			set_aside(table, change, &err);
 	}
 	ks_producer_submit();
-}
-
-void
-ks_tables_end_epoch(void)
-{
-	epochs_ended++;
 }
 
 void
@@ -333,7 +265,7 @@ ks_tables_visit(KsTableVisitor visit, void *context)
 {
 	for (uint32_t id = 0; id < ntables; id++)
 	{
-		if (tables[id] != NULL)
+		if (tables[id] != NULL && tables[id]->fixed.topic != NULL)
 			visit(schemas[id], tables[id]->envelope, context);
 	}
 }

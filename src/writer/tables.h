@@ -10,13 +10,10 @@
 /* Take in a SCHEMA. */
 extern void ks_tables_define(KsBytes payload);
 
-/* Take in a BATCH.  Waits while the producer is full, and gives up at a bad record. */
+/* Take in a BATCH.  Waits while the producer is full, and may give up at a bad record. */
 extern void ks_tables_send_batch(KsBytes payload);
 
-/* An epoch has ended. */
-extern void ks_tables_end_epoch(void);
-
-/* Call a function for each table that a SCHEMA has defined. */
+/* Call a function for each table that a SCHEMA has defined with a topic of its own. */
 typedef void (*KsTableVisitor)(const KsSchema *schema, const KsEnvelope *envelope, void *context);
 extern void ks_tables_visit(KsTableVisitor visit, void *context);
 

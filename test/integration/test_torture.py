@@ -10,6 +10,7 @@ from rig.proxy import Mishap, Request
 from torture import evidence
 from torture.arena import open_arena, start_brokers
 from torture.avro import avro_run
+from torture.dead_letters import PROFILE as BAD_ROWS
 from torture.faults import DAMAGES, await_halt, catalog
 from torture.profile import Profile
 from torture.run import torture
@@ -54,6 +55,17 @@ def test_exactly_once_survives_each_quick_fault(new_arena):
     assert report.verdict.rows >= 100_000
     assert report.faults.keys() == {fault.name for fault in faults}
     assert report.faults_in_snapshot > 0
+
+
+def test_each_row_is_in_its_topic_or_one_dead_letter(new_arena):
+    """`make torture-dead-letters` adds all the other faults."""
+    arena = new_arena(BAD_ROWS)
+    faults = [f for f in catalog(exactly_once=True, brokers=1) if f.in_short_run][::2]
+    torture(arena, faults, seed=SEED, count=len(faults), rows=30_000).verdict.assert_clean()
+
+    stored = list(BAD_ROWS.dead_letters(arena.sink))
+    assert len(stored) > 200
+    assert sorted(row["id"] for row in arena.kafka.read_committed("dead-letters")) == sorted(stored)
 
 
 def test_avro_survives_the_loss_of_its_registry(new_arena, scratch):

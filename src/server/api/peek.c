@@ -17,6 +17,7 @@
 #include "server/api/reshape.h"
 #include "server/api/server_check.h"
 #include "server/decode/shape.h"
+#include "server/api/topics.h"
 #include "server/worker/control.h"
 
 KS_SQL_FUNCTION(ks_sql_peek);
@@ -71,28 +72,13 @@ peek_topic(const KsSinkDef *sink, const KsPeek *peek, KsRows *rows)
 	ks_messages_return(request, rows, true);
 }
 
-/* A list of String, each once. */
-static List *
-topics_of(const KsSinkDef *sink)
-{
-	List *topics = NIL;
-	ListCell *cell;
-
-	foreach(cell, sink->tables)
-		topics =
-			list_append_unique(topics, makeString(pstrdup(((KsTableDef *) lfirst(cell))->topic)));
-	if (topics == NIL && sink->options.topic != NULL && strchr(sink->options.topic, '{') == NULL)
-		topics = list_make1(makeString(pstrdup(sink->options.topic)));
-	return topics;
-}
-
 Datum
 ks_sql_peek(PG_FUNCTION_ARGS)
 {
 	KsSinkDef *sink = ks_sink_to_manage(ks_name_argument(fcinfo));
 	char *wanted = ks_optional_text(fcinfo, 1);
 	uint32 row_limit = ks_messages_row_limit(fcinfo);
-	List *topics = topics_of(sink);
+	List *topics = ks_topics_of(sink);
 	KsRows *rows = ks_rows_begin(fcinfo);
 	ListCell *cell;
 
@@ -108,7 +94,8 @@ ks_sql_peek(PG_FUNCTION_ARGS)
 	{
 		const char *topic = strVal(lfirst(cell));
 
-		if (row_limit > 0 && (wanted == NULL || strcmp(wanted, topic) == 0))
+		if (row_limit > 0 &&
+			(wanted == NULL ? !ks_topic_is_sinks_own(sink, topic) : strcmp(wanted, topic) == 0))
 			peek_topic(sink, &(KsPeek){topic, row_limit, describe_tables(sink, topic)}, rows);
 	}
 	return (Datum) 0;

@@ -11,22 +11,17 @@
 #include "access/heapam.h"
 #include "access/table.h"
 #include "access/tableam.h"
-#include "catalog/objectaddress.h"
 #include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "server/api/arguments.h"
 #include "server/api/messages.h"
+#include "server/api/owner.h"
 #include "server/api/privileges.h"
 #include "server/api/reshape.h"
 #include "server/api/server_check.h"
-#include "server/api/source.h"
 #include "server/decode/row.h"
 #include "server/decode/scan.h"
 #include "server/worker/control.h"
@@ -47,28 +42,6 @@ typedef struct Preview
 	MemoryContext row_context;
 	uint32 rows_left;
 } Preview;
-
-static void
-require_readable(const KsSinkDef *sink, const KsTableDef *table)
-{
-	Oid relid = table->relid;
-	ListCell *cell;
-
-	foreach(cell, ks_source_check(relid, sink->owner, &table->options, NIL))
-	{
-		if (((KsProblem *) lfirst(cell))->sqlstate != ERRCODE_WARNING)
-			ks_problem_report(lfirst(cell));
-	}
-	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(get_rel_relkind(relid)),
-					   get_rel_name(relid));
-	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
-		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-						errmsg("row-level security on table %s applies to the current user",
-							   ks_source_name(relid)),
-						errdetail("A preview shows rows as the sink sees them, with no policy."),
-						errhint("Call kafka_sink.preview() as the sink's owner.")));
-}
 
 static void
 begin_request(Preview *preview)
@@ -155,52 +128,24 @@ read_table(Preview *preview, const KsTableDef *table, const List *leaves)
 }
 
 static void
-read_as_owner(Preview *preview, const KsTableDef *table, const List *leaves)
-{
-	int nest_level = NewGUCNestLevel();
-	int security_context;
-	Oid user;
-
-	GetUserIdAndSecContext(&user, &security_context);
-	SetUserIdAndSecContext(preview->sink->owner, security_context | SECURITY_LOCAL_USERID_CHANGE |
-													 SECURITY_RESTRICTED_OPERATION);
-	ks_shape_fix_settings(preview->sink->lc_monetary, false);
-	read_table(preview, table, leaves);
-	AtEOXact_GUC(false, nest_level);
-	SetUserIdAndSecContext(user, security_context);
-}
-
-static void
 preview_table(Preview *preview, const KsTableDef *table, uint32 row_limit)
 {
 	List *leaves = ks_scan_lock_leaves(table->relid);
 	MemoryContext context;
+	KsAsOwner saved;
 
 	if (leaves == NIL)
 		return;
-	require_readable(preview->sink, table);
+	ks_owner_require_readable(preview->sink, table);
 
 	context = AllocSetContextCreate(preview->context, "kafka_sink preview", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(context);
 	preview->rows_left = row_limit;
-	read_as_owner(preview, table, leaves);
+	saved = ks_owner_enter(preview->sink);
+	read_table(preview, table, leaves);
+	ks_owner_leave(saved);
 	MemoryContextSwitchTo(preview->context);
 	MemoryContextDelete(context);
-}
-
-/* The definition is read again under the locks, so that its options fit the tables' columns. */
-static KsSinkDef *
-lock_tables(const char *name, Oid wanted)
-{
-	const KsSinkDef *before = ks_sink_to_manage(name);
-	List *relids = ks_source_relids(before);
-	ListCell *cell;
-
-	if (OidIsValid(wanted))
-		(void) ks_sink_table(before, wanted);
-	foreach(cell, OidIsValid(wanted) ? list_make1_oid(wanted) : relids)
-		(void) ks_scan_lock_leaves(lfirst_oid(cell));
-	return ks_sink_to_manage(name);
 }
 
 Datum
@@ -208,7 +153,7 @@ ks_sql_preview(PG_FUNCTION_ARGS)
 {
 	Oid wanted = PG_ARGISNULL(1) ? InvalidOid : PG_GETARG_OID(1);
 	uint32 row_limit = ks_messages_row_limit(fcinfo);
-	KsSinkDef *sink = lock_tables(ks_name_argument(fcinfo), wanted);
+	KsSinkDef *sink = ks_owner_lock_tables(ks_name_argument(fcinfo), wanted);
 	Preview preview = {.sink = sink, .context = CurrentMemoryContext};
 	KsRows *rows = ks_rows_begin(fcinfo);
 	ListCell *cell;

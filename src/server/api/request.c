@@ -53,6 +53,7 @@ receive(KsRequest *request, KsMessageType *type, KsBytes *payload)
 	if (*type == KS_MSG_ERROR &&
 		(!ks_decode_error(*payload, &request->error) || request->error.kind == KS_ERROR_NONE))
 		ks_fail(&request->error, KS_ERROR_PERMANENT, "malformed error from the Kafka writer");
+	request->deadline = GetCurrentTimestamp() + TIMEOUT_S * USECS_PER_SEC;
 	request->over = *type == KS_MSG_DONE || *type == KS_MSG_ERROR;
 	return true;
 }
@@ -62,6 +63,7 @@ ks_request_send(KsRequest *request, KsMessageType type, KsBytes payload)
 {
 	size_t sent_bytes = 0;
 
+	request->deadline = GetCurrentTimestamp() + TIMEOUT_S * USECS_PER_SEC;
 	while (!request->over && !ks_writer_try_send(request->writer, type, payload, &sent_bytes))
 	{
 		KsMessageType reply_type;
@@ -84,7 +86,6 @@ ks_request_begin(const char *sink_name, const KsOptionList *options)
 	};
 	KsBuffer payload;
 
-	request->deadline = GetCurrentTimestamp() + TIMEOUT_S * USECS_PER_SEC;
 	request->writer = ks_writer_start(QUEUE_BYTES);
 
 	ks_buffer_init(&payload);
@@ -107,6 +108,26 @@ ks_request_next(KsRequest *request, KsMessageType type, KsBytes *payload)
 			return true;
 	}
 	return false;
+}
+
+KsBytes
+ks_request_await(KsRequest *request, KsMessageType type)
+{
+	KsBytes payload = {0};
+
+	if (!ks_request_next(request, type, &payload))
+	{
+		if (ks_request_end(request) == NULL)
+			elog(ERROR, "the Kafka writer ended with no answer");
+		ks_report(ERROR, &request->error);
+	}
+	return payload;
+}
+
+void
+ks_request_abandon(KsRequest *request)
+{
+	ks_writer_stop(request->writer);
 }
 
 const KsError *

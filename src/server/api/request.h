@@ -18,6 +18,12 @@ extern void ks_request_send(KsRequest *request, KsMessageType type, KsBytes payl
 /* Wait for the next reply of this type, valid until the next call.  False after the last. */
 extern bool ks_request_next(KsRequest *request, KsMessageType type, KsBytes *payload);
 
+/* The same for a reply that must come.  Raises the request's error if it does not. */
+extern KsBytes ks_request_await(KsRequest *request, KsMessageType type);
+
+/* End a writer that owes no more replies. */
+extern void ks_request_abandon(KsRequest *request);
+
 /* Wait for the writer to be done, and end it.  Returns why the request failed, or NULL. */
 extern const KsError *ks_request_end(KsRequest *request);
 

@@ -196,19 +196,63 @@ check_column(Form_pg_class table, const char *option, const char *name)
 		psprintf("Sink option \"%s\" names it.", option), hint_at_column(table, name));
 }
 
-static KsProblem *
-check_partition_column(Form_pg_class table, const char *name)
+static Oid
+column_type(Form_pg_class table, const char *utf8_name)
 {
-	Oid type = getBaseType(get_atttype(table->oid, find_column(table->oid, name)));
+	return getBaseType(
+		get_atttype(table->oid, find_column(table->oid, ks_string_from_utf8(utf8_name))));
+}
 
-	if (type == INT2OID || type == INT4OID || type == INT8OID)
+/* "types" ends with InvalidOid. */
+static KsProblem *
+check_column_type(Form_pg_class table, const char *option, const char *name, const Oid *types,
+				  const char *type_names)
+{
+	Oid type;
+
+	if (name == NULL)
 		return NULL;
+	type = column_type(table, name);
+	for (; OidIsValid(*types); types++)
+	{
+		if (*types == type)
+			return NULL;
+	}
 	return ks_problem(ERRCODE_DATATYPE_MISMATCH, ks_source_name(table->oid),
-					  psprintf("column \"%s\" of table \"%s\" cannot hold a Kafka partition", name,
-							   NameStr(table->relname)),
-					  psprintf("Sink option \"partition.column\" needs an integer, not type %s.",
-							   format_type_be(type)),
-					  "Name a column of type smallint, integer or bigint.");
+					  psprintf("column \"%s\" of table \"%s\" does not fit sink option \"%s\"",
+							   ks_string_from_utf8(name), NameStr(table->relname), option),
+					  psprintf("It is of type %s.", format_type_be(type)),
+					  psprintf("Name a column of type %s.", type_names));
+}
+
+static KsProblem *
+check_routing_types(Form_pg_class table, const KsOptions *options)
+{
+	static const Oid integers[] = {INT2OID, INT4OID, INT8OID, InvalidOid};
+	static const Oid texts[] = {TEXTOID, VARCHAROID, NAMEOID, InvalidOid};
+	static const Oid headers[] = {JSONOID, JSONBOID, BYTEAOID, InvalidOid};
+	static const Oid times[] = {TIMESTAMPTZOID, TIMESTAMPOID, INT8OID, InvalidOid};
+	const char *topic = options->topic_column;
+	KsProblem *problems[] = {
+		check_column_type(table, "partition.column", options->partition_column, integers,
+						  "smallint, integer or bigint"),
+		check_column_type(table, "topic.partitions.column", options->topic_partitions_column,
+						  integers, "smallint, integer or bigint"),
+		check_column_type(table, "topic.column",
+						  topic != NULL && !type_is_enum(column_type(table, topic)) ? topic : NULL,
+						  texts, "text, varchar or name, or of an enum"),
+		check_column_type(table, "headers.column", options->headers_column, headers,
+						  "json, jsonb or bytea"),
+		check_column_type(table, "timestamp.column", options->timestamp_column, times,
+						  "timestamptz, timestamp or bigint"),
+	};
+
+	for (size_t i = 0; i < lengthof(problems); i++)
+	{
+		if (problems[i] != NULL)
+			return problems[i];
+	}
+	return NULL;
 }
 
 static KsProblem *
@@ -260,8 +304,8 @@ ks_source_check_columns(Oid relid, const KsOptions *options)
 	if (table == NULL)
 		return NULL;
 	problem = check_named_columns(table, options);
-	if (problem == NULL && options->partition_column != NULL)
-		problem = check_partition_column(table, ks_string_from_utf8(options->partition_column));
+	if (problem == NULL)
+		problem = check_routing_types(table, options);
 	if (problem == NULL && options->format == KS_FORMAT_RAW && options->value_column == NULL)
 		problem = check_raw_column(table, options);
 	if (problem == NULL && options->filter != NULL)

@@ -4,6 +4,10 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "catalog/pg_type.h"
 #include "nodes/value.h"
 #include "utils/array.h"
@@ -203,4 +207,17 @@ ks_definition_forget_table(const KsTableDef *table)
 			   " TABLE gone",
 			   KS_PARAMS(ks_uuid_param(&table->sink_id), ks_oid_param(table->relid),
 						 ks_int8_param(table->nturns))) > 0;
+}
+
+Oid
+ks_definition_table(void)
+{
+	return get_relname_relid("sink_definition", get_namespace_oid("kafka_sink", false));
+}
+
+void
+ks_definition_announce_change(void)
+{
+	CacheInvalidateRelcacheByRelid(ks_definition_table());
+	CommandCounterIncrement();
 }

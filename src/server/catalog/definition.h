@@ -88,6 +88,10 @@ extern KsSinkDef *ks_definition_load_part_by_name(const char *name, const List *
 /* NULL unless it was loaded, and is neither dropped nor removed. */
 extern KsTableDef *ks_definition_find_table(const KsSinkDef *sink, Oid relid);
 
+/* Have all backends drop what they cache of any sink, through an invalidation of this table. */
+extern Oid ks_definition_table(void);
+extern void ks_definition_announce_change(void);
+
 /* Forget tables that were dropped, once their last rows are delivered.  False if that must wait. */
 extern bool ks_definition_forget_table(const KsTableDef *table);
 

@@ -16,6 +16,7 @@
 #include "utils/pg_lsn.h"
 
 #include "server/catalog/access.h"
+#include "server/catalog/definition.h"
 #include "server/catalog/edit.h"
 
 #define COLUMN_NAMES \
@@ -147,6 +148,7 @@ ks_edit_set_options(const pg_uuid_t *id, const KsOptionList *options)
 {
 	ks_catalog_execute("UPDATE kafka_sink.sink_definition SET options = $2 WHERE id = $1",
 					   KS_PARAMS(ks_uuid_param(id), options_param(options)));
+	ks_definition_announce_change();
 }
 
 void
@@ -179,6 +181,7 @@ ks_edit_remove_sink(const pg_uuid_t *id)
 					   params) > 0)
 		created_table = DatumGetObjectId(ks_catalog_datum(0, "created_table"));
 	ks_catalog_close(&catalog);
+	ks_definition_announce_change();
 	return created_table;
 }
 

@@ -83,3 +83,12 @@ ks_search_transactional_id(const char *transactional_id, const pg_uuid_t *id)
 							  "   AND $1 IN (d.options ->> 'transactional.id', s.transactional_id)",
 							  KS_PARAMS(ks_text_param(transactional_id), self)) > 0;
 }
+
+bool
+ks_search_topic_is_shared(const KsTableDef *table)
+{
+	return ks_catalog_execute("SELECT FROM kafka_sink.table_definition"
+							  " WHERE topic = $3 AND NOT dropped AND (sink_id, source) <> ($1, $2)",
+							  KS_PARAMS(ks_uuid_param(&table->sink_id), ks_oid_param(table->relid),
+										ks_text_param(table->topic))) > 0;
+}

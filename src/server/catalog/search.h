@@ -21,4 +21,7 @@ extern List *ks_search_schema_tables(const List *schemas);
 /* Does a sink other than "id", which may be NULL, ask for this transactional id or use it? */
 extern bool ks_search_transactional_id(const char *transactional_id, const pg_uuid_t *id);
 
+/* Does any other table, of any sink in this database, have a topic of this name? */
+extern bool ks_search_topic_is_shared(const KsTableDef *table);
+
 #endif

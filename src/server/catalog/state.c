@@ -9,6 +9,8 @@
 #include "utils/timestamp.h"
 
 #include "server/catalog/access.h"
+#include "server/catalog/bad_event.h"
+#include "server/catalog/definition.h"
 #include "server/catalog/state.h"
 
 #define UNNUMBERED " FROM kafka_sink.table_scan WHERE sink_id = $1 AND number IS NULL"
@@ -95,6 +97,8 @@ ks_state_reset(const KsState *state)
 				  ks_bytea_param(state->start_snapshot), BOOL_PARAM(state->scan_at_start)));
 	ks_catalog_execute("DELETE FROM kafka_sink.table_scan WHERE sink_id = $1",
 					   KS_PARAMS(ks_uuid_param(&state->sink_id)));
+	ks_bad_events_forget(&state->sink_id, true);
+	ks_definition_announce_change();
 }
 
 bool
@@ -133,6 +137,7 @@ ks_state_clear_failure(const pg_uuid_t *sink_id)
 		"UPDATE kafka_sink.sink_state SET failed_at = NULL, problem = NULL, hint = NULL"
 		" WHERE sink_id = $1 AND failed_at IS NOT NULL",
 		KS_PARAMS(ks_uuid_param(sink_id)));
+	ks_bad_events_forget(sink_id, false);
 }
 
 void
@@ -144,6 +149,9 @@ ks_state_delete(const pg_uuid_t *sink_id)
 	ks_catalog_execute("DELETE FROM kafka_sink.sink_state WHERE sink_id = $1", params);
 	ks_catalog_execute("DELETE FROM kafka_sink.table_scan WHERE sink_id = $1", params);
 	ks_catalog_execute("DELETE FROM kafka_sink.repair_cause WHERE sink_id = $1", params);
+	ks_bad_events_forget(sink_id, true);
+	ks_catalog_execute("DELETE FROM kafka_sink.dead_letter WHERE sink_id = $1", params);
+	ks_catalog_execute("DELETE FROM kafka_sink.chosen_topic WHERE sink_id = $1", params);
 	ks_catalog_execute("DELETE FROM kafka_sink.history_entry WHERE sink_id = $1", params);
 }
 
@@ -222,4 +230,27 @@ ks_scan_set_rows_read(const pg_uuid_t *sink_id, uint32 number, uint64 rows)
 	ks_catalog_execute(
 		"UPDATE kafka_sink.table_scan SET rows_read = $3 WHERE sink_id = $1 AND number = $2",
 		KS_PARAMS(ks_uuid_param(sink_id), ks_int8_param(number), ks_int8_param(rows)));
+}
+
+void
+ks_chosen_topic_add(const pg_uuid_t *sink_id, const char *topic)
+{
+	ks_catalog_execute("INSERT INTO kafka_sink.chosen_topic VALUES ($1, $2) ON CONFLICT DO NOTHING",
+					   KS_PARAMS(ks_uuid_param(sink_id), ks_text_param(topic)));
+}
+
+List *
+ks_chosen_topics(const pg_uuid_t *sink_id)
+{
+	KsCatalog catalog;
+	List *topics = NIL;
+	uint64 rows;
+
+	ks_catalog_open(&catalog);
+	rows = ks_catalog_run("SELECT topic FROM kafka_sink.chosen_topic WHERE sink_id = $1 ORDER BY 1",
+						  KS_PARAMS(ks_uuid_param(sink_id)));
+	for (uint64 row = 0; row < rows; row++)
+		topics = lappend(topics, makeString(ks_catalog_text(row, "topic")));
+	ks_catalog_close(&catalog);
+	return topics;
 }

@@ -63,7 +63,11 @@ extern bool ks_state_save(const KsState *state);
 extern void ks_state_set_failure(const KsState *state, const char *problem, const char *hint);
 extern void ks_state_clear_failure(const pg_uuid_t *sink_id);
 
-/* Delete the sink's state, scans, causes of repair and history. */
+/* The topics that rows and emit() have sent to: a list of String. */
+extern List *ks_chosen_topics(const pg_uuid_t *sink_id);
+extern void ks_chosen_topic_add(const pg_uuid_t *sink_id, const char *topic);
+
+/* Delete the sink's state, and all else that its worker has written. */
 extern void ks_state_delete(const pg_uuid_t *sink_id);
 
 /* The scans from this number on, in order: a list of KsScanDef. */

@@ -1,45 +1,47 @@
 /*
  * follow_up.c
- *		Reads rows again by their keys, and records that topics need repair.
+ *		Reads rows again, feeds consumer offsets, and records that topics need repair.
  *
  * Until this is done the position stays within the transaction, so none of it has to be durable:
  * an attempt that resumes there decodes the transaction again, and asks for the same.
  *
  * A row that is read again may be newer than changes that follow it in the stream, but the last
  * of those is at least as new.  So the topic ends equal to the table.
+ *
+ * Offsets come last, so that even in a transaction that is split they never pass its rows.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
 #include "access/table.h"
 #include "catalog/pg_inherits.h"
-#include "executor/spi.h"
-#include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "storage/buffile.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
-#include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
-#include "utils/typcache.h"
 
 #include "server/catalog/repair.h"
 #include "server/decode/follow_up.h"
+#include "server/decode/lookup.h"
+#include "server/decode/own_rows.h"
 #include "server/decode/sources.h"
 #include "server/decode/wal.h"
 
 #define LOCK_RETRY_MS 20
 
-/* In the file, a Key is followed by a KeyColumn and a serialized datum for each of its columns. */
-typedef struct Key
+/* In the file, an Errand is followed by a KeyColumn and a serialized datum for each column. */
+typedef struct Errand
 {
 	Oid source;
-	int ncolumns;
-} Key;
+	KsOperation operation; /* a DELETE is sent only if no row has the key */
+	KsReplay replay;
+	int ncolumns; /* of the key; 0 if it goes by the address */
+	KsRowAddress address;
+} Errand;
 
 typedef struct KeyColumn
 {
@@ -55,7 +57,8 @@ typedef struct Repair
 	const char *cause;
 } Repair;
 
-static BufFile *keys;
+static BufFile *errands;
+static List *offsets; /* of KsBytes: parcels */
 static List *repairs;
 
 static void
@@ -73,32 +76,92 @@ write_column(const KsShapeColumn *column, Datum value, bool is_null)
 	header.bytes = datumEstimateSpace(value, is_null, by_value, length);
 	end = bytes = palloc(header.bytes);
 	datumSerialize(value, is_null, by_value, length, &end);
-	BufFileWrite(keys, &header, sizeof(header));
-	BufFileWrite(keys, bytes, header.bytes);
+	BufFileWrite(errands, &header, sizeof(header));
+	BufFileWrite(errands, bytes, header.bytes);
 }
 
-void
-ks_follow_up_read_again(const KsRowLayout *layout, const KsRow *row)
+static void
+write_errand(Errand errand)
 {
-	const KsShape *shape = layout->shape;
-	Key key = {.source = shape->table->relid};
-
-	if (keys == NULL)
+	if (errands == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 
-		keys = BufFileCreateTemp(true);
+		errands = BufFileCreateTemp(true);
 		MemoryContextSwitchTo(caller);
 	}
+	BufFileWrite(errands, &errand, sizeof(errand));
+}
+
+static void
+write_key(Errand errand, const KsRowLayout *layout, const KsRow *row)
+{
+	const KsShape *shape = layout->shape;
+
+	errand.source = shape->table->relid;
 	for (int i = 0; i < shape->ncolumns; i++)
-		key.ncolumns += shape->columns[i].is_key;
-	BufFileWrite(keys, &key, sizeof(key));
+		errand.ncolumns += shape->columns[i].is_key;
+	write_errand(errand);
 	for (int i = 0; i < shape->ncolumns; i++)
 	{
 		if (shape->columns[i].is_key)
 			write_column(&shape->columns[i], row->values[layout->positions[i]],
 						 row->nulls[layout->positions[i]]);
 	}
+}
+
+void
+ks_follow_up_read_again(const KsRowLayout *layout, const KsRow *row)
+{
+	write_key((Errand){.operation = KS_OP_UPDATE}, layout, row);
+}
+
+void
+ks_follow_up_delete_if_absent(const KsRowLayout *layout, const KsRow *row, const KsReplay *replay)
+{
+	write_key((Errand){.operation = KS_OP_DELETE, .replay = *replay}, layout, row);
+}
+
+void
+ks_follow_up_addresses(const KsParcel *parcel)
+{
+	Errand errand = {
+		.source = parcel->source_oid, .operation = parcel->operation, .replay = parcel->replay};
+
+	for (size_t at = 0; at + sizeof(KsRowAddress) <= parcel->value.length;
+		 at += sizeof(KsRowAddress))
+	{
+		memcpy(&errand.address, parcel->value.data + at, sizeof(KsRowAddress));
+		write_errand(errand);
+	}
+}
+
+static bool
+is_same_partition(const KsBytes *contents, const KsParcel *parcel)
+{
+	KsParcel other;
+
+	return ks_decode_parcel(*contents, &other) && other.partition == parcel->partition &&
+		   strcmp(other.topic, parcel->topic) == 0 && ks_bytes_equal(other.key, parcel->key);
+}
+
+void
+ks_follow_up_offset(const KsParcel *parcel, KsBytes contents)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	KsBytes *copy = palloc(sizeof(KsBytes) + contents.length);
+	ListCell *cell;
+
+	*copy = (KsBytes){memcpy(copy + 1, contents.data, contents.length), contents.length};
+	foreach(cell, offsets)
+	{
+		if (!is_same_partition(lfirst(cell), parcel))
+			continue;
+		pfree(lfirst(cell));
+		offsets = foreach_delete_current(offsets, cell);
+	}
+	offsets = lappend(offsets, copy);
+	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -129,139 +192,135 @@ ks_follow_up_needs_repair(const KsTableDef *table, const char *cause)
 bool
 ks_follow_up_is_pending(void)
 {
-	return keys != NULL || repairs != NIL;
+	return errands != NULL || offsets != NIL || repairs != NIL;
 }
 
 static void
 read_exactly(void *target, size_t bytes)
 {
-	if (BufFileRead(keys, target, bytes) != bytes)
+	if (BufFileRead(errands, target, bytes) != bytes)
 		elog(ERROR, "temporary file of keys is cut short");
 }
 
-/* A query for the addresses of the rows that have a key. */
-typedef struct Lookup
+static KsKeyValue *
+read_key(int ncolumns)
 {
-	StringInfoData sql;
-	Oid *types;
-	Datum *values;
-	char *nulls;
-	bool is_possible;
-} Lookup;
+	KsKeyValue *key = palloc(ncolumns * sizeof(KsKeyValue));
 
-static void
-add_condition(Lookup *lookup, Oid source, int index)
-{
-	KeyColumn column;
-	char *bytes;
-	bool is_null;
-	Oid equality;
-	const char *name;
-
-	read_exactly(&column, sizeof(column));
-	bytes = palloc(column.bytes);
-	read_exactly(bytes, column.bytes);
-	lookup->types[index] = column.type;
-	lookup->values[index] = datumRestore(&bytes, &is_null);
-	lookup->nulls[index] = is_null ? 'n' : ' ';
-
-	if (get_atttype(source, column.attnum) != column.type ||
-		!OidIsValid(equality = lookup_type_cache(column.type, TYPECACHE_EQ_OPR)->eq_opr))
+	for (int i = 0; i < ncolumns; i++)
 	{
-		lookup->is_possible = false;
-		return;
+		KeyColumn column;
+		char *bytes;
+
+		read_exactly(&column, sizeof(column));
+		bytes = palloc(column.bytes);
+		read_exactly(bytes, column.bytes);
+		key[i].attnum = column.attnum;
+		key[i].type = column.type;
+		key[i].value = datumRestore(&bytes, &key[i].is_null);
 	}
-	name = quote_identifier(get_attname(source, column.attnum, false));
-	appendStringInfoString(&lookup->sql, index == 0 ? " WHERE " : " AND ");
-	if (is_null)
-		appendStringInfo(&lookup->sql, "%s IS NULL", name);
-	else
-		generate_operator_clause(&lookup->sql, name, column.type, equality,
-								 psprintf("$%d", index + 1), column.type);
-}
-
-/* The caller has locked the table, which may be gone. */
-static Lookup
-read_lookup(const Key *key)
-{
-	char *table = get_rel_name(key->source);
-	Lookup lookup = {.types = palloc(key->ncolumns * sizeof(Oid)),
-					 .values = palloc(key->ncolumns * sizeof(Datum)),
-					 .nulls = palloc(key->ncolumns),
-					 .is_possible = table != NULL && key->ncolumns > 0};
-
-	initStringInfo(&lookup.sql);
-	if (table != NULL)
-		appendStringInfo(
-			&lookup.sql, "SELECT tableoid, ctid FROM %s%s",
-			get_rel_relkind(key->source) == RELKIND_PARTITIONED_TABLE ? "" : "ONLY ",
-			quote_qualified_identifier(get_namespace_name(get_rel_namespace(key->source)), table));
-	for (int i = 0; i < key->ncolumns; i++)
-		add_condition(&lookup, key->source, i);
-	return lookup;
+	return key;
 }
 
 static void
-feed_row(KsPluginState *state, Oid leaf_id, ItemPointer address)
+add_change(KsPluginState *state, const Errand *errand, KsChunkBuilder *chunk)
 {
-	Relation leaf = table_open(leaf_id, AccessShareLock);
+	KsChange *change;
+
+	state->ordinal++;
+	state->feed->needed_lsn = ks_wal_end();
+	ks_own_rows_mark_replay(state, &errand->replay);
+	change = ks_plugin_add_change(state, chunk, errand->operation);
+	change->lsn = state->transaction.commit_lsn;
+	change->old_is_partial = errand->operation == KS_OP_DELETE;
+}
+
+/* A row that has changed since it was nominated is in the stream. */
+static void
+feed_tuple(KsPluginState *state, const Errand *errand, Relation leaf, const KsRowAddress *address)
+{
 	KsRowLayout *layout = ks_sources_layout_of(leaf, KS_NOW);
-	HeapTupleData tuple = {.t_self = *address};
+	HeapTupleData tuple;
 	KsChunkBuilder *chunk;
 	Buffer buffer;
 
-	if (layout != NULL && heap_fetch(leaf, GetActiveSnapshot(), &tuple, &buffer, false))
-	{
-		if ((chunk = ks_row_append(layout, leaf, &tuple)) != NULL)
-		{
-			state->ordinal++;
-			state->feed->needed_lsn = ks_wal_end();
-			ks_plugin_add_change(state, chunk, KS_OP_UPDATE)->lsn = state->transaction.commit_lsn;
-		}
-		ReleaseBuffer(buffer);
-	}
-	table_close(leaf, NoLock);
-}
-
-/* Planning can run the table's own code, such as the constant parts of an index's expression. */
-static void
-run_as_table_owner(const Lookup *lookup, const Key *key)
-{
-	HeapTuple table = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(key->source));
-
-	SetUserIdAndSecContext(((Form_pg_class) GETSTRUCT(table))->relowner,
-						   SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION |
-							   SECURITY_NOFORCE_RLS);
-	if (SPI_execute_with_args(lookup->sql.data, key->ncolumns, lookup->types, lookup->values,
-							  lookup->nulls, true, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not run \"%s\"", lookup->sql.data);
-	ks_sources_become_owner();
+	ItemPointerSet(&tuple.t_self, address->block, (OffsetNumber) address->offset);
+	if (layout == NULL || address->block >= RelationGetNumberOfBlocks(leaf) ||
+		!heap_fetch(leaf, GetActiveSnapshot(), &tuple, &buffer, false))
+		return;
+	if ((chunk = ks_row_append(layout, leaf, &tuple)) != NULL)
+		add_change(state, errand, chunk);
+	ReleaseBuffer(buffer);
 }
 
 static void
-feed_rows_of(KsPluginState *state, const Key *key)
+feed_address(KsPluginState *state, const Errand *errand, const KsRowAddress *address)
 {
-	Lookup lookup;
-	bool is_null;
+	Relation leaf = ConditionalLockRelationOid(address->leaf, AccessShareLock)
+						? try_table_open(address->leaf, NoLock)
+						: NULL;
 
-	SPI_connect();
-	PushActiveSnapshot(GetLatestSnapshot());
-	lookup = read_lookup(key);
-	if (!lookup.is_possible)
-		note_repair(&state->sink_id, key->source, "a row could not be read again by its key");
+	if (leaf != NULL && leaf->rd_rel->relfilenode == address->filenode)
+		feed_tuple(state, errand, leaf, address);
 	else
-		run_as_table_owner(&lookup, key);
+		note_repair(&state->sink_id, errand->source,
+					"it was rewritten before its rows were sent again");
+	if (leaf != NULL)
+		table_close(leaf, NoLock);
+}
 
-	for (uint64 i = 0; lookup.is_possible && i < SPI_processed; i++)
+static void
+feed_delete(KsPluginState *state, const Errand *errand, const KsKeyValue *key)
+{
+	Relation source = table_open(errand->source, NoLock);
+	KsRowLayout *layout = ks_sources_layout_of(source, KS_NOW);
+
+	if (layout != NULL)
 	{
-		HeapTuple found = SPI_tuptable->vals[i];
-		Datum leaf = SPI_getbinval(found, SPI_tuptable->tupdesc, 1, &is_null);
-		Datum address = SPI_getbinval(found, SPI_tuptable->tupdesc, 2, &is_null);
+		KsRow *row = &layout->old_row;
 
-		feed_row(state, DatumGetObjectId(leaf), (ItemPointer) DatumGetPointer(address));
+		memset(row->nulls, true, layout->natts);
+		row->is_partial = true;
+		for (int i = 0; i < errand->ncolumns; i++)
+		{
+			row->values[key[i].attnum - 1] = key[i].value;
+			row->nulls[key[i].attnum - 1] = key[i].is_null;
+		}
+		add_change(state, errand, ks_row_write(layout, row));
 	}
+	table_close(source, NoLock);
+}
+
+static void
+feed_key(KsPluginState *state, const Errand *errand)
+{
+	const KsKeyValue *key = read_key(errand->ncolumns);
+	List *addresses;
+	ListCell *cell;
+
+	if (!ks_lookup(errand->source, key, errand->ncolumns, &addresses))
+		note_repair(&state->sink_id, errand->source, "a row could not be read again by its key");
+	else if (errand->operation != KS_OP_DELETE)
+	{
+		foreach(cell, addresses)
+			feed_address(state, errand, lfirst(cell));
+	}
+	else if (addresses == NIL)
+		feed_delete(state, errand, key);
+}
+
+static void
+run_errand(KsPluginState *state, const Errand *errand)
+{
+	MemoryContext caller = MemoryContextSwitchTo(state->feed->row_context);
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	if (OidIsValid(errand->address.leaf))
+		feed_address(state, errand, &errand->address);
+	else
+		feed_key(state, errand);
 	PopActiveSnapshot();
-	SPI_finish();
+	MemoryContextReset(MemoryContextSwitchTo(caller));
 }
 
 static bool
@@ -293,14 +352,14 @@ begin_with_locks(KsFeed *feed, Oid source)
 }
 
 /*
- * Feed a batch of one table's rows, from *key on.  The table is locked meanwhile, so nothing here
- * waits for Kafka.  Returns whether there is another key, which is then in *key.
+ * Feed a batch of one table's rows, from *errand on.  The table is locked meanwhile, so nothing
+ * here waits for Kafka.  Returns whether there is another, which is then in *errand.
  */
 static bool
-feed_batch(KsPluginState *state, Key *key)
+feed_batch(KsPluginState *state, Errand *errand)
 {
 	KsFeed *feed = state->feed;
-	Oid source = key->source;
+	Oid source = errand->source;
 	Oid user;
 	int security_context;
 	bool more;
@@ -314,29 +373,41 @@ feed_batch(KsPluginState *state, Key *key)
 	ks_sources_become_owner();
 	do
 	{
-		feed_rows_of(state, key);
+		run_errand(state, errand);
 		feed->attend();
-		more = BufFileRead(keys, key, sizeof(Key)) == sizeof(Key);
-	} while (more && key->source == source && !ks_feed_is_full(feed));
+		more = BufFileRead(errands, errand, sizeof(Errand)) == sizeof(Errand);
+	} while (more && errand->source == source && !ks_feed_is_full(feed));
 	SetUserIdAndSecContext(user, security_context);
 	feed->end_present();
 	return more;
 }
 
 static void
-read_rows_again(KsPluginState *state)
+run_errands(KsPluginState *state)
 {
-	Key key;
+	Errand errand;
 
-	/* An earlier attempt may have got into these rows. */
-	state->ordinal = Max(state->ordinal, state->skip_through);
-	if (BufFileSeek(keys, 0, 0, SEEK_SET) != 0)
+	if (BufFileSeek(errands, 0, 0, SEEK_SET) != 0)
 		elog(ERROR, "could not rewind the temporary file of keys");
-	read_exactly(&key, sizeof(key));
-	while (feed_batch(state, &key))
+	read_exactly(&errand, sizeof(errand));
+	while (feed_batch(state, &errand))
 		;
-	BufFileClose(keys);
-	keys = NULL;
+	BufFileClose(errands);
+	errands = NULL;
+}
+
+static void
+feed_offsets(KsPluginState *state)
+{
+	ListCell *cell;
+
+	foreach(cell, offsets)
+	{
+		state->ordinal++;
+		ks_own_rows_add_parcel(state, *(KsBytes *) lfirst(cell));
+	}
+	list_free_deep(offsets);
+	offsets = NIL;
 }
 
 static void
@@ -359,8 +430,11 @@ record_repairs(KsFeed *feed)
 void
 ks_follow_up_run(KsPluginState *state)
 {
-	if (keys != NULL)
-		read_rows_again(state);
+	/* An earlier attempt may have got into these rows. */
+	state->ordinal = Max(state->ordinal, state->skip_through);
+	if (errands != NULL)
+		run_errands(state);
+	feed_offsets(state);
 	if (repairs != NIL)
 		record_repairs(state->feed);
 }

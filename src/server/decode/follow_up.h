@@ -5,11 +5,20 @@
 #ifndef KS_FOLLOW_UP_H
 #define KS_FOLLOW_UP_H
 
+#include "common/parcel.h"
 #include "server/decode/plugin.h"
 #include "server/decode/row.h"
 
 /* Send the row that has this one's key, as it then is. */
 extern void ks_follow_up_read_again(const KsRowLayout *layout, const KsRow *row);
+
+/* Send a delete of this one's key, unless a row then has it. */
+extern void ks_follow_up_delete_if_absent(const KsRowLayout *layout, const KsRow *row,
+										  const KsReplay *replay);
+
+/* Take in a parcel of either kind.  "contents" is what it was decoded from. */
+extern void ks_follow_up_addresses(const KsParcel *parcel);
+extern void ks_follow_up_offset(const KsParcel *parcel, KsBytes contents);
 
 /* Note that the table's topic needs repair.  "cause" is a constant. */
 extern void ks_follow_up_needs_repair(const KsTableDef *table, const char *cause);

@@ -10,10 +10,12 @@
 #include "replication/logical.h"
 #include "replication/output_plugin.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
 #include "server/compat.h"
 #include "server/decode/change.h"
 #include "server/decode/follow_up.h"
+#include "server/decode/own_rows.h"
 #include "server/decode/plugin.h"
 #include "server/decode/sources.h"
 
@@ -134,7 +136,15 @@ on_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation relat
 	MemoryContext caller;
 
 	if (table == NULL)
+	{
+		if (RelationGetNamespace(relation) != state->own_namespace || operation != KS_OP_INSERT ||
+			state->skip_through == KS_WHOLE_TRANSACTION)
+			return;
+		caller = enter_row(state->feed);
+		ks_own_rows_feed(state, relation, ks_change_tuple(change->data.tp.newtuple), change->lsn);
+		leave_row(caller);
 		return;
+	}
 	if (!ks_options_send(&table->options, operation))
 	{
 		state->feed->ignored_changes += is_new;

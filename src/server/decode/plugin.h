@@ -16,6 +16,7 @@ typedef struct KsPluginState
 {
 	KsFeed *feed;
 	pg_uuid_t sink_id;
+	Oid own_namespace;			  /* schema kafka_sink */
 	const KsSavedSnapshot *start; /* what it sees is not sent */
 	KsPosition resume;			  /* nor is anything up to here */
 

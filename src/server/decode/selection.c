@@ -58,13 +58,6 @@ ks_selection_sends(const KsOptions *options, const char *name)
 	return !ks_name_list_has(&options->excluded_columns, name);
 }
 
-static bool
-is_routed_by(const KsOptions *options, const char *name)
-{
-	return ks_name_list_has(&options->key_columns, name) ||
-		   (options->partition_column != NULL && strcmp(options->partition_column, name) == 0);
-}
-
 static KsField *
 add_field(KsFieldTree *tree, Form_pg_attribute column, bool as_text)
 {
@@ -81,7 +74,7 @@ ks_selection_add_column(const KsSelection *selection, KsFieldTree *tree, Form_pg
 	const char *name = ks_selection_name_of(selection->table, column);
 	uint32 key_position = key_position_of(selection, column->attnum);
 	bool sent = ks_selection_sends(options, name);
-	bool needed = key_position > 0 || is_routed_by(options, name);
+	bool needed = key_position > 0 || ks_options_route_by(options, name);
 	bool as_text = ks_name_list_has(&options->text_columns, name);
 	bool copy_text = sent && !as_text && options->format == KS_FORMAT_CSV &&
 					 !ks_type_prints_as_copy(column->atttypid);

@@ -426,6 +426,49 @@ ks_sources_layout_of(Relation relation, XLogRecPtr lsn)
 	return layout;
 }
 
+const KsTableDef *
+ks_sources_definition(Oid relid)
+{
+	Source *source = hash_search(cache.sources, &relid, HASH_FIND, NULL);
+
+	return source ? source->table : NULL;
+}
+
+const KsSinkDef *
+ks_sources_sink(void)
+{
+	return cache.sink;
+}
+
+static void
+open_own_source(KsOwnSource *source)
+{
+	KsBuffer payload;
+
+	source->schema.id = take_schema_id();
+	source->schema.database = "";
+	source->schema.namespace_name = "kafka_sink";
+	source->schema.table = "schemas";
+	ks_buffer_init(&payload);
+	ks_schema_encode(&payload, &source->schema);
+	announce(ks_buffer_bytes(&payload));
+	ks_buffer_free(&payload);
+	ks_chunk_init(&source->chunk, &source->schema, &source->budget);
+}
+
+KsColumnBuilder *
+ks_sources_begin_own_row(KsOwnSource *source)
+{
+	MemoryContext caller = MemoryContextSwitchTo(cache.context);
+	KsColumnBuilder *columns;
+
+	if (source->chunk.schema == NULL)
+		open_own_source(source);
+	columns = ks_chunk_begin_row(&source->chunk);
+	MemoryContextSwitchTo(caller);
+	return columns;
+}
+
 void
 ks_sources_become_owner(void)
 {

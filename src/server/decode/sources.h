@@ -36,6 +36,21 @@ extern const KsTableDef *ks_sources_table_of(Relation leaf, XLogRecPtr lsn);
  */
 extern KsRowLayout *ks_sources_layout_of(Relation leaf, XLogRecPtr lsn);
 
+/* NULL if it is not one of the sink's tables, and never was. */
+extern const KsTableDef *ks_sources_definition(Oid relid);
+extern const KsSinkDef *ks_sources_sink(void);
+
+/* Rows that are of no table.  It is static, and starts with its schema's fields, topic and role. */
+typedef struct KsOwnSource
+{
+	KsSchema schema;
+	KsChunkBuilder chunk;
+	KsChunkBudget budget;
+} KsOwnSource;
+
+/* The chunk's columns, to append a value to each. */
+extern KsColumnBuilder *ks_sources_begin_own_row(KsOwnSource *source);
+
 /* Run as the sink's owner for the rest of the transaction.  It must abort, or be restored. */
 extern void ks_sources_become_owner(void);
 

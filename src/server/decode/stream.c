@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_control.h"
 #include "miscadmin.h"
 #include "replication/decode.h"
@@ -30,8 +31,11 @@ ks_stream_open(KsFeed *feed, const pg_uuid_t *sink_id, const KsSavedSnapshot *st
 	KsStream *stream = palloc0(sizeof(KsStream));
 
 	Assert(IsTransactionState());
-	stream->plugin = (KsPluginState){
-		.feed = feed, .sink_id = *sink_id, .start = start, .resume = feed->position};
+	stream->plugin = (KsPluginState){.feed = feed,
+									 .sink_id = *sink_id,
+									 .own_namespace = get_namespace_oid("kafka_sink", false),
+									 .start = start,
+									 .resume = feed->position};
 
 	/* Commits before this point are passed over without being replayed. */
 	feed->decoded_lsn = Max(MyReplicationSlot->data.confirmed_flush, feed->position.commit_lsn);

@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "server/worker/registered.h"
+#include "server/worker/news.h"
 #include "server/worker/report.h"
 #include "server/worker/worker.h"
 
@@ -74,8 +74,8 @@ ks_worker_save_state(void)
 	if (!ks_state_save(ks_worker.state))
 		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
 	ks_report_write_notes();
-	ks_registered_write();
+	ks_news_write();
 	ks_worker_commit();
 	ks_report_forget_notes();
-	ks_registered_forget();
+	ks_news_forget();
 }

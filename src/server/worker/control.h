@@ -51,6 +51,9 @@ extern void ks_control_drop(const KsSinkDef *sink);
 /* Wait as flush() does, and return the epoch.  Raises the sink's problem if it cannot. */
 extern uint64 ks_control_flush(const KsSinkDef *sink, int64 timeout_ms);
 
+/* Flush, and have the writer watch this topic from before then.  Returns the watch's number. */
+extern uint64 ks_control_watch(const KsSinkDef *sink, const char *topic, int64 timeout_ms);
+
 /* The sink's options for a CONFIGURE message, generated ids included. */
 extern KsOptionList ks_control_writer_options(const KsSinkDef *sink);
 

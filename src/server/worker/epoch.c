@@ -19,7 +19,8 @@
 #include "server/worker/epoch.h"
 #include "server/worker/identity.h"
 #include "server/worker/progress.h"
-#include "server/worker/registered.h"
+#include "server/worker/letters.h"
+#include "server/worker/news.h"
 #include "server/worker/report.h"
 #include "server/worker/worker.h"
 
@@ -115,7 +116,7 @@ ks_epoch_start(void)
 void
 ks_epoch_confirm_flush(TimestampTz now)
 {
-	if (epochs.flush_number == 0 || ks_registered_are_pending())
+	if (epochs.flush_number == 0 || ks_news_is_pending() || ks_letters_are_pending())
 		return;
 	ks_report_publish(now);
 	LWLockAcquire(ks_registry->lock, LW_EXCLUSIVE);
@@ -136,6 +137,8 @@ epoch_done(const KsEpochDone *done, TimestampTz now)
 		ks_worker_leave(KS_OUTCOME_RETRY, "the writer confirmed an epoch out of turn", NULL);
 	if (done->records > 0)
 		ks_stop_point("worker-before-confirm");
+	if (done->letters > 0)
+		ks_letters_expect(done->epoch);
 	epochs.nconfirmed++;
 	ks_worker.state->position = epoch->position;
 	ks_slot_confirm(epoch->report.end_lsn);
@@ -150,6 +153,8 @@ epoch_done(const KsEpochDone *done, TimestampTz now)
 	status->last_committed_epoch = done->epoch;
 	status->records_written += done->records;
 	status->bytes_written += done->bytes;
+	status->dlq_records += done->letters;
+	status->serialization_errors += done->letters;
 	if (done->records > 0)
 	{
 		status->last_write_at = now;

@@ -30,7 +30,7 @@ extern void ks_epoch_end(KsEpochReason reason, uint64 flush_number);
  */
 extern TimestampTz ks_epoch_tend(TimestampTz now, bool caught_up);
 
-/* Answer the flush that a confirmed epoch carried, unless schemas are still to be stored. */
+/* Answer the flush that a confirmed epoch carried, unless there is still something to store. */
 extern void ks_epoch_confirm_flush(TimestampTz now);
 
 /* With exactly-once, commit the position alone, and wait for that. */

@@ -25,6 +25,8 @@
 #include "server/worker/epoch.h"
 #include "server/worker/finish.h"
 #include "server/worker/identity.h"
+#include "server/worker/letters.h"
+#include "server/worker/news.h"
 #include "server/worker/report.h"
 #include "server/worker/worker.h"
 
@@ -39,6 +41,7 @@ static ErrorData *cause;
 static bool fenced;
 static bool timed_out;
 static bool park;
+static bool is_searching; /* for a rejected record, which is no reason to back off */
 
 /* Get back to a clean state, as the server's main loop does after an error. */
 static ErrorData *
@@ -100,6 +103,7 @@ static void
 explain_writer_error(const KsError *error)
 {
 	KsEntry *entry = ks_worker.entry;
+	const KsBadEvent *bad_event = ks_news_bad_event();
 
 	cause->message = ks_report_problem_text(error);
 	cause->detail = NULL;
@@ -107,7 +111,15 @@ explain_writer_error(const KsError *error)
 	if (error->kind == KS_ERROR_BAD_RECORD)
 		ks_worker.status.serialization_errors++;
 
-	if (error->kind != KS_ERROR_TRANSIENT && error->kind != KS_ERROR_FENCED)
+	if (bad_event != NULL && bad_event->event_id[0] == '\0')
+	{
+		ks_worker.outcome = KS_OUTCOME_RETRY;
+		is_searching = true;
+		cause->message = psprintf("topic \"%s\" rejected a batch of messages",
+								  ks_string_from_utf8(bad_event->topic));
+		cause->hint = pstrdup("The sink is looking for the record at fault; nothing is lost.");
+	}
+	else if (error->kind != KS_ERROR_TRANSIENT && error->kind != KS_ERROR_FENCED)
 		ks_worker.outcome = KS_OUTCOME_FAIL;
 	else if (fenced && !timed_out && entry->unexplained_fences + 1 >= FENCES_OF_A_RIVAL)
 	{
@@ -188,6 +200,8 @@ save(void)
 		ks_worker_commit();
 		park = true;
 	}
+	if (!ks_worker.stop_signaled)
+		ks_letters_store();
 }
 
 static void
@@ -231,7 +245,7 @@ count_failure(KsEntry *entry, TimestampTz now)
 	entry->unexplained_fences =
 		fenced && !timed_out && soon && !park ? entry->unexplained_fences + 1 : 0;
 
-	if (ks_worker.outcome == KS_OUTCOME_STOP)
+	if (ks_worker.outcome == KS_OUTCOME_STOP || is_searching)
 		entry->start_at = TimestampTzPlusMilliseconds(now, FIRST_BACKOFF_MS);
 	else
 	{

@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -24,6 +25,7 @@ typedef struct Request
 	XLogRecPtr lsn;
 	NameData slot_name;
 	uint64 number; /* 0 until it has been made */
+	KsWatchRequest watch;
 } Request;
 
 /* Make the request if it has not been made yet.  Returns the epoch once it is done, else 0. */
@@ -38,6 +40,8 @@ poll_request(Request *request)
 	if (entry != NULL && request->number == 0)
 	{
 		entry->flush_lsn = Max(entry->flush_lsn, request->lsn);
+		if (request->watch.number != 0)
+			entry->watch = request->watch;
 		request->number = pg_atomic_add_fetch_u64(&entry->flushes_requested, 1);
 		if (entry->latch != NULL)
 			SetLatch(entry->latch);
@@ -82,15 +86,14 @@ check_sink(const KsSinkDef *before, Request *request, bool timed_out)
 	}
 }
 
-uint64
-ks_control_flush(const KsSinkDef *sink, int64 timeout_ms)
+static uint64
+flush(const KsSinkDef *sink, Request request, int64 timeout_ms)
 {
 	TimestampTz deadline =
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), Min(timeout_ms, PG_INT32_MAX));
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "kafka_sink flush", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Request request = {0};
 	TimestampTz check_at;
 	uint64 epoch;
 
@@ -119,4 +122,20 @@ ks_control_flush(const KsSinkDef *sink, int64 timeout_ms)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return epoch;
+}
+
+uint64
+ks_control_flush(const KsSinkDef *sink, int64 timeout_ms)
+{
+	return flush(sink, (Request){0}, timeout_ms);
+}
+
+uint64
+ks_control_watch(const KsSinkDef *sink, const char *topic, int64 timeout_ms)
+{
+	Request request = {.watch.number = pg_prng_uint64(&pg_global_prng_state) | 1};
+
+	strlcpy(request.watch.topic, topic, sizeof(request.watch.topic));
+	(void) flush(sink, request, timeout_ms);
+	return request.watch.number;
 }

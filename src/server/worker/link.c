@@ -11,8 +11,9 @@
 #include "server/settings.h"
 #include "server/text.h"
 #include "server/worker/identity.h"
+#include "server/worker/letters.h"
 #include "server/worker/link.h"
-#include "server/worker/registered.h"
+#include "server/worker/news.h"
 #include "server/worker/report.h"
 #include "server/worker/worker.h"
 #include "server/worker/writer_process.h"
@@ -54,6 +55,7 @@ ks_link_open(KsGuarantee guarantee, const KsLinkHandler *handler)
 		.sink_name = ks_to_utf8(ks_worker.sink->name),
 		.sink_literal = ks_to_utf8(quote_literal_cstr(ks_worker.sink->name)),
 		.options = ks_identity_writer_options(ks_worker.sink, ks_worker.state, guarantee),
+		.directory = ks_letters_directory(),
 	};
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	KsBuffer payload;
@@ -184,7 +186,7 @@ take_reply(KsMessageType type, KsBytes payload, TimestampTz now)
 		link_state.awaited = 0;
 		link_state.reply = payload;
 	}
-	else if (type != KS_MSG_REGISTERED || !ks_registered_take(payload))
+	else if (!ks_news_take(type, payload))
 		reject_reply(type);
 }
 

@@ -13,7 +13,15 @@
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
+#include "common/topic_name.h"
 #include "server/worker/status.h"
+
+/* It goes with a flush, and only one worker ever takes it: a later one would have missed keys. */
+typedef struct KsWatchRequest
+{
+	uint64 number; /* 0 if there is none */
+	char topic[KS_MAX_TOPIC_BYTES + 1];
+} KsWatchRequest;
 
 typedef struct KsEntry
 {
@@ -49,6 +57,7 @@ typedef struct KsEntry
 	XLogRecPtr flush_lsn; /* what the requested flushes must cover */
 	uint64 flushes_done;
 	uint64 flushed_epoch;
+	KsWatchRequest watch;
 
 	KsStatus status;
 	uint64 nepochs; /* ever reported; the latest are in the ring */

@@ -10,13 +10,15 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "server/catalog/bad_event.h"
 #include "server/decode/stream.h"
 #include "server/decode/wal.h"
 #include "server/settings.h"
 #include "server/worker/crash_marker.h"
 #include "server/worker/epoch.h"
 #include "server/worker/recovery.h"
-#include "server/worker/registered.h"
+#include "server/worker/letters.h"
+#include "server/worker/news.h"
 #include "server/worker/report.h"
 #include "server/worker/run.h"
 #include "server/worker/snapshots.h"
@@ -75,6 +77,39 @@ create_feed(KsFeed *feed)
 }
 
 static void
+send_bad_events(const List *events)
+{
+	KsBuffer payload;
+	ListCell *cell;
+
+	ks_buffer_init(&payload);
+	foreach(cell, events)
+	{
+		payload.length = 0;
+		ks_encode_bad_event(&payload, lfirst(cell));
+		ks_link_send(KS_MSG_BAD_EVENT, ks_buffer_bytes(&payload), KS_NO_DEADLINE);
+	}
+}
+
+static void
+recover_bad_records(void)
+{
+	KsPosition resume = ks_worker.feed.position;
+	XLogRecPtr confirmed_lsn = MyReplicationSlot->data.confirmed_flush;
+
+	/* After a crash the slot may be further on than the stored position. */
+	if (confirmed_lsn > resume.commit_lsn)
+	{
+		resume.commit_lsn = confirmed_lsn;
+		resume.commit_ordinal = 0;
+	}
+	ks_letters_recover(&resume);
+	ks_worker_begin();
+	send_bad_events(ks_bad_events_load(&ks_worker.sink->id, &resume));
+	ks_worker_commit();
+}
+
+static void
 open_stream(void)
 {
 	ks_worker_begin();
@@ -99,18 +134,35 @@ count_checkpoint(void)
 }
 
 static void
+send_watch(const KsWatchRequest *request)
+{
+	KsBuffer payload;
+
+	ks_buffer_init(&payload);
+	ks_encode_watch(&payload, &(KsWatch){request->topic, request->number});
+	ks_link_send(KS_MSG_WATCH, ks_buffer_bytes(&payload), KS_NO_DEADLINE);
+	ks_buffer_free(&payload);
+}
+
+static void
 serve_flush(void)
 {
 	KsEntry *entry = ks_worker.entry;
+	KsWatchRequest watch;
 
 	if (run.flush_lsn == InvalidXLogRecPtr &&
 		pg_atomic_read_u64(&entry->flushes_requested) != run.flush_number)
 	{
-		LWLockAcquire(ks_registry->lock, LW_SHARED);
+		LWLockAcquire(ks_registry->lock, LW_EXCLUSIVE);
+		watch = entry->watch;
+		entry->watch.number = 0;
 		run.flush_number = pg_atomic_read_u64(&entry->flushes_requested);
 		if (run.flush_number != entry->flushes_done)
 			run.flush_lsn = entry->flush_lsn;
 		LWLockRelease(ks_registry->lock);
+
+		if (watch.number != 0)
+			send_watch(&watch);
 
 		/* The caller may have changed the sink just before. */
 		ks_worker_check_interrupts();
@@ -223,10 +275,12 @@ take_turn(void)
 	ks_tables_tend(now);
 	serve_flush();
 	epoch_at = ks_epoch_tend(now, caught_up);
-	if (ks_epoch_reserve() || ks_report_has_notes() || ks_registered_are_pending())
+	if (ks_epoch_reserve() || ks_report_has_notes() || ks_news_is_pending())
 		ks_worker_save_state();
+	if (ks_letters_are_pending())
+		ks_letters_store();
 	ks_epoch_confirm_flush(now);
-	if (caught_up)
+	if (caught_up && !ks_letters_are_pending() && !ks_news_is_pending())
 	{
 		note_caught_up(now);
 		sleep_until(Min(scan_at, epoch_at), now, limit);
@@ -238,6 +292,7 @@ ks_run(void)
 {
 	create_feed(&ks_worker.feed);
 	ks_recover();
+	recover_bad_records();
 	open_stream();
 	for (;;)
 		take_turn();

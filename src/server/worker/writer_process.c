@@ -350,7 +350,7 @@ next_reply(KsWriter *writer, uint16_t *type, KsError *err)
 	{
 		if (!writer->greeted)
 			check_greeting(writer, *type, err);
-		else if (*type >= KS_MSG_DONE && *type <= KS_MSG_FINDING)
+		else if (*type >= KS_MSG_DONE && *type <= KS_MSG_MAX)
 			return true;
 		else
 			describe_violation(err);

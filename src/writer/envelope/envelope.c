@@ -12,6 +12,8 @@ static const KsEnvelopeType *const types[KS_ENVELOPE_MAX + 1] = {
 	[KS_ENVELOPE_DEBEZIUM] = &ks_envelope_debezium,
 	[KS_ENVELOPE_CHANGE_EVENT] = &ks_envelope_change_event,
 	[KS_ENVELOPE_FLAT] = &ks_envelope_flat,
+	[KS_ENVELOPE_SCHEMA_CHANGE] = &ks_envelope_schema_change,
+	[KS_ENVELOPE_DLQ_RECORD] = &ks_envelope_dlq_record,
 };
 
 static bool
@@ -69,30 +71,6 @@ ks_envelope_open_plain_key(KsEnvelope *envelope, KsError *err)
 		   ks_part_open(key, ks_options_key_format(envelope->options), err);
 }
 
-static bool
-open_partition(KsEnvelope *envelope, KsError *err)
-{
-	const KsOptions *options = envelope->options;
-	const KsSchema *schema = envelope->schema;
-	const KsField *field;
-
-	if (options->partitioner != KS_PARTITIONER_EXPLICIT || options->partition_column == NULL)
-		return true;
-	if (!ks_find_column(schema, "partition.column", options->partition_column,
-						&envelope->partition_field, err))
-		return false;
-
-	field = &schema->fields[envelope->partition_field];
-	if (field->kind == KS_KIND_INT16 || field->kind == KS_KIND_INT32 ||
-		field->kind == KS_KIND_INT64)
-		return true;
-	ks_fail(err, KS_ERROR_PERMANENT,
-			"partition column \"%s\" of table \"%s.%s\" is of type %s, not an integer",
-			field->label, schema->namespace_name, schema->table, field->type_name);
-	return ks_hint(err, "Change option \"partition.column\" or \"partitioner\" with "
-						"kafka_sink.alter_sink(), and resume the sink.");
-}
-
 KsEnvelope *
 ks_envelope_open(const KsSchema *schema, const KsOptions *options, KsError *err)
 {
@@ -103,10 +81,11 @@ ks_envelope_open(const KsSchema *schema, const KsOptions *options, KsError *err)
 	envelope->schema = schema;
 	envelope->options = options;
 	envelope->primary_key = ks_primary_key_columns(schema);
-	envelope->partition_field = KS_NO_FIELD;
-	envelope->always_has_headers = type->add_headers != NULL || options->metadata_headers;
+	envelope->always_has_extras = type->add_headers != NULL || options->metadata_headers ||
+								  options->headers_column != NULL ||
+								  options->timestamp_column != NULL;
 	if (choose_key_columns(envelope, err) && type->open(envelope, err) &&
-		open_partition(envelope, err))
+		ks_routing_open(&envelope->routing, schema, options, err))
 		return envelope;
 
 	ks_envelope_close(envelope);
@@ -122,6 +101,7 @@ ks_envelope_close(KsEnvelope *envelope)
 		envelope->type->close(envelope);
 	ks_part_close(&envelope->key);
 	ks_part_close(&envelope->value);
+	ks_routing_close(&envelope->routing);
 	ks_free(envelope->primary_key.fields);
 	ks_free(envelope);
 }
@@ -152,17 +132,11 @@ ks_envelope_set_registry_id(KsEnvelope *envelope, KsMessagePart part, uint32_t i
 	encoder_of(envelope, part)->registry_id = id;
 }
 
-static inline KsRecord
-record_of(const KsBatch *batch, const KsChange *change)
-{
-	return (KsRecord){.columns = batch->chunks[change->chunk].columns, .row = change->row};
-}
-
 void
 ks_envelope_describe_row(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
 						 char *text, size_t text_bytes)
 {
-	KsRecord record = record_of(batch, change);
+	KsRecord record = ks_row_of(batch, change);
 	const KsProjection *key =
 		envelope->key.columns.count > 0 ? &envelope->key.columns : &envelope->primary_key;
 
@@ -173,7 +147,7 @@ ks_envelope_describe_row(KsEnvelope *envelope, const KsBatch *batch, const KsCha
 const char *
 ks_envelope_largest_column(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change)
 {
-	KsRecord record = record_of(batch, change);
+	KsRecord record = ks_row_of(batch, change);
 
 	return ks_largest_column(envelope->schema, &record);
 }

@@ -14,12 +14,29 @@ typedef struct KsSpan
 	int64_t length;
 } KsSpan;
 
+static inline KsBytes
+ks_span_bytes(const KsBuffer *out, KsSpan span)
+{
+	return span.length < 0 ? (KsBytes){0} : (KsBytes){out->data + span.at, span.length};
+}
+
+/* "bytes" must not lie in "out". */
+static inline KsSpan
+ks_span_append(KsBuffer *out, KsBytes bytes)
+{
+	KsSpan span = {out->length, bytes.data == NULL ? -1 : (int64_t) bytes.length};
+
+	if (bytes.data != NULL)
+		ks_buffer_append(out, bytes.data, bytes.length);
+	return span;
+}
+
 typedef struct KsMessage
 {
 	KsSpan key;
 	KsSpan value;
 	int64_t timestamp_ms;
-	int32_t partition;	   /* from "partition.column" and not negative, else -1 */
+	int32_t partition;	   /* from "partition.column" or of a TRUNCATE, else -1 */
 	uint32_t header_bytes; /* 0 if it has none; they follow the value */
 } KsMessage;
 
@@ -66,11 +83,27 @@ extern void ks_envelope_set_registry_id(KsEnvelope *envelope, KsMessagePart part
 extern int ks_envelope_encode(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
 							  KsBuffer *out, KsMessage *messages, KsError *err);
 
-/* If this is so, call the second function for each partition, in place of ks_envelope_encode(). */
-extern bool ks_envelope_goes_to_every_partition(const KsEnvelope *envelope, const KsChange *change);
-extern bool ks_envelope_encode_for_partition(KsEnvelope *envelope, const KsBatch *batch,
-											 const KsChange *change, int32_t partition,
-											 KsBuffer *out, KsMessage *message, KsError *err);
+/*
+ * With "topic.column": the row's topic, unchecked and valid until the next call.  Sets *partitions
+ * if the row says how many to create it with.
+ */
+extern bool ks_envelope_topic(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
+							  const char **topic, int *partitions, KsError *err);
+
+/* For a bad record: append its key alone.  That is null if it cannot be encoded either. */
+extern KsSpan ks_envelope_encode_key(KsEnvelope *envelope, const KsBatch *batch,
+									 const KsChange *change, KsBuffer *out);
+
+/*
+ * A TRUNCATE may make a message for each of the topic's partitions, and a row of the audit log
+ * makes one for each thing that changed.  Those are series, and are encoded one by one in place
+ * of ks_envelope_encode().  The length of any other change's series is -1.
+ */
+extern int64_t ks_envelope_series_length(const KsEnvelope *envelope, const KsBatch *batch,
+										 const KsChange *change, int32_t partitions);
+extern bool ks_envelope_encode_in_series(KsEnvelope *envelope, const KsBatch *batch,
+										 const KsChange *change, uint32_t index, KsBuffer *out,
+										 KsMessage *message, KsError *err);
 
 /*
  * For errors found after encoding: name the row, as in

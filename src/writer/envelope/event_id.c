@@ -39,7 +39,7 @@ KsBytes
 ks_event_id(char text[KS_EVENT_ID_BYTES], const KsTransaction *transaction, const KsChange *change,
 			uint32_t number)
 {
-	bool is_scanned = change->operation == KS_OP_READ;
+	bool is_scanned = transaction->scan_number != 0;
 	char *at = ks_print_hex(text, transaction->commit_lsn, LSN_DIGITS);
 
 	*at++ = is_scanned ? 's' : '-';

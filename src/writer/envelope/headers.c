@@ -1,6 +1,6 @@
 /*
  * headers.c
- *		Writes and reads a message's headers.  Lengths are zigzag varints, as in Avro.
+ *		Writes a message's headers.  Lengths are zigzag varints, as in Avro.
  */
 #include "writer/envelope/headers.h"
 
@@ -42,6 +42,19 @@ ks_header_add_integer(KsHeaderWriter *headers, const char *name, int64_t value)
 	ks_header_add(headers, name, (KsBytes){text, ks_print_integer(text, value) - text});
 }
 
+void
+ks_headers_add_list(KsHeaderWriter *headers, KsBytes list)
+{
+	uint32_t count = ks_headers_take_count(&list);
+
+	if (count == 0)
+		return;
+	if (headers->count == 0)
+		headers->start = ks_begin_counted(headers->out);
+	headers->count += count;
+	ks_buffer_append(headers->out, list.data, list.length);
+}
+
 size_t
 ks_headers_finish(KsHeaderWriter *headers)
 {
@@ -49,41 +62,4 @@ ks_headers_finish(KsHeaderWriter *headers)
 		return 0;
 	ks_end_counted(headers->out, headers->start, 2 * (uint64_t) headers->count);
 	return headers->out->length - headers->start + 1;
-}
-
-static size_t
-take_length(KsBytes *rest)
-{
-	uint64_t zigzag = 0;
-	uint8_t byte = 0x80;
-
-	for (int shift = 0; byte & 0x80; shift += 7, rest->length--)
-	{
-		byte = (uint8_t) *rest->data++;
-		zigzag |= (uint64_t) (byte & 0x7F) << shift;
-	}
-	return zigzag / 2;
-}
-
-static KsBytes
-take_bytes(KsBytes *rest)
-{
-	size_t length = take_length(rest);
-	KsBytes bytes = {rest->data, length};
-
-	*rest = (KsBytes){rest->data + length, rest->length - length};
-	return bytes;
-}
-
-uint32_t
-ks_headers_take_count(KsBytes *rest)
-{
-	return rest->length == 0 ? 0 : (uint32_t) take_length(rest);
-}
-
-void
-ks_headers_take(KsBytes *rest, KsBytes *name, KsBytes *value)
-{
-	*name = take_bytes(rest);
-	*value = take_bytes(rest);
 }

@@ -1,13 +1,11 @@
 /*
  * headers.h
  *		A message's headers, laid out as in a Kafka record, so that their size is exact.
- *
- * That is their count, and then each one's name and value, each after its length.
  */
 #ifndef KS_HEADERS_H
 #define KS_HEADERS_H
 
-#include "common/buffer.h"
+#include "common/header_list.h"
 
 /* Appends to "out", in which nothing else may be put until the end.  Starts otherwise zeroed. */
 typedef struct KsHeaderWriter
@@ -25,12 +23,11 @@ extern void ks_header_end(KsHeaderWriter *headers, size_t at);
 extern void ks_header_add(KsHeaderWriter *headers, const char *name, KsBytes value);
 extern void ks_header_add_integer(KsHeaderWriter *headers, const char *name, int64_t value);
 
+/* Add all of a sound list, which must not lie in "out" either. */
+extern void ks_headers_add_list(KsHeaderWriter *headers, KsBytes list);
+
 /* Returns the size of them all: zero if there are none. */
 extern size_t ks_headers_finish(KsHeaderWriter *headers);
-
-/* These take what was written above off the front of "rest": the count, and then each header. */
-extern uint32_t ks_headers_take_count(KsBytes *rest);
-extern void ks_headers_take(KsBytes *rest, KsBytes *name, KsBytes *value);
 
 /* What a length or a count takes in a record.  A null's length, -1, takes one byte. */
 static inline int

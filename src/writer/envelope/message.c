@@ -5,8 +5,6 @@
  * An update that moves a row to another key, or to another partition, is a delete followed by a
  * create.  Otherwise the row would live on where it was.
  */
-#include <inttypes.h>
-
 #include "writer/envelope/type.h"
 #include "writer/format/unicode.h"
 
@@ -33,29 +31,12 @@ typedef struct Address
 	int32_t partition;
 } Address;
 
-static bool
-read_partition(const KsEnvelope *envelope, const KsRecord *record, int32_t *partition, KsError *err)
+static KS_ALWAYS_INLINE bool
+encode_key(KsEnvelope *envelope, const KsRecord *row, KsBuffer *out, KsSpan *key, KsError *err)
 {
-	const KsField *field = &envelope->schema->fields[envelope->partition_field];
-	const KsColumn *column = &record->columns[envelope->partition_field];
-	int64_t number;
-
-	if (ks_column_is_null(column, record->row))
-		return ks_fail(err, KS_ERROR_BAD_RECORD, "partition column \"%s\" is null", field->label);
-
-	if (field->kind == KS_KIND_INT16)
-		number = KS_COLUMN_VALUE(column, int16_t, record->row);
-	else if (field->kind == KS_KIND_INT32)
-		number = KS_COLUMN_VALUE(column, int32_t, record->row);
-	else
-		number = KS_COLUMN_VALUE(column, int64_t, record->row);
-
-	if (number < 0 || number > INT32_MAX)
-		return ks_fail(err, KS_ERROR_BAD_RECORD,
-					   "partition column \"%s\" holds %" PRId64 ", which is not a partition number",
-					   field->label, number);
-	*partition = (int32_t) number;
-	return true;
+	if (envelope->type->encode_key != NULL)
+		return envelope->type->encode_key(envelope, row, out, key, err);
+	return ks_part_encode(&envelope->key, row, out, key, err);
 }
 
 static KS_ALWAYS_INLINE bool
@@ -67,12 +48,10 @@ find_address(const Job *job, const KsRecord *row, Address *address)
 	KsRecord whole = {.columns = row->columns, .row = row->row};
 
 	address->partition = -1;
-	if (envelope->partition_field != KS_NO_FIELD &&
-		!read_partition(envelope, row, &address->partition, job->err))
+	if (envelope->routing.partition != KS_NO_FIELD &&
+		!ks_routing_partition(&envelope->routing, row, &address->partition, job->err))
 		return false;
-	if (envelope->type->encode_key != NULL)
-		return envelope->type->encode_key(envelope, &whole, job->out, &address->key, job->err);
-	return ks_part_encode(&envelope->key, &whole, job->out, &address->key, job->err);
+	return encode_key(envelope, &whole, job->out, &address->key, job->err);
 }
 
 static bool
@@ -134,11 +113,16 @@ add_metadata_headers(const KsSchema *schema, const KsEvent *event, KsHeaderWrite
 }
 
 static bool
-add_headers(KsEnvelope *envelope, const KsEvent *event, KsBuffer *out, KsMessage *message,
-			KsError *err)
+add_extras(KsEnvelope *envelope, const KsEvent *event, KsBuffer *out, KsMessage *message,
+		   KsError *err)
 {
+	const KsRecord *row = event->after.columns != NULL ? &event->after : &event->before;
 	KsHeaderWriter headers = {.out = out};
 
+	if (row->columns != NULL &&
+		(!ks_routing_timestamp(&envelope->routing, row, &message->timestamp_ms, err) ||
+		 !ks_routing_add_headers(&envelope->routing, row, &headers, err)))
+		return false;
 	if (envelope->type->add_headers != NULL &&
 		!envelope->type->add_headers(envelope, event, &headers, err))
 		return false;
@@ -165,9 +149,9 @@ add_message(Job *job, const KsEvent *event, Address address)
 	if (!event->is_tombstone &&
 		!envelope->type->encode_value(envelope, event, job->out, &message->value, job->err))
 		return false;
-	return (!envelope->always_has_headers && event->after.nunavailable == 0 &&
+	return (!envelope->always_has_extras && event->after.nunavailable == 0 &&
 			event->other.columns == NULL) ||
-		   add_headers(envelope, event, job->out, message, job->err);
+		   add_extras(envelope, event, job->out, message, job->err);
 }
 
 static bool
@@ -252,8 +236,7 @@ add_new_row(Job *job, const KsBatch *batch, const KsChange *change)
 	KsEvent event = event_of(batch, change);
 	Address address;
 
-	event.after.columns = batch->chunks[change->chunk].columns;
-	event.after.row = change->row;
+	event.after = ks_row_of(batch, change);
 	return find_address(job, &event.after, &address) && add_message(job, &event, address);
 }
 
@@ -287,21 +270,58 @@ ks_envelope_encode(KsEnvelope *envelope, const KsBatch *batch, const KsChange *c
 }
 
 bool
-ks_envelope_goes_to_every_partition(const KsEnvelope *envelope, const KsChange *change)
+ks_envelope_topic(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
+				  const char **topic, int *partitions, KsError *err)
 {
-	return change->operation == KS_OP_TRUNCATE && envelope->type->truncates_every_partition;
+	KsRecord row = ks_row_of(batch, change);
+
+	ks_routing_topic_partitions(&envelope->routing, &row, partitions);
+	if (ks_routing_topic(&envelope->routing, &row, topic, err))
+		return true;
+	name_row_in_error(envelope, batch, change, err);
+	return false;
+}
+
+KsSpan
+ks_envelope_encode_key(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
+					   KsBuffer *out)
+{
+	KsRecord row = ks_row_of(batch, change);
+	KsError ignored;
+	KsSpan key;
+
+	if (change->operation != KS_OP_TRUNCATE && encode_key(envelope, &row, out, &key, &ignored))
+		return key;
+	return (KsSpan){out->length, -1};
+}
+
+int64_t
+ks_envelope_series_length(const KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
+						  int32_t partitions)
+{
+	KsRecord row = ks_row_of(batch, change);
+
+	if (envelope->type->count_series != NULL)
+		return envelope->type->count_series(&row);
+	return change->operation == KS_OP_TRUNCATE && envelope->type->truncates_every_partition
+			   ? partitions
+			   : -1;
 }
 
 bool
-ks_envelope_encode_for_partition(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
-								 int32_t partition, KsBuffer *out, KsMessage *message, KsError *err)
+ks_envelope_encode_in_series(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
+							 uint32_t index, KsBuffer *out, KsMessage *message, KsError *err)
 {
 	Job job = {envelope, out, message, err};
 	KsEvent event = event_of(batch, change);
 	size_t start = out->length;
+	Address address = {{start, -1}, (int32_t) index};
 
-	event.number = (uint32_t) partition;
-	if (add_message(&job, &event, (Address){{start, -1}, partition}))
+	event.number = index;
+	if (envelope->type->count_series != NULL)
+		event.after = ks_row_of(batch, change);
+	if ((event.after.columns == NULL || find_address(&job, &event.after, &address)) &&
+		add_message(&job, &event, address))
 		return true;
 	out->length = start;
 	name_row_in_error(envelope, batch, change, err);

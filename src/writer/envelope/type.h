@@ -12,9 +12,8 @@
 #include "writer/envelope/event_id.h"
 #include "writer/envelope/headers.h"
 #include "writer/envelope/part.h"
+#include "writer/envelope/routing.h"
 #include "writer/format/print.h"
-
-#define KS_NO_FIELD UINT32_MAX
 
 /* What one message tells of. */
 typedef struct KsEvent
@@ -36,6 +35,12 @@ typedef struct KsEvent
 	/* In a change of key, the row that has the other key.  Else "columns" is NULL. */
 	KsRecord other;
 } KsEvent;
+
+static inline KsRecord
+ks_row_of(const KsBatch *batch, const KsChange *change)
+{
+	return (KsRecord){.columns = batch->chunks[change->chunk].columns, .row = change->row};
+}
 
 static inline KsBytes
 ks_operation_letter(KsOperation operation)
@@ -65,8 +70,8 @@ struct KsEnvelope
 	bool follows_delete_with_tombstone; /* for open() to set */
 
 	KsProjection primary_key;
-	uint32_t partition_field; /* or KS_NO_FIELD */
-	bool always_has_headers;
+	KsRoutingColumns routing;
+	bool always_has_extras; /* headers, or a timestamp from the row */
 };
 
 /* No method does I/O.  One that fails may leave anything at the end of "out". */
@@ -89,6 +94,9 @@ typedef struct KsEnvelopeType
 	bool (*add_headers)(KsEnvelope *envelope, const KsEvent *event, KsHeaderWriter *headers,
 						KsError *err);
 
+	/* For an envelope that makes a series of each row: how long it is.  Else NULL. */
+	uint32_t (*count_series)(const KsRecord *row);
+
 	/* Free what open() made beside the key and the value, even if that failed.  May be NULL. */
 	void (*close)(KsEnvelope *envelope);
 
@@ -101,6 +109,8 @@ extern const KsEnvelopeType ks_envelope_upsert;
 extern const KsEnvelopeType ks_envelope_debezium;
 extern const KsEnvelopeType ks_envelope_change_event;
 extern const KsEnvelopeType ks_envelope_flat;
+extern const KsEnvelopeType ks_envelope_schema_change;
+extern const KsEnvelopeType ks_envelope_dlq_record;
 
 /* For open(): fail unless there are key columns. */
 extern bool ks_envelope_require_key(const KsEnvelope *envelope, KsError *err);

@@ -12,6 +12,8 @@ static const KsFormat *const formats[] = {
 	[KS_FORMAT_RAW] = &ks_format_raw,			[KS_FORMAT_TEXT] = &ks_format_text,
 };
 
+const char *const ks_compatibility_names[] = {"BACKWARD", "FORWARD", "FULL", "NONE", NULL};
+
 /* What a column holds, and why that is a fault. */
 static const struct
 {

@@ -34,6 +34,18 @@ typedef struct KsWireSchema
 	const char *text;  /* the same bytes for the same table and options */
 } KsWireSchema;
 
+/* What a registry demands of a subject's next schema. */
+typedef enum KsCompatibility
+{
+	KS_COMPATIBILITY_BACKWARD,
+	KS_COMPATIBILITY_FORWARD,
+	KS_COMPATIBILITY_FULL,
+	KS_COMPATIBILITY_NONE,
+} KsCompatibility;
+
+/* Ends with a NULL. */
+extern const char *const ks_compatibility_names[];
+
 /* Each format's own state begins with this. */
 typedef struct KsEncoder
 {

@@ -34,6 +34,8 @@ static const Meaning meanings[] = {
 	 "Allow the sink's Kafka user to Write its topics, and IdempotentWrite on the cluster."},
 	{RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED, KS_ERROR_PERMANENT,
 	 "Allow the sink's Kafka user to Describe and Write its transactional id."},
+	{RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED, KS_ERROR_PERMANENT,
+	 "Allow the sink's Kafka user to Read the groups that commit_offsets() names."},
 	{RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION, KS_ERROR_PERMANENT, "Choose another name for the topic."},
 	{RD_KAFKA_RESP_ERR_INVALID_CONFIG, KS_ERROR_PERMANENT, "Check the \"topic.config.*\" options."},
 	{RD_KAFKA_RESP_ERR_INVALID_PARTITIONS, KS_ERROR_PERMANENT, "Check \"topic.partitions\"."},

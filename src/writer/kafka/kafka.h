@@ -25,6 +25,10 @@ typedef struct KsTopicFacts
 	int64_t max_message_bytes; /* to compare with ks_message_batch_bytes() */
 	bool limited_by_client;	   /* is that our own "message.max.bytes"? */
 	bool compacted;
+
+	/* How far a message's timestamp may lie before and after the broker's clock. */
+	int64_t max_age_ms;
+	int64_t max_lead_ms;
 } KsTopicFacts;
 
 /* Start connecting, and reporting our status.  Does not wait, and may be repeated. */
@@ -37,6 +41,9 @@ extern const KsTopicFacts *ks_topic_facts(const KsTopic *topic);
 /* Wait until the topic exists and its facts are known; the second asks for them again. */
 extern void ks_topic_prepare(KsTopic *topic);
 extern void ks_topic_refresh(KsTopic *topic);
+
+/* For a topic that we do not write to.  Waits for a clear answer. */
+extern bool ks_topic_has_partition(const char *name, int32_t partition);
 
 /*
  * For a request: ask once about the declared topics, creating none.  Then a topic's partitions are
@@ -60,14 +67,35 @@ extern int64_t ks_message_batch_bytes(const KsMessage *message);
  * messages, each with its partition.  They go out after ks_producer_submit() at the latest.
  */
 extern KsBuffer *ks_producer_buffer(void);
-extern void ks_producer_add(KsTopic *topic, const KsMessage *message);
+extern void ks_producer_add(KsTopic *topic, const KsMessage *message, KsPlace place);
 extern void ks_producer_submit(void);
 
+/* Wait until all that was added is delivered. */
+extern void ks_producer_drain(void);
+
+/* Commit a consumer group's offset in this epoch's transaction. */
+extern void ks_producer_add_offset(const char *group, const char *topic, int32_t partition,
+								   int64_t offset);
+
+/*
+ * Fill in the detail for a KsBadEvent's rejection.  Returns whether the cause is the message's
+ * timestamp.
+ */
+extern bool ks_rejection_explain(int32_t rejection, KsError *err);
+
 /* Does not wait: EPOCH_DONE is sent when Kafka has the epoch. */
-extern void ks_producer_end_epoch(const KsEndEpoch *message);
+extern void ks_producer_end_epoch(const KsEndEpoch *message, uint64_t letters);
 
 /* Wait until all that was added is delivered, then abort the open transaction, if any. */
 extern void ks_producer_abort_epoch(void);
+
+/*
+ * For verify(): go through a topic in stretches, each up to where it ended at the last mark.  The
+ * first call marks where recent messages begin.  A missing topic is empty.
+ */
+typedef void (*KsHistoryCallback)(KsDigest *digest, KsBytes value);
+extern const KsTopicFacts *ks_topic_history_mark(const char *name);
+extern void ks_topic_history_read(KsHistoryCallback callback);
 
 /* The other commands of protocol.h.  These send every reply but DONE. */
 extern void ks_kafka_read_progress(void);

@@ -26,10 +26,24 @@ static const KsOption week_of_events[] = {
 	{0},
 };
 
+static const KsOption year_of_changes[] = {
+	{"retention.ms", "31536000000"},
+	{"compression.type", "gzip"},
+	{0},
+};
+
+static const KsOption month_of_letters[] = {
+	{"retention.ms", "2592000000"},
+	{"compression.type", "gzip"},
+	{0},
+};
+
 static const Defaults envelope_defaults[KS_ENVELOPE_MAX + 1] = {
 	[KS_ENVELOPE_UPSERT] = {.settings = SETTINGS({"cleanup.policy", "compact"})},
 	[KS_ENVELOPE_CHANGE_EVENT] = {8, true, week_of_events},
 	[KS_ENVELOPE_FLAT] = {8, true, week_of_events},
+	[KS_ENVELOPE_SCHEMA_CHANGE] = {1, true, year_of_changes},
+	[KS_ENVELOPE_DLQ_RECORD] = {1, true, month_of_letters},
 };
 
 static const char *

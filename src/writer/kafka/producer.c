@@ -18,6 +18,7 @@
 #include "writer/kafka/client.h"
 #include "writer/kafka/failure.h"
 #include "writer/kafka/progress.h"
+#include "writer/kafka/rejection.h"
 #include "writer/kafka/segment.h"
 #include "writer/kafka/topic.h"
 #include "writer/kafka/transaction.h"
@@ -46,14 +47,15 @@ static KsSegment *newest;
 static KsSegment *unsent; /* the first with anything left to produce */
 static size_t memory_bytes;
 
-static uint64_t in_flight;	   /* messages produced and not acknowledged */
-static int64_t progressed_us;  /* when that last fell, or rose from zero */
-static int epochs_in_flight;   /* wholly produced and not reported */
-static bool awaits_commit;	   /* is one of those a transaction? */
-static bool awaits_delivery;   /* is the current command held up by what is in flight? */
-static bool awaits_window;	   /* is the next message? */
-static bool epoch_has_records; /* the one that is being encoded */
-static KsEpochDone tally;	   /* of the one that is being released */
+static uint64_t in_flight;		 /* messages produced and not acknowledged */
+static int64_t progressed_us;	 /* when that last fell, or rose from zero */
+static int epochs_in_flight;	 /* wholly produced and not reported */
+static bool awaits_commit;		 /* is one of those a transaction? */
+static bool awaits_delivery;	 /* is the current command held up by what is in flight? */
+static bool awaits_window;		 /* is the next message? */
+static bool epoch_has_records;	 /* the one that is being encoded */
+static KsOffsets *epoch_offsets; /* likewise */
+static KsEpochDone tally;		 /* of the one that is being released */
 
 static KsTask flush_task;
 static int flush_ms;
@@ -87,21 +89,7 @@ enter_window(const KsOutgoing *entry)
 static _Noreturn void
 fail_to_deliver(const KsTopic *topic, rd_kafka_resp_err_t code)
 {
-	KsError err;
-
 	ks_failure_check_fatal(ks_client());
-
-	/* If we know the topic's rules they have changed, and the next writer will name the row. */
-	if (!topic->settings_known &&
-		(code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || code == RD_KAFKA_RESP_ERR_INVALID_RECORD))
-	{
-		ks_fail(&err, KS_ERROR_PERMANENT, "topic \"%s\" rejected a message", topic->facts.name);
-		ks_failure_quote(&err, rd_kafka_err2str(code));
-		ks_hint(
-			&err,
-			"Allow the sink's Kafka user to DescribeConfigs on the topic, so that the sink can name the row.");
-		ks_give_up(&err);
-	}
 	if (code < RD_KAFKA_RESP_ERR__END)
 		ks_transaction_check();
 	ks_failure_raise(code, NULL, "could not deliver to topic \"%s\"", topic->facts.name);
@@ -141,7 +129,12 @@ handle_reports(rd_kafka_event_t *event)
 	for (; report != NULL; report = rd_kafka_event_message_next(event), count++)
 	{
 		if (report->err != RD_KAFKA_RESP_ERR_NO_ERROR)
-			fail_to_deliver(topic, report->err);
+		{
+			rd_kafka_resp_err_t code = report->err;
+
+			ks_rejection_report(report, event);
+			fail_to_deliver(topic, code);
+		}
 		((KsSegment *) report->_private)->acknowledged++;
 		if (topic->window_bytes > 0)
 			*window_of(topic, report->partition) -= reported_bytes(report);
@@ -241,7 +234,9 @@ produce_unsent(void)
 static void
 report_epoch(const KsSegment *end)
 {
+	ks_offsets_free(end->offsets);
 	tally.epoch = end->epoch;
+	tally.letters = end->letters;
 	tally.commit_us = ks_now_us() - end->reached_us;
 	ks_encode_epoch_done(ks_begin_reply(), &tally);
 	ks_send_reply(KS_MSG_EPOCH_DONE);
@@ -257,7 +252,7 @@ try_commit(KsSegment *end)
 	if (!end->flushed)
 		ks_stop_point("after-flush");
 	end->flushed = true;
-	return ks_transaction_try_commit();
+	return ks_transaction_try_commit(end->offsets);
 }
 
 /* Returns whether there were any. */
@@ -355,6 +350,8 @@ advance(void)
 static void
 stop_sending(void)
 {
+	if (in_flight > 0)
+		ks_rejection_look_for();
 	rd_kafka_purge(ks_client(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
 									RD_KAFKA_PURGE_F_NON_BLOCKING);
 }
@@ -424,9 +421,22 @@ ks_producer_buffer(void)
 }
 
 void
-ks_producer_add(KsTopic *topic, const KsMessage *message)
+ks_producer_add(KsTopic *topic, const KsMessage *message, KsPlace place)
 {
-	ks_segment_add(filling, topic, message);
+	ks_segment_add(filling, topic, message, place);
+}
+
+void
+ks_producer_add_offset(const char *group, const char *topic, int32_t partition, int64_t offset)
+{
+	ks_offsets_set(&epoch_offsets, group, topic, partition, offset);
+}
+
+void
+ks_producer_drain(void)
+{
+	ks_producer_submit();
+	await_memory_below(1);
 }
 
 /* A timestamp of zero stands for the time of sending. */
@@ -443,11 +453,11 @@ add_progress_record(KsSegment *segment, KsBytes progress)
 
 	ks_buffer_append_string(&segment->bytes, key);
 	ks_buffer_append(&segment->bytes, progress.data, progress.length);
-	ks_segment_add(segment, topic, &message);
+	ks_segment_add(segment, topic, &message, (KsPlace){0});
 }
 
 void
-ks_producer_end_epoch(const KsEndEpoch *message)
+ks_producer_end_epoch(const KsEndEpoch *message, uint64_t letters)
 {
 	KsSegment *end;
 
@@ -460,6 +470,9 @@ ks_producer_end_epoch(const KsEndEpoch *message)
 	end = ks_segment_acquire();
 	end->ends_epoch = true;
 	end->epoch = message->epoch;
+	end->letters = letters;
+	end->offsets = epoch_offsets;
+	epoch_offsets = NULL;
 	if (transactional && message->progress.data != NULL)
 		add_progress_record(end, message->progress);
 	append(end);
@@ -468,8 +481,7 @@ ks_producer_end_epoch(const KsEndEpoch *message)
 void
 ks_producer_abort_epoch(void)
 {
-	ks_producer_submit();
-	await_memory_below(1);
+	ks_producer_drain();
 	ks_transaction_abort();
 	epoch_has_records = false;
 	tally = (KsEpochDone){0};

@@ -27,22 +27,32 @@ typedef struct KsSegment
 	uint64_t payload_bytes;
 	uint64_t key_bytes;
 	uint64_t header_bytes;
+	KsPlace first; /* the least and the greatest of its messages' changes */
+	KsPlace last;
 
 	/* The last segment of an epoch holds the progress record, or nothing. */
 	bool ends_epoch;
 	uint64_t epoch;
-	int64_t reached_us; /* when all before it had been produced */
-	bool flushed;		/* has all before it been acknowledged? */
+	uint64_t letters;
+	struct KsOffsets *offsets; /* to commit with it, or NULL */
+	int64_t reached_us;		   /* when all before it had been produced */
+	bool flushed;			   /* has all before it been acknowledged? */
 } KsSegment;
 
 extern KsSegment *ks_segment_acquire(void);
 extern void ks_segment_release(KsSegment *segment);
 
 static inline void
-ks_segment_add(KsSegment *segment, KsTopic *topic, const KsMessage *message)
+ks_segment_add(KsSegment *segment, KsTopic *topic, const KsMessage *message, KsPlace place)
 {
 	KsOutgoing entry = {topic, *message};
 
+	if (segment->count == 0)
+		segment->first = segment->last = place;
+	else if (ks_place_compare(place, segment->last) > 0)
+		segment->last = place;
+	else if (ks_place_compare(place, segment->first) < 0)
+		segment->first = place;
 	ks_buffer_append(&segment->entries, &entry, sizeof(entry));
 	segment->count++;
 	segment->payload_bytes += ks_message_bytes(message);

@@ -130,6 +130,7 @@ ks_topic_named(const char *name)
 		ks_loop_add_service(absorb_metadata);
 	topic = ks_alloc(sizeof(KsTopic) + name_bytes);
 	topic->facts.name = memcpy(topic + 1, name, name_bytes);
+	topic->facts.max_age_ms = topic->facts.max_lead_ms = INT64_MAX;
 	topic->leaderless_partition = -1;
 	*topics_end = topic;
 	topics_end = &topic->next;
@@ -198,6 +199,15 @@ ks_topic_exists(KsTopic *topic)
 	}
 }
 
+bool
+ks_topic_has_partition(const char *name, int32_t partition)
+{
+	KsTopic *topic = ks_topic_named(name);
+
+	return partition < topic->facts.partitions ||
+		   (ks_topic_exists(topic) && partition < topic->facts.partitions);
+}
+
 /*
  * librdkafka has one "batch.size" for all topics.  For a topic with a lower limit, we never let
  * a partition have more unacknowledged than one batch may hold.  The margin allows for data that
@@ -222,6 +232,20 @@ set_limits(KsTopic *topic, int64_t max_batch_bytes)
 	topic->state = KS_TOPIC_DESCRIBED;
 }
 
+/* Before Kafka 3.6 one setting gave both. */
+static void
+absorb_timestamp_limits(KsTopicFacts *facts, const KsAdminResult *result)
+{
+	int64_t both = ks_admin_number(result, "message.timestamp.difference.max.ms", INT64_MAX);
+	bool is_checked =
+		strcmp(ks_admin_setting(result, "message.timestamp.type", ""), "CreateTime") == 0;
+
+	facts->max_age_ms =
+		is_checked ? ks_admin_number(result, "message.timestamp.before.max.ms", both) : INT64_MAX;
+	facts->max_lead_ms =
+		is_checked ? ks_admin_number(result, "message.timestamp.after.max.ms", both) : INT64_MAX;
+}
+
 static void
 absorb_settings(const KsAdminResult *result, void *context)
 {
@@ -236,6 +260,7 @@ absorb_settings(const KsAdminResult *result, void *context)
 		return;
 	policy = ks_admin_setting(result, "cleanup.policy", "delete");
 	topic->settings_known = true;
+	absorb_timestamp_limits(&topic->facts, result);
 	topic->facts.compacted = strstr(policy, "compact") != NULL;
 	topic->expires = strstr(policy, "delete") != NULL;
 	topic->min_in_sync = (int) ks_admin_number(result, "min.insync.replicas", 1);

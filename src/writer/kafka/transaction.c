@@ -33,6 +33,7 @@
 
 #define TRANSACTION_LOG_TOPIC "__transaction_state"
 #define END_TXN_API_KEY 26
+#define TXN_OFFSET_COMMIT_API_KEY 28
 
 typedef enum State
 {
@@ -46,6 +47,7 @@ typedef enum State
 static State state = STATE_UNFENCED;
 static KsTask commit_task;
 static rd_kafka_error_t *commit_error;
+static const KsOffsets *commit_offsets;
 static int64_t commit_started_us;
 static int64_t settled_us;
 static atomic_bool commit_went_unanswered; /* set by librdkafka's threads */
@@ -56,7 +58,8 @@ on_response(rd_kafka_t *client, int socket, const char *broker_name, int32_t bro
 			int16_t api_key, int16_t api_version, int32_t correlation_id, size_t bytes,
 			int64_t round_trip_us, rd_kafka_resp_err_t code, void *context)
 {
-	if (api_key == END_TXN_API_KEY && code != RD_KAFKA_RESP_ERR_NO_ERROR)
+	if ((api_key == END_TXN_API_KEY || api_key == TXN_OFFSET_COMMIT_API_KEY) &&
+		code != RD_KAFKA_RESP_ERR_NO_ERROR)
 		atomic_store(&commit_went_unanswered, true);
 	return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
@@ -93,9 +96,11 @@ run_init(void *error)
 }
 
 static void
-run_commit(void *error)
+run_commit(void *unused)
 {
-	*(rd_kafka_error_t **) error = rd_kafka_commit_transaction(ks_client(), -1);
+	commit_error = ks_offsets_send(commit_offsets);
+	if (commit_error == NULL)
+		commit_error = rd_kafka_commit_transaction(ks_client(), -1);
 }
 
 static void
@@ -261,14 +266,15 @@ plan_settling(void)
 }
 
 bool
-ks_transaction_try_commit(void)
+ks_transaction_try_commit(const KsOffsets *offsets)
 {
 	if (state == STATE_OPEN)
 	{
 		ks_stop_point("before-commit");
 		state = STATE_COMMITTING;
 		commit_started_us = ks_now_us();
-		ks_task_start(&commit_task, run_commit, &commit_error);
+		commit_offsets = offsets;
+		ks_task_start(&commit_task, run_commit, NULL);
 	}
 	if (!ks_task_reap(&commit_task))
 		return false;

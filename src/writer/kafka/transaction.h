@@ -8,6 +8,7 @@
 #include <librdkafka/rdkafka.h>
 
 #include "common/error.h"
+#include "writer/kafka/offsets.h"
 
 /* Have the producer that is made from "conf" tell us of requests that it gets no answer to. */
 extern void ks_transactions_watch(rd_kafka_conf_t *conf);
@@ -20,7 +21,7 @@ extern void ks_transactions_init(void);
  * first opens a transaction, unless one is open.  The second needs all its records acknowledged.
  */
 extern bool ks_transaction_try_begin(void);
-extern bool ks_transaction_try_commit(void);
+extern bool ks_transaction_try_commit(const KsOffsets *offsets);
 
 /* Abort the open transaction, if any.  Waits.  There can be no other after it. */
 extern void ks_transaction_abort(void);

@@ -155,13 +155,39 @@ try_to_resolve(const KsSubject *subject, uint32_t *id, KsError *err)
 	return look_up(subject, &found, id, err) && (found || add_version(subject, id, err));
 }
 
+/* A subject that has no level of its own has the registry's. */
 static bool
-persist(const KsSubject *subject, uint32_t *id, KsError *err)
+try_to_read_level(const KsSubject *subject, uint32_t *level, KsError *err)
+{
+	KsCall call = {"/config/",
+				   subject->name,
+				   "",
+				   NULL,
+				   KS_REPLY_LEVEL,
+				   KS_ANSWER_BIT(KS_ANSWER_NOT_FOUND) | KS_ANSWER_BIT(KS_ANSWER_MALFORMED)};
+	KsRegistryReply reply;
+
+	if (!ks_registry_call(&call, &reply, err))
+		return false;
+	ks_registry_reply_free(&reply);
+	call.before = "/config";
+	call.subject = NULL;
+	if (reply.answer != KS_ANSWER_OK && !ks_registry_call(&call, &reply, err))
+		return false;
+	ks_registry_reply_free(&reply);
+	*level = reply.answer == KS_ANSWER_OK ? reply.compatibility : KS_COMPATIBILITY_NONE;
+	return true;
+}
+
+typedef bool (*Question)(const KsSubject *subject, uint32_t *answer, KsError *err);
+
+static bool
+persist(Question ask, const KsSubject *subject, uint32_t *answer, KsError *err)
 {
 	int64_t pause_us = FIRST_PAUSE_US;
 	bool resolved;
 
-	while (!(resolved = try_to_resolve(subject, id, err)) && err->kind == KS_ERROR_TRANSIENT)
+	while (!(resolved = ask(subject, answer, err)) && err->kind == KS_ERROR_TRANSIENT)
 	{
 		ks_status_set_problem(KS_PROBLEM_COMMAND, err);
 		ks_loop_pause(pause_us);
@@ -180,12 +206,22 @@ ks_registry_resolve(const KsSubject *subject, uint32_t *id, KsError *err)
 	if (!ks_bytes_equal(ks_buffer_bytes(&entry->text), text))
 	{
 		entry->text.length = 0;
-		if (!persist(subject, &entry->id, err))
+		if (!persist(try_to_resolve, subject, &entry->id, err))
 			return false;
 		ks_buffer_append(&entry->text, text.data, text.length);
 	}
 	*id = entry->id;
 	return true;
+}
+
+KsCompatibility
+ks_registry_compatibility(const KsSubject *subject)
+{
+	KsError ignored;
+	uint32_t level;
+
+	return persist(try_to_read_level, subject, &level, &ignored) ? (KsCompatibility) level
+																 : KS_COMPATIBILITY_NONE;
 }
 
 bool

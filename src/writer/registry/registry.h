@@ -33,4 +33,7 @@ extern bool ks_registry_find(const KsSubject *subject, uint32_t *id, KsError *er
 /* Would ks_registry_resolve() succeed now?  Registers nothing, and does not wait out an outage. */
 extern bool ks_registry_check(const KsSubject *subject, KsError *err);
 
+/* The subject's level, or NONE if the registry will not say.  Waits out an outage too. */
+extern KsCompatibility ks_registry_compatibility(const KsSubject *subject);
+
 #endif

@@ -78,6 +78,21 @@ read_schema(const json_t *root, KsRegistryReply *reply)
 	return reply->schema != NULL;
 }
 
+/* A transitive level counts as the one that its name begins with. */
+static bool
+read_level(const json_t *root, KsRegistryReply *reply)
+{
+	const char *level = json_string_value(json_object_get(root, "compatibilityLevel"));
+
+	for (int i = 0; level != NULL && ks_compatibility_names[i] != NULL; i++)
+	{
+		reply->compatibility = (KsCompatibility) i;
+		if (strncmp(level, ks_compatibility_names[i], strlen(ks_compatibility_names[i])) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* Returns the flaw, if there is one. */
 static const char *
 read_success(KsReplyShape shape, const json_t *root, KsRegistryReply *reply)
@@ -90,6 +105,8 @@ read_success(KsReplyShape shape, const json_t *root, KsRegistryReply *reply)
 		return json_is_array(root) ? NULL : "It is not a list.";
 	if (shape == KS_REPLY_ID)
 		return read_number(root, "id", &reply->id) ? NULL : "It has no valid \"id\".";
+	if (shape == KS_REPLY_LEVEL)
+		return read_level(root, reply) ? NULL : "It has no valid \"compatibilityLevel\".";
 	if (shape == KS_REPLY_VERDICT)
 	{
 		reply->is_compatible = json_is_true(verdict);

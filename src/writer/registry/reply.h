@@ -5,7 +5,7 @@
 #ifndef KS_REGISTRY_REPLY_H
 #define KS_REGISTRY_REPLY_H
 
-#include "common/options.h"
+#include "writer/format/format.h"
 
 /* What a successful reply must hold. */
 typedef enum KsReplyShape
@@ -15,9 +15,10 @@ typedef enum KsReplyShape
 	KS_REPLY_SCHEMA,  /* "schema" and "format" */
 	KS_REPLY_VERSION, /* those two, and "version" */
 	KS_REPLY_VERDICT, /* "is_compatible" */
+	KS_REPLY_LEVEL,	  /* "compatibility" */
 } KsReplyShape;
 
-#define KS_REPLY_SHAPES (KS_REPLY_VERDICT + 1)
+#define KS_REPLY_SHAPES (KS_REPLY_LEVEL + 1)
 
 /* Servers differ in their error codes and words, so the HTTP status alone decides this. */
 typedef enum KsAnswer
@@ -43,6 +44,7 @@ typedef struct KsRegistryReply
 	uint32_t id;
 	uint32_t version;
 	bool is_compatible;
+	KsCompatibility compatibility;
 	char *schema;
 	KsFormatId format; /* KS_FORMAT_JSON for all but Avro and Protobuf */
 } KsRegistryReply;

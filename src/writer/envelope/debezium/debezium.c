@@ -147,7 +147,7 @@ debezium_open(KsEnvelope *envelope, KsError *err)
 	Debezium *self = (Debezium *) envelope;
 
 	envelope->follows_delete_with_tombstone = envelope->options->tombstones_on_delete;
-	envelope->always_has_headers = envelope->options->metadata_headers;
+	envelope->always_has_extras = envelope->options->metadata_headers;
 	return open_value(self, err) && open_keys(self, err);
 }
 

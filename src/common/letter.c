@@ -1,0 +1,63 @@
+/*
+ * letter.c
+ *		Encodes and decodes dead letters.
+ */
+#include "common/letter.h"
+
+#define FORMAT_VERSION 1
+
+const char *const ks_error_type_names[] = {
+	"SCHEMA_MISMATCH",
+	"TYPE_CONVERSION_ERROR",
+	"CONSTRAINT_VIOLATION",
+	"NETWORK_TIMEOUT",
+	"UNKNOWN",
+	NULL,
+};
+
+void
+ks_encode_letter(KsBuffer *out, const KsLetter *letter)
+{
+	ks_put_u32(out, FORMAT_VERSION);
+	ks_put_u64(out, letter->place.source);
+	ks_put_u64(out, letter->place.ordinal);
+	ks_put_string(out, letter->event_id);
+	ks_put_u32(out, letter->source_oid);
+	ks_put_u32(out, letter->operation);
+	ks_put_string(out, letter->topic);
+	ks_put_u32(out, letter->is_compacted);
+	ks_put_bytes(out, letter->key);
+	ks_put_bytes(out, letter->value);
+	ks_put_bytes(out, letter->headers);
+	ks_put_bytes(out, letter->row);
+	ks_put_bytes(out, letter->old_row);
+	ks_put_u32(out, letter->error_type);
+	ks_put_string(out, letter->error);
+	ks_put_u64(out, letter->failed_us);
+	ks_put_replay(out, &letter->replay);
+}
+
+bool
+ks_decode_letter(KsBytes payload, KsLetter *letter)
+{
+	KsReader in = ks_reader(payload);
+	uint32_t version = ks_get_u32(&in);
+
+	letter->place.source = ks_get_u64(&in);
+	letter->place.ordinal = ks_get_u64(&in);
+	letter->event_id = ks_get_string(&in);
+	letter->source_oid = ks_get_u32(&in);
+	letter->operation = ks_get_bounded(&in, KS_OP_MAX);
+	letter->topic = ks_get_string(&in);
+	letter->is_compacted = ks_get_bounded(&in, 1);
+	letter->key = ks_get_bytes(&in);
+	letter->value = ks_get_bytes(&in);
+	letter->headers = ks_get_bytes(&in);
+	letter->row = ks_get_bytes(&in);
+	letter->old_row = ks_get_bytes(&in);
+	letter->error_type = ks_get_bounded(&in, KS_UNKNOWN_ERROR);
+	letter->error = ks_get_string(&in);
+	letter->failed_us = (int64_t) ks_get_u64(&in);
+	letter->replay = ks_get_replay(&in);
+	return ks_reader_done(&in) && version == FORMAT_VERSION;
+}

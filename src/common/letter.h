@@ -1,0 +1,58 @@
+/*
+ * letter.h
+ *		A dead letter on its way from the writer to its table.
+ *
+ * The writer appends an epoch's letters to a file in the slot's directory, and syncs it before the
+ * epoch ends.  A file outlives an upgrade, so this is a stored format: each letter is its length,
+ * as a uint32_t, and then its encoding, which begins with a version.
+ */
+#ifndef KS_LETTER_H
+#define KS_LETTER_H
+
+#include "common/parcel.h"
+
+/* The epoch's number follows, in decimal. */
+#define KS_SPOOL_PREFIX "letters-"
+
+typedef enum KsErrorType
+{
+	KS_SCHEMA_MISMATCH,
+	KS_TYPE_CONVERSION_ERROR,
+	KS_CONSTRAINT_VIOLATION,
+	KS_NETWORK_TIMEOUT,
+	KS_UNKNOWN_ERROR,
+} KsErrorType;
+
+/* Ends with a NULL. */
+extern const char *const ks_error_type_names[];
+
+typedef struct KsLetter
+{
+	KsPlace place;
+	const char *event_id;
+	uint32_t source_oid; /* 0 for a message with no table */
+	KsOperation operation;
+	const char *topic;
+	bool is_compacted; /* the topic is */
+	KsBytes key;
+	KsBytes value;
+	KsBytes headers; /* only of a message with no table */
+
+	/*
+	 * For a replay; absent if there is no such row, or no way to spell it.  For each column: its
+	 * field number, whether it is in the text form of the sink's own locale, and what its type's
+	 * input function takes, in UTF-8.  These are put by ks_put_u32() twice and ks_put_bytes().
+	 */
+	KsBytes row;
+	KsBytes old_row;
+
+	KsErrorType error_type;
+	const char *error;
+	int64_t failed_us; /* since 1970 */
+	KsReplay replay;
+} KsLetter;
+
+extern void ks_encode_letter(KsBuffer *out, const KsLetter *letter);
+extern bool ks_decode_letter(KsBytes payload, KsLetter *letter);
+
+#endif

@@ -1,0 +1,73 @@
+/*
+ * owner.c
+ *		The checks, locks and settings under which a backend reads a sink's tables.
+ */
+#include "postgres.h"
+
+#include "catalog/objectaddress.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+
+#include "server/api/owner.h"
+#include "server/api/privileges.h"
+#include "server/api/source.h"
+#include "server/decode/scan.h"
+#include "server/decode/shape.h"
+
+void
+ks_owner_require_readable(const KsSinkDef *sink, const KsTableDef *table)
+{
+	Oid relid = table->relid;
+	ListCell *cell;
+
+	foreach(cell, ks_source_check(relid, sink->owner, &table->options, NIL))
+	{
+		if (((KsProblem *) lfirst(cell))->sqlstate != ERRCODE_WARNING)
+			ks_problem_report(lfirst(cell));
+	}
+	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(get_rel_relkind(relid)),
+					   get_rel_name(relid));
+	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("row-level security on table %s applies to the current user",
+							   ks_source_name(relid)),
+						errdetail("The function reads rows as the sink sees them, with no policy."),
+						errhint("Call it as the sink's owner.")));
+}
+
+KsAsOwner
+ks_owner_enter(const KsSinkDef *sink)
+{
+	KsAsOwner saved = {.guc_nest_level = NewGUCNestLevel()};
+
+	GetUserIdAndSecContext(&saved.user, &saved.security_context);
+	SetUserIdAndSecContext(sink->owner, saved.security_context | SECURITY_LOCAL_USERID_CHANGE |
+											SECURITY_RESTRICTED_OPERATION);
+	ks_shape_fix_settings(sink->lc_monetary, false);
+	return saved;
+}
+
+void
+ks_owner_leave(KsAsOwner saved)
+{
+	AtEOXact_GUC(false, saved.guc_nest_level);
+	SetUserIdAndSecContext(saved.user, saved.security_context);
+}
+
+KsSinkDef *
+ks_owner_lock_tables(const char *name, Oid wanted)
+{
+	const KsSinkDef *before = ks_sink_to_manage(name);
+	List *relids = ks_source_relids(before);
+	ListCell *cell;
+
+	if (OidIsValid(wanted))
+		(void) ks_sink_table(before, wanted);
+	foreach(cell, OidIsValid(wanted) ? list_make1_oid(wanted) : relids)
+		(void) ks_scan_lock_leaves(lfirst_oid(cell));
+	return ks_sink_to_manage(name);
+}

@@ -1,0 +1,190 @@
+/*
+ * dead_letter.c
+ *		The SQL for kafka_sink.dead_letter.  Letters are inserted in bulk, as arrays.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "server/catalog/access.h"
+#include "server/catalog/dead_letter.h"
+#include "server/text.h"
+
+#define UNIX_EPOCH_US ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
+
+#define COLUMNS \
+	"event_id, source, operation, topic, is_compacted, key, value, headers, new_row, old_row," \
+	" error_type, error, failed_at"
+#define NCOLUMNS 13
+
+#define CHOSEN \
+	" WHERE sink_id = $1 AND status = 'open' AND ($2 IS NULL OR error_type = $2)" \
+	"   AND failed_at >= $3 AND failed_at < $4"
+#define CHOICE_PARAMS(choice) \
+	ks_uuid_param(&(choice)->sink_id), ks_text_param((choice)->error_type), \
+		ks_param(TIMESTAMPTZOID, TimestampTzGetDatum((choice)->since)), \
+		ks_param(TIMESTAMPTZOID, TimestampTzGetDatum((choice)->until))
+
+/* So many are taken at a time, and no more once they hold so much. */
+#define TAKE_LETTERS "1000"
+#define TAKE_BYTES "16000000"
+
+static KsParam
+bytes_param(KsBytes bytes)
+{
+	return ks_bytea_param(ks_bytes_bytea(bytes));
+}
+
+static KsParam
+utf8_param(const char *text)
+{
+	return ks_text_param(ks_string_from_utf8(text));
+}
+
+static void
+accumulate(ArrayBuildState **arrays, const KsLetter *letter)
+{
+	KsParam values[NCOLUMNS] = {
+		utf8_param(letter->event_id),
+		{OIDOID, ObjectIdGetDatum(letter->source_oid), letter->source_oid == InvalidOid},
+		ks_param(INT4OID, Int32GetDatum(letter->operation)),
+		utf8_param(letter->topic),
+		ks_param(BOOLOID, BoolGetDatum(letter->is_compacted)),
+		bytes_param(letter->key),
+		bytes_param(letter->value),
+		bytes_param(letter->headers),
+		bytes_param(letter->row),
+		bytes_param(letter->old_row),
+		ks_text_param(ks_error_type_names[letter->error_type]),
+		utf8_param(letter->error),
+		ks_param(TIMESTAMPTZOID, TimestampTzGetDatum(letter->failed_us + UNIX_EPOCH_US)),
+	};
+
+	for (int i = 0; i < NCOLUMNS; i++)
+		arrays[i] = accumArrayResult(arrays[i], values[i].value, values[i].is_null, values[i].type,
+									 CurrentMemoryContext);
+}
+
+static void
+reopen(const KsState *state, const KsLetter *letter)
+{
+	ks_catalog_execute("UPDATE kafka_sink.dead_letter SET status = 'open', retry_count = $3,"
+					   "       error_type = $4, error = $5"
+					   " WHERE sink_id = $1 AND id = $2 AND retry_count < $3",
+					   KS_PARAMS(ks_uuid_param(&state->sink_id),
+								 ks_int8_param(letter->replay.letter),
+								 ks_int8_param(letter->replay.retry_count),
+								 ks_text_param(ks_error_type_names[letter->error_type]),
+								 utf8_param(letter->error)));
+}
+
+void
+ks_dead_letters_store(const KsState *state, const List *letters)
+{
+	KsParam params[2 + NCOLUMNS + 1] = {ks_uuid_param(&state->sink_id),
+										ks_text_param(state->slot_name)};
+	ArrayBuildState *arrays[NCOLUMNS] = {0};
+	ListCell *cell;
+
+	foreach(cell, letters)
+	{
+		const KsLetter *letter = lfirst(cell);
+
+		if (letter->replay.letter != 0)
+			reopen(state, letter);
+		else
+			accumulate(arrays, letter);
+	}
+	if (arrays[0] == NULL)
+		return;
+	for (int i = 0; i < NCOLUMNS; i++)
+	{
+		Oid type = get_array_type(arrays[i]->element_type);
+
+		params[2 + i] = ks_param(type, makeArrayResult(arrays[i], CurrentMemoryContext));
+	}
+	ks_catalog_execute(
+		"INSERT INTO kafka_sink.dead_letter (sink_id, slot_name, " COLUMNS ")"
+		" SELECT $1, $2, * FROM unnest($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)"
+		" ON CONFLICT (sink_id, slot_name, event_id) DO NOTHING",
+		params);
+}
+
+static KsBytes
+read_bytes(uint64 row, const char *column)
+{
+	Datum value = ks_catalog_datum(row, column);
+
+	return ks_bytea_bytes(value != (Datum) 0 ? DatumGetByteaPP(value) : NULL);
+}
+
+static KsLetter *
+read_letter(uint64 row)
+{
+	KsLetter *letter = palloc0(sizeof(KsLetter));
+
+	letter->source_oid = DatumGetObjectId(ks_catalog_datum(row, "source"));
+	letter->operation = DatumGetInt32(ks_catalog_datum(row, "operation"));
+	letter->topic = ks_catalog_text(row, "topic");
+	letter->is_compacted = DatumGetBool(ks_catalog_datum(row, "is_compacted"));
+	letter->key = read_bytes(row, "key");
+	letter->value = read_bytes(row, "value");
+	letter->headers = read_bytes(row, "headers");
+	letter->row = read_bytes(row, "new_row");
+	letter->old_row = read_bytes(row, "old_row");
+	letter->replay.letter = DatumGetInt64(ks_catalog_datum(row, "id"));
+	letter->replay.retry_count = DatumGetInt32(ks_catalog_datum(row, "retry_count")) + 1;
+	letter->replay.first_failed_us =
+		DatumGetTimestampTz(ks_catalog_datum(row, "failed_at")) - UNIX_EPOCH_US;
+	return letter;
+}
+
+List *
+ks_dead_letters_take(const KsLetterChoice *choice, uint64 after)
+{
+	List *letters = NIL;
+	KsCatalog catalog;
+	uint64 rows;
+
+	ks_catalog_open(&catalog);
+	rows = ks_catalog_run(
+		"WITH next AS (SELECT * FROM kafka_sink.dead_letter" CHOSEN " AND id > $5"
+		"               ORDER BY id LIMIT " TAKE_LETTERS " FOR UPDATE)"
+		" SELECT * FROM (SELECT *, sum(coalesce(octet_length(value), 0) + coalesce(octet_length(new_row), 0)::bigint)"
+		"   OVER (ORDER BY id ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS before FROM next) sized"
+		"  WHERE coalesce(before, 0) < " TAKE_BYTES " ORDER BY id",
+		KS_PARAMS(CHOICE_PARAMS(choice), ks_int8_param(after)));
+	for (uint64 row = 0; row < rows; row++)
+		letters = lappend(letters, read_letter(row));
+	ks_catalog_close(&catalog);
+	return letters;
+}
+
+void
+ks_dead_letters_set_status(const List *letters, const char *status)
+{
+	ArrayBuildState *ids = initArrayResult(INT8OID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	if (letters == NIL)
+		return;
+	foreach(cell, letters)
+		accumArrayResult(ids, Int64GetDatum(((KsLetter *) lfirst(cell))->replay.letter), false,
+						 INT8OID, CurrentMemoryContext);
+	ks_catalog_execute("UPDATE kafka_sink.dead_letter SET status = $2 WHERE id = ANY ($1)",
+					   KS_PARAMS(ks_param(INT8ARRAYOID, makeArrayResult(ids, CurrentMemoryContext)),
+								 ks_text_param(status)));
+}
+
+uint64
+ks_dead_letters_discard(const KsLetterChoice *choice)
+{
+	return ks_catalog_execute(
+		"UPDATE kafka_sink.dead_letter SET status = 'discarded', value = NULL,"
+		"       headers = NULL, new_row = NULL, old_row = NULL" CHOSEN,
+		KS_PARAMS(CHOICE_PARAMS(choice)));
+}

@@ -1,0 +1,39 @@
+/*
+ * dead_letter.h
+ *		Stores dead letters, and finds those to replay.
+ */
+#ifndef KS_CATALOG_DEAD_LETTER_H
+#define KS_CATALOG_DEAD_LETTER_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+
+#include "common/letter.h"
+#include "server/catalog/state.h"
+
+/* Which of a sink's open letters. */
+typedef struct KsLetterChoice
+{
+	pg_uuid_t sink_id;
+	const char *error_type; /* NULL for any */
+	TimestampTz since;
+	TimestampTz until; /* not included */
+} KsLetterChoice;
+
+/* A list of KsLetter.  Storing one again changes nothing; a failed replay opens its letter again.
+ */
+extern void ks_dead_letters_store(const KsState *state, const List *letters);
+
+/*
+ * Lock and return the next few with ids above "after", in order.  "replay" is filled in for their
+ * next try; the place and the error are not.
+ */
+extern List *ks_dead_letters_take(const KsLetterChoice *choice, uint64 after);
+
+/* "letters" is a list of KsLetter too. */
+extern void ks_dead_letters_set_status(const List *letters, const char *status);
+
+/* Returns how many.  Their contents are removed. */
+extern uint64 ks_dead_letters_discard(const KsLetterChoice *choice);
+
+#endif

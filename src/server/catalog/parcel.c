@@ -1,0 +1,74 @@
+/*
+ * parcel.c
+ *		Inserts a parcel and deletes it again.
+ *
+ * Anyone can write a logical message, but only our functions can write this table.  They go
+ * straight to the heap, which spares emit() the cost of a statement.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "server/catalog/parcel.h"
+#include "server/compat.h"
+#include "server/text.h"
+
+enum
+{
+	ATTNUM_SINK_ID = 1,
+	ATTNUM_CONTENTS,
+};
+
+static HeapTuple
+form_tuple(Relation table, const pg_uuid_t *sink_id, const KsParcel *parcel)
+{
+	KsBuffer contents;
+	HeapTuple tuple;
+
+	ks_buffer_init(&contents);
+	ks_put_u32(&contents, 0);
+	ks_encode_parcel(&contents, parcel);
+	if (contents.length > MaxAllocSize)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("message is too large")));
+	SET_VARSIZE(contents.data, contents.length);
+	tuple = heap_form_tuple(RelationGetDescr(table),
+							(Datum[]){PointerGetDatum(sink_id), PointerGetDatum(contents.data)},
+							(bool[]){false, false});
+	ks_buffer_free(&contents);
+	return tuple;
+}
+
+void
+ks_parcel_post(const pg_uuid_t *sink_id, const KsParcel *parcel)
+{
+	Oid relid = get_relname_relid(KS_PARCEL_TABLE, get_namespace_oid("kafka_sink", false));
+	Relation table = table_open(relid, RowExclusiveLock);
+	HeapTuple tuple = form_tuple(table, sink_id, parcel);
+
+	if (table->rd_tableam != GetHeapamTableAmRoutine() || !RelationNeedsWAL(table))
+		elog(ERROR, "table kafka_sink." KS_PARCEL_TABLE " must be a logged heap");
+	simple_heap_insert(table, tuple);
+	CommandCounterIncrement();
+	simple_heap_delete(table, &tuple->t_self);
+	heap_freetuple(tuple);
+	table_close(table, NoLock);
+}
+
+KsBytes
+ks_parcel_contents(const pg_uuid_t *sink_id, Relation relation, HeapTuple tuple)
+{
+	TupleDesc columns = RelationGetDescr(relation);
+	bool is_null;
+	Datum id = heap_getattr(tuple, ATTNUM_SINK_ID, columns, &is_null);
+
+	if (is_null || memcmp(DatumGetUUIDP(id), sink_id, UUID_LEN) != 0)
+		return (KsBytes){0};
+	return ks_bytea_bytes(DatumGetByteaPP(heap_getattr(tuple, ATTNUM_CONTENTS, columns, &is_null)));
+}

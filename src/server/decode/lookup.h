@@ -1,0 +1,26 @@
+/*
+ * lookup.h
+ *		Finds the rows that have a key, as of the active snapshot.
+ */
+#ifndef KS_LOOKUP_H
+#define KS_LOOKUP_H
+
+#include "nodes/pg_list.h"
+
+#include "server/catalog/parcel.h"
+
+typedef struct KsKeyValue
+{
+	AttrNumber attnum; /* in the source */
+	Oid type;
+	Datum value;
+	bool is_null;
+} KsKeyValue;
+
+/*
+ * Sets *addresses to a list of KsRowAddress.  False if the table, which the caller has locked, is
+ * gone or no longer has such columns.  Checks no privileges.
+ */
+extern bool ks_lookup(Oid source, const KsKeyValue *key, int ncolumns, List **addresses);
+
+#endif

@@ -1,0 +1,34 @@
+/*
+ * bad_event.h
+ *		Decides what becomes of a change that cannot be sent, and knows which a broker rejects.
+ */
+#ifndef KS_BAD_EVENT_H
+#define KS_BAD_EVENT_H
+
+#include "common/letter.h"
+#include "writer/destination.h"
+
+/* Whether a broker has rejected anything.  If not, the next two functions need not be called. */
+extern bool ks_has_rejections;
+
+/* Take in a BAD_EVENT. */
+extern void ks_bad_event_learn(KsBytes payload);
+
+/* Must this change's messages go alone, so that a rejection can be laid at its door? */
+extern bool ks_bad_event_is_suspect(KsPlace place, const KsDestination *destination);
+
+/* Has it been rejected alone?  Then the error has all but its message. */
+extern bool ks_bad_event_was_rejected(KsPlace place, const KsDestination *destination,
+									  KsError *err);
+
+/* The change at this place is the replay of a dead letter. */
+extern void ks_bad_event_expect_replay(KsPlace place, const KsReplay *replay);
+
+/*
+ * For a change that failed with this error.  Gives up unless it is to be a dead letter, and else
+ * fills in all of that but what it has of the row or parcel.  Valid until the next call.
+ */
+extern KsLetter ks_bad_event_judge(const KsBatch *batch, const KsChange *change, const char *topic,
+								   KsError *err);
+
+#endif

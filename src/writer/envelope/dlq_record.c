@@ -1,0 +1,78 @@
+/*
+ * dlq_record.c
+ *		Turns a dead letter into a DLQRecord.  It is of no table, so all its columns are its own.
+ */
+#include "writer/envelope/dlq_record.h"
+
+#include "writer/envelope/cdc.h"
+#include "writer/format/scalar.h"
+
+enum
+{
+	DLQ_ID,
+	ORIGINAL_EVENT,
+	ERROR_TYPE,
+	ERROR_MESSAGE,
+	ERROR_STACK_TRACE,
+	RETRY_COUNT,
+	FIRST_FAILED_AT,
+	LAST_RETRY_AT,
+	DLQ_TIMESTAMP,
+	SOURCE_COMPONENT,
+};
+
+static const char *const components[] = {"SOURCE_CONNECTOR", "TRANSFORM", "SINK_CONNECTOR", NULL};
+
+static void
+add_time(KsTree *tree, uint32_t column, const char *label)
+{
+	ks_own_add(tree, 0, column, label, KS_KIND_TIMESTAMPTZ, true)->encoding = KS_AS_EPOCH_MILLIS;
+}
+
+static bool
+dlq_record_open(KsEnvelope *envelope, KsError *err)
+{
+	KsTree *tree = &envelope->value.tree;
+
+	ks_part_begin(&envelope->value, KS_CDC_NAMESPACE, "DLQRecord");
+	ks_own_add(tree, 0, DLQ_ID, "dlq_id", KS_KIND_TEXT, true);
+	ks_own_add(tree, 0, ORIGINAL_EVENT, "original_event", KS_KIND_BYTES, true);
+	ks_own_add_enum(tree, 0, ERROR_TYPE, "error_type", "ErrorType", ks_error_type_names);
+	ks_own_add(tree, 0, ERROR_MESSAGE, "error_message", KS_KIND_TEXT, true);
+	ks_own_add(tree, 0, ERROR_STACK_TRACE, "error_stack_trace", KS_KIND_TEXT, false);
+	ks_own_add(tree, 0, RETRY_COUNT, "retry_count", KS_KIND_INT32, true);
+	add_time(tree, FIRST_FAILED_AT, "first_failed_at");
+	add_time(tree, LAST_RETRY_AT, "last_retry_at");
+	add_time(tree, DLQ_TIMESTAMP, "dlq_timestamp");
+	ks_own_add_enum(tree, 0, SOURCE_COMPONENT, "source_component", "SourceComponent", components);
+	return ks_part_open(&envelope->value, envelope->options->format, err);
+}
+
+bool
+ks_dlq_record_encode(KsEnvelope *envelope, const KsLetter *letter, size_t value_bytes,
+					 KsBuffer *out, KsSpan *value, KsError *err)
+{
+	KsOwnRow own = {0};
+	KsRecord row = ks_own_record(&own);
+	uint8_t uuid[KS_UUID_BYTES];
+	char text[KS_PRINT_BYTES];
+
+	ks_event_uuid(uuid, (KsBytes){letter->event_id, strlen(letter->event_id)});
+	ks_own_set_bytes(&own, DLQ_ID, (KsBytes){text, ks_print_uuid(text, uuid) - text});
+	ks_own_set_bytes(&own, ORIGINAL_EVENT,
+					 (KsBytes){value_bytes > 0 ? letter->value.data : "", value_bytes});
+	ks_own_set_string(&own, ERROR_TYPE, ks_error_type_names[letter->error_type]);
+	ks_own_set_string(&own, ERROR_MESSAGE, letter->error);
+	ks_own_set_null(&own, ERROR_STACK_TRACE);
+	ks_own_set_int32(&own, RETRY_COUNT, (int32_t) letter->replay.retry_count);
+	ks_own_set_int64(&own, FIRST_FAILED_AT, letter->replay.first_failed_us - KS_1970_TO_2000_US);
+	ks_own_set_int64(&own, LAST_RETRY_AT, letter->failed_us - KS_1970_TO_2000_US);
+	ks_own_set_int64(&own, DLQ_TIMESTAMP, letter->failed_us - KS_1970_TO_2000_US);
+	ks_own_set_string(&own, SOURCE_COMPONENT, "SOURCE_CONNECTOR");
+	return ks_part_encode(&envelope->value, &row, out, value, err);
+}
+
+const KsEnvelopeType ks_envelope_dlq_record = {
+	.envelope_bytes = sizeof(KsEnvelope),
+	.open = dlq_record_open,
+};

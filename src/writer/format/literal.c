@@ -1,0 +1,188 @@
+/*
+ * literal.c
+ *		Writes values as arrays, records, hstore and the other types read them.
+ *
+ * An element is written first and quoted afterwards, so nesting needs no care.
+ */
+#include "writer/format/literal.h"
+
+#include "common/json_scan.h"
+#include "writer/format/print.h"
+#include "writer/format/scalar.h"
+
+/* The "C" locale's, under which money is read back. */
+#define MONEY_SCALE 2
+
+static bool append_value(KsBuffer *out, const KsField *field, const KsColumn *column, uint32_t row);
+
+static bool
+needs_escape(char c)
+{
+	return c == '"' || c == '\\';
+}
+
+/* Put all from "start" on into double quotes. */
+static void
+quote_from(KsBuffer *out, size_t start)
+{
+	size_t extra = 2;
+	char *from;
+	char *to;
+
+	for (size_t i = start; i < out->length; i++)
+		extra += needs_escape(out->data[i]);
+	from = ks_buffer_reserve(out, extra);
+	to = from + extra;
+	out->length += extra;
+	for (*--to = '"'; from > out->data + start;)
+	{
+		*--to = *--from;
+		if (needs_escape(*to))
+			*--to = '\\';
+	}
+	*--to = '"';
+}
+
+static bool
+append_element(KsBuffer *out, const KsField *field, const KsColumn *column, uint32_t row,
+			   const char *null)
+{
+	size_t start = out->length;
+
+	if (ks_column_is_null(column, row))
+		ks_buffer_append_string(out, null);
+	else if (append_value(out, field, column, row))
+		quote_from(out, start);
+	else
+		return false;
+	return true;
+}
+
+static bool
+append_dimension(KsBuffer *out, const KsField *item, const KsColumn *items, uint32_t *next,
+				 const uint32_t *lengths, uint32_t depth)
+{
+	bool ok = true;
+
+	ks_buffer_append_char(out, '{');
+	for (uint32_t i = 0; ok && i < lengths[0]; i++)
+	{
+		/* Alone among the built-in types, a box has commas of its own. */
+		if (i > 0)
+			ks_buffer_append_char(out, strcmp(item->type_name, "box") == 0 ? ';' : ',');
+		ok = depth > 1 ? append_dimension(out, item, items, next, lengths + 1, depth - 1)
+					   : append_element(out, item, items, (*next)++, "NULL");
+	}
+	ks_buffer_append_char(out, '}');
+	return ok;
+}
+
+static bool
+append_array(KsBuffer *out, const KsField *field, const KsColumn *column, uint32_t row)
+{
+	const KsDimensions *dimensions = ks_column_dimensions(column, row);
+	uint32_t next = column->offsets[row];
+	uint32_t count = column->offsets[row + 1] - next;
+
+	return append_dimension(out, field + 1, column + 1, &next,
+							dimensions ? dimensions->lengths : &count,
+							dimensions ? dimensions->count : 1);
+}
+
+static bool
+append_struct(KsBuffer *out, const KsField *field, const KsColumn *column, uint32_t row)
+{
+	bool ok = true;
+
+	ks_buffer_append_char(out, '(');
+	for (uint32_t i = 1; ok && i < field->span; i += field[i].span)
+	{
+		if (i > 1)
+			ks_buffer_append_char(out, ',');
+		ok = append_element(out, field + i, column + i, row, "");
+	}
+	ks_buffer_append_char(out, ')');
+	return ok;
+}
+
+static bool
+append_hstore_text(KsBuffer *out, KsBytes json, const char *after)
+{
+	size_t start = out->length;
+
+	if (ks_json_is(json, "null"))
+		ks_buffer_append_string(out, "NULL");
+	else if (ks_json_unquote(out, json))
+		quote_from(out, start);
+	else
+		return false;
+	ks_buffer_append_string(out, after);
+	return true;
+}
+
+static bool
+append_hstore(KsBuffer *out, KsBytes json)
+{
+	bool ok = ks_is_utf8(json) && ks_json_enter(&json, '{');
+	KsBytes name;
+	KsBytes value;
+
+	while (ok && ks_json_next_member(&json, &name, &value))
+		ok = append_hstore_text(out, name, "=>") && append_hstore_text(out, value, ",");
+	return ok;
+}
+
+static void
+append_hex(KsBuffer *out, KsBytes bytes)
+{
+	ks_buffer_append_string(out, "\\x");
+	for (size_t i = 0; i < bytes.length; i++)
+	{
+		ks_buffer_append_char(out, "0123456789abcdef"[(uint8_t) bytes.data[i] >> 4]);
+		ks_buffer_append_char(out, "0123456789abcdef"[bytes.data[i] & 0xF]);
+	}
+}
+
+static bool
+append_value(KsBuffer *out, const KsField *field, const KsColumn *column, uint32_t row)
+{
+	KsField plain = *field;
+
+	if (field->kind == KS_KIND_ARRAY)
+		return append_array(out, field, column, row);
+	if (field->kind == KS_KIND_STRUCT)
+		return append_struct(out, field, column, row);
+	if (field->kind == KS_KIND_JSON && strcmp(field->type_name, "hstore") == 0)
+		return append_hstore(out, ks_column_bytes(column, row));
+	if (field->kind == KS_KIND_BYTES)
+	{
+		append_hex(out, ks_column_bytes(column, row));
+		return true;
+	}
+	plain.scale = MONEY_SCALE;
+	return ks_append_plain(out, &plain, column, row) == KS_VALUE_OK;
+}
+
+bool
+ks_append_literal_row(KsBuffer *out, const KsSchema *schema, const KsRecord *row)
+{
+	KsBuffer text;
+	bool ok = true;
+
+	ks_buffer_init(&text);
+	for (uint32_t i = 0; ok && i < schema->nfields; i += schema->fields[i].span)
+	{
+		const KsField *field = &schema->fields[i];
+		bool is_null = ks_column_is_null(&row->columns[i], row->row);
+
+		if (ks_is_unavailable(row, i))
+			continue;
+		text.length = 0;
+		ok = is_null || append_value(&text, field, &row->columns[i], row->row);
+		ks_put_u32(out, field->number);
+		ks_put_u32(out, field->kind == KS_KIND_TEXT);
+		ks_put_bytes(out, is_null ? (KsBytes){0} : ks_buffer_bytes(&text));
+	}
+	ks_buffer_free(&text);
+	return ok;
+}

@@ -1,0 +1,77 @@
+/*
+ * rejection.c
+ *		Traces a rejected batch to the changes that it came from.
+ */
+#include "writer/kafka/rejection.h"
+
+#include "writer/kafka/client.h"
+#include "writer/kafka/failure.h"
+#include "writer/kafka/segment.h"
+#include "writer/kafka/topic.h"
+#include "writer/loop.h"
+#include "writer/sink.h"
+
+#define LOOK_MS 20
+
+static bool reported;
+
+/* A dead letter or a progress record cannot be set aside in its turn. */
+static bool
+blames_a_record(const rd_kafka_message_t *report, const KsTopic *topic)
+{
+	const char *dlq = ks_sink->options.dlq_topic;
+
+	if (topic->is_progress || (dlq != NULL && strcmp(dlq, topic->facts.name) == 0))
+		return false;
+	return report->err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
+		   report->err == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
+		   report->err == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP;
+}
+
+void
+ks_rejection_report(const rd_kafka_message_t *report, rd_kafka_event_t *event)
+{
+	const KsTopic *topic = rd_kafka_topic_opaque(report->rkt);
+	const KsSegment *segment = report->_private;
+	KsBadEvent bad = {segment->first, segment->last, topic->facts.name, "", report->err, false};
+
+	if (reported || !blames_a_record(report, topic))
+		return;
+	while ((report = rd_kafka_event_message_next(event)) != NULL)
+	{
+		segment = report->_private;
+		if (ks_place_compare(segment->first, bad.first) < 0)
+			bad.first = segment->first;
+		if (ks_place_compare(segment->last, bad.last) > 0)
+			bad.last = segment->last;
+	}
+	reported = true;
+	ks_encode_bad_event(ks_begin_reply(), &bad);
+	ks_send_reply(KS_MSG_BAD_EVENT);
+}
+
+void
+ks_rejection_look_for(void)
+{
+	rd_kafka_queue_t *queue = rd_kafka_queue_get_main(ks_client());
+	int64_t end_us = ks_now_us() + LOOK_MS * KS_US_PER_MS;
+
+	while (!reported && ks_now_us() < end_us)
+	{
+		rd_kafka_event_t *event = rd_kafka_queue_poll(queue, 1);
+		const rd_kafka_message_t *report;
+
+		if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_DR &&
+			(report = rd_kafka_event_message_next(event)) != NULL)
+			ks_rejection_report(report, event);
+		rd_kafka_event_destroy(event);
+	}
+	rd_kafka_queue_destroy(queue);
+}
+
+bool
+ks_rejection_explain(int32_t rejection, KsError *err)
+{
+	ks_failure_quote(err, rd_kafka_err2str(rejection));
+	return rejection == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP;
+}
