@@ -1,8 +1,9 @@
-"""Checks that memory stays flat through a huge transaction and a long broker outage."""
+"""Checks how cost grows with a huge transaction, a long broker outage, and many tables."""
 
 from bench.command import main
 from bench.huge_transaction import huge_transaction
 from bench.outage import outage
+from bench.tables import tables
 
 if __name__ == "__main__":
-    main(__doc__, {"transaction": huge_transaction, "outage": outage}, runs=1)
+    main(__doc__, {"transaction": huge_transaction, "outage": outage, "tables": tables}, runs=1)
