@@ -3,14 +3,26 @@
 import re
 import subprocess
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
 
 from rig import Kafka, processes, wait_for
 
-# Where a message has its row's id.
-SINK_ID = re.compile(rb'^\{"id":(\d+)', re.MULTILINE)
-WAL2JSON_ID = re.compile(rb'"name":"id","value":(\d+)')
+
+@dataclass(frozen=True)
+class IdPlace:
+    """Where a message has its row's id. A pattern that starts with plain text is quickest."""
+
+    pattern: re.Pattern[bytes]
+    in_key: bool = False
+
+
+SINK_ID = IdPlace(re.compile(rb'\{"id":(\d+)'))
+KEY_ID = IdPlace(SINK_ID.pattern, in_key=True)
+WAL2JSON_ID = IdPlace(re.compile(rb'"name":"id","value":(\d+)'))
 
 _BLOCK_BYTES = 4 << 20
+_TAIL_OFFSETS = 20
 
 
 def _consumer(kafka: Kafka, topic: str) -> list[str]:
@@ -21,13 +33,14 @@ def _consumer(kafka: Kafka, topic: str) -> list[str]:
     return ["kcat", "-C", "-q", "-e", "-b", kafka.bootstrap, "-t", topic, "-p", "0", *options]
 
 
-def _blocks(kafka: Kafka, topic: str) -> Iterator[bytes]:
-    """All committed messages, one to a line."""
+def _blocks(kafka: Kafka, topic: str, line: str) -> Iterator[bytes]:
+    """All committed messages, one to a line, in a format of kcat's."""
     wait_for(
         lambda: kafka.end_offsets(topic, "read_committed") == kafka.end_offsets(topic),
         f"the last transaction in {topic} to end",
     )
-    with subprocess.Popen(_consumer(kafka, topic), stdout=subprocess.PIPE) as kcat:
+    command = [*_consumer(kafka, topic), "-f", line + "\n"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, pipesize=1 << 20) as kcat:
         assert kcat.stdout is not None
         while block := kcat.stdout.read(_BLOCK_BYTES):
             yield block + kcat.stdout.readline()
@@ -36,23 +49,31 @@ def _blocks(kafka: Kafka, topic: str) -> Iterator[bytes]:
 
 
 def count_messages(kafka: Kafka, topic: str) -> int:
-    return sum(block.count(b"\n") for block in _blocks(kafka, topic))
+    return sum(block.count(b"\n") for block in _blocks(kafka, topic, ""))
+
+
+def _ids(kafka: Kafka, topic: str, place: IdPlace) -> Iterator[list[int]]:
+    for block in _blocks(kafka, topic, "%k" if place.in_key else "%s"):
+        ids = list(map(int, place.pattern.findall(block)))
+        if len(ids) != block.count(b"\n"):
+            raise RuntimeError(f"{topic} has a message that is no row")
+        yield ids
 
 
 def check_rows(
     kafka: Kafka,
     topic: str,
     rows: int,
-    id_pattern: re.Pattern[bytes] = SINK_ID,
+    place: IdPlace = SINK_ID,
     *,
     allow_repeats: bool = False,
 ) -> None:
     """Raise unless the topic holds the ids from 1 to `rows`, in order, and nothing else."""
     reached = 0
-    for block in _blocks(kafka, topic):
-        ids = list(map(int, id_pattern.findall(block)))
-        if len(ids) != block.count(b"\n"):
-            raise RuntimeError(f"{topic} has a message that is no row, after row {reached}")
+    for ids in _ids(kafka, topic, place):
+        if ids == list(range(reached + 1, reached + 1 + len(ids))):
+            reached += len(ids)
+            continue
         for row_id in ids:
             if row_id == reached + 1:
                 reached = row_id
@@ -62,7 +83,19 @@ def check_rows(
         raise RuntimeError(f"{topic} has {reached} rows of {rows}")
 
 
+def check_rows_in_any_order(kafka: Kafka, topic: str, rows: int, place: IdPlace) -> None:
+    ids = sorted(chain.from_iterable(_ids(kafka, topic, place)))
+    if ids != list(range(1, rows + 1)):
+        raise RuntimeError(f"{topic} has {len(ids)} messages, not each of {rows} rows once")
+
+
 def appended_at(kafka: Kafka, topic: str, offset: int) -> float:
     """When the broker wrote a message, in Unix seconds."""
     command = [*_consumer(kafka, topic), "-o", str(offset), "-c", "1", "-f", "%T"]
     return int(processes.run(command)) / 1000
+
+
+def last_appended_at(kafka: Kafka, topic: str) -> float:
+    """The same for the last message, which the markers of transactions may follow."""
+    command = [*_consumer(kafka, topic), "-o", f"-{_TAIL_OFFSETS}", "-f", "%T\n"]
+    return int(processes.run(command).split()[-1]) / 1000

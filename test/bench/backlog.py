@@ -10,7 +10,7 @@ from rig import Database
 
 TABLE = "orders"
 
-_LOAD = """
+LOAD = """
     DO $$ BEGIN
         FOR i IN 1..{transactions} LOOP
             INSERT INTO {table} SELECT FROM generate_series(1, {rows_per_commit});
@@ -57,9 +57,7 @@ def build_backlog(
         db.create_orders(TABLE)
         for name, contestant in entries.items():
             contestant.prepare(lab, db, name)
-        db.sql(
-            _LOAD.format(transactions=transactions, table=TABLE, rows_per_commit=rows_per_commit)
-        )
+        db.sql(LOAD.format(transactions=transactions, table=TABLE, rows_per_commit=rows_per_commit))
         db.sql("CHECKPOINT")
         end_lsn = db.value("SELECT pg_current_wal_flush_lsn()::text")
         yield Backlog(lab, db, transactions * rows_per_commit, end_lsn)

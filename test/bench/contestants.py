@@ -1,13 +1,11 @@
 """The pipelines that drain a backlog: the sink, and the references that it is measured against."""
 
-import fcntl
 import os
 import statistics
-import subprocess
 import time
 from dataclasses import dataclass
 
-from bench import arrival
+from bench import arrival, wal2json
 from bench.backlog import TABLE, Backlog, Drain
 from bench.lab import EXACTLY_ONCE, PATIENCE_S, Lab
 from bench.usage import cpu_s, reaped_children_cpu_s
@@ -56,7 +54,7 @@ class DecodingAlone:
 
     def prepare(self, lab: Lab, db: Database, name: str) -> None:
         db.sql(_CREATE_SLOT, [name, "null_plugin"])
-        db.sql("CREATE OR REPLACE FUNCTION null_plugin_inserts() RETURNS bigint"
+        db.sql("CREATE OR REPLACE FUNCTION null_plugin_changes() RETURNS bigint"
                " LANGUAGE c AS 'null_plugin'")  # fmt: skip
 
     def drain(self, backlog: Backlog, name: str) -> Drain:
@@ -70,32 +68,12 @@ class DecodingAlone:
         drain = Drain(time.monotonic() - started_at, cpu_s(pid) - before_s)
 
         # Sinks that were prepared after this slot wrote a few rows of their own.
-        if (inserts := db.value("SELECT null_plugin_inserts()")) < backlog.rows:
-            raise RuntimeError(f"decoding saw {inserts} rows of {backlog.rows}")
+        if (changes := db.value("SELECT null_plugin_changes()")) < backlog.rows:
+            raise RuntimeError(f"decoding saw {changes} rows of {backlog.rows}")
         return drain
 
 
 class Wal2jsonKcat:
-    """pg_recvlogical on a Unix socket, piped into kcat, with the sink's producer settings."""
-
-    # One line for each row, as short as wal2json makes it.
-    PLUGIN_OPTIONS = (
-        "format-version=2",
-        "include-transaction=false",
-        "include-types=false",
-        f"add-tables=public.{TABLE}",
-    )
-    PRODUCER_SETTINGS = (
-        "acks=all",
-        "enable.idempotence=true",
-        "compression.type=none",
-        "linger.ms=5",
-        "batch.size=1000000",
-        "socket.nagle.disable=true",
-        "queue.buffering.max.messages=1000000",
-    )
-    PIPE_BYTES = 1 << 20
-
     def prepare(self, lab: Lab, db: Database, name: str) -> None:
         lab.create_topic(db.topic(name))
         db.sql(_CREATE_SLOT, [name, "wal2json"])
@@ -108,7 +86,8 @@ class Wal2jsonKcat:
 
         before_s, broker_before_s = pipeline_cpu_s(), cpu_s(kafka.nodes[0].pid)
         started_at = time.time()
-        self._run(backlog, name)
+        with wal2json.piped(backlog.lab, backlog.db, name, [TABLE], backlog.end_lsn) as receiver:
+            receiver.wait()
         broker_s = cpu_s(kafka.nodes[0].pid) - broker_before_s
         wait_for(
             lambda: not server.admin.rows("SELECT FROM pg_stat_replication"), "the walsender's exit"
@@ -121,25 +100,3 @@ class Wal2jsonKcat:
         last_at = arrival.appended_at(kafka, topic, backlog.rows - 1)
         kafka.delete_topics(topic)
         return Drain(last_at - first_at, used_s, broker_s, first_at - started_at)
-
-    def _run(self, backlog: Backlog, name: str) -> None:
-        server = backlog.lab.server
-        receive = [
-            str(server.installation.bindir / "pg_recvlogical"),
-            *("--start", "--no-loop", "--file=-", "--fsync-interval=0", f"--slot={name}"),
-            f"--dbname={server.conninfo(backlog.db.name)}",
-            f"--endpos={backlog.end_lsn}",
-            *(f"--option={option}" for option in self.PLUGIN_OPTIONS),
-        ]
-        produce = [
-            *("kcat", "-P", "-b", backlog.lab.kafka.bootstrap, "-t", backlog.db.topic(name)),
-            *(word for setting in self.PRODUCER_SETTINGS for word in ("-X", setting)),
-        ]
-        with subprocess.Popen(produce, stdin=subprocess.PIPE) as kcat:
-            assert kcat.stdin is not None
-            fcntl.fcntl(kcat.stdin, fcntl.F_SETPIPE_SZ, self.PIPE_BYTES)
-            subprocess.run(
-                receive, stdout=kcat.stdin, env=server.installation.environment, check=True
-            )
-        if kcat.returncode != 0:
-            raise RuntimeError(f"kcat exited with {kcat.returncode}")

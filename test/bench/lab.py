@@ -28,6 +28,9 @@ _SERVER_SETTINGS: Settings = {
     "max_wal_size": "64GB",
     "checkpoint_timeout": "1h",
     "autovacuum": "off",
+    # Every run of every contestant has a slot of its own.
+    "max_replication_slots": 200,
+    "kafka_sink.max_sinks": 100,
 }
 
 _started_at = time.monotonic()
@@ -90,7 +93,7 @@ def open_lab() -> Iterator[Lab]:
     ):
         kafka.start(wait=False)
         installation = Installation(directory)
-        _install_null_plugin(installation)
+        install_module(installation, Path(__file__).with_name("null_plugin.c"))
         with Postgres(
             installation, directory / "server", _SERVER_SETTINGS, lambda: kafka.bootstrap
         ) as server:
@@ -102,11 +105,13 @@ def open_lab() -> Iterator[Lab]:
             yield Lab(directory, server, kafka)
 
 
-def _install_null_plugin(installation: Installation) -> None:
+def install_module(installation: Installation, source: Path) -> None:
+    """Build one C file into a library of its name, which the server can load."""
     pg_config = os.environ.get("PG_CONFIG") or "pg_config"
     headers = processes.run([pg_config, "--includedir-server"]).strip()
-    library = Path(installation.run("pg_config", "--pkglibdir").strip()) / "null_plugin.so"
+    library = Path(installation.run("pg_config", "--pkglibdir").strip()) / f"{source.stem}.so"
     flags = ["-O2", "-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{headers}"]
-    source = Path(__file__).resolve().with_name("null_plugin.c")
-    processes.run(["gcc", *flags, "-idirafter", ROOT / "tools" / "include", "-o", library, source])
+    processes.run(
+        ["gcc", *flags, "-idirafter", ROOT / "tools" / "include", "-o", library, source.resolve()]
+    )
     library.chmod(0o755)

@@ -1,6 +1,6 @@
 /*
  * null_plugin.c
- *		An output plugin that only counts inserts, to time logical decoding alone.
+ *		An output plugin that only counts changes, to time logical decoding alone.
  *
  * The server still reads the WAL, reassembles each transaction and opens each
  * relation, which is the work that no consumer of logical decoding can avoid.
@@ -15,22 +15,22 @@ PG_MODULE_MAGIC;
 
 extern PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks);
 
-PG_FUNCTION_INFO_V1(null_plugin_inserts);
+PG_FUNCTION_INFO_V1(null_plugin_changes);
 
-static int64 inserts;
+static int64 changes;
 
 /* How many this backend's latest decoding saw. */
 Datum
-null_plugin_inserts(PG_FUNCTION_ARGS)
+null_plugin_changes(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(inserts);
+	PG_RETURN_INT64(changes);
 }
 
 static void
 on_startup(LogicalDecodingContext *context, OutputPluginOptions *options, bool is_init)
 {
 	options->output_type = OUTPUT_PLUGIN_BINARY_OUTPUT;
-	inserts = 0;
+	changes = 0;
 }
 
 static void
@@ -42,7 +42,7 @@ static void
 on_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation relation,
 		  ReorderBufferChange *change)
 {
-	inserts += change->action == REORDER_BUFFER_CHANGE_INSERT;
+	changes++;
 }
 
 static void

@@ -1,5 +1,6 @@
 """Prints figures as Markdown tables, and holds them against their targets."""
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,10 @@ def spread(values: Iterable[float | None], number_format: str) -> str:
         format(value, number_format) for value in (statistics.median(known), known[0], known[-1])
     )
     return median if lowest == highest else f"{median} ({lowest} to {highest})"
+
+
+def percentile(values: Sequence[float], rank: int) -> float:
+    return sorted(values)[math.ceil(len(values) * rank / 100) - 1]
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -23,6 +23,13 @@ def cpu_s(pid: int) -> float:
     return _stat_seconds(pid, 14)
 
 
+def cpu_s_if_alive(pid: int) -> float | None:
+    try:
+        return cpu_s(pid)
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+
+
 def reaped_children_cpu_s(pid: int) -> float:
     return _stat_seconds(pid, 16)
 

@@ -1,0 +1,1 @@
+"""The sink beside Debezium, wal2json and decoding alone."""
