@@ -39,7 +39,10 @@ include $(PGXS)
 include tools/writer.mk
 -include $(OBJS:.o=.d)
 
-.PHONY: compile-flags-server
+.PHONY: build-directory compile-flags-server
+build-directory:
+	@echo $(CURDIR)
+
 compile-flags-server:
 	@echo -std=gnu11 $(CPPFLAGS)
 

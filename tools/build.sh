@@ -8,9 +8,9 @@
 set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
 
-version=$("$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
+version=$(server_major_version)
 libdir=$("$PG_CONFIG" --libdir)
-variant=$(echo "$("$PG_CONFIG" --bindir) ${CC:-} ${COPT:-}" | cksum | cut -d' ' -f1)
+variant=$(echo "$("$PG_CONFIG" --bindir) ${CC:-} ${COPT:-}${RDKAFKA_LIBS:-}" | cksum | cut -d' ' -f1)
 tree=$ROOT/build/pg$version-$variant
 variables=(PG_CONFIG="$PG_CONFIG" COPT="${COPT:-}")
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Says what a task needs that this machine lacks, and installs it.
 #
-# Usage: tools/install-deps.sh {build|demo|lint|test|fuzz|bench}
+# Usage: tools/install-deps.sh {build|deb|demo|lint|test|coverage|fuzz|bench}
 #
 # System packages come from apt. Python packages and the jars of Kafka and Debezium go into a cache
 # directory, which is build/cache unless KAFKA_SINK_CACHE names another. No cluster is created,
@@ -32,7 +32,7 @@ has_server_file() {
 # The major version that the packages must match, if the machine has one already.
 server_version() {
 	if have "$PG_CONFIG"; then
-		"$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
+		server_major_version
 	elif [[ -d /usr/lib/postgresql ]]; then
 		find /usr/lib/postgresql -mindepth 1 -maxdepth 1 -printf '%f\n' | sort -V | tail -n 1
 	fi
@@ -56,6 +56,12 @@ check_demo() {
 	need "postgresql${version:+-$version}" has_server_file --bindir postgres
 	need rsync have rsync
 	need util-linux have setpriv
+}
+
+check_deb() {
+	check_build
+	need rsync have rsync
+	need dpkg-dev have dpkg-shlibdeps
 }
 
 check_python() {
@@ -89,6 +95,16 @@ check_fuzz() {
 	need rsync have rsync
 	need clang have clang
 	need libclang-rt-dev has_libfuzzer
+}
+
+check_coverage() {
+	check_fuzz
+	need llvm have llvm-cov
+}
+
+check_monitoring() {
+	need prometheus have promtool
+	need prometheus-postgres-exporter have prometheus-postgres-exporter
 }
 
 check_references() {
@@ -125,6 +141,16 @@ apt_get() {
 		apt-get --yes -qq -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "$@" </dev/null >&2
 }
 
+# The tests need only the programs, which must not begin to listen at the next boot.
+disable_monitoring_services() {
+	local package
+
+	have systemctl || return 0
+	for package in "${missing[@]}"; do
+		[[ $package != prometheus* ]] || as_root systemctl --quiet disable "$package" || true
+	done
+}
+
 # Usage: install_packages CHECK...
 install_packages() {
 	local check
@@ -142,14 +168,15 @@ install_packages() {
 		die "there is no sudo here; as root, run: apt-get install ${missing[*]}"
 	say "Installing them with apt-get"
 
-	# Left alone, Debian's server packages create a cluster and start it.
+	# Left alone, Debian's server packages create a cluster and start it, as do Prometheus's.
 	trap remove_temporary_files EXIT
-	if [[ ${missing[*]} == *postgresql* ]]; then
+	if [[ ${missing[*]} == *postgresql* || ${missing[*]} == *prometheus* ]]; then
 		write_temporary_file "$NO_START_POLICY" $'#!/bin/sh\nexit 101'
 		write_temporary_file "$NO_CLUSTER_SETTING" 'create_main_cluster = false'
 	fi
 	apt_get update || say "Some package lists could not be updated; trying with the others"
 	apt_get install --no-install-recommends --no-upgrade "${missing[@]}"
+	disable_monitoring_services
 	remove_temporary_files
 }
 
@@ -196,7 +223,7 @@ install_apicurio() {
 }
 
 case ${1:-} in
-build | demo | fuzz)
+build | deb | demo | coverage | fuzz)
 	install_packages "$1"
 	;;
 lint)
@@ -205,7 +232,7 @@ lint)
 	install_python_packages
 	;;
 test)
-	install_packages demo python linters kafka registry
+	install_packages demo python linters kafka registry monitoring
 	lock_cache
 	install_python_packages
 	install_jars kafka
@@ -222,6 +249,6 @@ bench)
 	install_jars debezium
 	;;
 *)
-	die "usage: tools/install-deps.sh {build|demo|lint|test|fuzz|bench}"
+	die "usage: tools/install-deps.sh {build|deb|demo|lint|test|coverage|fuzz|bench}"
 	;;
 esac

@@ -1,14 +1,16 @@
 #!/usr/bin/env bash
 # Makes a private PostgreSQL installation with the extension in it, and prints its bin directory.
 #
-# Usage: [PG_CONFIG=...] [COPT=...] tools/stage.sh DIRECTORY
+# Usage: [PG_CONFIG=...] [COPT=...] tools/stage.sh DIRECTORY [--bare]
+#
+# --bare leaves the extension out, for a package to bring.
 #
 # The server finds its libraries and shared files relative to its own executable, so a copy of the
 # programs beside links to the rest is a whole installation. The original is only read.
 set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
 
-(($# == 1)) || die "usage: tools/stage.sh DIRECTORY"
+[[ $# == 1 || ($# == 2 && $2 == --bare) ]] || die "usage: tools/stage.sh DIRECTORY [--bare]"
 
 # The server may run as another user.
 umask 022
@@ -51,5 +53,5 @@ if ! is_relocated; then
 fi
 link_tree "$("$PG_CONFIG" --pkglibdir)"
 link_tree "$("$PG_CONFIG" --sharedir)"
-"$ROOT/tools/build.sh" --silent install DESTDIR="$stage" >&2
+(($# == 2)) || "$ROOT/tools/build.sh" --silent install DESTDIR="$stage" >&2
 echo "$stage$bindir"

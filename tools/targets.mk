@@ -1,6 +1,7 @@
 # Goals that install what they need first, and so work on a machine with no PostgreSQL.
 
 .PHONY: demo demo-shell test lint format bench bench-soak bench-peers torture torture-avro torture-dead-letters broker fuzz
+.PHONY: dist deb test-packages test-matrix coverage soak
 
 export PG_CONFIG KAFKA
 
@@ -16,6 +17,28 @@ demo-shell:
 
 test:
 	@tools/test.sh
+
+# Installs the Debian package, the source archive and a clone, and sends rows through each.
+test-packages:
+	@tools/install-deps.sh test
+	@$(KAFKA_SINK_CACHE)/venv/bin/pytest --verbose -m packages
+
+test-matrix:
+	@tools/matrix.sh $(MATRIX)
+
+coverage:
+	@tools/coverage.sh
+
+# Twenty sinks for half an hour.
+soak:
+	@tools/install-deps.sh test
+	@$(RIG_PYTHON) test/many_sinks.py $(SOAK_ARGS)
+
+dist:
+	@tools/dist.sh
+
+deb:
+	@tools/deb.sh
 
 lint:
 	@tools/test.sh lint

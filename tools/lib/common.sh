@@ -24,3 +24,11 @@ die() {
 have() {
 	command -v "$1" >/dev/null
 }
+
+extension_version() {
+	sed -n 's/^EXTVERSION = //p' "$ROOT/Makefile"
+}
+
+server_major_version() {
+	"$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
+}

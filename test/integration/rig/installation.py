@@ -11,11 +11,17 @@ SUPERUSER = "postgres"
 
 
 class Installation:
-    """Builds for `pg_config` (by default $PG_CONFIG), with the flags in $COPT, into `directory`."""
+    """Builds for `pg_config` (by default $PG_CONFIG), with the flags in $COPT, into `directory`.
 
-    def __init__(self, directory: Path, pg_config: str | None = None) -> None:
+    A `bare` one lacks the extension, until something installs it under `root`.
+    """
+
+    def __init__(
+        self, directory: Path, pg_config: str | None = None, *, bare: bool = False
+    ) -> None:
         pg_config = pg_config or os.environ.get("PG_CONFIG") or "pg_config"
-        stage = [ROOT / "tools" / "stage.sh", directory / "install"]
+        self.root = directory / "install"
+        stage: processes.Command = [ROOT / "tools" / "stage.sh", self.root, *["--bare"] * bare]
         self.bindir = Path(processes.run(stage, env=os.environ | {"PG_CONFIG": pg_config}).strip())
 
         self._templates = directory / "templates"

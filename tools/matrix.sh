@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Runs the tests for pairs of PostgreSQL and librdkafka.
+#
+# Usage: tools/matrix.sh [--brief] [MAJOR:{system|newest}]...
+#
+# With no pair it takes PostgreSQL 15 to 18, each with both. The servers and the newest librdkafka
+# come from conda-forge, through micromamba. --brief runs pg_regress and a few integration tests.
+set -euo pipefail
+source "$(dirname "$0")/lib/common.sh"
+
+BRIEF_TESTS=(test/integration/test_{api,capture,security,monitoring}.py)
+
+# As root, the tests run the server as nobody, who may be unable to reach the cache.
+choose_home() {
+	home=$CACHE/matrix
+	mkdir -p "$home"
+	if ((EUID == 0)) && ! setpriv --reuid=nobody --regid=65534 --clear-groups test -x "$home"; then
+		home=$(mktemp -d -t kafka_sink.XXXXXX)
+		chmod 755 "$home"
+		trap 'rm -rf "$home"' EXIT
+	fi
+}
+
+# Usage: fetch SPECIFICATION; prints the directory that has it.
+fetch() {
+	local prefix=$home/${1/=/-}
+
+	if [[ ! -e $prefix/complete ]]; then
+		say "Fetching $1 into $prefix"
+		rm -rf "$prefix"
+		micromamba create --quiet --yes --prefix "$prefix" --override-channels \
+			--channel conda-forge "$1" >&2 && touch "$prefix/complete" || return
+	fi
+	echo "$prefix"
+}
+
+# Usage: run_pair MAJOR LIBRDKAFKA
+run_pair() (
+	server=$(fetch "postgresql=$1") || exit
+	export PG_CONFIG=$server/bin/pg_config
+	if [[ $2 == newest ]]; then
+		library=$(fetch librdkafka) || exit
+		export RDKAFKA_CFLAGS="-isystem $library/include"
+		export RDKAFKA_LIBS="-L$library/lib -Wl,-rpath,$library/lib -lrdkafka"
+	fi
+	"$ROOT/tools/test.sh" regress integration
+)
+
+if [[ ${1:-} == --brief ]]; then
+	export PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-} ${BRIEF_TESTS[*]}"
+	shift
+fi
+(($# > 0)) || set -- {15,16,17,18}:{system,newest}
+for pair in "$@"; do
+	[[ $pair =~ ^[0-9]+:(system|newest)$ ]] || die "\"$pair\" is not a pair such as 17:system or 18:newest"
+done
+have micromamba || die "micromamba is missing; it fetches the servers and the newest librdkafka"
+
+"$ROOT/tools/install-deps.sh" test
+choose_home
+failed=()
+for pair in "$@"; do
+	say "PostgreSQL ${pair%:*} with the ${pair#*:} librdkafka"
+	run_pair "${pair%:*}" "${pair#*:}" || failed+=("$pair")
+done
+((${#failed[@]} == 0)) || die "these pairs failed: ${failed[*]}"
+say "These pairs passed: $*"
