@@ -1,0 +1,58 @@
+# Prometheus alert rules. docs/operations.md says what to do about each.
+groups:
+  - name: kafka_sink
+    rules:
+      - alert: KafkaSinkFailed
+        expr: kafka_sink_failed == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Sink {{ $labels.sink }} in {{ $labels.database }} has stopped; see kafka_sink.health.
+
+      - alert: KafkaSinkLagging
+        expr: kafka_sink_lag_seconds > 60 unless kafka_sink_paused == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Sink {{ $labels.sink }} in {{ $labels.database }} is over a minute behind.
+
+      - alert: KafkaSinkSlotAtRisk
+        expr: >-
+          kafka_sink_slot_lost_in_seconds < 3600
+          or kafka_sink_retained_wal_bytes > 0.75 * kafka_sink_wal_limit_bytes
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Sink {{ $labels.sink }} in {{ $labels.database }} is about to lose its slot.
+
+      # With no max_slot_wal_keep_size it is the disk that runs out. Fit the figure to yours.
+      - alert: KafkaSinkRetainsWal
+        expr: kafka_sink_retained_wal_bytes > 10 * 2^30
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Sink {{ $labels.sink }} in {{ $labels.database }} holds back over 10 GiB of WAL.
+
+      - alert: KafkaSinkDeadLetters
+        expr: rate(kafka_sink_dead_letters_total[5m]) > 10
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Sink {{ $labels.sink }} in {{ $labels.database }} makes over 10 dead letters a second.
+
+      - alert: KafkaSinkTopicUnderReplicated
+        expr: max by (topic) (kafka_sink_topic_under_replicated_partitions) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Topic {{ $labels.topic }} has partitions with a replica out of sync.
+
+      # kafka_consumergroup_lag comes from kafka_exporter. Only the sinks' topics count.
+      - alert: KafkaSinkConsumerBehind
+        expr: >-
+          sum by (consumergroup, topic) (kafka_consumergroup_lag) > 10000
+          and on (topic) kafka_sink_topic_partitions
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.consumergroup }} is over 10,000 events behind on {{ $labels.topic }}.

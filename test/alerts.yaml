@@ -1,0 +1,129 @@
+# For `promtool test rules`: each alert fires past its threshold, and not short of it.
+rule_files: [../monitoring/alerts.yaml]
+
+tests:
+  - name: KafkaSinkFailed
+    interval: 1m
+    input_series:
+      - series: 'kafka_sink_failed{database="shop", sink="bad"}'
+        values: 1x10
+      - series: 'kafka_sink_failed{database="shop", sink="good"}'
+        values: 0x10
+    alert_rule_test:
+      - alertname: KafkaSinkFailed
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, database: shop, sink: bad}
+            exp_annotations:
+              summary: Sink bad in shop has stopped; see kafka_sink.health.
+
+  - name: KafkaSinkLagging
+    interval: 1m
+    input_series:
+      - series: 'kafka_sink_lag_seconds{database="shop", sink="bad"}'
+        values: 0+60x10
+      - series: 'kafka_sink_lag_seconds{database="shop", sink="good"}'
+        values: 60x10
+      - series: 'kafka_sink_lag_seconds{database="shop", sink="paused"}'
+        values: 0+60x10
+      - series: 'kafka_sink_paused{database="shop", sink="paused"}'
+        values: 1x10
+    alert_rule_test:
+      - alertname: KafkaSinkLagging
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, database: shop, sink: bad}
+            exp_annotations:
+              summary: Sink bad in shop is over a minute behind.
+
+  - name: KafkaSinkSlotAtRisk
+    interval: 1m
+    input_series:
+      - series: 'kafka_sink_slot_lost_in_seconds{database="shop", sink="bad"}'
+        values: 3000x10
+      - series: 'kafka_sink_slot_lost_in_seconds{database="shop", sink="good"}'
+        values: 4000x10
+      - series: 'kafka_sink_retained_wal_bytes{database="shop", sink="full"}'
+        values: 800x10
+      - series: 'kafka_sink_wal_limit_bytes{database="shop", sink="full"}'
+        values: 1000x10
+      - series: 'kafka_sink_retained_wal_bytes{database="shop", sink="good"}'
+        values: 700x10
+      - series: 'kafka_sink_wal_limit_bytes{database="shop", sink="good"}'
+        values: 1000x10
+    alert_rule_test:
+      - alertname: KafkaSinkSlotAtRisk
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, database: shop, sink: bad}
+            exp_annotations:
+              summary: Sink bad in shop is about to lose its slot.
+          - exp_labels: {severity: critical, database: shop, sink: full}
+            exp_annotations:
+              summary: Sink full in shop is about to lose its slot.
+
+  - name: KafkaSinkRetainsWal
+    interval: 1m
+    input_series:
+      - series: 'kafka_sink_retained_wal_bytes{database="shop", sink="bad"}'
+        values: 11000000000x10
+      - series: 'kafka_sink_retained_wal_bytes{database="shop", sink="good"}'
+        values: 10000000000x10
+    alert_rule_test:
+      - alertname: KafkaSinkRetainsWal
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, database: shop, sink: bad}
+            exp_annotations:
+              summary: Sink bad in shop holds back over 10 GiB of WAL.
+
+  - name: KafkaSinkDeadLetters
+    interval: 1m
+    input_series:
+      - series: 'kafka_sink_dead_letters_total{database="shop", sink="bad"}'
+        values: 0+660x10
+      - series: 'kafka_sink_dead_letters_total{database="shop", sink="good"}'
+        values: 0+540x10
+    alert_rule_test:
+      - alertname: KafkaSinkDeadLetters
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, database: shop, sink: bad}
+            exp_annotations:
+              summary: Sink bad in shop makes over 10 dead letters a second.
+
+  - name: KafkaSinkTopicUnderReplicated
+    interval: 1m
+    input_series:
+      - series: 'kafka_sink_topic_under_replicated_partitions{topic="bad"}'
+        values: 1x10
+      - series: 'kafka_sink_topic_under_replicated_partitions{topic="good"}'
+        values: 0x10
+    alert_rule_test:
+      - alertname: KafkaSinkTopicUnderReplicated
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, topic: bad}
+            exp_annotations:
+              summary: Topic bad has partitions with a replica out of sync.
+
+  - name: KafkaSinkConsumerBehind
+    interval: 1m
+    input_series:
+      - series: 'kafka_sink_topic_partitions{topic="orders"}'
+        values: 2x10
+      - series: 'kafka_consumergroup_lag{consumergroup="bad", topic="orders", partition="0"}'
+        values: 5001x10
+      - series: 'kafka_consumergroup_lag{consumergroup="bad", topic="orders", partition="1"}'
+        values: 5000x10
+      - series: 'kafka_consumergroup_lag{consumergroup="good", topic="orders", partition="0"}'
+        values: 10000x10
+      - series: 'kafka_consumergroup_lag{consumergroup="bad", topic="not_ours", partition="0"}'
+        values: 99999x10
+    alert_rule_test:
+      - alertname: KafkaSinkConsumerBehind
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, consumergroup: bad, topic: orders}
+            exp_annotations:
+              summary: Group bad is over 10,000 events behind on orders.
