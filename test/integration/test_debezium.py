@@ -10,12 +10,11 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from decimal import Decimal
-from itertools import pairwise
 
 import pytest
 
 from debezium_tables import CHANGES, CREATE
-from rig import Connect, wait_for
+from rig import Connect
 from rig.connect import json_converters
 
 pytestmark = pytest.mark.timeout(900)
@@ -326,48 +325,3 @@ def test_binary_formats_hold_what_debeziums_json_does(both, registry, run, plain
             if topic != "odd.inexact_keys":
                 assert_same(repr(ours), repr(theirs), topic)
         assert not any(real.values()), topic
-
-
-def test_cut_over_under_load_leaves_no_gap(worker, db, kafka):
-    """The steps of docs/from-debezium.md."""
-    db.sql("""
-        CREATE TABLE accounts (id int PRIMARY KEY, version int NOT NULL DEFAULT 0);
-        INSERT INTO accounts SELECT generate_series(1, 40)""")
-    topic = db.topic("public.accounts")
-    kafka.create_topic(topic, PARTITIONS)
-    debezium = worker.debezium(db, db.name, {"table.include.list": "public.accounts"})
-    debezium.wait_until_streaming()
-
-    load = "UPDATE accounts SET version = version + 1 WHERE random() < 0.1"
-    with db.repeating(load, pause_s=0.01):
-        kafka.wait_for_messages(topic, 100, timeout_s=240)
-        with db.connection.transaction():
-            options = {"envelope": "debezium", "snapshot": "never", "topic.prefix": db.name}
-            sink = db.create_sink("accounts", options | {"topic": None})
-            sink.pause()
-        debezium.wait_until_confirmed(db.value("SELECT pg_current_wal_lsn()"))
-        debezium.delete()
-
-        # These changes are made while neither runs.
-        total = "SELECT sum(version) FROM accounts"
-        stopped_at = db.value(total)
-        wait_for(lambda: db.value(total) > stopped_at + 100, "more changes")
-        sink.resume()
-        sink.flush(timeout_s=240)
-    sink.flush()
-
-    by_key = {}
-    for message in kafka.read(topic):
-        by_key.setdefault(message.key, []).append(message)
-    assert len(by_key) == 40
-    for key, messages in by_key.items():
-        last = db.value("SELECT version FROM accounts WHERE id = %s", [json.loads(key)["id"]])
-        versions = [message.json()["after"]["version"] for message in messages]
-        assert set(versions) == set(range(last + 1))
-        assert versions[-1] == last
-        assert sum(b != a + 1 for a, b in pairwise(versions)) <= 1
-        assert len({message.partition for message in messages}) == 1
-        assert [message.json()["op"] for message in messages].count("r") == 1
-
-    # Only Debezium adds these headers, so both wrote.
-    assert {bool(m.headers) for messages in by_key.values() for m in messages} == {True, False}

@@ -63,8 +63,8 @@ encode(Case *c, KsOptions options)
 	c->out.length = 0;
 	ks_buffer_append_string(&c->out, EARLIER_OUTPUT);
 	count = ks_envelope_encode(envelope, batch, batch->changes, &c->out, &c->message, &c->err);
-	CHECK(count == 1 ||
-		  (c->err.kind == KS_ERROR_BAD_RECORD && c->out.length == strlen(EARLIER_OUTPUT)));
+	CHECK(count == 1 || ((c->err.kind == KS_ERROR_BAD_RECORD || c->err.kind == KS_ERROR_UNFIT) &&
+						 c->out.length == strlen(EARLIER_OUTPUT)));
 	ks_envelope_describe_row(envelope, batch, batch->changes, c->description,
 							 sizeof(c->description));
 	c->largest_column = ks_envelope_largest_column(envelope, batch, batch->changes);

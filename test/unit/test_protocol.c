@@ -79,7 +79,7 @@ commands_are_decoded_exactly_or_refused(void)
 {
 	KsOption options[] = {{"topic", "orders"}, {"client.id", ""}};
 
-	ks_encode_configure(&encoded, &(KsConfigure){"it's", "'it''s'", {options, 2}});
+	ks_encode_configure(&encoded, &(KsConfigure){"it's", "'it''s'", {options, 2}, NULL});
 	check_encoded(recode_configure);
 	ks_encode_end_epoch(&encoded, &(KsEndEpoch){UINT64_MAX, {"a\0b", 3}});
 	check_encoded(recode_end_epoch);
@@ -92,7 +92,7 @@ replies_are_decoded_exactly_or_refused(void)
 {
 	KsError error = {KS_ERROR_FENCED, "message", "Detail.", "Hint."};
 
-	ks_encode_epoch_done(&encoded, &(KsEpochDone){1, 2, 3, 4});
+	ks_encode_epoch_done(&encoded, &(KsEpochDone){1, 2, 3, 4, 5});
 	check_encoded(recode_epoch_done);
 	ks_encode_progress_reply(&encoded, &(KsProgressReply){true, {"abc", 3}});
 	check_encoded(recode_progress_reply);

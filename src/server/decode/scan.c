@@ -176,6 +176,35 @@ finish_scan(KsScanner *scanner, KsScanDef *scan)
 	scanner->pending = list_delete_first(scanner->pending);
 }
 
+/* The writer creates the topics of all the tables that it knows of in one request. */
+static void
+announce_tables(const List *scans)
+{
+	Oid previous = InvalidOid;
+	int security_context;
+	Oid user;
+	ListCell *cell;
+
+	GetUserIdAndSecContext(&user, &security_context);
+	ks_sources_become_owner();
+	foreach(cell, list_length(scans) > 1 ? scans : NIL)
+	{
+		Oid relid = ((const KsScanDef *) lfirst(cell))->source;
+		Relation source;
+
+		if (relid == previous || !ConditionalLockRelationOid(relid, AccessShareLock))
+			continue;
+		if ((source = try_table_open(relid, NoLock)) != NULL)
+		{
+			(void) ks_sources_layout_of(source, KS_NOW);
+			table_close(source, NoLock);
+		}
+		UnlockRelationOid(relid, AccessShareLock);
+		previous = relid;
+	}
+	SetUserIdAndSecContext(user, security_context);
+}
+
 void
 ks_scan_take_planned(KsScanner *scanner, uint32 forget_before)
 {
@@ -192,6 +221,7 @@ ks_scan_take_planned(KsScanner *scanner, uint32 forget_before)
 	if (scanner->pending != NIL)
 		first = ((KsScanDef *) llast(scanner->pending))->number + 1;
 	scans = ks_scans_load(sink_id, first);
+	announce_tables(scans);
 	foreach(cell, scans)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);

@@ -29,6 +29,7 @@
 
 /* While commits keep coming, a short nap is far cheaper for backends than waking us each time. */
 #define NAP_MS 1
+#define NAPS_BEFORE_SLEEP 20
 
 /* Flushing for asynchronous commits more often than this would undo what they are for. */
 #define WAL_FLUSH_INTERVAL_MS 5
@@ -41,6 +42,7 @@ static struct
 	KsStream *stream;
 	XLogRecPtr limit; /* how far it may read */
 	uint64 transactions_at_sleep;
+	TimestampTz naps_end;
 	TimestampTz wal_flushed_at;
 
 	uint64 flush_number;  /* the last request taken up */
@@ -217,6 +219,8 @@ sleep_until(TimestampTz wake_at, TimestampTz now, XLogRecPtr read_up_to)
 	TimestampTz wal_at;
 
 	if (ks_worker.feed.transactions != run.transactions_at_sleep)
+		run.naps_end = TimestampTzPlusMilliseconds(now, (int64) NAPS_BEFORE_SLEEP * NAP_MS);
+	if (now < run.naps_end)
 		wake_at = Min(wake_at, TimestampTzPlusMilliseconds(now, NAP_MS));
 	else
 	{

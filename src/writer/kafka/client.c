@@ -334,6 +334,12 @@ ks_client_reachable_since(int64_t time_us)
 	return unreachable_us < time_us && answered_us >= time_us;
 }
 
+bool
+ks_client_is_stalled(void)
+{
+	return stalled;
+}
+
 void
 ks_client_set_stalled(bool is_stalled)
 {

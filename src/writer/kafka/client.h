@@ -34,6 +34,7 @@ extern bool ks_client_reachable_since(int64_t time_us);
 
 /* Say whether messages are waiting in vain, which may be for a broker that we cannot reach. */
 extern void ks_client_set_stalled(bool is_stalled);
+extern bool ks_client_is_stalled(void);
 
 /* Have events on this queue end ks_loop_wait(). */
 extern void ks_client_wake_on(rd_kafka_queue_t *queue);

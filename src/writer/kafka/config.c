@@ -13,6 +13,7 @@
 
 #include "writer/kafka/failure.h"
 #include "writer/kafka/kafka.h"
+#include "writer/kafka/linger.h"
 #include "writer/kafka/transaction.h"
 #include "writer/loop.h"
 #include "writer/sink.h"
@@ -91,7 +92,7 @@ static void
 set_delivery(rd_kafka_conf_t *conf, const KsOptions *options)
 {
 	set_number(conf, "acks", options->acks);
-	set_number(conf, "linger.ms", options->linger_ms);
+	set_number(conf, "linger.ms", ks_linger_configure(conf));
 	set_number(conf, "batch.size", options->batch_size_bytes);
 	set(conf, "compression.type", options->compression);
 	set_number(conf, "retries", options->retries);

@@ -17,6 +17,7 @@
 #include "writer/kafka/cause.h"
 #include "writer/kafka/client.h"
 #include "writer/kafka/failure.h"
+#include "writer/kafka/linger.h"
 #include "writer/kafka/progress.h"
 #include "writer/kafka/rejection.h"
 #include "writer/kafka/segment.h"
@@ -25,15 +26,12 @@
 #include "writer/loop.h"
 #include "writer/sink.h"
 #include "writer/status.h"
-#include "writer/task.h"
 
 /* For all segments in the list.  One more is admitted below it, however large its last row. */
 #define MEMORY_BOUND_BYTES ((size_t) 16 << 20)
 
 /* The most that framing adds to a record within a batch. */
 #define RECORD_FRAMING_BYTES 36
-
-#define MAX_FLUSH_MS 64
 
 /* With no acknowledgement for this long, something is wrong that is worth showing. */
 #define STALL_US (3 * KS_US_PER_SECOND)
@@ -56,9 +54,6 @@ static bool awaits_window;		 /* is the next message? */
 static bool epoch_has_records;	 /* the one that is being encoded */
 static KsOffsets *epoch_offsets; /* likewise */
 static KsEpochDone tally;		 /* of the one that is being released */
-
-static KsTask flush_task;
-static int flush_ms;
 
 static int64_t *
 window_of(KsTopic *topic, int32_t partition)
@@ -282,34 +277,6 @@ release_acknowledged(void)
 }
 
 static void
-run_flush(void *timeout_ms)
-{
-	rd_kafka_flush(ks_client(), *(int *) timeout_ms);
-}
-
-/*
- * Lingering is pointless when nothing can join a batch, and librdkafka skips it only while some
- * thread is in rd_kafka_flush().  Start with short calls, so that it soon resumes under load.
- */
-static void
-flush_if_waiting(void)
-{
-	bool waiting = awaits_commit || awaits_delivery || awaits_window ||
-				   (epochs_in_flight > 0 && ks_loop_is_idle());
-
-	ks_task_reap(&flush_task);
-	if (flush_task.running)
-		return;
-	if (!waiting || in_flight == 0 || ks_sink->options.linger_ms == 0)
-	{
-		flush_ms = 0;
-		return;
-	}
-	flush_ms = flush_ms == 0 ? 2 : flush_ms < MAX_FLUSH_MS ? 2 * flush_ms : MAX_FLUSH_MS;
-	ks_task_start(&flush_task, run_flush, &flush_ms);
-}
-
-static void
 explain_stall(KsError *problem)
 {
 	ks_fail(problem, KS_ERROR_TRANSIENT, "Kafka is not acknowledging messages");
@@ -343,7 +310,8 @@ advance(void)
 	do
 		produce_unsent();
 	while (release_acknowledged());
-	flush_if_waiting();
+	ks_linger_tend(in_flight > 0, awaits_commit || awaits_delivery || awaits_window ||
+									  (epochs_in_flight > 0 && ks_loop_is_idle()));
 	watch_for_stall();
 }
 
