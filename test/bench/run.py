@@ -3,6 +3,7 @@
 from bench.command import main
 from bench.encoders import encoders
 from bench.memory import memory
+from bench.outbox import dead_letters, emit
 from bench.recovery import recovery
 from bench.throughput import bulk, single
 
@@ -15,6 +16,8 @@ if __name__ == "__main__":
             "single": single,
             "memory": memory,
             "recovery": recovery,
+            "emit": emit,
+            "dead-letters": dead_letters,
         },
         runs=3,
     )

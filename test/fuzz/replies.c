@@ -49,6 +49,8 @@ decode(KsBytes in_ring)
 	CHECK_DECODER(peeked_message, KsPeekedMessage, payload);
 	CHECK_DECODER(registered, KsRegistered, payload);
 	CHECK_DECODER(finding, KsFinding, payload);
+	CHECK_DECODER(bad_event, KsBadEvent, payload);
+	fuzz_touch(ks_get_digest(&(KsReader){.rest = payload}).key);
 	free((void *) payload.data);
 }
 

@@ -130,15 +130,18 @@ TYPES = """
 """
 
 
-def _literal(text, type_name):
+Samples = dict[str, list[str]]
+
+
+def _literal(text: str, type_name: str) -> str:
     return "'" + text.replace("'", "''") + f"'::{type_name}"
 
 
-def _scalars(samples):
+def _scalars(samples: Samples) -> Samples:
     return {name: [_literal(text, name) for text in texts] for name, texts in samples.items()}
 
 
-def _arrays(samples, more=""):
+def _arrays(samples: Samples, more: str = "") -> Samples:
     return {
         f"{name}[]": [*(f"ARRAY[{value}, {value}{more}]" for value in values), f"'{{}}'::{name}[]"]
         for name, values in _scalars(samples).items()
@@ -148,7 +151,15 @@ def _arrays(samples, more=""):
 class Table:
     """Has an `id`, and a column for each type, whose rows run through that type's values."""
 
-    def __init__(self, name, columns, *, full=False, not_null=False, all_in_key=False):
+    def __init__(
+        self,
+        name: str,
+        columns: Samples,
+        *,
+        full: bool = False,
+        not_null: bool = False,
+        all_in_key: bool = False,
+    ) -> None:
         self.name = name
         self.columns = columns
         self.nullable = not (not_null or all_in_key)
@@ -167,7 +178,7 @@ class Table:
                 WITH (toast_tuple_target = 8160);
             ALTER TABLE {name} REPLICA IDENTITY {"FULL" if full else "DEFAULT"}"""
 
-    def insert(self, first_id):
+    def insert(self, first_id: int) -> str:
         rows = [
             [str(first_id + n), "0", *(values[n % len(values)] for values in self.columns.values())]
             for n in range(self.count)
@@ -176,7 +187,7 @@ class Table:
             rows.append([str(first_id + self.count), "0", *["NULL"] * len(self.columns)])
         return f"INSERT INTO {self.name} VALUES " + ", ".join(f"({', '.join(r)})" for r in rows)
 
-    def changes(self):
+    def changes(self) -> list[str]:
         return [
             self.insert(100),
             f"UPDATE {self.name} SET n = 1 WHERE id >= 100",
@@ -206,7 +217,8 @@ CREATE = [
     f"CREATE TABLE defaults ({DEFAULTS}); INSERT INTO defaults DEFAULT VALUES",
     """CREATE TABLE by_index (v text, code text NOT NULL UNIQUE);
        ALTER TABLE by_index REPLICA IDENTITY USING INDEX by_index_code_key""",
-    """CREATE TABLE parted (id int, region text, PRIMARY KEY (id, region)) PARTITION BY LIST (region);
+    """CREATE TABLE parted (id int, region text, PRIMARY KEY (id, region))
+           PARTITION BY LIST (region);
        CREATE TABLE parted_eu PARTITION OF parted FOR VALUES IN ('eu');
        CREATE TABLE parted_us PARTITION OF parted FOR VALUES IN ('us')""",
     """CREATE TABLE odd.labels ("1st" int PRIMARY KEY, "a.b" text, "a b" text, "数量😀" int)""",
