@@ -37,6 +37,7 @@ WRITER = kafka_sink_writer
 
 include $(PGXS)
 include tools/writer.mk
+include tools/broker.mk
 -include $(OBJS:.o=.d)
 
 .PHONY: build-directory compile-flags-server

@@ -49,6 +49,11 @@ check_build() {
 	need libavro-dev has_header avro.h
 	need libjansson-dev has_header jansson.h
 	need libcurl4-openssl-dev has_header curl/curl.h
+	need libssl-dev has_header openssl/ssl.h
+	need zlib1g-dev has_header zlib.h
+	need libsnappy-dev has_header snappy-c.h
+	need liblz4-dev has_header lz4frame.h
+	need libzstd-dev has_header zstd.h
 }
 
 check_demo() {
@@ -107,8 +112,12 @@ check_monitoring() {
 	need prometheus-postgres-exporter have prometheus-postgres-exporter
 }
 
-check_references() {
+check_kcat() {
 	need kcat have kcat
+}
+
+check_references() {
+	check_kcat
 	need "postgresql-${version:-NN}-wal2json" has_server_file --pkglibdir wal2json.so
 }
 
@@ -232,7 +241,7 @@ lint)
 	install_python_packages
 	;;
 test)
-	install_packages demo python linters kafka registry monitoring
+	install_packages demo python linters kafka registry monitoring kcat
 	lock_cache
 	install_python_packages
 	install_jars kafka

@@ -1,6 +1,7 @@
 """Measures throughput, memory and recovery, beside references that read the same WAL."""
 
 from bench.command import main
+from bench.companion import companion
 from bench.encoders import encoders
 from bench.memory import memory
 from bench.outbox import dead_letters, emit
@@ -18,6 +19,7 @@ if __name__ == "__main__":
             "recovery": recovery,
             "emit": emit,
             "dead-letters": dead_letters,
+            "companion": companion,
         },
         runs=3,
     )

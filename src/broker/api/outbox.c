@@ -1,0 +1,144 @@
+/*
+ * outbox.c
+ *		Holds the messages of kafka.produce() until the commit, as NOTIFY holds its own.
+ *
+ * Offsets need the topic's lock.  Taken at the call, it would let any long
+ * transaction stop a topic, and two of them deadlock.  Taken here, it is held
+ * only while the messages are written and the commit is flushed.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "broker/api/outbox.h"
+#include "broker/store/messages.h"
+#include "broker/store/tables.h"
+#include "broker/wakeup.h"
+
+typedef struct Message
+{
+	SubTransactionId made_in;
+	KbTopicRow topic;
+	int32 index;
+	KbRecord record;
+	char bytes[FLEXIBLE_ARRAY_MEMBER];
+} Message;
+
+/* Both are in TopTransactionContext. */
+static List *messages;
+static List *locked_topics;
+
+static void
+lock_topics(void)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	ListCell *cell;
+
+	foreach(cell, messages)
+		locked_topics = list_append_unique_int(locked_topics, ((Message *) lfirst(cell))->topic.id);
+	list_sort(locked_topics, list_int_cmp);
+	foreach(cell, locked_topics)
+		kb_topic_lock(lfirst_int(cell));
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+append_messages(void)
+{
+	KbAppender *appender;
+	ListCell *cell;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	appender = kb_append_begin();
+	lock_topics();
+	foreach(cell, messages)
+	{
+		Message *message = lfirst(cell);
+
+		kb_append(appender, kb_append_tail(appender, &message->topic, message->index),
+				  &message->record);
+	}
+	kb_append_end(appender);
+	PopActiveSnapshot();
+}
+
+static void
+at_transaction_event(XactEvent event, void *argument)
+{
+	ListCell *cell;
+
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+	{
+		if (messages != NIL)
+			append_messages();
+		return;
+	}
+	if (event == XACT_EVENT_COMMIT)
+		foreach(cell, locked_topics)
+			kb_wakeup_announce(lfirst_int(cell));
+	messages = NIL;
+	locked_topics = NIL;
+}
+
+/* Subtransactions are numbered as they begin, so one's messages and its children's come last. */
+static void
+at_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent,
+						void *argument)
+{
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	while (messages != NIL && ((Message *) llast(messages))->made_in >= id)
+	{
+		pfree(llast(messages));
+		messages = list_delete_last(messages);
+	}
+}
+
+static KsBytes
+keep(KsBytes bytes, char **room)
+{
+	KsBytes copy = {*room, bytes.length};
+
+	if (bytes.data == NULL)
+		return bytes;
+	memcpy(*room, bytes.data, bytes.length);
+	*room += bytes.length;
+	return copy;
+}
+
+static Message *
+make_message(const KbTopicRow *topic, int32 index, const KbRecord *record)
+{
+	Message *message = palloc(sizeof(Message) + topic->name.length + record->key.length +
+							  record->value.length + record->headers.length);
+	char *room = message->bytes;
+
+	message->made_in = GetCurrentSubTransactionId();
+	message->topic = *topic;
+	message->topic.name = keep(topic->name, &room);
+	message->index = index;
+	message->record.timestamp_ms = record->timestamp_ms;
+	message->record.key = keep(record->key, &room);
+	message->record.value = keep(record->value, &room);
+	message->record.headers = keep(record->headers, &room);
+	return message;
+}
+
+void
+kb_outbox_add(const KbTopicRow *topic, int32 index, const KbRecord *record)
+{
+	static bool registered;
+	MemoryContext caller;
+
+	if (!registered)
+	{
+		RegisterXactCallback(at_transaction_event, NULL);
+		RegisterSubXactCallback(at_subtransaction_event, NULL);
+		registered = true;
+	}
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	messages = lappend(messages, make_message(topic, index, record));
+	MemoryContextSwitchTo(caller);
+}

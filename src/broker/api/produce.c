@@ -1,0 +1,156 @@
+/*
+ * produce.c
+ *		kafka.produce(), for each type of value and key.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+
+#include "broker/api/headers.h"
+#include "broker/api/outbox.h"
+#include "broker/clock.h"
+#include "broker/compat.h"
+#include "broker/settings.h"
+#include "broker/store/tables.h"
+#include "broker/store/transaction.h"
+#include "writer/partitioner.h"
+
+enum
+{
+	TOPIC_ARGUMENT,
+	VALUE_ARGUMENT,
+	KEY_ARGUMENT,
+	HEADERS_ARGUMENT,
+	PARTITION_ARGUMENT,
+};
+
+KB_SQL_FUNCTION(kb_sql_produce);
+
+/* Text and JSON become UTF-8. */
+static KsBytes
+bytes_argument(FunctionCallInfo fcinfo, int number)
+{
+	Oid type = get_fn_expr_argtype(fcinfo->flinfo, number);
+	bytea *bytes;
+
+	if (PG_ARGISNULL(number))
+		return (KsBytes){NULL, 0};
+	if (type == JSONBOID)
+		return kb_from_text(
+			CStringGetTextDatum(JsonbToCString(NULL, &PG_GETARG_JSONB_P(number)->root, 0)));
+	if (type != BYTEAOID)
+		return kb_from_text(PG_GETARG_DATUM(number));
+	bytes = PG_GETARG_BYTEA_PP(number);
+	return (KsBytes){VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)};
+}
+
+static void
+create_topic(Datum name)
+{
+	Oid type = TEXTOID;
+
+	SPI_connect();
+	if (SPI_execute_with_args("INSERT INTO kafka.topics (name) VALUES ($1) ON CONFLICT DO NOTHING",
+							  1, &type, &name, NULL, false, 0) != SPI_OK_INSERT)
+		elog(ERROR, "could not create a topic");
+	SPI_finish();
+}
+
+/* The statement's own snapshot would not show a topic that an earlier call in it has created. */
+static bool
+find_topic_now(KsBytes name, KbTopicRow *topic)
+{
+	bool found;
+
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	found = kb_topic_find(name, topic);
+	PopActiveSnapshot();
+	return found;
+}
+
+static KbTopicRow
+topic_argument(FunctionCallInfo fcinfo)
+{
+	KbTopicRow topic;
+	KsBytes name;
+
+	if (PG_ARGISNULL(TOPIC_ARGUMENT))
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("the topic must not be null")));
+	name = kb_text(TextDatumGetCString(PG_GETARG_DATUM(TOPIC_ARGUMENT)));
+	if (find_topic_now(name, &topic))
+		return topic;
+	if (kb_settings.auto_create_topics && kb_topic_name_is_valid(name) &&
+		kb_role_may(GetUserId(), KB_TOPICS, ACL_INSERT))
+		create_topic(PG_GETARG_DATUM(TOPIC_ARGUMENT));
+	if (!find_topic_now(name, &topic))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						errmsg("topic \"%s\" does not exist", name.data),
+						errhint("Create it with kafka.create_topic().")));
+	return topic;
+}
+
+/* A key goes where the Java client would put it.  A transaction's keyless messages stay together.
+ */
+static int32
+partition_argument(FunctionCallInfo fcinfo, const KbTopicRow *topic, KsBytes key)
+{
+	TransactionId transaction = GetTopTransactionId();
+	int32 index;
+
+	if (PG_ARGISNULL(PARTITION_ARGUMENT))
+		return (int32) ((key.data ? ks_murmur2(key) : transaction) & PG_INT32_MAX) %
+			   topic->partitions;
+	index = PG_GETARG_INT32(PARTITION_ARGUMENT);
+	if (index < 0 || index >= topic->partitions)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("topic \"%s\" has no partition %d", topic->name.data, index),
+						errdetail("Its partitions are 0 to %d.", topic->partitions - 1)));
+	return index;
+}
+
+static KbRecord
+record_arguments(FunctionCallInfo fcinfo)
+{
+	KbRecord record = {
+		.timestamp_ms = kb_to_kafka_time(GetCurrentTimestamp()),
+		.key = bytes_argument(fcinfo, KEY_ARGUMENT),
+		.value = bytes_argument(fcinfo, VALUE_ARGUMENT),
+	};
+	size_t bytes;
+
+	if (!PG_ARGISNULL(HEADERS_ARGUMENT))
+		record.headers = kb_headers_from_json(PG_GETARG_JSONB_P(HEADERS_ARGUMENT));
+	bytes = record.key.length + record.value.length + record.headers.length;
+	if (bytes > (size_t) kb_settings.max_request_bytes)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("a message of %zu bytes is too large", bytes),
+						errdetail("The limit is %d bytes.", kb_settings.max_request_bytes),
+						errhint("Raise kafka_sink_broker.max_request_size.")));
+	return record;
+}
+
+Datum
+kb_sql_produce(PG_FUNCTION_ARGS)
+{
+	KbTopicRow topic;
+	KbRecord record;
+
+	PreventCommandIfReadOnly("kafka.produce()");
+	PreventCommandIfParallelMode("kafka.produce()");
+	if (!kb_role_may(GetUserId(), KB_MESSAGES, ACL_INSERT))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("permission denied to produce"),
+				 errhint("The role needs INSERT on kafka.messages, with no row-level security.")));
+	record = record_arguments(fcinfo);
+	topic = topic_argument(fcinfo);
+	kb_outbox_add(&topic, partition_argument(fcinfo, &topic, record.key), &record);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,143 @@
+/*
+ * request.h
+ *		A request as parsed, with room for its answer.
+ *
+ * The APIs have much in common, so one structure serves them all, and each
+ * uses the fields that it needs.  Strings point into the parsed frame.
+ */
+#ifndef KB_REQUEST_H
+#define KB_REQUEST_H
+
+#include "broker/codec/protocol.h"
+#include "common/buffer.h"
+
+/* Most elements in all of a request's arrays together, which bounds what parsing allocates. */
+#define KB_MAX_ELEMENTS 20000
+
+typedef struct KbPair
+{
+	KsBytes name;
+	KsBytes value;
+} KbPair;
+
+typedef struct KbPartAnswer
+{
+	KbError error;
+	const char *message;
+	int64_t offset; /* appended at, found, committed, or the high watermark */
+	int64_t first_offset;
+	int64_t timestamp_ms;
+	KsBytes data; /* fetched records, or a committed offset's metadata */
+} KbPartAnswer;
+
+/* A partition that a request names. */
+typedef struct KbPart
+{
+	int32_t index;
+	int32_t max_bytes;
+	int64_t position; /* offset to fetch or commit, or time to look up */
+	KsBytes data;	  /* records to append, or metadata to commit */
+	KbPartAnswer answer;
+} KbPart;
+
+typedef struct KbTopicAnswer
+{
+	KbError error;
+	const char *message;
+	int32_t id;
+	int32_t partitions;
+} KbTopicAnswer;
+
+typedef struct KbTopic
+{
+	KsBytes name;
+	KbPart *parts;
+	int part_count;
+
+	/* CreateTopics */
+	int32_t partitions;
+	int replicas;
+	bool assigns_replicas;
+	KbPair *configs;
+	int config_count;
+
+	KbTopicAnswer answer;
+} KbTopic;
+
+typedef struct KbAnswer
+{
+	KbError error;
+	const char *message;
+
+	/* Metadata and FindCoordinator */
+	const char *host;
+	int port;
+	const char *cluster_id;
+
+	/* JoinGroup */
+	int32_t generation;
+	KsBytes protocol;
+	KsBytes leader_id;
+	KsBytes member_id;
+
+	const KbPair *pairs; /* a group's members, or the names of SASL mechanisms */
+	int pair_count;
+	KsBytes data; /* an assignment, or a SASL token */
+	int64_t producer_id;
+} KbAnswer;
+
+typedef struct KbRequest
+{
+	KbApi api;
+	int version;
+	int32_t correlation_id;
+	KsBytes client_id;
+
+	KbTopic *topics;
+	int topic_count;
+	bool all_topics;
+	bool may_create; /* Metadata allows it, or CreateTopics does more than validate */
+
+	bool transactional;
+	bool from_replica;
+	int acks;
+	int32_t timeout_ms; /* for JoinGroup, of a rebalance */
+	int32_t min_bytes;
+	int32_t max_bytes;
+
+	KsBytes group_id;
+	KsBytes member_id;
+	int32_t generation;
+	int32_t session_timeout_ms;
+	KsBytes protocol_type;
+	KbPair *pairs; /* protocols with their metadata, or members with their assignments */
+	int pair_count;
+
+	KsBytes data; /* a SASL mechanism or token */
+
+	size_t allocated_bytes;
+	KbAnswer answer;
+} KbRequest;
+
+typedef struct KbVersions
+{
+	int min;
+	int max;
+} KbVersions;
+
+/* False for an API that we do not have. */
+extern bool kb_api_versions(int api, KbVersions *versions);
+
+/*
+ * Parse a frame without its length.  Returns NULL, or else what is wrong.
+ * ApiVersions is accepted in any version, since its answer names the right ones.
+ */
+extern const char *kb_request_parse(KsBytes frame, KbRequest *request);
+
+/* The partitions in a consumer's assignment, as the topics of "request". */
+extern bool kb_assignment_parse(KsBytes assignment, KbRequest *request);
+
+/* After either function, whether or not it succeeded. */
+extern void kb_request_free(KbRequest *request);
+
+#endif

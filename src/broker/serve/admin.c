@@ -1,0 +1,144 @@
+/*
+ * admin.c
+ *		CreateTopics and DeleteTopics.
+ */
+#include "postgres.h"
+
+#include "broker/codec/response.h"
+#include "broker/codec/wire.h"
+#include "broker/serve/serve.h"
+
+#define BROKER_DEFAULT (-1)
+
+static bool
+refuse(KbTopic *topic, KbError error, const char *message)
+{
+	topic->answer = (KbTopicAnswer){.error = error, .message = message};
+	return false;
+}
+
+static bool
+parse_retention(KsBytes value, int64 *retention_ms)
+{
+	char *digits = pnstrdup(value.data, value.length);
+	char *end;
+
+	errno = 0;
+	*retention_ms = strtoll(digits, &end, 10);
+	if (errno != 0 || end == digits || end != digits + value.length || *retention_ms < -1)
+		return false;
+	if (*retention_ms > KB_MAX_RETENTION_MS)
+		*retention_ms = KB_KEEP_FOREVER;
+	return true;
+}
+
+/* A setting is accepted if it only asks for what every topic here does. */
+static bool
+is_given(KbPair config)
+{
+	static const char *const given[][2] = {
+		{"cleanup.policy", "delete"},
+		{"message.timestamp.type", "CreateTime"},
+		{"min.insync.replicas", "1"},
+		{"retention.bytes", "-1"},
+	};
+
+	for (size_t i = 0; i < lengthof(given); i++)
+		if (kb_is(config.name, given[i][0]) && kb_is(config.value, given[i][1]))
+			return true;
+	return false;
+}
+
+static bool
+read_configs(KbTopic *topic, int64 *retention_ms)
+{
+	for (int i = 0; i < topic->config_count; i++)
+	{
+		KbPair config = topic->configs[i];
+
+		if (config.value.data == NULL || is_given(config))
+			continue;
+		if (!kb_is(config.name, "retention.ms"))
+			return refuse(topic, KB_INVALID_CONFIG,
+						  "Of a topic's settings, this broker supports only retention.ms.");
+		if (!parse_retention(config.value, retention_ms))
+			return refuse(topic, KB_INVALID_CONFIG, "retention.ms must be -1 or more.");
+	}
+	return true;
+}
+
+static bool
+check_layout(KbTopic *topic)
+{
+	if (!kb_topic_name_is_valid(topic->name))
+		return refuse(topic, KB_INVALID_TOPIC,
+					  "A topic's name has up to 249 ASCII letters, digits, '.', '_' and '-'.");
+	if (topic->assigns_replicas)
+		return refuse(topic, KB_INVALID_REPLICA_ASSIGNMENT,
+					  "There is one broker. Give a number of partitions instead.");
+	if (topic->partitions != BROKER_DEFAULT &&
+		(topic->partitions < 1 || topic->partitions > KB_MAX_PARTITIONS))
+		return refuse(topic, KB_INVALID_PARTITIONS,
+					  "A topic has 1 to " CppAsString2(KB_MAX_PARTITIONS) " partitions.");
+	if (topic->replicas != BROKER_DEFAULT && topic->replicas != 1)
+		return refuse(topic, KB_INVALID_REPLICATION_FACTOR,
+					  "There is one broker. PostgreSQL's standbys are its replicas.");
+	return true;
+}
+
+static void
+create_topic(KbTopic *topic, bool really)
+{
+	int64 retention_ms = KB_KEEP_FOREVER;
+	KbTopicRow row;
+
+	topic->answer = (KbTopicAnswer){0};
+	if (!check_layout(topic) || !read_configs(topic, &retention_ms))
+		return;
+	if (kb_topic_find(topic->name, &row) ||
+		(really && !kb_topic_create(topic->name, Max(topic->partitions, 1), retention_ms, &row)))
+		refuse(topic, KB_TOPIC_ALREADY_EXISTS, "The topic already exists.");
+}
+
+static void
+create_topics(void *argument)
+{
+	KbCall *call = argument;
+	KbRequest *request = &call->request;
+	bool allowed = kb_call_may(call, KB_TOPICS, ACL_INSERT);
+
+	for (int i = 0; i < request->topic_count; i++)
+	{
+		if (allowed)
+			create_topic(&request->topics[i], request->may_create);
+		else
+			refuse(&request->topics[i], KB_TOPIC_AUTHORIZATION_FAILED,
+				   "The role needs INSERT on kafka.topics.");
+	}
+}
+
+void
+kb_serve_create_topics(KbCall *call)
+{
+	if (kb_call_transact(call, 0, KB_TOPICS, create_topics))
+		kb_call_answer(call);
+}
+
+static void
+delete_topics(void *argument)
+{
+	KbCall *call = argument;
+	KbRequest *request = &call->request;
+	bool allowed = kb_call_may(call, KB_TOPICS, ACL_DELETE);
+
+	for (int i = 0; i < request->topic_count; i++)
+		if (kb_topic_resolve(&request->topics[i], allowed))
+			kb_topic_drop(request->topics[i].answer.id);
+}
+
+void
+kb_serve_delete_topics(KbCall *call)
+{
+	if (kb_call_transact(call, 0, KB_TOPICS | KB_CONSUMER_OFFSETS, delete_topics))
+		kb_call_answer(call);
+}

@@ -1,0 +1,172 @@
+/*
+ * membership.c
+ *		JoinGroup, SyncGroup, Heartbeat and LeaveGroup: who is asking, and whether they may.
+ */
+#include "postgres.h"
+
+#include "broker/serve/group.h"
+#include "broker/serve/serve.h"
+
+/* Kafka's defaults. */
+#define MIN_SESSION_TIMEOUT_MS 6000
+#define MAX_SESSION_TIMEOUT_MS 1800000
+
+#define MAX_PROTOCOLS 16
+
+typedef struct Caller
+{
+	KbGroup *group;
+	KbMember *member;
+} Caller;
+
+/* A member's id counts only from the role that joined under it. */
+static Caller
+identify(const KbCall *call)
+{
+	Caller caller = {kb_group_find(call->request.group_id), NULL};
+
+	if (caller.group != NULL)
+		caller.member = kb_member_find(caller.group, call->request.member_id);
+	if (caller.member != NULL && caller.member->role != call->connection->role)
+		caller.member = NULL;
+	return caller;
+}
+
+/* "unready" is the state in which the call makes no sense. */
+static KbError
+check_member(const KbCall *call, Caller caller, KbGroupState unready)
+{
+	if (caller.member == NULL)
+		return KB_UNKNOWN_MEMBER_ID;
+	if (call->request.generation != caller.group->generation)
+		return KB_ILLEGAL_GENERATION;
+	kb_member_heard(caller.member, call);
+	return caller.group->state == unready ? KB_REBALANCE_IN_PROGRESS : KB_OK;
+}
+
+/* This keeps it true that the members have a protocol in common. */
+static bool
+fits_in(const KbRequest *request, Caller caller)
+{
+	if (request->protocol_type.length == 0 || request->pair_count == 0 ||
+		request->pair_count > MAX_PROTOCOLS)
+		return false;
+	if (caller.group == NULL || caller.group->members == NIL)
+		return true;
+	if (!ks_bytes_equal(request->protocol_type, caller.group->protocol_type))
+		return false;
+	for (int i = 0; i < request->pair_count; i++)
+		if (kb_others_have_protocol(caller.group, caller.member, request->pairs[i].name))
+			return true;
+	return false;
+}
+
+static KbError
+check_join(const KbCall *call, Caller caller)
+{
+	const KbRequest *request = &call->request;
+
+	if (request->session_timeout_ms < MIN_SESSION_TIMEOUT_MS ||
+		request->session_timeout_ms > MAX_SESSION_TIMEOUT_MS)
+		return KB_INVALID_SESSION_TIMEOUT;
+	if (caller.member == NULL && request->member_id.length > 0)
+		return KB_UNKNOWN_MEMBER_ID;
+	if (!fits_in(request, caller))
+		return KB_INCONSISTENT_GROUP_PROTOCOL;
+	return kb_groups_have_room(call->frame_bytes) ? KB_OK : KB_GROUP_MAX_SIZE_REACHED;
+}
+
+static void
+authorize_join(void *argument)
+{
+	KbCall *call = argument;
+
+	call->request.answer.error = KB_OK;
+	if (call->request.group_id.length == 0 || !kb_group_id_is_valid(call->request.group_id))
+		call->request.answer.error = KB_INVALID_GROUP_ID;
+	else if (!kb_call_may(call, KB_CONSUMER_OFFSETS, KB_MEMBER_PRIVILEGES))
+		call->request.answer.error = KB_GROUP_AUTHORIZATION_FAILED;
+	else
+		kb_to_text(call->request.group_id); /* raises if the database cannot hold the name */
+}
+
+static void
+join(KbCall *call, Caller caller)
+{
+	const KbRequest *request = &call->request;
+	KbGroup *group = caller.group ? caller.group : kb_group_create(request->group_id);
+	KbMember *member = caller.member ? caller.member : kb_member_create(group, call);
+	bool changed = !kb_member_has_protocols(member, request);
+
+	if (changed)
+		kb_member_set_protocols(member, request);
+	kb_keep_bytes(group->context, &group->protocol_type, request->protocol_type);
+	member->session_timeout_ms = request->session_timeout_ms;
+	member->rebalance_timeout_ms = request->timeout_ms;
+	kb_member_heard(member, call);
+	kb_group_join(group, member, call, changed);
+}
+
+void
+kb_serve_join_group(KbCall *call)
+{
+	Caller caller;
+	KbError error;
+
+	if (!kb_call_transact(call, 0, 0, authorize_join))
+		return;
+	caller = identify(call);
+	error = call->request.answer.error;
+	if (error == KB_OK)
+		error = check_join(call, caller);
+	if (error == KB_OK)
+		join(call, caller);
+	else
+		kb_call_refuse(call, error);
+}
+
+void
+kb_serve_sync_group(KbCall *call)
+{
+	Caller caller = identify(call);
+	KbError error = check_member(call, caller, KB_GROUP_JOINING);
+
+	if (error == KB_OK && call->request.pair_count > 0 && !kb_groups_have_room(call->frame_bytes))
+		error = KB_GROUP_MAX_SIZE_REACHED;
+	if (error == KB_OK)
+		kb_group_sync(caller.group, caller.member, call);
+	else
+		kb_call_refuse(call, error);
+}
+
+void
+kb_serve_heartbeat(KbCall *call)
+{
+	call->request.answer.error = check_member(call, identify(call), KB_GROUP_JOINING);
+	kb_call_answer(call);
+}
+
+void
+kb_serve_leave_group(KbCall *call)
+{
+	Caller caller = identify(call);
+
+	if (caller.member != NULL)
+		kb_group_leave(caller.group, caller.member);
+	else
+		call->request.answer.error = KB_UNKNOWN_MEMBER_ID;
+	kb_call_answer(call);
+}
+
+/* A consumer that assigns partitions to itself has no generation, and needs the group empty. */
+KbError
+kb_group_check_commit(const KbCall *call)
+{
+	Caller caller = identify(call);
+
+	if (!kb_group_id_is_valid(call->request.group_id))
+		return KB_INVALID_GROUP_ID;
+	if (call->request.generation < 0 && (caller.group == NULL || caller.group->members == NIL))
+		return KB_OK;
+	return check_member(call, caller, KB_GROUP_SYNCING);
+}

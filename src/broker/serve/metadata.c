@@ -1,0 +1,123 @@
+/*
+ * metadata.c
+ *		Metadata and FindCoordinator: this broker leads every partition and every group.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "lib/qunique.h"
+#include "miscadmin.h"
+
+#include "broker/codec/response.h"
+#include "broker/serve/serve.h"
+#include "broker/settings.h"
+
+static void
+name_this_broker(KbAnswer *answer)
+{
+	answer->host = kb_settings.advertised_host;
+	answer->port = kb_settings.advertised_port ? kb_settings.advertised_port : kb_settings.port;
+
+	/* A promoted standby has the same. */
+	answer->cluster_id = psprintf("pg-" UINT64_FORMAT "-%u", GetSystemIdentifier(), MyDatabaseId);
+}
+
+static void
+describe_all_topics(KbRequest *request)
+{
+	int count;
+	KbTopicRow *rows = kb_topics_list(&count);
+
+	request->topics = palloc(count * sizeof(KbTopic));
+	request->topic_count = count;
+	for (int i = 0; i < count; i++)
+		request->topics[i] = (KbTopic){
+			.name = rows[i].name,
+			.answer = {.id = rows[i].id, .partitions = rows[i].partitions},
+		};
+}
+
+static void
+describe_topic(KbCall *call, KbTopic *topic, bool allowed)
+{
+	KbTopicRow row;
+
+	if (kb_topic_resolve(topic, allowed) || !allowed)
+		return;
+	if (!kb_topic_name_is_valid(topic->name))
+		kb_topic_refuse(topic, KB_INVALID_TOPIC);
+	else if (!call->request.may_create || !kb_settings.auto_create_topics)
+		kb_topic_refuse(topic, KB_UNKNOWN_TOPIC_OR_PARTITION);
+	else if (!kb_call_may(call, KB_TOPICS, ACL_INSERT))
+		kb_topic_refuse(topic, KB_TOPIC_AUTHORIZATION_FAILED);
+	else
+	{
+		kb_topic_create(topic->name, 1, KB_KEEP_FOREVER, &row);
+		topic->answer = (KbTopicAnswer){.id = row.id, .partitions = row.partitions};
+	}
+}
+
+static int
+compare_names(const void *left, const void *right)
+{
+	KsBytes a = ((const KbTopic *) left)->name;
+	KsBytes b = ((const KbTopic *) right)->name;
+
+	if (a.length != b.length)
+		return a.length < b.length ? -1 : 1;
+	return memcmp(a.data, b.data, a.length);
+}
+
+/* Otherwise a small request that repeats a name could have an enormous answer. */
+static void
+drop_repeated_topics(KbRequest *request)
+{
+	if (request->topic_count < 2)
+		return;
+	qsort(request->topics, request->topic_count, sizeof(KbTopic), compare_names);
+	request->topic_count =
+		(int) qunique(request->topics, request->topic_count, sizeof(KbTopic), compare_names);
+}
+
+static void
+describe_topics(void *argument)
+{
+	KbCall *call = argument;
+	KbRequest *request = &call->request;
+	bool allowed = kb_call_may(call, KB_TOPICS, ACL_SELECT);
+
+	if (request->all_topics)
+	{
+		if (allowed)
+			describe_all_topics(request);
+		return;
+	}
+	drop_repeated_topics(request);
+	for (int i = 0; i < request->topic_count; i++)
+		describe_topic(call, &request->topics[i], allowed);
+}
+
+void
+kb_serve_metadata(KbCall *call)
+{
+	if (!kb_call_transact(call, KB_TOPICS, 0, describe_topics))
+		return;
+	name_this_broker(&call->request.answer);
+	kb_call_answer(call);
+}
+
+/* Clients give up at once on this error, where others would have them retry. */
+void
+kb_serve_find_coordinator(KbCall *call)
+{
+	KbAnswer *answer = &call->request.answer;
+
+	if (call->request.transactional)
+	{
+		answer->error = KB_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+		answer->message = "This broker does not support transactions. Unset transactional.id.";
+	}
+	else
+		name_this_broker(answer);
+	kb_call_answer(call);
+}

@@ -1,0 +1,163 @@
+/*
+ * offsets.c
+ *		OffsetCommit and OffsetFetch, on kafka.consumer_offsets.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "broker/codec/response.h"
+#include "broker/serve/group.h"
+#include "broker/serve/serve.h"
+
+/* Kafka's default. */
+#define MAX_METADATA_BYTES 4096
+
+static void
+commit_part(Datum group_id, int32 topic_id, KbPart *part)
+{
+	static KbQuery upsert = {
+		.sql =
+			"INSERT INTO kafka.consumer_offsets VALUES ($1, $2, $3, $4, $5, now(), $6)"
+			" ON CONFLICT (group_id, topic_id, partition_id) DO UPDATE SET committed_offset = $4,"
+			" metadata = $5, commit_timestamp = now(), metadata_terminated = $6",
+		.types = {TEXTOID, INT4OID, INT4OID, INT8OID, TEXTOID, BOOLOID},
+	};
+	KsBytes metadata = part->data;
+	bool terminated = metadata.length > 0 && metadata.data[metadata.length - 1] == '\0';
+
+	metadata.length -= terminated;
+	if (metadata.length > MAX_METADATA_BYTES)
+		kb_part_refuse(part, KB_OFFSET_METADATA_TOO_LARGE, NULL);
+	else if (!kb_is_text(metadata))
+		kb_part_refuse(part, KB_INVALID_REQUEST, NULL);
+	else
+		kb_query(&upsert, (Datum[]){group_id, Int32GetDatum(topic_id), Int32GetDatum(part->index),
+									Int64GetDatum(part->position), kb_to_text(metadata),
+									BoolGetDatum(terminated)});
+}
+
+static void
+commit_offsets(void *argument)
+{
+	KbCall *call = argument;
+	KbRequest *request = &call->request;
+	Datum group_id = kb_to_text(request->group_id);
+
+	if (!kb_call_may(call, KB_CONSUMER_OFFSETS, KB_MEMBER_PRIVILEGES))
+	{
+		kb_request_refuse(request, KB_GROUP_AUTHORIZATION_FAILED);
+		return;
+	}
+	for (int t = 0; t < request->topic_count; t++)
+	{
+		KbTopic *topic = &request->topics[t];
+
+		kb_topic_resolve(topic, true);
+		for (int p = 0; p < topic->part_count; p++)
+			if (topic->parts[p].answer.error == KB_OK)
+				commit_part(group_id, topic->answer.id, &topic->parts[p]);
+	}
+	kb_commit_durably();
+}
+
+void
+kb_serve_offset_commit(KbCall *call)
+{
+	KbError error = kb_group_check_commit(call);
+
+	if (error != KB_OK)
+		kb_call_refuse(call, error);
+	else if (kb_call_transact(call, KB_TOPICS, KB_CONSUMER_OFFSETS, commit_offsets))
+		kb_call_answer(call);
+}
+
+static KbPartAnswer
+result_answer(uint64 row)
+{
+	KsBytes metadata = kb_from_text(kb_result(row, 1));
+
+	/* SQL can store more than a client would accept. */
+	if (metadata.length > MAX_METADATA_BYTES)
+		metadata.length = 0;
+	else if (DatumGetBool(kb_result(row, 2)))
+		metadata.length++;
+	return (KbPartAnswer){.offset = DatumGetInt64(kb_result(row, 0)), .data = metadata};
+}
+
+/* As in Kafka, a partition that does not exist merely has no offset. */
+static void
+fetch_topic(Datum group_id, KbTopic *topic)
+{
+	static KbQuery select = {
+		.sql = "SELECT committed_offset, metadata, metadata_terminated FROM kafka.consumer_offsets"
+			   " WHERE group_id = $1 AND topic_id = $2 AND partition_id = $3",
+		.types = {TEXTOID, INT4OID, INT4OID},
+	};
+	bool exists = kb_topic_resolve(topic, true);
+
+	for (int i = 0; i < topic->part_count; i++)
+	{
+		KbPart *part = &topic->parts[i];
+		Datum key[] = {group_id, Int32GetDatum(topic->answer.id), Int32GetDatum(part->index)};
+
+		if (exists && kb_query(&select, key) > 0)
+			part->answer = result_answer(0);
+		else
+			part->answer = (KbPartAnswer){.offset = -1};
+	}
+}
+
+static void
+fetch_all_topics(Datum group_id, KbRequest *request)
+{
+	static KbQuery select = {
+		.sql =
+			"SELECT o.committed_offset, o.metadata, o.metadata_terminated, o.partition_id, t.name"
+			"  FROM kafka.consumer_offsets o JOIN kafka.topics t ON t.id = o.topic_id"
+			" WHERE o.group_id = $1 ORDER BY o.topic_id, o.partition_id",
+		.types = {TEXTOID},
+	};
+	uint64 rows = kb_query(&select, &group_id);
+	KbPart *parts = palloc(rows * sizeof(KbPart));
+	KbTopic *topic = NULL;
+
+	request->topics = palloc(rows * sizeof(KbTopic));
+	for (uint64 i = 0; i < rows; i++)
+	{
+		KsBytes name = kb_from_text(kb_result(i, 4));
+
+		if (topic == NULL || !ks_bytes_equal(name, topic->name))
+		{
+			topic = &request->topics[request->topic_count++];
+			*topic = (KbTopic){.name = name, .parts = &parts[i]};
+		}
+		parts[i] = (KbPart){.index = DatumGetInt32(kb_result(i, 3)), .answer = result_answer(i)};
+		topic->part_count++;
+	}
+}
+
+static void
+fetch_offsets(void *argument)
+{
+	KbCall *call = argument;
+	KbRequest *request = &call->request;
+	Datum group_id = kb_to_text(request->group_id);
+
+	if (!kb_call_may(call, KB_CONSUMER_OFFSETS, ACL_SELECT))
+		kb_request_refuse(request, KB_GROUP_AUTHORIZATION_FAILED);
+	else if (request->all_topics)
+		fetch_all_topics(group_id, request);
+	else
+		for (int i = 0; i < request->topic_count; i++)
+			fetch_topic(group_id, &request->topics[i]);
+}
+
+void
+kb_serve_offset_fetch(KbCall *call)
+{
+	if (!kb_group_id_is_valid(call->request.group_id))
+		kb_call_refuse(call, KB_INVALID_GROUP_ID);
+	else if (kb_call_transact(call, KB_TOPICS | KB_CONSUMER_OFFSETS, 0, fetch_offsets))
+		kb_call_answer(call);
+}

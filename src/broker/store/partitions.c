@@ -1,0 +1,87 @@
+/*
+ * partitions.c
+ *		Reads and writes kafka.partitions as the server does a catalog.
+ *
+ * A producer must continue from the latest commit whatever its own isolation
+ * level, which SQL cannot do.  The topic's lock keeps writers apart.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/indexing.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+
+#include "broker/clock.h"
+#include "broker/store/partitions.h"
+#include "broker/store/tables.h"
+
+enum
+{
+	TOPIC_ID,
+	PARTITION_ID,
+	FIRST_OFFSET,
+	NEXT_OFFSET,
+	LATEST_AT,
+	COLUMNS,
+};
+
+static void
+read_row(Relation table, HeapTuple tuple, KbPartition *partition)
+{
+	Datum values[COLUMNS];
+	bool nulls[COLUMNS];
+
+	heap_deform_tuple(tuple, RelationGetDescr(table), values, nulls);
+	partition->first_offset = DatumGetInt64(values[FIRST_OFFSET]);
+	partition->next_offset = DatumGetInt64(values[NEXT_OFFSET]);
+	partition->latest_ms = kb_to_kafka_time(DatumGetTimestampTz(values[LATEST_AT]));
+	partition->row = tuple->t_self;
+}
+
+KbPartition
+kb_partition_read(KbPartitionId id, Snapshot snapshot)
+{
+	Relation table = kb_table_open(KB_PARTITIONS, AccessShareLock);
+	KbPartition partition = {.id = id};
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], TOPIC_ID + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(id.topic_id));
+	ScanKeyInit(&keys[1], PARTITION_ID + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(id.index));
+	scan = systable_beginscan(table, kb_relation_oid("partitions_pkey"), true, snapshot, 2, keys);
+	tuple = systable_getnext(scan);
+	if (tuple != NULL)
+		read_row(table, tuple, &partition);
+	systable_endscan(scan);
+	table_close(table, NoLock);
+	return partition;
+}
+
+void
+kb_partition_write(KbPartition *partition)
+{
+	Relation table = kb_table_open(KB_PARTITIONS, RowExclusiveLock);
+	Datum values[COLUMNS] = {
+		[TOPIC_ID] = Int32GetDatum(partition->id.topic_id),
+		[PARTITION_ID] = Int32GetDatum(partition->id.index),
+		[FIRST_OFFSET] = Int64GetDatum(partition->first_offset),
+		[NEXT_OFFSET] = Int64GetDatum(partition->next_offset),
+		[LATEST_AT] = TimestampTzGetDatum(kb_from_kafka_time(partition->latest_ms)),
+	};
+	bool nulls[COLUMNS] = {0};
+	HeapTuple tuple = heap_form_tuple(RelationGetDescr(table), values, nulls);
+
+	if (ItemPointerIsValid(&partition->row))
+		CatalogTupleUpdate(table, &partition->row, tuple);
+	else
+		CatalogTupleInsert(table, tuple);
+	partition->row = tuple->t_self;
+	heap_freetuple(tuple);
+	table_close(table, NoLock);
+}
