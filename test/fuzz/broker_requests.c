@@ -30,7 +30,7 @@ kb_crc32c(KsBytes bytes)
 static bool
 same_nullable(KsBytes a, KsBytes b)
 {
-	return (a.data == NULL) == (b.data == NULL) && ks_bytes_equal(a, b);
+	return a.data && b.data ? ks_bytes_equal(a, b) : a.data == b.data;
 }
 
 static void

@@ -33,7 +33,6 @@ static List *locked_topics;
 static void
 lock_topics(void)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	ListCell *cell;
 
 	foreach(cell, messages)
@@ -41,12 +40,12 @@ lock_topics(void)
 	list_sort(locked_topics, list_int_cmp);
 	foreach(cell, locked_topics)
 		kb_topic_lock(lfirst_int(cell));
-	MemoryContextSwitchTo(caller);
 }
 
 static void
 append_messages(void)
 {
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	KbAppender *appender;
 	ListCell *cell;
 
@@ -62,6 +61,7 @@ append_messages(void)
 	}
 	kb_append_end(appender);
 	PopActiveSnapshot();
+	MemoryContextSwitchTo(caller);
 }
 
 static void

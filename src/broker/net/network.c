@@ -158,14 +158,14 @@ is_finished(KbConnection *connection)
 static void
 close_if_over(KbConnection *connection, int64 now_ms)
 {
-	if (is_finished(connection))
+	bool idle = now_ms - connection->progress_ms > IDLE_TIMEOUT_MS &&
+				kb_connection_first_call(connection) == NULL;
+
+	if (idle || is_finished(connection))
 		kb_connection_close(connection, NULL);
 	else if (!connection->logged_in &&
 			 now_ms - connection->opened_ms > (int64) AuthenticationTimeout * 1000)
 		kb_connection_close(connection, "it did not authenticate within authentication_timeout");
-	else if (now_ms - connection->progress_ms > IDLE_TIMEOUT_MS &&
-			 kb_connection_first_call(connection) == NULL)
-		kb_connection_close(connection, NULL);
 }
 
 /* Returns whether it has read input that no socket would announce. */
