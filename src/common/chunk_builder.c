@@ -138,7 +138,9 @@ ks_column_append_null(KsColumnBuilder *column)
 		append_offset(column, (uint32_t) column->values.length);
 	else
 	{
-		memset(ks_buffer_reserve(&column->values, width), 0, width);
+		/* The widest kind's size is a constant, which makes this one store. */
+		memset(ks_buffer_reserve(&column->values, ks_kind_width(KS_KIND_UUID)), 0,
+			   ks_kind_width(KS_KIND_UUID));
 		column->values.length += width;
 	}
 	column->nrows++;

@@ -197,13 +197,20 @@ add_changed_row(Job *job, KsEvent *event)
 		   add_message(job, event, new);
 }
 
+/* Member by member: gcc clears a struct of this size with "rep stos", which takes 25 ns. */
 static KS_ALWAYS_INLINE KsEvent
 event_of(const KsBatch *batch, const KsChange *change)
 {
-	return (KsEvent){.change = change,
-					 .transaction = &batch->transactions[change->transaction],
-					 .epoch = batch->epoch,
-					 .operation = change->operation};
+	KsEvent event;
+
+	event.change = change;
+	event.transaction = &batch->transactions[change->transaction];
+	event.epoch = batch->epoch;
+	event.operation = change->operation;
+	event.is_tombstone = false;
+	event.number = 0;
+	event.before = event.after = event.other = (KsRecord){0};
+	return event;
 }
 
 /* All but a row that is new and whole. */
@@ -236,7 +243,8 @@ add_new_row(Job *job, const KsBatch *batch, const KsChange *change)
 	KsEvent event = event_of(batch, change);
 	Address address;
 
-	event.after = ks_row_of(batch, change);
+	event.after.columns = batch->chunks[change->chunk].columns;
+	event.after.row = change->row;
 	return find_address(job, &event.after, &address) && add_message(job, &event, address);
 }
 
