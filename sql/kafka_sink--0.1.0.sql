@@ -219,8 +219,11 @@ CREATE TABLE kafka_sink.history_entry (
 -- Functions.  Every role may call them, and they check privileges themselves.
 --
 
--- USAGE on the wrapper is the right to have sinks.
-CREATE FOREIGN DATA WRAPPER kafka_sink;
+CREATE FUNCTION kafka_sink.wrapper_validator(options text[], catalog oid)
+RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ks_sql_wrapper_validator';
+
+-- USAGE on the wrapper is the right to send to any address; on a server, to that one.
+CREATE FOREIGN DATA WRAPPER kafka_sink VALIDATOR kafka_sink.wrapper_validator;
 
 CREATE FUNCTION kafka_sink.create_sink(
     name text, source text, options jsonb DEFAULT '{}', if_not_exists boolean DEFAULT false)
@@ -326,8 +329,8 @@ LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_validate';
 CREATE FUNCTION kafka_sink.sink_health(id uuid)
 RETURNS TABLE (
     state text, healthy boolean, needs_action boolean, since timestamptz, problem text, hint text,
-    lag interval, lag_bytes bigint, retained_wal_bytes bigint, brokers_up integer,
-    restarts bigint, worker_pid integer, writer_pid integer)
+    lag interval, lag_bytes bigint, retained_wal_bytes bigint, slot_lost_in interval,
+    brokers_up integer, restarts bigint, worker_pid integer, writer_pid integer)
 LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_sink_health';
 
 CREATE FUNCTION kafka_sink.sink_stats(id uuid)
@@ -345,6 +348,12 @@ RETURNS TABLE (
     records bigint, bytes bigint, end_lsn pg_lsn, commit_ms double precision)
 LANGUAGE c STRICT ROWS 256 AS 'MODULE_PATHNAME', 'ks_sql_sink_epochs';
 
+CREATE FUNCTION kafka_sink.sink_topics(id uuid)
+RETURNS TABLE (
+    topic text, messages bigint, bytes bigint, partitions integer,
+    under_replicated_partitions integer, start_offset bigint, end_offset bigint)
+LANGUAGE c STRICT ROWS 10 AS 'MODULE_PATHNAME', 'ks_sql_sink_topics';
+
 CREATE FUNCTION kafka_sink.sink_scan_position(id uuid)
 RETURNS TABLE (scan_number bigint, scan_rows bigint)
 LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_sink_scan_position';
@@ -360,7 +369,7 @@ CREATE FUNCTION kafka_sink.split_columns(list text)
 RETURNS text[] LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'ks_sql_split_columns';
 
 -- The sinks that the current user may see, without their secrets.  Only other views read it.
-CREATE VIEW kafka_sink.visible_sink AS
+CREATE VIEW kafka_sink.visible_sink WITH (security_barrier) AS
 SELECT s.id, s.name, s.owner, s.schemas, s.paused, s.created_at, shown.options,
        defaults.options || shown.options AS effective_options
   FROM kafka_sink.sink_definition s,
@@ -485,6 +494,99 @@ SELECT s.name, h.at, h.kind, h.detail
 
 CREATE VIEW kafka_sink.options AS SELECT * FROM kafka_sink.option_table();
 
+CREATE VIEW kafka_sink.topics WITH (security_barrier) AS
+SELECT s.name, t.*, t.end_offset - t.start_offset AS records_retained
+  FROM kafka_sink.visible_sink s, kafka_sink.sink_topics(s.id) t;
+
+--
+-- Metrics.  In these two views, each column is a label or a metric.
+--
+
+CREATE VIEW kafka_sink.sink_metrics WITH (security_barrier) AS
+SELECT pg_catalog.current_database()::text AS database, s.name AS sink,
+       h.healthy::integer, (h.state = 'failed')::integer AS failed,
+       (h.state = 'paused')::integer AS paused, h.needs_action::integer,
+       pg_catalog.date_part('epoch', h.lag) AS lag_seconds, h.lag_bytes, h.retained_wal_bytes,
+       nullif(pg_catalog.pg_size_bytes(pg_catalog.current_setting('max_slot_wal_keep_size')), -1)
+           AS wal_limit_bytes,
+       pg_catalog.date_part('epoch', h.slot_lost_in) AS slot_lost_in_seconds,
+       h.brokers_up, c.queue_bytes,
+       c.p99_write_latency_us / 1e6::double precision AS write_latency_p99_seconds,
+       (SELECT pg_catalog.count(*) FROM kafka_sink.dead_letter
+         WHERE sink_id = s.id AND status = 'open') AS dead_letters_open,
+       c.dlq_records AS dead_letters_total, c.records_written AS records_total,
+       c.bytes_written AS bytes_total, c.errors_total, h.restarts AS restarts_total,
+       c.epochs_committed AS epochs_committed_total,
+       c.epochs_rolled_back AS epochs_rolled_back_total
+  FROM kafka_sink.visible_sink s, kafka_sink.sink_health(s.id) h, kafka_sink.sink_stats(s.id) c;
+
+CREATE VIEW kafka_sink.topic_metrics AS
+SELECT pg_catalog.current_database()::text AS database, name AS sink, topic,
+       messages AS messages_total, bytes AS bytes_total, partitions, under_replicated_partitions,
+       start_offset, end_offset, records_retained
+  FROM kafka_sink.topics;
+
+CREATE FUNCTION kafka_sink.metric_label(name text, value text)
+RETURNS text LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+SELECT format('%s="%s"', name,
+              replace(replace(replace(value, E'\\', E'\\\\'), '"', E'\\"'), E'\n', E'\\n'))
+$$;
+
+CREATE FUNCTION kafka_sink.metrics()
+RETURNS text LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+WITH metric (name, help) AS (
+    VALUES
+        ('healthy', 'Whether the sink is running with no problem.'),
+        ('failed', 'Whether the sink has stopped until a person resumes it.'),
+        ('paused', 'Whether the sink is paused.'),
+        ('needs_action', 'Whether the sink''s health asks for a person.'),
+        ('lag_seconds', 'Age of the oldest undelivered commit.'),
+        ('lag_bytes', 'WAL after the last delivered commit.'),
+        ('retained_wal_bytes', 'WAL that the sink''s slot holds back.'),
+        ('wal_limit_bytes', 'The setting max_slot_wal_keep_size.'),
+        ('slot_lost_in_seconds', 'Estimated time until the slot is lost.'),
+        ('brokers_up', 'Brokers that are alive.'),
+        ('queue_bytes', 'Batches that wait for the writer.'),
+        ('write_latency_p99_seconds', 'Recent wait for an acknowledgement.'),
+        ('dead_letters_open', 'Dead letters that wait for a decision.'),
+        ('dead_letters_total', 'Records that became dead letters.'),
+        ('records_total', 'Records delivered.'),
+        ('bytes_total', 'Bytes delivered.'),
+        ('errors_total', 'Problems met.'),
+        ('restarts_total', 'Restarts of the sink''s worker.'),
+        ('epochs_committed_total', 'Epochs that Kafka confirmed.'),
+        ('epochs_rolled_back_total', 'Epochs that had to be sent again.'),
+        ('topic_messages_total', 'Messages that Kafka acknowledged.'),
+        ('topic_bytes_total', 'Bytes of their keys and values.'),
+        ('topic_partitions', 'Partitions of the topic.'),
+        ('topic_under_replicated_partitions', 'Partitions with a replica out of sync.'),
+        ('topic_start_offset', 'Sum of the partitions'' first offsets.'),
+        ('topic_end_offset', 'Sum of the partitions'' next offsets.'),
+        ('topic_records_retained', 'Offsets between start and end.')
+), source (prefix, fields) AS (
+    SELECT '', to_jsonb(m) FROM kafka_sink.sink_metrics m
+    UNION ALL
+    SELECT 'topic_', to_jsonb(m) FROM kafka_sink.topic_metrics m
+), sample (name, line) AS (
+    SELECT prefix || key, format(E'kafka_sink_%s%s{%s} %s\n', prefix, key, labels, value)
+      FROM source, jsonb_each_text(fields),
+           concat_ws(',', kafka_sink.metric_label('database', fields ->> 'database'),
+                          kafka_sink.metric_label('sink', fields ->> 'sink'),
+                          kafka_sink.metric_label('topic', fields ->> 'topic')) labels
+     WHERE value IS NOT NULL
+)
+SELECT string_agg(format(E'# HELP kafka_sink_%1$s %2$s\n# TYPE kafka_sink_%1$s %3$s\n%4$s',
+                         name, help, CASE WHEN name ~ '_total$' THEN 'counter' ELSE 'gauge' END,
+                         lines), '' ORDER BY name)
+  FROM metric
+  LEFT JOIN (SELECT name, string_agg(line, '' ORDER BY line) FROM sample GROUP BY name)
+            samples (name, lines) USING (name)
+$$;
+
+--
+-- Privileges.
+--
+
 -- Undo ALTER DEFAULT PRIVILEGES: the tables hold secrets, and say whose rows may be sent.
 DO $$
 DECLARE
@@ -504,7 +606,42 @@ $$;
 
 GRANT SELECT ON kafka_sink.sinks, kafka_sink.tables, kafka_sink.health, kafka_sink.stats,
     kafka_sink.epochs, kafka_sink.schemas, kafka_sink.dead_letters, kafka_sink.history,
-    kafka_sink.options TO PUBLIC;
+    kafka_sink.options, kafka_sink.topics, kafka_sink.sink_metrics, kafka_sink.topic_metrics
+    TO PUBLIC;
+
+CREATE FUNCTION kafka_sink.refuse_write()
+RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE EXCEPTION 'permission denied for table %', TG_TABLE_NAME
+        USING ERRCODE = 'insufficient_privilege',
+              HINT = 'Change a sink through the functions of schema kafka_sink.';
+END
+$$;
+
+-- Members of pg_read_all_data and pg_write_all_data need no grant.  Row-level security with no
+-- policy keeps them out, and the trigger keeps even those with BYPASSRLS from writing: neither
+-- role gives TRUNCATE, which only the owner and superusers have.
+DO $$
+DECLARE
+    relation pg_catalog.regclass;
+BEGIN
+    FOR relation IN
+        SELECT c.oid FROM pg_catalog.pg_class c
+          JOIN pg_catalog.pg_depend d ON (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e')
+         WHERE c.relnamespace = 'kafka_sink'::pg_catalog.regnamespace AND c.relkind = 'r'
+    LOOP
+        EXECUTE pg_catalog.format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', relation);
+        EXECUTE pg_catalog.format($trigger$
+            CREATE TRIGGER refuse_write BEFORE INSERT OR UPDATE OR DELETE ON %s
+            WHEN (NOT pg_catalog.has_table_privilege(%1$L::pg_catalog.regclass, 'TRUNCATE'))
+            EXECUTE FUNCTION kafka_sink.refuse_write()$trigger$, relation);
+    END LOOP;
+END
+$$;
+
+-- Those roles can read pg_statistic and TOAST tables too, so keep secrets out of them.
+ALTER TABLE kafka_sink.sink_definition
+    ALTER options SET STATISTICS 0, ALTER options SET STORAGE MAIN;
 
 --
 -- Event triggers.  They fire whatever session_replication_role is.
@@ -554,3 +691,20 @@ ALTER EVENT TRIGGER kafka_sink_after_reshape ENABLE ALWAYS;
 
 CREATE EVENT TRIGGER kafka_sink_after_drop ON sql_drop EXECUTE FUNCTION kafka_sink.after_drop();
 ALTER EVENT TRIGGER kafka_sink_after_drop ENABLE ALWAYS;
+
+CREATE FUNCTION kafka_sink.after_server_change()
+RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_server_change';
+
+CREATE EVENT TRIGGER kafka_sink_after_server_change ON ddl_command_end
+WHEN TAG IN ('ALTER SERVER', 'CREATE USER MAPPING', 'ALTER USER MAPPING', 'DROP USER MAPPING',
+             'REVOKE')
+EXECUTE FUNCTION kafka_sink.after_server_change();
+ALTER EVENT TRIGGER kafka_sink_after_server_change ENABLE ALWAYS;
+
+CREATE FUNCTION kafka_sink.after_server_drop()
+RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_server_drop';
+
+CREATE EVENT TRIGGER kafka_sink_after_server_drop ON sql_drop
+WHEN TAG IN ('DROP SERVER', 'DROP OWNED')
+EXECUTE FUNCTION kafka_sink.after_server_drop();
+ALTER EVENT TRIGGER kafka_sink_after_server_drop ENABLE ALWAYS;

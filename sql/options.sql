@@ -19,7 +19,6 @@ SELECT sink('s', 't', '{"ssl.truststore.location": "/x.jks"}');
 SELECT sink('s', 't', '{"enable.idempotence": false}');
 SELECT sink('s', 't', '{"topic.acks": 0}');
 SELECT sink('s', 't', '{"message.timeout.ms": 1}');
-SELECT sink('s', 't', '{"server": "k"}');
 SELECT sink('s', 't', '{"sasl.mechanism": "PLAIN", "sasl.mechanisms": "PLAIN"}');
 SELECT sink('s', 't', jsonb_build_object(repeat('x', 300), 1));
 

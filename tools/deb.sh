@@ -48,6 +48,9 @@ write_control() {
 		 kafka_sink sends committed changes from the WAL to Kafka, at least once or
 		 exactly once, with no connector cluster. Installing it changes no cluster:
 		 SELECT * FROM kafka_sink.validate() prints the settings that one needs.
+		 .
+		 The package also holds kafka_sink_broker, which lets Kafka clients connect
+		 to PostgreSQL itself.
 	EOF
 }
 

@@ -72,6 +72,14 @@ strict_build() {
 		tools/build.sh --silent --keep-going all
 }
 
+check_install_scripts() {
+	local script
+
+	for script in sql/*--*.sql; do
+		"$VENV/bin/pgspot" "$script" || return
+	done
+}
+
 suite_lint() {
 	run_check clang-format clang-format --dry-run --Werror "${C_FILES[@]}"
 	run_check clang-tidy-server tidy server -E '^src/(server|broker)/|_plugin\.c$'
@@ -79,6 +87,7 @@ suite_lint() {
 	run_check strict-build strict_build
 	run_check options-doc tools/options-doc.sh --check
 	run_check shellcheck shellcheck --external-sources --source-path=tools "${SHELL_FILES[@]}"
+	run_check pgspot check_install_scripts
 	run_check ruff-check "$VENV/bin/ruff" check --quiet
 	run_check ruff-format "$VENV/bin/ruff" format --quiet --diff
 	run_check mypy "$VENV/bin/mypy" --no-error-summary "${TYPED_PYTHON_FILES[@]}"

@@ -21,11 +21,6 @@ typedef struct Advice
 	const char *text;
 } Advice;
 
-static const char *const unsupported[] = {
-	"server",
-	NULL,
-};
-
 /* Properties of librdkafka that the sink must control, and why. */
 static const Advice reserved[] = {
 	{"enable.idempotence", "The order of messages depends on it."},
@@ -99,16 +94,6 @@ find_advice(const Advice *list, const char *name)
 	return list->text;
 }
 
-static bool
-is_unsupported(const char *name)
-{
-	const char *const *pattern = unsupported;
-
-	while (*pattern != NULL && !ks_option_name_matches(*pattern, name))
-		pattern++;
-	return *pattern != NULL;
-}
-
 static int
 fold(char c)
 {
@@ -179,11 +164,6 @@ ks_option_fail_unknown(const char *name, KsError *err)
 {
 	const char *text;
 
-	if (is_unsupported(name))
-	{
-		ks_fail(err, KS_ERROR_INVALID, "sink option \"%s\" is not supported", name);
-		return ks_hint(err, "The view kafka_sink.options lists the options.");
-	}
 	if ((text = find_advice(reserved, name)) != NULL)
 	{
 		ks_fail(err, KS_ERROR_INVALID, "sink option \"%s\" cannot be set", name);

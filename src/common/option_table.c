@@ -25,11 +25,28 @@ const KsOptionSpec ks_option_table[] = {
 		.choices = CHOICES({.name = "kafka"}),
 	},
 	{
+		.name = "server",
+		.summary =
+			"A foreign server of wrapper kafka_sink. Addresses and security options then come from it alone, and secrets from the owner's user mapping.",
+		.type = &ks_text_option,
+		.offset = FIELD(server),
+		.connects = true,
+	},
+	{
 		.name = "bootstrap.servers",
-		.summary = "Brokers to contact first, each as host:port. Required.",
+		.summary = "Brokers to contact first, each as host:port. Required, here or on the server.",
 		.type = &ks_brokers_option,
 		.offset = FIELD(bootstrap_servers),
 		.connects = true,
+	},
+	{
+		.name = "sasl.oauthbearer.token.file",
+		.summary =
+			"For superusers: a file that holds the token for OAUTHBEARER. It is read again every 10 seconds.",
+		.type = &ks_text_option,
+		.offset = FIELD(token_file),
+		.connects = true,
+		.superuser_only = true,
 	},
 	{
 		.name = "topic",

@@ -7,6 +7,8 @@
  */
 #include "common/options.h"
 
+#include <strings.h>
+
 #include "common/alloc.h"
 #include "common/option_table.h"
 #include "common/properties.h"
@@ -210,6 +212,25 @@ check_registry(const KsRegistryOptions *registry, KsError *err)
 						  registry->key.location, err);
 }
 
+static bool
+check_token_file(const KsOptions *options, KsError *err)
+{
+	const KsOptionList *properties = &options->properties;
+	const char *protocol = ks_option_list_get(properties, "security.protocol");
+	const char *mechanism = ks_option_list_get(properties, "sasl.mechanism");
+
+	if (options->token_file == NULL ||
+		(protocol != NULL && strncasecmp(protocol, "sasl", strlen("sasl")) == 0 &&
+		 mechanism != NULL && strcmp(mechanism, "OAUTHBEARER") == 0 &&
+		 ks_option_list_get(properties, "sasl.oauthbearer.method") == NULL))
+		return true;
+	ks_fail(err, KS_ERROR_INVALID,
+			"sink option \"sasl.oauthbearer.token.file\" needs SASL mechanism OAUTHBEARER");
+	return ks_hint(
+		err,
+		"Set \"security.protocol\" to sasl_ssl and \"sasl.mechanism\" to OAUTHBEARER, and omit \"sasl.oauthbearer.method\".");
+}
+
 bool
 ks_options_check(const KsOptions *options, KsError *err)
 {
@@ -220,6 +241,7 @@ ks_options_check(const KsOptions *options, KsError *err)
 	}
 	return check_partitioner(options, err) && ks_options_check_format(options, err) &&
 		   ks_options_check_outbox(options, err) && check_registry(&options->registry, err) &&
+		   check_token_file(options, err) &&
 		   check_less("linger.ms", options->linger_ms, "delivery.timeout.ms",
 					  options->delivery_timeout_ms, err) &&
 		   (options->guarantee != KS_EXACTLY_ONCE || check_exactly_once(options, err));
@@ -236,6 +258,8 @@ ks_options_check_unprivileged(const KsOptionList *list, const KsOptions *options
 			continue;
 		ks_fail(err, KS_ERROR_FORBIDDEN, "permission denied to use sink option \"%s\"", spec->name);
 		ks_detail(err, "Only superusers may use options that read the server's files.");
+		if (strstr(spec->name, ".location") == NULL)
+			return ks_hint(err, "Use a foreign server that a superuser has set up.");
 		return ks_hint(err, "Give the file's text in \"%.*s.pem\".",
 					   (int) (strrchr(spec->name, '.') - spec->name), spec->name);
 	}

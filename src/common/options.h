@@ -160,7 +160,9 @@ typedef struct KsRegistryOptions
 typedef struct KsOptions
 {
 	const char *connector;
+	const char *server;
 	const char *bootstrap_servers;
+	const char *token_file;
 
 	const char *topic;		  /* a pattern; see ks_options_topic() */
 	const char *topic_prefix; /* in a table's options, always set */

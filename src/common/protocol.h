@@ -9,8 +9,8 @@
  * A sink's worker sends CONFIGURE; with exactly-once, READ_PROGRESS, FENCE and
  * READ_PROGRESS again; and then any number of SCHEMA, BATCH and END_EPOCH.  A SQL
  * function sends CONFIGURE and one request.  After an ERROR the writer sends
- * nothing more to Kafka, and discards commands until it is ended.  A STATUS may
- * come between any two replies.
+ * nothing more to Kafka, and discards commands until it is ended.  A STATUS or
+ * a TOPIC_FIGURES may come between any two replies.
  *
  * The topics of all SCHEMAs so far are created together, when a BATCH first needs
  * one of them, so it pays to send SCHEMAs early.
@@ -64,8 +64,9 @@ typedef enum KsMessageType
 	KS_MSG_TOPIC_USED,	   /* the name of one that a row or a parcel chose */
 	KS_MSG_REPAIR_DROPPED, /* a uint32_t: the table whose tombstones had no watch to vouch for them
 							*/
-	KS_MSG_VERIFY_STATE, /* a uint32_t: whether the topic is compacted, or has yet to be created */
-	KS_MSG_DIGESTS,		 /* any number of KsDigest */
+	KS_MSG_VERIFY_STATE,  /* a uint32_t: whether the topic is compacted, or has yet to be created */
+	KS_MSG_DIGESTS,		  /* any number of KsDigest */
+	KS_MSG_TOPIC_FIGURES, /* a KsTopicFigures for each topic that is sent to */
 
 	/* Both ways: what the writer finds out is told to the writers after it. */
 	KS_MSG_BAD_EVENT, /* KsBadEvent; from the writer just before its ERROR */

@@ -27,9 +27,18 @@
 #if PG_VERSION_NUM < 160000
 #define ks_wrapper_aclcheck(wrapper, role, mode) \
 	pg_foreign_data_wrapper_aclcheck(wrapper, role, mode)
+#define ks_server_aclcheck(server, role, mode) pg_foreign_server_aclcheck(server, role, mode)
 #else
 #define ks_wrapper_aclcheck(wrapper, role, mode) \
 	object_aclcheck(ForeignDataWrapperRelationId, wrapper, role, mode)
+#define ks_server_aclcheck(server, role, mode) \
+	object_aclcheck(ForeignServerRelationId, server, role, mode)
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define ks_wait_event_new(name) PG_WAIT_EXTENSION
+#else
+#define ks_wait_event_new(name) WaitEventExtensionNew(name)
 #endif
 
 #if PG_VERSION_NUM < 160000

@@ -30,6 +30,7 @@ def assert_delivers(bare, new_postgres, kafka):
         server = new_postgres({name: value.strip("'") for name, value in lines}, installation=bare)
         db = server.create_database()
         assert db.rows("SELECT * FROM kafka_sink.validate()") == []
+        db.sql("CREATE EXTENSION kafka_sink_broker")
         db.create_orders(rows=50)
         sink = db.create_sink("orders", {"delivery.guarantee": "exactly-once"})
         db.insert("orders", 50)

@@ -16,6 +16,7 @@
 #include "server/api/privileges.h"
 #include "server/api/replay.h"
 #include "server/catalog/bad_event.h"
+#include "server/catalog/connection.h"
 #include "server/catalog/dead_letter.h"
 #include "server/catalog/history.h"
 #include "server/decode/slot.h"
@@ -41,7 +42,7 @@ ks_sql_skip(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("skip()");
 	sink = ks_sink_lock(ks_sink_to_manage(ks_name_argument(fcinfo)));
-	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	ks_problem_report(ks_connection_check(sink));
 	if (!ks_bad_event_skip(&sink->id, event_id))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),

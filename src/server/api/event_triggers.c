@@ -120,7 +120,7 @@ rename_in_options(const KsSinkDef *sink, const KsTableDef *table, const char *fr
 	}
 	else
 	{
-		KsOptionList options = ks_changes_apply(&sink->option_list, &changes);
+		KsOptionList options = ks_changes_apply(&sink->own_list, &changes);
 
 		ks_edit_set_options(&sink->id, &options);
 	}

@@ -95,9 +95,9 @@ describe_sink(const KsSinkDef *sink, KsRows *rows)
 		ks_rows_text(rows, psprintf("problem: %s", health.problem));
 	foreach(cell, sink->tables)
 		describe_table(lfirst(cell), rows);
-	for (int i = 0; i < sink->option_list.count; i++)
+	for (int i = 0; i < sink->own_list.count; i++)
 	{
-		KsOptionList option = {&sink->option_list.items[i], 1};
+		KsOptionList option = {&sink->own_list.items[i], 1};
 
 		ks_rows_text(rows, psprintf("option: %s", ks_changes_describe(&option)));
 	}

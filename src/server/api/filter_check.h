@@ -7,7 +7,7 @@
 
 #include "catalog/pg_class.h"
 
-#include "server/api/problem.h"
+#include "server/problem.h"
 
 /* Takes no lock.  "filter" is in the database's encoding. */
 extern KsProblem *ks_filter_check(Form_pg_class table, const char *filter);

@@ -7,7 +7,7 @@
 #ifndef KS_KEY_CHECK_H
 #define KS_KEY_CHECK_H
 
-#include "server/api/problem.h"
+#include "server/problem.h"
 #include "server/catalog/definition.h"
 
 /* The table and all its partitions.  The columns that the options name must exist. */

@@ -19,6 +19,7 @@
 #include "server/api/privileges.h"
 #include "server/api/source.h"
 #include "server/catalog/access.h"
+#include "server/catalog/connection.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/worker/control.h"
@@ -74,15 +75,13 @@ ks_command_alter(const char *name, const KsOptionList *changes)
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("alter_sink()");
-	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
 	if (changes->count == 0)
 		return;
 	foreach(cell, ks_source_relids(sink))
 		ks_source_lock(lfirst_oid(cell));
 	sink = ks_sink_lock(sink);
 
-	list = ks_changes_apply(&sink->option_list, changes);
-	ks_options_accept(name, &sink->id, &list, ks_changes_affect_connection(changes), &options);
+	list = ks_options_accept(sink, changes, &options);
 	ks_edit_set_options(&sink->id, &list);
 	advise(&sink->options, &options);
 	follow_options(sink, ks_definition_load(&sink->id));
@@ -113,7 +112,7 @@ ks_command_resume(const char *name)
 
 	PreventCommandIfReadOnly("resume_sink()");
 	sink = ks_sink_lock(ks_sink_to_manage(name));
-	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	ks_problem_report(ks_connection_check(sink));
 	sink->paused = false;
 	ks_edit_set_paused(&sink->id, false);
 	ks_history_add(&sink->id, KS_HISTORY_ACTION, "resumed by %s", current_user_name());

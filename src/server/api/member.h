@@ -7,7 +7,7 @@
 #ifndef KS_MEMBER_H
 #define KS_MEMBER_H
 
-#include "server/api/problem.h"
+#include "server/problem.h"
 #include "server/catalog/definition.h"
 
 /* Store the definition of a table that is fit.  "options" are the sink's, overridden by "own". */

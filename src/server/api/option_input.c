@@ -7,15 +7,20 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_foreign_server.h"
+#include "commands/defrem.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "postmaster/bgwriter.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 
+#include "common/option_place.h"
 #include "common/option_table.h"
 #include "common/properties.h"
 #include "server/api/option_input.h"
 #include "server/api/request.h"
+#include "server/catalog/connection.h"
 #include "server/catalog/search.h"
 #include "server/decode/filter.h"
 #include "server/text.h"
@@ -163,8 +168,8 @@ ks_changes_from_jsonb(Jsonb *object)
 	return changes;
 }
 
-bool
-ks_changes_affect_connection(const KsOptionList *changes)
+static bool
+affect_connection(const KsOptionList *changes)
 {
 	for (int i = 0; i < changes->count; i++)
 	{
@@ -286,25 +291,91 @@ require_librdkafka_accepts(const char *sink_name, const KsOptionList *list,
 		ks_report(ERROR, error);
 }
 
-void
-ks_options_accept(const char *sink_name, const pg_uuid_t *id, const KsOptionList *list,
-				  bool connection_changed, KsOptions *options)
+/*
+ * Like a column's default, a server's is copied when it is needed.  ALTER SERVER therefore cannot
+ * change what a sink sends, and get round the checks of its tables.
+ */
+static void
+take_defaults(KsOptionList *own, const KsOptionList *changes, const ForeignServer *server)
 {
+	bool is_new = ks_changes_include(changes, "server");
+	ListCell *cell;
+
+	foreach(cell, server->options)
+	{
+		const char *name = canonical_name(lfirst_node(DefElem, cell)->defname);
+
+		if (!ks_option_stays_on_server(name) && ks_option_list_get(own, name) == NULL &&
+			(is_new || ks_changes_include(changes, name)))
+			ks_option_list_set(own, name, canonical_value(name, defGetString(lfirst(cell))));
+	}
+}
+
+static void
+require_no_connection_options(const KsOptionList *own)
+{
+	for (int i = 0; i < own->count; i++)
+	{
+		if (ks_option_is_for_connection(own->items[i].name))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("sink option \"%s\" cannot be used with \"server\"", own->items[i].name),
+				 errdetail(
+					 "Addresses and security options come from the server alone, and secrets from the user mapping."),
+				 errhint("Omit the option, or reset it with a null.")));
+	}
+}
+
+static KsOptionList
+own_options_after(const KsSinkDef *sink, const KsOptionList *changes)
+{
+	KsOptionList own = ks_changes_apply(&sink->own_list, changes);
+	ForeignServer *server = ks_connection_server(&own);
+
+	ks_problem_report(ks_connection_check_usage(&own, sink->owner));
+	if (server != NULL)
+	{
+		/* A drop or a rename must wait until it can see this sink.  One may just have happened. */
+		LockDatabaseObject(ForeignServerRelationId, server->serverid, 0, AccessShareLock);
+		ks_problem_report(ks_connection_check_usage(&own, sink->owner));
+		require_no_connection_options(&own);
+		take_defaults(&own, changes, server);
+	}
+	require_at_most(own.count, MAX_OPTIONS, "sink options");
+	return own;
+}
+
+/* What a superuser set up may stay, but may not be pointed somewhere else. */
+static void
+require_allowed(const KsOptionList *own, const KsOptionList *changes)
+{
+	KsOptions options;
 	KsError err;
 
-	require_at_most(list->count, MAX_OPTIONS, "sink options");
-	if (!ks_options_parse(list, options, &err) || !ks_options_check(options, &err))
+	if (affect_connection(changes) && !superuser() &&
+		!(ks_options_parse(own, &options, &err) &&
+		  ks_options_check_unprivileged(own, &options, &err)))
 		ks_report(ERROR, &err);
+}
 
-	/* What a superuser set up may stay, but may not be pointed somewhere else. */
-	if (connection_changed && !superuser() && !ks_options_check_unprivileged(list, options, &err))
+KsOptionList
+ks_options_accept(const KsSinkDef *sink, const KsOptionList *changes, KsOptions *options)
+{
+	KsOptionList own = own_options_after(sink, changes);
+	KsOptionList list = ks_connection_resolve(&own, sink->owner);
+	KsError err;
+
+	if (!ks_options_parse(&list, options, &err) || !ks_options_check(options, &err))
 		ks_report(ERROR, &err);
+	require_allowed(&own, changes);
 
 	if (options->filter != NULL)
 		(void) ks_filter_columns(ks_string_from_utf8(options->filter));
-	ks_problem_report(ks_options_check_timeout(list, options));
-	require_own_transactional_id(id, options);
-	require_librdkafka_accepts(sink_name, list, options);
+	ks_problem_report(ks_options_check_timeout(&list, options));
+	require_own_transactional_id(&sink->id, options);
+	require_librdkafka_accepts(sink->name, &list, options);
+	return own;
 }
 
 void

@@ -11,7 +11,8 @@
 #include "utils/uuid.h"
 
 #include "common/options.h"
-#include "server/api/problem.h"
+#include "server/catalog/definition.h"
+#include "server/problem.h"
 
 /* The name and value are as the user wrote them, in the database's encoding. */
 extern void ks_changes_add(KsOptionList *changes, const char *name, const char *value);
@@ -20,9 +21,6 @@ extern KsOptionList ks_changes_from_jsonb(Jsonb *object);
 /* Is the option set or reset? */
 extern bool ks_changes_include(const KsOptionList *changes, const char *name);
 
-/* Do they change where the sink connects, or as whom? */
-extern bool ks_changes_affect_connection(const KsOptionList *changes);
-
 /* A new list. */
 extern KsOptionList ks_changes_apply(const KsOptionList *options, const KsOptionList *changes);
 
@@ -30,11 +28,11 @@ extern KsOptionList ks_changes_apply(const KsOptionList *options, const KsOption
 extern char *ks_changes_describe(const KsOptionList *changes);
 
 /*
- * Parse all the options that a sink is to have, and raise an error unless they will work.  With
- * "connection_changed", the current user must be allowed them.  "id" is NULL for a new sink.
+ * Return the options to store after these changes, and parse them with those of their server.
+ * Raises an error unless they will work and are allowed.  A new sink has only a name and an owner.
  */
-extern void ks_options_accept(const char *sink_name, const pg_uuid_t *id, const KsOptionList *list,
-							  bool connection_changed, KsOptions *options);
+extern KsOptionList ks_options_accept(const KsSinkDef *sink, const KsOptionList *changes,
+									  KsOptions *options);
 
 /* Two of the checks, for validate() to repeat. */
 extern KsProblem *ks_options_check_timeout(const KsOptionList *list, const KsOptions *options);

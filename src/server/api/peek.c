@@ -16,6 +16,7 @@
 #include "server/api/privileges.h"
 #include "server/api/reshape.h"
 #include "server/api/server_check.h"
+#include "server/catalog/connection.h"
 #include "server/decode/shape.h"
 #include "server/api/topics.h"
 #include "server/worker/control.h"
@@ -86,7 +87,7 @@ ks_sql_peek(PG_FUNCTION_ARGS)
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 						errmsg("sink \"%s\" does not write to topic \"%s\"", sink->name, wanted),
 						errhint("The view kafka_sink.tables lists the sink's topics.")));
-	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	ks_problem_report(ks_connection_check(sink));
 	ks_server_require_preload();
 	ks_reshape_adopt_restored(sink);
 

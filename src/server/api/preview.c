@@ -22,6 +22,7 @@
 #include "server/api/privileges.h"
 #include "server/api/reshape.h"
 #include "server/api/server_check.h"
+#include "server/catalog/connection.h"
 #include "server/decode/row.h"
 #include "server/decode/scan.h"
 #include "server/worker/control.h"
@@ -158,7 +159,7 @@ ks_sql_preview(PG_FUNCTION_ARGS)
 	KsRows *rows = ks_rows_begin(fcinfo);
 	ListCell *cell;
 
-	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	ks_problem_report(ks_connection_check(sink));
 	ks_server_require_preload();
 	ks_reshape_adopt_restored(sink);
 

@@ -8,34 +8,12 @@
 #include "postgres.h"
 
 #include "catalog/pg_authid.h"
-#include "catalog/pg_foreign_data_wrapper.h"
-#include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
-#include "utils/builtins.h"
 
 #include "server/api/privileges.h"
 #include "server/api/source.h"
 #include "server/catalog/edit.h"
-#include "server/compat.h"
-
-KsProblem *
-ks_privileges_check_wrapper(Oid role)
-{
-	const char *name = GetUserNameFromId(role, true);
-
-	if (name == NULL)
-		return ks_problem(ERRCODE_UNDEFINED_OBJECT, "owner", "the sink's owner has been dropped",
-						  NULL, "Drop the sink and create it again.");
-	if (ks_wrapper_aclcheck(get_foreign_data_wrapper_oid("kafka_sink", false), role, ACL_USAGE) ==
-		ACLCHECK_OK)
-		return NULL;
-	return ks_problem(
-		ERRCODE_INSUFFICIENT_PRIVILEGE, "owner",
-		"permission denied for foreign-data wrapper kafka_sink",
-		psprintf("Role \"%s\" needs USAGE on the wrapper to connect to Kafka.", name),
-		psprintf("GRANT USAGE ON FOREIGN DATA WRAPPER kafka_sink TO %s;", quote_identifier(name)));
-}
 
 /* The views apply the same rule, in kafka_sink.visible_sink. */
 bool

@@ -5,11 +5,7 @@
 #ifndef KS_PRIVILEGES_H
 #define KS_PRIVILEGES_H
 
-#include "server/api/problem.h"
 #include "server/catalog/definition.h"
-
-/* May "role" have sinks connect to addresses of its own choosing? */
-extern KsProblem *ks_privileges_check_wrapper(Oid role);
 
 extern bool ks_privileges_can_see(const KsSinkDef *sink);
 

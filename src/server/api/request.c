@@ -34,7 +34,8 @@ wait_for_writer(KsRequest *request, bool for_room)
 
 	if (remaining_ms > 0)
 	{
-		ks_writer_wait(request->writer, for_room, remaining_ms);
+		ks_writer_wait(request->writer, for_room ? KS_WAIT_QUEUE_FULL : KS_WAIT_WRITER_REPLY,
+					   remaining_ms);
 		return;
 	}
 	ks_fail(&request->error, KS_ERROR_TRANSIENT, "no answer from Kafka within %d seconds",

@@ -5,7 +5,7 @@
 #ifndef KS_SERVER_CHECK_H
 #define KS_SERVER_CHECK_H
 
-#include "server/api/problem.h"
+#include "server/problem.h"
 
 /* These return lists of KsProblem, whose hints are statements to run. */
 extern List *ks_server_check_settings(void);

@@ -10,7 +10,7 @@
 
 #include "nodes/primnodes.h"
 
-#include "server/api/problem.h"
+#include "server/problem.h"
 #include "server/catalog/definition.h"
 
 /*

@@ -24,6 +24,7 @@
 #include "server/api/schema_source.h"
 #include "server/api/server_check.h"
 #include "server/api/source.h"
+#include "server/catalog/connection.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/catalog/version.h"
@@ -147,14 +148,15 @@ ks_command_create(const KsCreateSink *command)
 
 	PreventCommandIfReadOnly("create_sink()");
 	require_valid_name(command->name);
-	ks_problem_report(ks_privileges_check_wrapper(GetUserId()));
+	ks_problem_report(ks_connection_check_usage(&list, GetUserId()));
 	if (ks_definition_load_by_name(command->name) != NULL)
 	{
 		report_duplicate(command);
 		return;
 	}
 	ks_server_require_settings();
-	ks_options_accept(command->name, NULL, &list, true, &options);
+	list = ks_options_accept(&(KsSinkDef){.name = command->name, .owner = GetUserId()}, &list,
+							 &options);
 	(void) check_sources(command->sources, &options, false);
 	new_table = command->columns ? place_sink_table(command->name) : NULL;
 	require_no_gap(options.snapshot != KS_SNAPSHOT_NEVER);
@@ -250,7 +252,7 @@ ks_command_resync(const char *name, bool snapshot)
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("resync()");
-	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	ks_problem_report(ks_connection_check(sink));
 	ks_server_require_settings();
 	check_tables(sink, snapshot, false);
 

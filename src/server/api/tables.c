@@ -18,6 +18,7 @@
 #include "server/api/privileges.h"
 #include "server/api/source.h"
 #include "server/catalog/access.h"
+#include "server/catalog/connection.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/catalog/repair.h"
@@ -89,7 +90,7 @@ ks_command_add_table(const char *name, Oid relid, const KsOptionList *changes)
 	KsOptions options;
 
 	PreventCommandIfReadOnly("add_table()");
-	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	ks_problem_report(ks_connection_check(sink));
 	require_table_options(changes);
 	merge_options(sink, &own, &options);
 	require_addable(sink, relid, &options, false);
@@ -116,7 +117,7 @@ ks_command_alter_table(const char *name, Oid relid, const KsOptionList *changes)
 	KsOptions options;
 
 	PreventCommandIfReadOnly("alter_table()");
-	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	ks_problem_report(ks_connection_check(sink));
 	(void) ks_sink_table(sink, relid);
 	require_table_options(changes);
 	if (changes->count == 0)

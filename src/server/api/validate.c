@@ -19,6 +19,7 @@
 #include "server/api/schema_source.h"
 #include "server/api/server_check.h"
 #include "server/api/source.h"
+#include "server/catalog/connection.h"
 #include "server/decode/shape.h"
 #include "server/text.h"
 #include "server/worker/control.h"
@@ -81,6 +82,8 @@ validate_state(KsRows *rows, const KsSinkDef *sink)
 	ks_health_assess(sink, &health);
 	if (health.state == KS_STATE_FAILED)
 		put_row(rows, true, "sink", health.problem, health.hint);
+	else if (health.problem != NULL)
+		put_row(rows, health.slot_at_risk, "sink", health.problem, health.hint);
 	else if (sink->paused)
 		put_row(rows, false, "sink", "the sink is paused, and its slot holds back WAL",
 				psprintf("SELECT kafka_sink.resume_sink(%s);", quote_literal_cstr(sink->name)));
@@ -162,7 +165,7 @@ validate_kafka(KsRows *rows, const KsSinkDef *sink, const List *tables)
 static void
 validate_sink(KsRows *rows, KsSinkDef *sink)
 {
-	const KsProblem *forbidden = ks_privileges_check_wrapper(sink->owner);
+	const KsProblem *forbidden = ks_connection_check(sink);
 	List *tables;
 
 	ks_reshape_adopt_restored(sink);
@@ -187,7 +190,7 @@ ks_sql_validate(PG_FUNCTION_ARGS)
 	else
 	{
 		put_problems(rows, ks_server_check_room());
-		if (ks_privileges_check_wrapper(GetUserId()) == NULL)
+		if (ks_connection_check_usage(&(KsOptionList){0}, GetUserId()) == NULL)
 			validate_writer(rows);
 	}
 	return (Datum) 0;

@@ -30,6 +30,7 @@
 #include "server/api/rows.h"
 #include "server/api/server_check.h"
 #include "server/api/source.h"
+#include "server/catalog/connection.h"
 #include "server/catalog/history.h"
 #include "server/catalog/parcel.h"
 #include "server/catalog/repair.h"
@@ -339,7 +340,7 @@ keyed_tables(const KsSinkDef *sink, Oid wanted)
 static void
 prepare(const KsSinkDef *sink, bool repairs)
 {
-	ks_problem_report(ks_privileges_check_wrapper(sink->owner));
+	ks_problem_report(ks_connection_check(sink));
 	ks_server_require_preload();
 	if (GetTopTransactionIdIfAny() != InvalidTransactionId)
 		ereport(ERROR, (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),

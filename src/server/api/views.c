@@ -14,6 +14,7 @@
 
 #include "common/option_table.h"
 #include "common/properties.h"
+#include "common/topic_figures.h"
 #include "server/api/arguments.h"
 #include "server/api/privileges.h"
 #include "server/api/rows.h"
@@ -23,6 +24,7 @@
 KS_SQL_FUNCTION(ks_sql_sink_health);
 KS_SQL_FUNCTION(ks_sql_sink_stats);
 KS_SQL_FUNCTION(ks_sql_sink_epochs);
+KS_SQL_FUNCTION(ks_sql_sink_topics);
 KS_SQL_FUNCTION(ks_sql_sink_scan_position);
 KS_SQL_FUNCTION(ks_sql_option_table);
 KS_SQL_FUNCTION(ks_sql_option_is_secret);
@@ -52,13 +54,13 @@ put_duration(KsRows *rows, int64 us)
 	Interval *interval = palloc0(sizeof(Interval));
 
 	interval->time = us;
-	ks_rows_put(rows, INTERVALOID, IntervalPGetDatum(interval), false);
+	ks_rows_put(rows, INTERVALOID, IntervalPGetDatum(interval), us < 0);
 }
 
 static void
-put_bytes_if_known(KsRows *rows, int64 bytes)
+put_if_known(KsRows *rows, int64 number)
 {
-	ks_rows_put(rows, INT8OID, Int64GetDatum(bytes), bytes < 0);
+	ks_rows_put(rows, INT8OID, Int64GetDatum(number), number < 0);
 }
 
 static void
@@ -78,13 +80,15 @@ ks_sql_sink_health(PG_FUNCTION_ARGS)
 	ks_rows_text(rows, ks_state_name(health.state));
 	ks_rows_bool(rows, health.problem == NULL && (health.state == KS_STATE_STREAMING ||
 												  health.state == KS_STATE_SNAPSHOTTING));
-	ks_rows_bool(rows, health.state == KS_STATE_FAILED || health.needs_repair);
+	ks_rows_bool(rows,
+				 health.state == KS_STATE_FAILED || health.needs_repair || health.slot_at_risk);
 	ks_rows_time(rows, health.since);
 	ks_rows_text(rows, health.problem);
 	ks_rows_text(rows, health.hint);
 	put_duration(rows, health.lag_us);
-	put_bytes_if_known(rows, health.lag_bytes);
-	put_bytes_if_known(rows, health.retained_wal_bytes);
+	put_if_known(rows, health.lag_bytes);
+	put_if_known(rows, health.retained_wal_bytes);
+	put_duration(rows, health.slot_lost_in_us);
 	ks_rows_int4(rows, health.status.brokers_up);
 	ks_rows_int8(rows, health.status.restarts);
 	put_pid(rows, health.status.worker_pid);
@@ -153,6 +157,28 @@ ks_sql_sink_epochs(PG_FUNCTION_ARGS)
 		ks_rows_put(rows, PG_LSNOID, LSNGetDatum(epoch->end_lsn),
 					XLogRecPtrIsInvalid(epoch->end_lsn));
 		ks_rows_float8(rows, (double) epoch->commit_us / 1000);
+	}
+	return (Datum) 0;
+}
+
+Datum
+ks_sql_sink_topics(PG_FUNCTION_ARGS)
+{
+	KsRows *rows = ks_rows_begin(fcinfo);
+	const KsSinkDef *sink = visible_sink(fcinfo);
+	KsReader in = ks_reader(sink != NULL ? ks_health_topics(sink) : (KsBytes){"", 0});
+
+	while (in.rest.length > 0)
+	{
+		KsTopicFigures figures = ks_get_topic_figures(&in);
+
+		ks_rows_text(rows, ks_string_from_utf8(figures.topic));
+		ks_rows_int8(rows, figures.messages);
+		ks_rows_int8(rows, figures.bytes);
+		ks_rows_int4(rows, (int32) figures.partitions);
+		ks_rows_int4(rows, (int32) figures.under_replicated);
+		put_if_known(rows, figures.start_offset);
+		put_if_known(rows, figures.end_offset);
 	}
 	return (Datum) 0;
 }

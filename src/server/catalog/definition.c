@@ -16,6 +16,7 @@
 #include "utils/pg_lsn.h"
 
 #include "server/catalog/access.h"
+#include "server/catalog/connection.h"
 #include "server/catalog/definition.h"
 #include "server/text.h"
 
@@ -96,7 +97,9 @@ read_table(const KsSinkDef *sink, uint64 row)
 	table->first_name = ks_to_utf8(ks_catalog_text(row, "first_name"));
 	table->dropped = DatumGetBool(ks_catalog_datum(row, "dropped"));
 	table->own_options = DatumGetJsonbP(ks_catalog_datum(row, "table_options"));
-	ks_options_from_jsonb(&table->option_list, sink->own_options);
+	for (int i = 0; i < sink->option_list.count; i++)
+		ks_option_list_set(&table->option_list, sink->option_list.items[i].name,
+						   sink->option_list.items[i].value);
 	ks_options_from_jsonb(&table->option_list, table->own_options);
 	if (ks_option_list_get(&table->option_list, "topic.prefix") == NULL)
 		ks_option_list_set(&table->option_list, "topic.prefix", ks_to_utf8(sink->name));
@@ -116,8 +119,8 @@ read_sink(void)
 	sink->owner = DatumGetObjectId(ks_catalog_datum(0, "owner"));
 	sink->paused = DatumGetBool(ks_catalog_datum(0, "paused"));
 	sink->lc_monetary = ks_catalog_text(0, "lc_monetary");
-	sink->own_options = DatumGetJsonbP(ks_catalog_datum(0, "options"));
-	ks_options_from_jsonb(&sink->option_list, sink->own_options);
+	ks_options_from_jsonb(&sink->own_list, DatumGetJsonbP(ks_catalog_datum(0, "options")));
+	sink->option_list = ks_connection_resolve(&sink->own_list, sink->owner);
 	parse_options(&sink->option_list, &sink->options);
 	sink->schemas = read_oids("schema_oids");
 	sink->excluded = read_oids("excluded");

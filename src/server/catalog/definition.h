@@ -68,8 +68,8 @@ typedef struct KsSinkDef
 	Oid owner;
 	bool paused;
 	const char *lc_monetary;
-	Jsonb *own_options; /* as stored */
-	KsOptionList option_list;
+	KsOptionList own_list;	  /* as stored */
+	KsOptionList option_list; /* with those of its server and user mapping */
 	KsOptions options;
 	List *schemas;	/* OIDs of those whose tables it takes, now and later */
 	List *excluded; /* OIDs of tables in them that were removed */

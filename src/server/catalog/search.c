@@ -47,6 +47,14 @@ ks_search_all(void)
 }
 
 List *
+ks_search_by_server(const char *name)
+{
+	return load_sinks("SELECT id FROM kafka_sink.sink_definition"
+					  " WHERE options ->> 'server' = $1 ORDER BY name",
+					  KS_PARAMS(ks_text_param(name)), NIL);
+}
+
+List *
 ks_search_by_tables(const List *relids)
 {
 	return load_sinks("SELECT id FROM kafka_sink.sink_definition WHERE id IN"
@@ -75,13 +83,11 @@ ks_search_schema_tables(const List *schemas)
 bool
 ks_search_transactional_id(const char *transactional_id, const pg_uuid_t *id)
 {
-	KsParam self = {UUIDOID, PointerGetDatum(id), id == NULL};
-
 	return ks_catalog_execute("SELECT FROM kafka_sink.sink_definition d"
 							  "  LEFT JOIN kafka_sink.sink_state s ON s.sink_id = d.id"
-							  " WHERE d.id IS DISTINCT FROM $2"
+							  " WHERE d.id <> $2"
 							  "   AND $1 IN (d.options ->> 'transactional.id', s.transactional_id)",
-							  KS_PARAMS(ks_text_param(transactional_id), self)) > 0;
+							  KS_PARAMS(ks_text_param(transactional_id), ks_uuid_param(id))) > 0;
 }
 
 bool

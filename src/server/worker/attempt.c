@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "server/catalog/connection.h"
 #include "server/worker/news.h"
 #include "server/worker/report.h"
 #include "server/worker/worker.h"
@@ -65,6 +66,15 @@ ks_worker_commit(void)
 	CommitTransactionCommand();
 	InvalidateSystemCaches();
 	MemoryContextSwitchTo(TopMemoryContext);
+}
+
+void
+ks_worker_check_connection(void)
+{
+	const KsProblem *problem = ks_connection_check(ks_worker.sink);
+
+	if (problem != NULL)
+		ks_worker_leave(KS_OUTCOME_FAIL, problem->message, problem->hint);
 }
 
 void

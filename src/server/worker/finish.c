@@ -134,6 +134,19 @@ explain_writer_error(const KsError *error)
 		ks_worker.outcome = KS_OUTCOME_RETRY;
 }
 
+/* Mending the cause does not start a failed sink, so its hint always ends with a call. */
+static char *
+with_next_step(char *hint)
+{
+	const char *name = quote_literal_cstr(ks_worker.sink ? ks_worker.sink->name : "...");
+
+	if (hint == NULL || hint[0] == '\0')
+		return psprintf("Mend the cause, then run SELECT kafka_sink.resume_sink(%s);", name);
+	if (strstr(hint, "kafka_sink.") != NULL)
+		return hint;
+	return psprintf("%s Then run SELECT kafka_sink.resume_sink(%s);", hint, name);
+}
+
 /* Reduce the outcome to one that needs no more thought, and report it. */
 static void
 explain(void)
@@ -157,9 +170,8 @@ explain(void)
 		 pg_atomic_read_u32(&ks_worker.entry->generation) != ks_worker.generation))
 		ks_worker.outcome = KS_OUTCOME_RETRY;
 
-	if (ks_worker.outcome == KS_OUTCOME_FAIL && (cause->hint == NULL || cause->hint[0] == '\0'))
-		cause->hint = psprintf("Mend the cause, then run SELECT kafka_sink.resume_sink(%s);",
-							   quote_literal_cstr(ks_worker.sink ? ks_worker.sink->name : "..."));
+	if (ks_worker.outcome == KS_OUTCOME_FAIL)
+		cause->hint = with_next_step(cause->hint);
 	if (cause->table_name != NULL && cause->column_name != NULL)
 		cause->message = psprintf("column \"%s\" of table \"%s\": %s", cause->column_name,
 								  cause->table_name, cause->message);

@@ -10,10 +10,10 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "server/catalog/state.h"
 #include "server/decode/wal.h"
+#include "server/wait.h"
 #include "server/worker/control.h"
 #include "server/worker/health.h"
 #include "server/worker/registry.h"
@@ -111,7 +111,8 @@ flush(const KsSinkDef *sink, Request request, int64 timeout_ms)
 		{
 			(void) ConditionVariableTimedSleep(
 				&ks_registry->changed,
-				TimestampDifferenceMilliseconds(now, Min(check_at, deadline)), PG_WAIT_EXTENSION);
+				TimestampDifferenceMilliseconds(now, Min(check_at, deadline)),
+				ks_wait_event(KS_WAIT_FLUSH));
 			continue;
 		}
 		check_sink(sink, &request, now >= deadline);

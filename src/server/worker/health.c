@@ -20,8 +20,15 @@
 #include "server/worker/health.h"
 #include "server/worker/identity.h"
 #include "server/worker/registry.h"
+#include "server/worker/topic_report.h"
 
 #define HUNG_AFTER_MS 10000
+
+/* Shares of max_slot_wal_keep_size.  A slot that keeps up retains some WAL too. */
+#define SHARE_TO_ESTIMATE 0.5
+#define SHARE_AT_RISK 0.75
+
+#define LONGEST_ESTIMATE_US (3650.0 * USECS_PER_DAY)
 
 /* Returns with the registry's lock held if there is an entry. */
 static KsEntry *
@@ -157,6 +164,40 @@ bytes_since(XLogRecPtr lsn)
 	return lsn == InvalidXLogRecPtr || lsn > now ? 0 : (int64) (now - lsn);
 }
 
+static void
+warn_of_wal(KsHealth *health)
+{
+	const char *warning = psprintf(
+		"replication slot holds %d MB of WAL, and is lost beyond max_slot_wal_keep_size (%d MB)",
+		(int) (health->retained_wal_bytes >> 20), max_slot_wal_keep_size_mb);
+
+	health->slot_at_risk = true;
+	health->problem = health->problem ? psprintf("%s; also, its %s", health->problem, warning)
+									  : psprintf("the sink's %s", warning);
+	health->hint = psprintf("%s%sTo gain time, raise max_slot_wal_keep_size and reload.",
+							health->hint ? health->hint : "", health->hint ? " " : "");
+}
+
+/* The server gives a slot up only at a checkpoint, so the estimate errs on the early side. */
+static void
+assess_wal(KsHealth *health)
+{
+	double limit_bytes = (double) max_slot_wal_keep_size_mb * 1024 * 1024;
+	double retained_bytes = (double) health->retained_wal_bytes;
+	double bytes_per_us;
+
+	if (max_slot_wal_keep_size_mb < 0 || RecoveryInProgress() ||
+		(health->state == KS_STATE_STREAMING && retained_bytes < SHARE_TO_ESTIMATE * limit_bytes))
+		return;
+	if (retained_bytes >= limit_bytes)
+		health->slot_lost_in_us = 0;
+	else if ((bytes_per_us = ks_wal_bytes_per_us()) > 0)
+		health->slot_lost_in_us =
+			(int64) Min((limit_bytes - retained_bytes) / bytes_per_us, LONGEST_ESTIMATE_US);
+	if (retained_bytes > SHARE_AT_RISK * limit_bytes)
+		warn_of_wal(health);
+}
+
 void
 ks_health_assess(const KsSinkDef *sink, KsHealth *health)
 {
@@ -165,7 +206,7 @@ ks_health_assess(const KsSinkDef *sink, KsHealth *health)
 	TimestampTz oldest = 0;
 	KsSlotInfo slot;
 
-	*health = (KsHealth){.lag_bytes = -1, .retained_wal_bytes = -1};
+	*health = (KsHealth){.lag_bytes = -1, .retained_wal_bytes = -1, .slot_lost_in_us = -1};
 	if (entry != NULL)
 	{
 		health->status = entry->status;
@@ -189,7 +230,20 @@ ks_health_assess(const KsSinkDef *sink, KsHealth *health)
 	{
 		health->lag_bytes = bytes_since(slot.confirmed_lsn);
 		health->retained_wal_bytes = bytes_since(slot.restart_lsn);
+		assess_wal(health);
 	}
+}
+
+KsBytes
+ks_health_topics(const KsSinkDef *sink)
+{
+	KsState *state = ks_state_load(&sink->id);
+	KsEntry *entry = lock_entry(state);
+	bool has_writer = entry != NULL && entry->status.writer_pid != 0;
+
+	if (entry != NULL)
+		LWLockRelease(ks_registry->lock);
+	return has_writer ? ks_topic_report_load(state->slot_name) : (KsBytes){"", 0};
 }
 
 int

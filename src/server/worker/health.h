@@ -7,6 +7,7 @@
 #ifndef KS_HEALTH_H
 #define KS_HEALTH_H
 
+#include "common/buffer.h"
 #include "server/catalog/definition.h"
 #include "server/worker/status.h"
 
@@ -20,10 +21,15 @@ typedef struct KsHealth
 	int64 lag_us;
 	int64 lag_bytes; /* this and the next are -1 without a slot */
 	int64 retained_wal_bytes;
-	KsStatus status; /* all zero if no worker has run since the server started */
+	int64 slot_lost_in_us; /* -1 if it is not heading that way */
+	bool slot_at_risk;	   /* the problem then says so, after any other */
+	KsStatus status;	   /* all zero if no worker has run since the server started */
 } KsHealth;
 
 extern void ks_health_assess(const KsSinkDef *sink, KsHealth *health);
+
+/* The latest figures of a running writer, as it encoded them. */
+extern KsBytes ks_health_topics(const KsSinkDef *sink);
 
 /* Copy the latest epochs, oldest first, into an array of KS_EPOCH_HISTORY.  Returns how many. */
 extern int ks_health_epochs(const KsSinkDef *sink, KsEpochReport *epochs);

@@ -16,11 +16,11 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "server/compat.h"
 #include "server/decode/slot.h"
 #include "server/settings.h"
+#include "server/wait.h"
 #include "server/worker/launcher.h"
 #include "server/worker/registry.h"
 
@@ -115,6 +115,7 @@ run_round(void)
 	ListCell *cell;
 
 	LWLockAcquire(ks_registry->lock, LW_EXCLUSIVE);
+	ks_wal_rate_sample(now);
 	foreach(cell, ks_slot_list())
 	{
 		KsSlotInfo *slot = lfirst(cell);
@@ -155,7 +156,7 @@ ks_launcher_main(Datum arg)
 			ProcessConfigFile(PGC_SIGHUP);
 		}
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, run_round(),
-						 PG_WAIT_EXTENSION);
+						 ks_wait_event(KS_WAIT_LAUNCHER_MAIN));
 		ResetLatch(MyLatch);
 		MemoryContextReset(round_context);
 	}

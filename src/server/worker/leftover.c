@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "server/catalog/connection.h"
 #include "server/text.h"
 #include "server/worker/identity.h"
 #include "server/worker/leftover.h"
@@ -37,7 +38,7 @@ ks_leftover_plan(const KsSinkDef *sink, const KsState *state)
 	MemoryContext caller;
 
 	if (!ks_identity_is_original(state, &slot) || !state->progress_topic_generated ||
-		state->token == 0)
+		state->token == 0 || ks_connection_check(sink) != NULL)
 		return NULL;
 	message = (KsConfigure){
 		.sink_name = ks_to_utf8(sink->name),
@@ -77,7 +78,7 @@ request(const KsLeftover *leftover, KsMessageType command, KsMessageType expecte
 	while (waiting && type == KS_MSG_STATUS && GetCurrentTimestamp() < deadline)
 	{
 		if (!ks_writer_receive(writer, &type, reply))
-			ks_writer_wait(writer, false, 100);
+			ks_writer_wait(writer, KS_WAIT_WRITER_REPLY, 100);
 	}
 	ks_writer_stop(writer);
 	return type == expected;

@@ -15,6 +15,7 @@
 #include "server/worker/link.h"
 #include "server/worker/news.h"
 #include "server/worker/report.h"
+#include "server/worker/topic_report.h"
 #include "server/worker/worker.h"
 #include "server/worker/writer_process.h"
 
@@ -61,6 +62,7 @@ ks_link_open(KsGuarantee guarantee, const KsLinkHandler *handler)
 	KsBuffer payload;
 
 	ks_link_close();
+	ks_topic_report_remove(ks_worker.slot_name);
 	if (link_state.scratch == NULL)
 	{
 		link_state.scratch =
@@ -172,6 +174,8 @@ take_reply(KsMessageType type, KsBytes payload, TimestampTz now)
 		take_status(payload, now);
 		return;
 	}
+	if (type == KS_MSG_TOPIC_FIGURES && ks_topic_report_store(ks_worker.slot_name, payload))
+		return;
 	link_state.progressed_at = now;
 	if (type == KS_MSG_EPOCH_DONE && ks_decode_epoch_done(payload, &done))
 		link_state.handler->epoch_done(&done, now);
@@ -215,6 +219,14 @@ check_deadlines(TimestampTz now)
 			"The sink reconnects and sends again; nothing is lost.  Check the brokers.");
 }
 
+static KsWait
+reason_to_wait(void)
+{
+	if (link_state.sending)
+		return KS_WAIT_QUEUE_FULL;
+	return link_state.awaited != 0 ? KS_WAIT_WRITER_REPLY : KS_WAIT_IDLE;
+}
+
 TimestampTz
 ks_link_poll(void)
 {
@@ -235,6 +247,7 @@ ks_link_poll(void)
 	{
 		ks_worker.status.queue_bytes = ks_writer_queued_bytes(link_state.writer);
 		ks_report_publish(now);
+		ks_report_activity(reason_to_wait() != KS_WAIT_IDLE);
 	}
 	ks_worker_check_interrupts();
 	check_deadlines(now);
@@ -244,7 +257,7 @@ ks_link_poll(void)
 TimestampTz
 ks_link_wait(long timeout_ms)
 {
-	ks_writer_wait(link_state.writer, link_state.sending, Min(timeout_ms, LONGEST_WAIT_MS));
+	ks_writer_wait(link_state.writer, reason_to_wait(), Min(timeout_ms, LONGEST_WAIT_MS));
 	return ks_link_poll();
 }
 

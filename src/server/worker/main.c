@@ -32,6 +32,8 @@
 
 extern PGDLLEXPORT void ks_worker_main(Datum arg);
 
+static emit_log_hook_type next_log_hook;
+
 /* Cancel whatever we are doing, as a query would be, but only once: the way out is bounded. */
 static void
 on_stop_signal(SIGNAL_ARGS)
@@ -103,6 +105,19 @@ fix_settings(void)
 	SetConfigOption("logical_decoding_work_mem", "16MB", PGC_SUSET, PGC_S_DYNAMIC_DEFAULT);
 }
 
+/* The server logs each start of decoding, and a sink that is retrying starts again and again. */
+static void
+hush_restarts(ErrorData *report)
+{
+	if (report->elevel == LOG && ks_worker.status.state == KS_STATE_RETRYING &&
+		report->funcname != NULL &&
+		(strcmp(report->funcname, "CreateDecodingContext") == 0 ||
+		 strncmp(report->funcname, "SnapBuild", strlen("SnapBuild")) == 0))
+		report->output_to_server = false;
+	else if (next_log_hook != NULL)
+		next_log_hook(report);
+}
+
 static void
 load_sink(void)
 {
@@ -124,7 +139,9 @@ load_sink(void)
 							NULL, NULL);
 		ks_worker_leave(KS_OUTCOME_PARK, NULL, NULL);
 	}
+	ks_worker_check_connection();
 	ks_worker.status.is_running = true;
+	ks_report_activity(false);
 	ks_report_publish(GetCurrentTimestamp());
 	ks_shape_fix_settings(ks_worker.sink->lc_monetary, true);
 	ks_worker_commit();
@@ -191,6 +208,9 @@ ks_worker_main(Datum arg)
 	if (!attach(MyBgworkerEntry->bgw_extra))
 		return;
 	before_shmem_exit(ks_finish_process, (Datum) 0);
+
+	next_log_hook = emit_log_hook;
+	emit_log_hook = hush_restarts;
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGQUIT, on_quit_signal);

@@ -15,6 +15,7 @@
 
 #include "common/topic_name.h"
 #include "server/worker/status.h"
+#include "server/worker/wal_rate.h"
 
 /* It goes with a flush, and only one worker ever takes it: a later one would have missed keys. */
 typedef struct KsWatchRequest
@@ -73,6 +74,9 @@ typedef struct KsRegistry
 
 	/* Transactions that have begun to commit, and have yet to advance a generation. */
 	pg_atomic_uint32 changes_committing;
+
+	KsWalSample older_wal; /* both under the lock */
+	KsWalSample newer_wal;
 
 	KsEntry entries[FLEXIBLE_ARRAY_MEMBER];
 } KsRegistry;

@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "pgstat.h"
 #include "utils/memutils.h"
+#include "utils/ps_status.h"
 #include "utils/timestamp.h"
 
 #include "server/catalog/history.h"
@@ -68,6 +70,30 @@ static const char *
 sink_name(void)
 {
 	return ks_worker.sink ? ks_worker.sink->name : ks_worker.slot_name;
+}
+
+void
+ks_report_activity(bool waits_for_kafka)
+{
+	static int shown = -1;
+	KsSinkState state = ks_worker.status.state;
+	int wanted = 2 * (int) state + waits_for_kafka;
+	char text[2 * NAMEDATALEN];
+
+	if (wanted == shown)
+		return;
+	shown = wanted;
+	snprintf(text, sizeof(text), "%s: %s%s", sink_name(), ks_state_name(state),
+			 waits_for_kafka ? ", waiting for Kafka" : "");
+	for (char *c = text; *c != '\0'; c++)
+	{
+		if ((unsigned char) *c < ' ')
+			*c = '?';
+	}
+	set_ps_display(text);
+
+	/* Not "active", which monitors would take for a query that never ends. */
+	pgstat_report_activity(STATE_IDLE, text);
 }
 
 void

@@ -11,6 +11,9 @@
 extern void ks_report_publish(TimestampTz now);
 extern void ks_report_epoch(const KsEpochReport *epoch);
 
+/* Show the sink's name and state in the process's title, and as its query. */
+extern void ks_report_activity(bool waits_for_kafka);
+
 /* Enter a state with a problem.  Logs it and notes it, unless it is the one already shown. */
 extern void ks_report_problem(KsSinkState state, const char *problem, const char *hint);
 

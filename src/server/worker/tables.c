@@ -166,6 +166,7 @@ ks_tables_tend(TimestampTz now)
 	{
 		ks_worker_begin();
 		ks_sources_check_privileges();
+		ks_worker_check_connection();
 		ks_worker_commit();
 		tables.checked_at = now;
 		tables.checked_commit_lsn = ks_worker.feed.position.commit_lsn;

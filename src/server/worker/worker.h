@@ -63,6 +63,9 @@ extern void ks_worker_check_interrupts(void);
 extern void ks_worker_begin(void);
 extern void ks_worker_commit(void);
 
+/* In such a transaction: fail the sink unless its owner may still use its server or address. */
+extern void ks_worker_check_connection(void);
+
 /* Store the state, and the notes and schemas that are waiting, durably, in a transaction of their
  * own. */
 extern void ks_worker_save_state(void);

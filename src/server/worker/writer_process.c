@@ -24,7 +24,6 @@
 #include "storage/fd.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
-#include "utils/wait_event.h"
 
 #include "common/channel.h"
 #include "common/stop_point.h"
@@ -392,19 +391,20 @@ ks_writer_receive(KsWriter *writer, KsMessageType *type, KsBytes *payload)
 }
 
 void
-ks_writer_wait(KsWriter *writer, bool for_room, long timeout_ms)
+ks_writer_wait(KsWriter *writer, KsWait reason, long timeout_ms)
 {
+	bool for_room = reason == KS_WAIT_QUEUE_FULL;
 	KsChannel *channel = &writer->channel;
 	int events = WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (timeout_ms >= 0 ? WL_TIMEOUT : 0);
 	int happened = 0;
 
 	if (writer->pid == 0)
-		happened = WaitLatch(MyLatch, events, timeout_ms, PG_WAIT_EXTENSION);
+		happened = WaitLatch(MyLatch, events, timeout_ms, ks_wait_event(reason));
 	else if (!writer->hung_up)
 	{
 		if (ks_channel_begin_sleep(channel, KS_WAKE_ON_DATA | (for_room ? KS_WAKE_ON_ROOM : 0)))
 			happened = WaitLatchOrSocket(MyLatch, events | WL_SOCKET_READABLE, channel->socket,
-										 timeout_ms, PG_WAIT_EXTENSION);
+										 timeout_ms, ks_wait_event(reason));
 		ks_channel_end_sleep(channel);
 	}
 	if (happened & WL_SOCKET_READABLE)

@@ -9,6 +9,7 @@
 #define KS_WRITER_PROCESS_H
 
 #include "common/protocol.h"
+#include "server/wait.h"
 
 typedef struct KsWriter KsWriter;
 
@@ -44,9 +45,9 @@ extern bool ks_writer_receive(KsWriter *writer, KsMessageType *type, KsBytes *pa
 
 /*
  * Sleep until a reply is waiting, the child dies, our latch is set (it is then reset) or the
- * time is up; with "for_room", also until the send that last failed can go on.  The caller
+ * time is up; with KS_WAIT_QUEUE_FULL, also until the send that last failed can go on.  The caller
  * checks for interrupts.
  */
-extern void ks_writer_wait(KsWriter *writer, bool for_room, long timeout_ms);
+extern void ks_writer_wait(KsWriter *writer, KsWait reason, long timeout_ms);
 
 #endif

@@ -30,6 +30,10 @@ typedef struct Symptom
 
 /* The most telling first.  The last matches anything. */
 static const Symptom symptoms[] = {
+	{"token file", NULL,
+	 "Check that \"sasl.oauthbearer.token.file\" holds a token, and that the server's user can read it."},
+	{"OAUTHBEARER token", NULL,
+	 "Check the \"sasl.oauthbearer.*\" options, and the identity provider."},
 	{"connection refused", "Connection refused at", CHECK_ADDRESS},
 	{"failed to resolve", NULL,
 	 "Check the host names in \"bootstrap.servers\" and in the brokers' \"advertised.listeners\"."},

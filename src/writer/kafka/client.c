@@ -14,6 +14,7 @@
 
 #include "writer/kafka/cause.h"
 #include "writer/kafka/failure.h"
+#include "writer/kafka/login.h"
 #include "writer/loop.h"
 #include "writer/sink.h"
 #include "writer/status.h"
@@ -89,13 +90,6 @@ handle_log(rd_kafka_event_t *event)
 	}
 }
 
-static bool
-mentions(const char *text, const char *phrase)
-{
-	return strcasestr(text, phrase) != NULL;
-}
-
-/* librdkafka also uses these two codes when a broker goes away in the middle of a handshake. */
 static void
 handle_error(rd_kafka_t *owner, rd_kafka_event_t *event)
 {
@@ -103,12 +97,7 @@ handle_error(rd_kafka_t *owner, rd_kafka_event_t *event)
 	const char *reason = rd_kafka_event_error_string(event);
 
 	ks_failure_check_fatal(owner);
-	if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION && !mentions(reason, "transport failure") &&
-		!mentions(reason, "timed out") && !mentions(reason, "disconnected") &&
-		!mentions(reason, "acquire") && !mentions(reason, "retrieve"))
-		ks_failure_raise(code, reason, "could not authenticate to Kafka");
-	if (code == RD_KAFKA_RESP_ERR__SSL && mentions(reason, "certificate"))
-		ks_failure_raise(code, reason, "could not establish a trusted connection to Kafka");
+	ks_login_check(code, reason);
 	if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION)
 		ks_cause_note(reason);
 }

@@ -14,6 +14,7 @@
 #include "writer/kafka/failure.h"
 #include "writer/kafka/kafka.h"
 #include "writer/kafka/linger.h"
+#include "writer/kafka/token.h"
 #include "writer/kafka/transaction.h"
 #include "writer/loop.h"
 #include "writer/sink.h"
@@ -162,8 +163,10 @@ ks_config_make_client(KsClientRole role)
 	rd_kafka_t *client;
 
 	set(conf, "bootstrap.servers", ks_sink->options.bootstrap_servers);
+	ks_token_configure(conf);
 	client = make_client(role == KS_ROLE_READER ? RD_KAFKA_CONSUMER : RD_KAFKA_PRODUCER, conf);
 	rd_kafka_set_log_queue(client, NULL);
+	ks_token_start(client);
 	return client;
 }
 

@@ -29,9 +29,9 @@ static const Meaning meanings[] = {
 	{RD_KAFKA_RESP_ERR__SSL, KS_ERROR_PERMANENT,
 	 "Check that \"ssl.ca.pem\" holds the authority that signed the broker's certificate, and that the broker trusts ours."},
 	{RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, KS_ERROR_PERMANENT,
-	 "Allow the sink's Kafka user to Describe and Write its topics, and to Read those that it reads back."},
+	 "Allow the sink's Kafka user to Describe and Write its topics."},
 	{RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED, KS_ERROR_PERMANENT,
-	 "Allow the sink's Kafka user to Write its topics, and IdempotentWrite on the cluster."},
+	 "Allow the sink's Kafka user to Write its topics. Before Kafka 2.8, it also needs IdempotentWrite on the cluster."},
 	{RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED, KS_ERROR_PERMANENT,
 	 "Allow the sink's Kafka user to Describe and Write its transactional id."},
 	{RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED, KS_ERROR_PERMANENT,
@@ -103,8 +103,17 @@ ks_failure_explain(KsError *err, rd_kafka_resp_err_t code, const char *reason)
 			err, meaning.kind,
 			"\"transaction.timeout.ms\" (%d) is above the broker's \"transaction.max.timeout.ms\"",
 			ks_sink->options.transaction_timeout_ms);
+	if (code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+		ks_detail(err, "The broker denies the use of transactional id \"%s\".",
+				  ks_sink->options.transactional_id);
 	if (meaning.hint != NULL)
 		ks_hint(err, "%s", meaning.hint);
+
+	/* Within a transaction, librdkafka does not say which topic it was. */
+	if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED &&
+		ks_sink->options.guarantee == KS_EXACTLY_ONCE)
+		ks_hint(err, "Allow the sink's Kafka user to Write its topics, and progress topic \"%s\".",
+				ks_sink->options.progress_topic);
 }
 
 void
@@ -117,6 +126,19 @@ ks_failure_raise(rd_kafka_resp_err_t code, const char *reason, const char *forma
 	vsnprintf(err.message, sizeof(err.message), format, args);
 	va_end(args);
 	ks_failure_explain(&err, code, reason);
+	ks_give_up(&err);
+}
+
+void
+ks_failure_raise_for_topic(rd_kafka_resp_err_t code, const char *action, const char *topic,
+						   const char *operation)
+{
+	KsError err;
+
+	ks_fail(&err, KS_ERROR_TRANSIENT, "could not %s topic \"%s\"", action, topic);
+	ks_failure_explain(&err, code, NULL);
+	if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+		ks_hint(&err, "Allow the sink's Kafka user to %s topic \"%s\".", operation, topic);
 	ks_give_up(&err);
 }
 

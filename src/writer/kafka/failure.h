@@ -25,4 +25,8 @@ extern _Noreturn void ks_failure_raise(rd_kafka_resp_err_t code, const char *rea
 /* Give up if the client has met a fatal error, of which any other is then a mere consequence. */
 extern void ks_failure_check_fatal(rd_kafka_t *client);
 
+/* "Could not <action> topic".  "operation" is what an ACL must allow for that. */
+extern _Noreturn void ks_failure_raise_for_topic(rd_kafka_resp_err_t code, const char *action,
+												 const char *topic, const char *operation);
+
 #endif

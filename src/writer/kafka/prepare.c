@@ -170,7 +170,7 @@ show_problem(const KsTopic *topic)
 		if (topic->refusal_code == RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR)
 			ks_hint(&problem, "Lower \"topic.replication.factor\", or start more brokers.");
 		else
-			ks_hint(&problem, "Create the topic, or allow the sink's Kafka user to.");
+			ks_hint(&problem, "Create the topic, or allow the sink's Kafka user to Create it.");
 	}
 	else
 		ks_fail(&problem, KS_ERROR_TRANSIENT, "topic \"%s\" is not available yet", name);

@@ -18,6 +18,7 @@
 #include "writer/kafka/client.h"
 #include "writer/kafka/failure.h"
 #include "writer/kafka/linger.h"
+#include "writer/kafka/figures.h"
 #include "writer/kafka/progress.h"
 #include "writer/kafka/rejection.h"
 #include "writer/kafka/segment.h"
@@ -87,7 +88,7 @@ fail_to_deliver(const KsTopic *topic, rd_kafka_resp_err_t code)
 	ks_failure_check_fatal(ks_client());
 	if (code < RD_KAFKA_RESP_ERR__END)
 		ks_transaction_check();
-	ks_failure_raise(code, NULL, "could not deliver to topic \"%s\"", topic->facts.name);
+	ks_failure_raise_for_topic(code, "deliver to", topic->facts.name, "Write");
 }
 
 /* What enter_window() counted for a message that is now acknowledged. */
@@ -131,9 +132,11 @@ handle_reports(rd_kafka_event_t *event)
 			fail_to_deliver(topic, code);
 		}
 		((KsSegment *) report->_private)->acknowledged++;
+		topic->acknowledged_bytes += report->key_len + report->len;
 		if (topic->window_bytes > 0)
 			*window_of(topic, report->partition) -= reported_bytes(report);
 	}
+	topic->acknowledged_messages += count;
 	in_flight -= count;
 	progressed_us = ks_now_us();
 	ks_status_count_batch(count, latency_us);
@@ -332,6 +335,7 @@ ks_kafka_connect_for_sink(void)
 	connected = true;
 	transactional = ks_sink->options.guarantee == KS_EXACTLY_ONCE;
 	ks_status_start();
+	ks_figures_start();
 	ks_loop_add_service(advance);
 	ks_client_open_for_sink(handle_reports);
 	ks_on_give_up(stop_sending);

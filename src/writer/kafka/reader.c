@@ -116,7 +116,7 @@ endure(rd_kafka_resp_err_t code, int64_t since_us)
 				code == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
 
 	if (ks_failure_is_denial(code) || (overdue && (gone || ks_client_serves_request())))
-		ks_failure_raise(code, NULL, "could not read topic \"%s\"", topic);
+		ks_failure_raise_for_topic(code, "read", topic, "Read");
 	if (!overdue)
 		return;
 	ks_fail(&problem, KS_ERROR_TRANSIENT, "could not read topic \"%s\"", topic);

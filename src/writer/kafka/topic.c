@@ -57,9 +57,11 @@ absorb_partitions(KsTopic *topic, const rd_kafka_metadata_topic_t *entry)
 		topic->facts.partitions = entry->partition_cnt;
 	topic->leaderless_partition = -1;
 	topic->fewest_in_sync = INT32_MAX;
+	topic->under_replicated = 0;
 	topic->replicas = entry->partitions[0].replica_cnt;
 	for (int i = 0; i < entry->partition_cnt; i++)
 	{
+		topic->under_replicated += entry->partitions[i].isr_cnt < entry->partitions[i].replica_cnt;
 		if (entry->partitions[i].leader < 0)
 			topic->leaderless_partition = entry->partitions[i].id;
 		if (entry->partitions[i].isr_cnt < topic->fewest_in_sync)
@@ -179,8 +181,7 @@ void
 ks_topic_check_access(const KsTopic *topic)
 {
 	if (ks_failure_is_denial(topic->metadata_code))
-		ks_failure_raise(topic->metadata_code, NULL, "could not use topic \"%s\"",
-						 topic->facts.name);
+		ks_failure_raise_for_topic(topic->metadata_code, "use", topic->facts.name, "Describe");
 }
 
 bool

@@ -40,11 +40,15 @@ struct KsTopic
 	int32_t leaderless_partition; /* -1 if there is none */
 	int replicas;
 	int fewest_in_sync;
+	int under_replicated; /* partitions */
 
 	/* From its settings. */
 	bool settings_known;
 	bool expires; /* does its cleanup policy delete old records? */
 	int min_in_sync;
+
+	uint64_t acknowledged_messages;
+	uint64_t acknowledged_bytes;
 
 	/* For producer.c: each partition's unacknowledged bytes, where they have to be limited. */
 	int64_t window_bytes; /* 0 if they need not be */

@@ -17,6 +17,8 @@ from rig.kafka import Kafka
 from rig.processes import LOOPBACK
 from rig.waiting import wait_for
 
+_PLAIN_LISTENERS = "CLIENT:PLAINTEXT,PEER:PLAINTEXT,CONTROLLER:PLAINTEXT"
+
 _SMALL_AND_QUICK = {
     "offsets.topic.num.partitions": 1,
     "transaction.state.log.num.partitions": 1,
@@ -82,6 +84,7 @@ class KafkaCluster(Kafka):
     """Brokers numbered from 0. Methods that take numbers act on all brokers when given none.
 
     Clients are told to use `advertised_ports`, which lets a proxy stand in front of `ports`.
+    `listeners` gives a single broker more of them, each by name with its protocol and port.
     Leaving a `with` block kills the brokers.
     """
 
@@ -93,6 +96,7 @@ class KafkaCluster(Kafka):
         *,
         ports: Sequence[int] | None = None,
         advertised_ports: Sequence[int] | None = None,
+        listeners: Mapping[str, tuple[str, int]] | None = None,
         heap_mb: int = 512,
         jvm_options: Sequence[str] = QUICK_START,
     ) -> None:
@@ -105,10 +109,14 @@ class KafkaCluster(Kafka):
 
         cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         controllers = [f"{LOOPBACK}:{processes.free_port()}" for _ in range(nodes)]
+        extra = (listeners or {}).items()
+        more = "".join(f",{name}://{LOOPBACK}:{port}" for name, (_, port) in extra)
+        protocols = _PLAIN_LISTENERS + "".join(f",{name}:{kind}" for name, (kind, _) in extra)
         for n, node in enumerate(self.nodes):
             client = f"CLIENT://{LOOPBACK}:{node.port}"
-            peer = f"PEER://{LOOPBACK}:{processes.free_port()}"
+            peer = f"PEER://{LOOPBACK}:{processes.free_port()}{more}"
             own = {
+                "listener.security.protocol.map": protocols,
                 "node.id": n,
                 "listeners": f"{client},{peer},CONTROLLER://{controllers[n]}",
                 "advertised.listeners": f"CLIENT://{LOOPBACK}:{advertised_ports[n]},{peer}",
@@ -172,7 +180,6 @@ def _shared_settings(controllers: Sequence[str]) -> dict[str, object]:
         "controller.quorum.voters": ",".join(f"{n}@{at}" for n, at in enumerate(controllers)),
         "controller.listener.names": "CONTROLLER",
         "inter.broker.listener.name": "PEER",
-        "listener.security.protocol.map": "CLIENT:PLAINTEXT,PEER:PLAINTEXT,CONTROLLER:PLAINTEXT",
         "default.replication.factor": replicas,
         "offsets.topic.replication.factor": replicas,
         "transaction.state.log.replication.factor": replicas,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import psycopg
 from psycopg.rows import TupleRow, dict_row
+from psycopg.sql import Identifier, Literal
 from psycopg.types.json import Jsonb
 
 from rig import oracle
@@ -95,6 +96,9 @@ class Database:
         role = f"{self.name}_{label}"
         self.sql(f"CREATE ROLE {role} LOGIN {attributes}")
         return self._other_roles.setdefault(role, Database(self.server, self.name, role))
+
+    def create_server(self, name: str, options: Mapping[str, object]) -> None:
+        self.sql(f"CREATE SERVER {name} FOREIGN DATA WRAPPER kafka_sink {options_clause(options)}")
 
     def topic(self, suffix: str) -> str:
         """A topic name that no other test uses."""
@@ -199,6 +203,15 @@ class Database:
             return True
 
         wait_for(dropped, f"{self.name} to be free", ignoring=(psycopg.errors.ObjectInUse,))
+
+
+def options_clause(options: Mapping[str, object], action: str = "") -> str:
+    """For a foreign server or a user mapping. To alter one, `action` is ADD or SET."""
+    items = (
+        f"{action} {Identifier(name).as_string()} {Literal(str(value)).as_string()}"
+        for name, value in options.items()
+    )
+    return f"OPTIONS ({', '.join(items)})"
 
 
 def _insert_defaults(table: str, rows: int) -> str:

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "server/api/problem.h"
+#include "server/problem.h"
 
 KsProblem *
 ks_problem(int sqlstate, const char *object, const char *message, const char *detail,

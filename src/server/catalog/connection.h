@@ -1,0 +1,30 @@
+/*
+ * connection.h
+ *		Finds where a sink connects, and whether its owner may.
+ *
+ * A sink has an address of its own, or names a foreign server in its option "server".
+ */
+#ifndef KS_CONNECTION_H
+#define KS_CONNECTION_H
+
+#include "foreign/foreign.h"
+
+#include "server/catalog/definition.h"
+#include "server/problem.h"
+
+/* NULL if the options name none, or one that is gone or is not of our wrapper. */
+extern ForeignServer *ks_connection_server(const KsOptionList *options);
+
+/*
+ * A new list: a sink's own options, with what its server and its owner's user mapping say of the
+ * connection.  Checks no privilege, and raises no error, so that any sink can still be dropped.
+ */
+extern KsOptionList ks_connection_resolve(const KsOptionList *own, Oid owner);
+
+/* May the role have a sink with these options? */
+extern KsProblem *ks_connection_check_usage(const KsOptionList *options, Oid role);
+
+/* The same for a sink and its owner; and does its server still have all that it needs? */
+extern KsProblem *ks_connection_check(const KsSinkDef *sink);
+
+#endif
