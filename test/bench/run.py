@@ -1,7 +1,7 @@
 """Measures throughput, memory and recovery, beside references that read the same WAL."""
 
 from bench.command import main
-from bench.companion import companion
+from bench.companion_broker import companion
 from bench.encoders import encoders
 from bench.memory import memory
 from bench.outbox import dead_letters, emit
