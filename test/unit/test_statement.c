@@ -41,7 +41,7 @@ fails_before(const char *text, const char *rest)
 }
 
 static const char full_create[] =
-	"\xEF\xBB\xBF-- a comment\r\nCreate /* a /* nested */ one */ SINK table IF not exists \"A\"\"b\"\r\n"
+	"\xEF\xBB\xBF-- a comment\r\nCreate /* a /* nested */ one */ SINK\xC2\xA0table IF not exists \"A\"\"b\"\r\n"
 	"FROM db.S.\"T\", u WITH (Linger.ms = -5, 'a''b' = $x$c$$d$x$, \"K\" = Plain, n = NULL,);";
 
 static const char nothing[] = " ;; -- nothing";
@@ -107,7 +107,7 @@ test_errors_point_at_their_token(void)
 static void
 damage(const char *original, uint64_t seed)
 {
-	static const char alphabet[] = "'\"$()/*-\\;,.=e1 \n\xEF";
+	static const char alphabet[] = "'\"$()/*-\\;,.=e1 \n\xEF\xC2\xA0";
 	size_t length = strlen(original);
 	char text[256];
 

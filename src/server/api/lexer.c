@@ -13,6 +13,9 @@
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
+/* Text that was copied from a web page has these between its words. */
+#define NO_BREAK_SPACE "\xC2\xA0"
+
 static bool
 starts_with(const char *text, const char *prefix)
 {
@@ -96,7 +99,8 @@ end_of_dollar_string(const char *text, const char *body)
 static const char *
 end_of_word(const char *text)
 {
-	while (is_letter(*text) || is_digit(*text) || *text == '$')
+	while ((is_letter(*text) || is_digit(*text) || *text == '$') &&
+		   !starts_with(text, NO_BREAK_SPACE))
 		text++;
 	return text;
 }
@@ -112,6 +116,8 @@ end_of_space(const char *text)
 		text += strspn(text, " \t\r\n\f\v");
 		if (starts_with(text, BYTE_ORDER_MARK))
 			text += strlen(BYTE_ORDER_MARK);
+		else if (starts_with(text, NO_BREAK_SPACE))
+			text += strlen(NO_BREAK_SPACE);
 		else if (starts_with(text, "--"))
 			text += strcspn(text, "\r\n");
 		else if (starts_with(text, "/*") && (end = end_of_comment(text)) != NULL)
