@@ -295,3 +295,16 @@ def test_peek_gives_the_last_committed_messages_of_all_partitions(db, kafka, top
     assert [row["key"] for row in rows] == [None, None, None, r"\x00"]
     assert rows[-1]["headers"] == {"a\n": '"', "b": None, "c": r"\xff"}
     assert len(sink.peek(row_limit=100)) == 7
+
+
+def test_metadata_headers_say_where_a_row_came_from(db, kafka):
+    db.create_orders()
+    sink = db.create_sink("orders", {"headers.metadata": True})
+    xid = db.value("INSERT INTO orders SELECT FROM generate_series(1, 1) RETURNING xmin::text")
+    db.insert("orders")
+    epoch = sink.flush()
+    first, second = (dict(message.headers) for message in kafka.read(sink.topic))
+    assert (first["__table"], first["__xid"]) == (b"public.orders", xid.encode())
+    assert first["__op"] == b"c"
+    assert int(first["__epoch"]) <= epoch
+    assert first["__event_id"] != second["__event_id"]

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import psycopg
 import pytest
 
 from rig import assert_same_rows
@@ -296,6 +297,11 @@ def test_types_nest_up_to_the_stated_limit(db, kafka):
     sink = db.create_sink("t")
     db.sql(f"INSERT INTO t VALUES ({'ROW(' * 31}7{')' * 31})")
     assert values_in(kafka, sink) == ['{"v":' + '{"a":' * 31 + "7" + "}" * 32]
+
+    db.sql("CREATE TABLE u (v level_33)")
+    with pytest.raises(psycopg.errors.ProgramLimitExceeded, match="nested too deeply"):
+        db.create_sink("u")
+    assert "nested too deeply" in db.error("SELECT kafka_sink.add_table('t', 'u')").message_primary
 
     db.sql("ALTER TABLE t ADD deep level_33; INSERT INTO t DEFAULT VALUES")
     assert 'column "deep" of table "public.t": type is nested too deeply' in problem_of(sink)

@@ -4,9 +4,12 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "server/api/key_check.h"
 #include "server/api/member.h"
@@ -17,6 +20,7 @@
 #include "server/catalog/version.h"
 #include "server/decode/scan.h"
 #include "server/text.h"
+#include "server/decode/shape.h"
 #include "server/worker/membership.h"
 
 void
@@ -39,6 +43,30 @@ ks_member_add(const KsSinkDef *sink, Oid relid, const KsOptionList *own, const K
 	table = linitial(ks_definition_load_part(&sink->id, list_make1_oid(relid))->tables);
 	ks_membership_begin(table, has_written);
 	(void) ks_version_record(table);
+}
+
+void
+ks_member_require_within_limits(const KsSinkDef *sink)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "kafka_sink shape", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	int nest_level = NewGUCNestLevel();
+	ListCell *cell;
+
+	ks_shape_fix_settings(sink->lc_monetary, false);
+	foreach(cell, sink->tables)
+	{
+		const KsTableDef *table = lfirst(cell);
+		Relation source = relation_open(table->relid, AccessShareLock);
+
+		(void) ks_shape_build(source, table, 0);
+		relation_close(source, NoLock);
+		MemoryContextReset(context);
+	}
+	AtEOXact_GUC(false, nest_level);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
 }
 
 void

@@ -19,6 +19,10 @@ extern void ks_member_add(const KsSinkDef *sink, Oid relid, const KsOptionList *
 						  const KsOptions *options, bool has_written);
 extern void ks_member_remove(const KsTableDef *table);
 
+/* Raise now what a worker would: that a loaded table's types are too deep, or have too many fields.
+ */
+extern void ks_member_require_within_limits(const KsSinkDef *sink);
+
 /* The relations that cannot be in one sink with this one, and itself. */
 extern List *ks_member_relatives(Oid relid);
 

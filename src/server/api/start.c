@@ -177,6 +177,7 @@ ks_command_create(const KsCreateSink *command)
 
 	ks_history_add(&id, KS_HISTORY_ACTION, "created by %s", GetUserNameFromId(GetUserId(), false));
 	start(&id, slot, true);
+	ks_member_require_within_limits(ks_definition_load(&id));
 	advise(&list, &options);
 }
 

@@ -104,6 +104,7 @@ ks_command_add_table(const char *name, Oid relid, const KsOptionList *changes)
 	if (list_member_oid(sink->excluded, relid))
 		ks_edit_set_schemas(&sink->id, sink->schemas, list_delete_oid(sink->excluded, relid));
 	ks_member_add(sink, relid, &own, &options, has_written);
+	ks_member_require_within_limits(ks_definition_load_part(&sink->id, list_make1_oid(relid)));
 	note_action(sink, relid, "added", &own);
 }
 
