@@ -21,14 +21,24 @@ def bare(scratch):
     return Installation(scratch / f"bare_{uuid.uuid4().hex[:8]}", bare=True)
 
 
+def configure_as_the_image_does(installation):
+    [sample] = installation.root.rglob("postgresql.conf.sample")
+    settings = processes.run([ROOT / "docker" / "settings.sh", installation.bindir / "postgres"])
+    text = sample.read_text() + settings
+
+    # It is a link to the system's.
+    sample.unlink()
+    sample.write_text(text)
+
+
 @pytest.fixture
 def assert_delivers(bare, new_postgres, kafka):
     def check():
-        # The server's settings are those of the container image.
-        printed = processes.run([ROOT / "docker" / "settings.sh", bare.bindir / "postgres"])
-        lines = (line.split(" = ") for line in printed.splitlines())
-        server = new_postgres({name: value.strip("'") for name, value in lines}, installation=bare)
-        db = server.create_database()
+        configure_as_the_image_does(bare)
+        left_to_the_sample = ["shared_preload_libraries", "wal_level", "output_plugin_libraries"]
+        server = new_postgres(dict.fromkeys(left_to_the_sample), installation=bare)
+        db = server.create_database(extension=False)
+        db.sql((ROOT / "docker" / "init.sql").read_text())
         assert db.rows("SELECT * FROM kafka_sink.validate()") == []
         db.sql("CREATE EXTENSION kafka_sink_broker")
         db.create_orders(rows=50)
