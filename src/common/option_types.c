@@ -356,7 +356,7 @@ parse_flags(const KsOptionSpec *spec, const char *value, void *field, KsError *e
 		choice = parse_choice(spec, rest != NULL ? word : "", err);
 		if (choice != NULL)
 			*(int *) field |= choice->value;
-	} while (choice != NULL && *rest++ == ',');
+	} while (choice != NULL && rest != NULL && *rest++ == ',');
 	ks_free(word);
 	return choice != NULL;
 }

@@ -26,6 +26,7 @@ bool ks_has_rejections;
 static void *singles; /* a search tree of Known */
 static Known *stretches;
 
+bool ks_has_replays;
 static KsPlace replay_place;
 static KsReplay expected_replay;
 
@@ -106,6 +107,26 @@ ks_bad_event_expect_replay(KsPlace place, const KsReplay *replay)
 {
 	replay_place = place;
 	expected_replay = *replay;
+	ks_has_replays = true;
+}
+
+static bool
+is_replay_at(KsPlace place)
+{
+	return ks_has_replays && ks_place_compare(place, replay_place) == 0;
+}
+
+/* The letter may have had no key or another topic, so only here is it known for sure. */
+bool
+ks_bad_event_is_risky_replay(KsPlace place, const KsDestination *destination, bool is_keyed,
+							 KsError *err)
+{
+	ks_has_replays = is_replay_at(place);
+	if (!ks_has_replays || is_keyed || !destination->facts->compacted)
+		return false;
+	ks_fail(err, KS_ERROR_UNFIT, "replay is refused");
+	ks_detail(err, "The topic is compacted, and may have a newer value for the key.");
+	return true;
 }
 
 static _Noreturn void
@@ -133,7 +154,7 @@ ks_bad_event_judge(const KsBatch *batch, const KsChange *change, const char *top
 	const KsTransaction *transaction = &batch->transactions[change->transaction];
 	KsPlace place = ks_place_of(transaction, change);
 	const KsBadEvent *known = find_single(place);
-	bool is_replay = expected_replay.letter != 0 && ks_place_compare(place, replay_place) == 0;
+	bool is_replay = is_replay_at(place);
 	int64_t now_us = ks_clock_us();
 
 	event_id[ks_event_id(event_id, transaction, change, 0).length] = '\0';

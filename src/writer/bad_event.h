@@ -24,6 +24,16 @@ extern bool ks_bad_event_was_rejected(KsPlace place, const KsDestination *destin
 /* The change at this place is the replay of a dead letter. */
 extern void ks_bad_event_expect_replay(KsPlace place, const KsReplay *replay);
 
+/* Whether one may be next.  If not, the next function need not be called. */
+extern bool ks_has_replays;
+
+/*
+ * Is it a replay that could hide a newer value?  Then the error has all but its message.  The
+ * worker has seen to those of a keyed envelope.
+ */
+extern bool ks_bad_event_is_risky_replay(KsPlace place, const KsDestination *destination,
+										 bool is_keyed, KsError *err);
+
 /*
  * For a change that failed with this error.  Gives up unless it is to be a dead letter, and else
  * fills in all of that but what it has of the row or parcel.  Valid until the next call.

@@ -102,6 +102,8 @@ send_message(Job *job, KsError *err)
 	KsRule rule;
 
 	if (!find_destination(job, err) ||
+		(ks_has_replays &&
+		 ks_bad_event_is_risky_replay(job->place, job->destination, false, err)) ||
 		(ks_has_rejections && ks_bad_event_was_rejected(job->place, job->destination, err)))
 		return ks_destination_name_in_error(job->parcel.topic, describe(&job->parcel), err);
 

@@ -200,7 +200,11 @@ send_any_change(Table *table, const KsChange *change, KsError *err)
 	if ((table->options.topic_column != NULL && !choose_destination(table, change, err)) ||
 		!ks_subjects_apply(table->envelope, table->schema, table->destination, err))
 		return false;
-	if (ks_has_rejections && ks_bad_event_was_rejected(place_of(change), table->destination, err))
+	if ((ks_has_rejections &&
+		 ks_bad_event_was_rejected(place_of(change), table->destination, err)) ||
+		(ks_has_replays &&
+		 ks_bad_event_is_risky_replay(place_of(change), table->destination,
+									  ks_options_are_keyed(&table->options), err)))
 		return ks_destination_name_in_error(table->topic, describe(table, change), err);
 	table->is_plain = table->options.topic_column == NULL && !is_audit_log && !ks_has_rejections;
 
@@ -252,7 +256,7 @@ ks_tables_send_batch(KsBytes payload)
 
 		if (table->envelope == NULL)
 			ks_parcels_send(&batch, change);
-		else if (!(table->is_plain && change->operation != KS_OP_TRUNCATE
+		else if (!(table->is_plain && change->operation != KS_OP_TRUNCATE && !ks_has_replays
 					   ? send_messages(table, change, &err)
 					   : send_any_change(table, change, &err)))
 			set_aside(table, change, &err);

@@ -138,3 +138,16 @@ def test_cdc_events_are_read_with_schemas_of_the_consumers_own(db, kafka, regist
     messages = kafka.read(flat.topic)
     assert [read_as(registry, FLAT, m.value)["__op"] for m in messages] == ["c", "u", "d"]
     assert read_as(registry, KEY, messages[0].key) == {"partition_key": '{"id":1}'}
+
+
+def test_a_version_from_before_the_filters_column_is_logged(db, kafka):
+    log = db.topic("schema-changes")
+    db.sql("CREATE TABLE t (id int)")
+    sink = db.create_sink("t", {"schema.changes.topic": log})
+    db.sql("""
+        ALTER TABLE t ADD a int;
+        ALTER TABLE t ADD b int;
+        SELECT kafka_sink.alter_sink('t', '{"filter": "b > 0"}')
+    """)
+    sink.flush(20)
+    assert [message.json()["version"] for message in kafka.read(log)] == [1, 2, 3]

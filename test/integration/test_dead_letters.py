@@ -1,6 +1,7 @@
 """A bad record stops its sink or becomes one dead letter, which can be replayed."""
 
 import base64
+import json
 import re
 
 import pytest
@@ -182,7 +183,7 @@ def test_replay_rebuilds_a_deleted_row_of_any_type(db, kafka):
     db.sql("ALTER TABLE t DROP gone; ALTER TABLE t RENAME old_name TO new_name")
     sink.alter({"partitioner": None, "partition.column": None})
     expected = db.value("SELECT value_bytes FROM kafka_sink.preview('t')")
-    db.sql("DELETE FROM t")
+    db.sql("DELETE FROM t; SET array_nulls = off")
     assert replay(db, ", 'type_conversion_error'") == replay(db, ", until => '2000-01-01'") == 0
     assert (replay(db), replay(db)) == (1, 0)
     assert statuses(sink) == ["replayed"]
@@ -245,3 +246,87 @@ def test_an_emitted_message_is_replayed_or_discarded(db, kafka, topic):
     assert statuses(sink) == ["replayed", "discarded"]
     sent = [(m.key, m.value, m.headers) for m in kafka.read(topic)]
     assert sent == [(b"k", first["value"], [("h", b"1")])]
+
+
+def test_a_replay_that_only_now_meets_a_compacted_topic_stays_open(db, kafka):
+    db.sql("CREATE TABLE t (id int, v text)")
+    options = {"on.error": "dead-letter", "topic.config.cleanup.policy": "compact"}
+    sink = db.create_sink("t", options | {"topic.partitions": 1})
+    emit = "SELECT kafka_sink.emit('t', %s, %s::text, 'k')"
+    sink.pause()
+    sink.wait_until(state="paused")
+    db.sql("INSERT INTO t VALUES (1, 'old')")
+    db.sql(emit, [sink.topic, "old"])
+    sink.alter({"topics.allowed": "none"})
+    sink.resume()
+    assert statuses(sink) == ["open"] * 2
+
+    sink.alter({"topics.allowed": None, "key.column": "id"})
+    db.sql("INSERT INTO t VALUES (1, 'new')")
+    db.sql(emit, [sink.topic, "new"])
+    replay(db)
+    assert statuses(sink) == ["open"] * 2
+    assert [m.value for m in kafka.read(sink.topic)] == [b'{"id":1,"v":"new"}', b"new"]
+
+
+def test_a_replay_checks_domains_as_the_tables_owner(db):
+    user = db.create_role("user")
+    db.sql(f"GRANT CREATE ON SCHEMA public TO {user.role}")
+    user.sql(f"""
+        CREATE DOMAIN checked AS int CHECK (current_user = '{user.role}');
+        CREATE TABLE t (p int, v checked)
+    """)
+    options = {"on.error": "dead-letter", "partitioner": "explicit", "partition.column": "p"}
+    sink = db.create_sink("t", options)
+    user.sql("INSERT INTO t VALUES (NULL, 1)")
+    sink.flush()
+    assert replay(db) == 1
+
+
+def test_replay_of_deletes_and_of_rows_that_left_the_filter(db, kafka):
+    db.sql("""
+        CREATE TABLE t (id int PRIMARY KEY, shown bool, body text, a int[] DEFAULT '[0:0]={1}');
+        ALTER TABLE t REPLICA IDENTITY FULL
+    """)
+    options = {"envelope": "debezium", "filter": "shown", "on.error": "dead-letter"}
+    sink = db.create_sink("t", options | {"topic.partitions": 1, "tombstones.on.delete": False})
+    db.sql("INSERT INTO t SELECT g, true, repeat('a', 3000) FROM generate_series(1, 5) g")
+    sink.flush()
+    sink.alter({"message.max.bytes": 2000})
+    db.sql("""
+        DELETE FROM t WHERE id IN (1, 3);
+        UPDATE t SET shown = false WHERE id = 2;
+        INSERT INTO t VALUES (3, true, 'back');
+        UPDATE t SET body = 'small' WHERE id IN (4, 5);
+        DELETE FROM t WHERE id = 5
+    """)
+    assert len(letters(sink)) == 5
+    before = len(kafka.read(sink.topic))
+
+    sink.alter({"message.max.bytes": None})
+    replay(db)
+    assert statuses(sink)[3:] == ["replayed", "superseded"]
+    sent = [(json.loads(m.key)["id"], m.json()["op"]) for m in kafka.read(sink.topic)[before:]]
+    assert sent == [(1, "d"), (2, "d"), (4, "u")]
+
+
+def test_a_letter_is_replayed_from_the_dump_of_a_latin1_database(new_db, kafka):
+    db, copy = new_db("LATIN1"), new_db("LATIN1", extension=False)
+    db.sql("CREATE TABLE t (gone int, p int, v text); ALTER TABLE t DROP gone")
+    options = {"on.error": "dead-letter", "partitioner": "explicit", "partition.column": "p"}
+    original = db.create_sink("t", options | {"key.column": "v"})
+    db.sql("INSERT INTO t VALUES (NULL, 'é')")
+    original.flush()
+    run, dump = db.server.installation.run, db.server.directory / f"{db.name}.dump"
+    run("pg_dump", "-Fc", "-f", dump, db.server.conninfo(db.name))
+    run("pg_restore", "--exit-on-error", "-d", db.server.conninfo(copy.name), dump)
+
+    sink = copy.sink("t")
+    sink.alter({"topic": copy.topic("t")})
+    sink.resync(snapshot=False)
+    copy.sql("INSERT INTO t VALUES (NULL, 'ü')")
+    assert statuses(sink) == ["open"] * 2
+    sink.alter({"partitioner": None, "partition.column": None, "topic.partitions": 1})
+    assert replay(copy) == 2
+    sink.flush()
+    assert sorted(message.json()["v"] for message in kafka.read(sink.topic)) == ["é", "ü"]

@@ -174,3 +174,13 @@ def test_an_offset_in_no_partition_stops_the_sink_and_can_be_skipped(db, topic):
     db.sql(re.search(r"SELECT kafka_sink.skip.*", hint)[0])
     sink.flush()
     assert [letter["topic"] for letter in sink.view("dead_letters")] == [topic]
+
+
+def test_emit_keeps_no_memory_for_each_message(db):
+    db.create_sink(None, name="t").pause()
+    with db.connect() as caller, caller.transaction(force_rollback=True):
+        caller.execute(
+            "SELECT count(kafka_sink.emit('t', 'a', 'v')) FROM generate_series(1, 50000)"
+        )
+        query = "SELECT max(total_bytes) FROM pg_backend_memory_contexts WHERE name ~ 'Combo'"
+        assert (caller.execute(query).fetchone()[0] or 0) < 100_000

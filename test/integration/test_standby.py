@@ -1,10 +1,11 @@
 """Kafka never gets ahead of a standby, and a promotion either goes on or names its gap."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
-from rig import assert_same_rows, processes, wait_for
+from rig import assert_same_rows, mirror, processes, wait_for
 
 EXACTLY_ONCE = {"delivery.guarantee": "exactly-once"}
 
@@ -215,3 +216,58 @@ def test_snapshot_cut_short_by_ddl_that_a_failover_undoes_is_completed(pair, kaf
     db.sink("orders").alter({"snapshot.rows.per.second": 0})
     assert db.value("SELECT count(*) FROM orders") == 1000
     assert_delivered(db, kafka, db.sink("orders"), allow_repeats=True)
+
+
+@contextmanager
+def sent_but_unseen(pair, sink, statement):
+    """The statement's commit reaches Kafka, while no snapshot sees it until the block ends."""
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND query = %s"
+    pair.standby.admin.sql("SELECT pg_wal_replay_pause()")
+    with pair.db.connect() as writer, ThreadPoolExecutor() as pool:
+        writer.execute("SET synchronous_commit = remote_apply")
+        pool.submit(writer.execute, statement)
+        try:
+            wait_for(lambda: pair.db.value(waiting, [statement]))
+            sink.flush()
+            yield pool
+        finally:
+            pair.standby.admin.sql("SELECT pg_wal_replay_resume()")
+
+
+@pytest.mark.parametrize("call", ["verify('t', repair => true)", "replay_dead_letters('t')"])
+def test_a_commit_that_snapshots_do_not_see_yet_is_not_undone(pair, kafka, call):
+    db = pair.db
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    options = {"envelope": "upsert", "on.error": "dead-letter", "message.max.bytes": 2000}
+    sink = db.create_sink("t", options)
+    db.sql("INSERT INTO t VALUES (1, repeat('old', 1000))")
+    sink.flush()
+    sink.alter({"message.max.bytes": None})
+    pair.make_synchronous()
+
+    def run():
+        with db.connect() as connection:
+            connection.execute(f"SELECT kafka_sink.{call}")
+            connection.execute("SELECT kafka_sink.flush('t')")
+
+    blocked = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+    with sent_but_unseen(pair, sink, "UPDATE t SET v = 'new'; INSERT INTO t VALUES (2)") as pool:
+        running = pool.submit(run)
+        wait_for(lambda: running.done() or db.value(blocked))
+    running.result()
+    assert_same_rows(mirror.fold(kafka, sink.topic).values(), db.rows_as_json("t"))
+
+
+def test_a_repair_gives_way_to_an_earlier_commit_that_snapshots_do_not_see_yet(pair, kafka):
+    db = pair.db
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'old')")
+    sink = db.create_sink("t", {"envelope": "upsert", "snapshot": "never"})
+    pair.make_synchronous()
+    blocked = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+    with db.connect() as repairer:
+        repairer.execute("BEGIN; SELECT kafka_sink.verify('t', repair => true)")
+        with sent_but_unseen(pair, sink, "UPDATE t SET v = 'new'"):
+            repairer.execute("COMMIT")
+            wait_for(lambda: sink.stats()["records_written"] > 1 or db.value(blocked))
+    sink.flush()
+    assert [message.json()["v"] for message in kafka.read(sink.topic)] == ["new"]

@@ -139,3 +139,27 @@ def test_what_cannot_be_verified_or_repaired_is_refused(db):
     assert "is another table's too" in db.error(repair, ["both"]).message_primary
     written = "BEGIN; DELETE FROM u; SELECT txid_current(); SELECT kafka_sink.verify('events')"
     assert "has written" in db.error(written).message_primary
+
+
+def test_a_repair_is_refused_on_a_topic_that_an_outbox_table_has_chosen(db):
+    db.sql(f"{TABLE}; INSERT INTO t VALUES (1); CREATE TABLE outbox (kind text, k text)")
+    db.create_sink("t", UPSERT).flush()
+    routing = {"topic": db.topic("{topic}"), "topic.column": "kind", "key.column": "k"}
+    outbox = db.create_sink("outbox", routing)
+    db.sql("INSERT INTO outbox VALUES ('t', 'live')")
+    outbox.flush()
+    error = db.error("SELECT kafka_sink.verify('t', repair => true)")
+    assert "is another table's too" in error.message_primary
+
+
+def test_no_partition_brings_an_orphan_back_before_the_repair_commits(db):
+    db.sql("""
+        CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id);
+        CREATE TABLE one PARTITION OF t FOR VALUES IN (1)
+    """)
+    db.create_sink("t", UPSERT)
+    db.sql("INSERT INTO t VALUES (1); ALTER TABLE t DETACH PARTITION one")
+    attach = "SET LOCAL lock_timeout = 1; ALTER TABLE t ATTACH PARTITION one FOR VALUES IN (1)"
+    with db.connect() as repairer, repairer.transaction():
+        repairer.execute("SELECT kafka_sink.verify('t', repair => true)")
+        assert db.error(attach).sqlstate == "55P03"

@@ -20,6 +20,7 @@
 #include "server/catalog/dead_letter.h"
 #include "server/catalog/history.h"
 #include "server/decode/slot.h"
+#include "server/decode/snapshot.h"
 #include "server/worker/control.h"
 #include "server/worker/identity.h"
 
@@ -102,6 +103,7 @@ replay_some(const KsSinkDef *sink, const List *letters, Tally *tally, MemoryCont
 	KsAsOwner saved = ks_owner_enter(sink);
 	ListCell *cell;
 
+	ks_snapshot_await_commits();
 	PushActiveSnapshot(GetLatestSnapshot());
 	foreach(cell, letters)
 	{

@@ -13,6 +13,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -105,11 +106,19 @@ try_to_parse_rows(Replay *replay)
 	MemoryContext caller = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
 	ErrorData *volatile error = NULL;
+	int security_context;
+	Oid user;
 
 	BeginInternalSubTransaction(NULL);
+
+	/* A domain's checks are code that the table's owner chose.  The rollback undoes this. */
+	GetUserIdAndSecContext(&user, &security_context);
+	SetUserIdAndSecContext(replay->source->rd_rel->relowner, security_context);
 	MemoryContextSwitchTo(caller);
 	PG_TRY();
 	{
+		(void) set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+								 true, ERROR, false);
 		replay->row = parse_row(replay, replay->letter->row);
 		replay->old_row = parse_row(replay, replay->letter->old_row);
 	}
@@ -170,15 +179,52 @@ look_up(const Replay *replay, const Row *row, List **addresses)
 	return ks_lookup(replay->table->relid, key, count, addresses);
 }
 
+/* A letter, like a message, does not keep an array's lower bounds. */
+static const char *
+text_of(Oid type, Datum value)
+{
+	Oid function;
+	bool is_varlena;
+	const char *text;
+
+	getTypeOutputInfo(type, &function, &is_varlena);
+	text = OidOutputFunctionCall(function, value);
+	return text[0] == '[' && type_is_array_domain(type) ? text + strcspn(text, "{") : text;
+}
+
 /* By their text, since not every type has an equality, and some call 1.0 and 1.00 equal. */
 static bool
 is_same_value(Oid type, Datum a, Datum b)
 {
-	Oid function;
-	bool is_varlena;
+	return strcmp(text_of(type, a), text_of(type, b)) == 0;
+}
 
-	getTypeOutputInfo(type, &function, &is_varlena);
-	return strcmp(OidOutputFunctionCall(function, a), OidOutputFunctionCall(function, b)) == 0;
+static bool
+changes_key(const Replay *replay)
+{
+	KsSelection selection = ks_selection_of(replay->source, replay->table);
+	const Row *row = &replay->row;
+	const Row *old = &replay->old_row;
+
+	if (replay->letter->old_row.data == NULL)
+		return false;
+	for (int i = 0; i < RelationGetNumberOfAttributes(replay->source); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(replay->source), i);
+
+		if (!column->attisdropped && ks_selection_is_key(&selection, column) &&
+			(row->nulls[i] != old->nulls[i] ||
+			 (!row->nulls[i] && !is_same_value(column->atttypid, row->values[i], old->values[i]))))
+			return true;
+	}
+	return false;
+}
+
+/* Whether a row passes the filter is for the worker to say. */
+static bool
+may_be_absent(const Replay *replay, const List *addresses)
+{
+	return addresses == NIL || replay->table->options.filter != NULL;
 }
 
 static bool
@@ -237,13 +283,13 @@ replay_keyed(const Replay *replay, const char **reason)
 		return KS_LEFT_OPEN;
 
 	/* An update that changed the key left the old one in the topic. */
-	if (replay->letter->old_row.data != NULL && look_up(replay, &replay->old_row, &old_addresses) &&
-		old_addresses == NIL)
+	if (changes_key(replay) && look_up(replay, &replay->old_row, &old_addresses) &&
+		may_be_absent(replay, old_addresses))
 	{
 		post_tuple(replay, KS_PARCEL_ABSENT_KEY, &replay->old_row);
 		sent = true;
 	}
-	if (is_delete && addresses == NIL)
+	if (is_delete && may_be_absent(replay, addresses))
 	{
 		post_tuple(replay, KS_PARCEL_ABSENT_KEY, &replay->row);
 		sent = true;

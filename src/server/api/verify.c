@@ -15,10 +15,12 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/pg_inherits.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/datum.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -37,6 +39,7 @@
 #include "server/catalog/search.h"
 #include "server/decode/row.h"
 #include "server/decode/scan.h"
+#include "server/decode/snapshot.h"
 #include "server/worker/control.h"
 
 #define BATCH_BYTES ((size_t) 512 * 1024)
@@ -140,6 +143,7 @@ digest_table(Verification *self)
 {
 	ListCell *cell;
 
+	ks_snapshot_await_commits();
 	PushActiveSnapshot(GetLatestSnapshot());
 	self->leaves = ks_scan_lock_leaves(self->table->relid);
 	self->filenodes = palloc(list_length(self->leaves) * sizeof(Oid));
@@ -254,9 +258,25 @@ begin_request(Verification *self)
 				 "Set its \"cleanup.policy\" to compact, or send the table's rows again with kafka_sink.snapshot().")));
 }
 
+/* ATTACH PARTITION brings keys to life with no message, so the watch would miss them. */
+static void
+keep_partitions_as_they_are(Oid relid)
+{
+	ListCell *cell;
+
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+		return;
+	LockRelationOid(relid, ShareUpdateExclusiveLock);
+	foreach(cell, find_inheritance_children(relid, AccessShareLock))
+		keep_partitions_as_they_are(lfirst_oid(cell));
+}
+
 static void
 verify_table(Verification *self)
 {
+	if (self->repairs)
+		keep_partitions_as_they_are(self->table->relid);
+
 	/* The worker finds some causes, and all that came before one must be in the topic. */
 	flush(self);
 	self->causes = ks_repair_causes(&self->sink->id, self->table->relid);

@@ -33,6 +33,9 @@
 #define TAKE_LETTERS "1000"
 #define TAKE_BYTES "16000000"
 
+/* A row holds 1 GB before it is compressed, and a letter that cannot be stored stops its sink. */
+#define MAX_LETTER_BYTES ((size_t) 900 << 20)
+
 static KsParam
 bytes_param(KsBytes bytes)
 {
@@ -70,6 +73,18 @@ accumulate(ArrayBuildState **arrays, const KsLetter *letter)
 }
 
 static void
+cut_to_fit(KsLetter *letter)
+{
+	if (letter->key.length + letter->value.length + letter->headers.length + letter->row.length +
+			letter->old_row.length <=
+		MAX_LETTER_BYTES)
+		return;
+	letter->headers = letter->row = letter->old_row = (KsBytes){0};
+	letter->key.length = Min(letter->key.length, MAX_LETTER_BYTES);
+	letter->value.length = Min(letter->value.length, MAX_LETTER_BYTES - letter->key.length);
+}
+
+static void
 reopen(const KsState *state, const KsLetter *letter)
 {
 	ks_catalog_execute("UPDATE kafka_sink.dead_letter SET status = 'open', retry_count = $3,"
@@ -92,12 +107,13 @@ ks_dead_letters_store(const KsState *state, const List *letters)
 
 	foreach(cell, letters)
 	{
-		const KsLetter *letter = lfirst(cell);
+		KsLetter letter = *(const KsLetter *) lfirst(cell);
 
-		if (letter->replay.letter != 0)
-			reopen(state, letter);
+		cut_to_fit(&letter);
+		if (letter.replay.letter != 0)
+			reopen(state, &letter);
 		else
-			accumulate(arrays, letter);
+			accumulate(arrays, &letter);
 	}
 	if (arrays[0] == NULL)
 		return;

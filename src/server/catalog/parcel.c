@@ -26,6 +26,13 @@ enum
 	ATTNUM_CONTENTS,
 };
 
+/*
+ * A backend keeps each pair of commands that inserted and deleted a row until its transaction ends,
+ * so all parcels claim the same two.  They are so late that no snapshot sees the row.
+ */
+#define INSERTING_COMMAND (InvalidCommandId - 2)
+#define DELETING_COMMAND (InvalidCommandId - 1)
+
 static HeapTuple
 form_tuple(Relation table, const pg_uuid_t *sink_id, const KsParcel *parcel)
 {
@@ -51,12 +58,17 @@ ks_parcel_post(const pg_uuid_t *sink_id, const KsParcel *parcel)
 	Oid relid = get_relname_relid(KS_PARCEL_TABLE, get_namespace_oid("kafka_sink", false));
 	Relation table = table_open(relid, RowExclusiveLock);
 	HeapTuple tuple = form_tuple(table, sink_id, parcel);
+	TM_FailureData failure;
 
 	if (table->rd_tableam != GetHeapamTableAmRoutine() || !RelationNeedsWAL(table))
 		elog(ERROR, "table kafka_sink." KS_PARCEL_TABLE " must be a logged heap");
-	simple_heap_insert(table, tuple);
+	heap_insert(table, tuple, INSERTING_COMMAND, 0, NULL);
+
+	/* What went out of line was inserted by the current command. */
 	CommandCounterIncrement();
-	simple_heap_delete(table, &tuple->t_self);
+	if (heap_delete(table, &tuple->t_self, DELETING_COMMAND, InvalidSnapshot, true, &failure,
+					false) != TM_Ok)
+		elog(ERROR, "could not delete from table kafka_sink." KS_PARCEL_TABLE);
 	heap_freetuple(tuple);
 	table_close(table, NoLock);
 }

@@ -93,8 +93,11 @@ ks_search_transactional_id(const char *transactional_id, const pg_uuid_t *id)
 bool
 ks_search_topic_is_shared(const KsTableDef *table)
 {
-	return ks_catalog_execute("SELECT FROM kafka_sink.table_definition"
-							  " WHERE topic = $3 AND NOT dropped AND (sink_id, source) <> ($1, $2)",
-							  KS_PARAMS(ks_uuid_param(&table->sink_id), ks_oid_param(table->relid),
-										ks_text_param(table->topic))) > 0;
+	return ks_catalog_execute(
+			   "SELECT FROM kafka_sink.table_definition t"
+			   " WHERE NOT dropped AND (sink_id, source) <> ($1, $2) AND (topic = $3"
+			   "    OR topic LIKE '%{topic}%' AND starts_with($3, split_part(topic, '{', 1))"
+			   "   AND (sink_id, $3) IN (SELECT sink_id, topic FROM kafka_sink.chosen_topic))",
+			   KS_PARAMS(ks_uuid_param(&table->sink_id), ks_oid_param(table->relid),
+						 ks_text_param(table->topic))) > 0;
 }

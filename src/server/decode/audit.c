@@ -31,7 +31,7 @@ column_of(Relation versions, HeapTuple tuple, const char *name)
 	TupleDesc columns = RelationGetDescr(versions);
 	bool is_null;
 
-	return heap_getattr(tuple, SPI_fnumber(columns, name), columns, &is_null);
+	return SPI_getbinval(tuple, columns, SPI_fnumber(columns, name), &is_null);
 }
 
 static void
@@ -113,7 +113,11 @@ schema_of(Oid relid)
 
 	if (RelationIsValid(source))
 	{
-		schema = ks_shape_schema(ks_shape_build(source, table, 0));
+		KsTableDef unfiltered = *table;
+
+		/* The filter is today's, and may name a column that this version lacks. */
+		unfiltered.options.filter = NULL;
+		schema = ks_shape_schema(ks_shape_build(source, &unfiltered, 0));
 		RelationClose(source);
 	}
 	return schema;

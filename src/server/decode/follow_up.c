@@ -28,6 +28,7 @@
 #include "server/decode/follow_up.h"
 #include "server/decode/lookup.h"
 #include "server/decode/own_rows.h"
+#include "server/decode/snapshot.h"
 #include "server/decode/sources.h"
 #include "server/decode/wal.h"
 
@@ -58,7 +59,8 @@ typedef struct Repair
 } Repair;
 
 static BufFile *errands;
-static List *offsets; /* of KsBytes: parcels */
+static bool has_nominees; /* errands for rows that their transaction has not itself changed */
+static List *offsets;	  /* of KsBytes: parcels */
 static List *repairs;
 
 static void
@@ -90,6 +92,7 @@ write_errand(Errand errand)
 		errands = BufFileCreateTemp(true);
 		MemoryContextSwitchTo(caller);
 	}
+	has_nominees |= errand.operation == KS_OP_DELETE || OidIsValid(errand.address.leaf);
 	BufFileWrite(errands, &errand, sizeof(errand));
 }
 
@@ -291,6 +294,40 @@ feed_delete(KsPluginState *state, const Errand *errand, const KsKeyValue *key)
 	table_close(source, NoLock);
 }
 
+static bool
+is_sent(const KsRowAddress *address)
+{
+	Relation leaf = table_open(address->leaf, AccessShareLock);
+	KsRowLayout *layout = ks_sources_layout_of(leaf, KS_NOW);
+	bool passes = true;
+	HeapTupleData tuple;
+	Buffer buffer;
+
+	ItemPointerSet(&tuple.t_self, address->block, (OffsetNumber) address->offset);
+	if (layout != NULL && heap_fetch(leaf, GetActiveSnapshot(), &tuple, &buffer, false))
+	{
+		ks_row_read(layout, &layout->row, leaf, &tuple);
+		passes = ks_row_passes_filter(layout, &layout->row);
+		ReleaseBuffer(buffer);
+	}
+	table_close(leaf, NoLock);
+	return passes;
+}
+
+/* To the topic, a row that the filter leaves out is absent. */
+static bool
+any_is_sent(const List *addresses)
+{
+	ListCell *cell;
+
+	foreach(cell, addresses)
+	{
+		if (is_sent(lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
 static void
 feed_key(KsPluginState *state, const Errand *errand)
 {
@@ -305,7 +342,7 @@ feed_key(KsPluginState *state, const Errand *errand)
 		foreach(cell, addresses)
 			feed_address(state, errand, lfirst(cell));
 	}
-	else if (addresses == NIL)
+	else if (!any_is_sent(addresses))
 		feed_delete(state, errand, key);
 }
 
@@ -387,6 +424,14 @@ run_errands(KsPluginState *state)
 {
 	Errand errand;
 
+	/* No row lock has put this transaction after the others that changed those rows. */
+	if (has_nominees)
+	{
+		state->feed->begin_present();
+		ks_snapshot_await_commits();
+		state->feed->end_present();
+		has_nominees = false;
+	}
 	if (BufFileSeek(errands, 0, 0, SEEK_SET) != 0)
 		elog(ERROR, "could not rewind the temporary file of keys");
 	read_exactly(&errand, sizeof(errand));

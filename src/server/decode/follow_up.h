@@ -12,7 +12,7 @@
 /* Send the row that has this one's key, as it then is. */
 extern void ks_follow_up_read_again(const KsRowLayout *layout, const KsRow *row);
 
-/* Send a delete of this one's key, unless a row then has it. */
+/* Send a delete of this one's key, unless a row that passes the filter then has it. */
 extern void ks_follow_up_delete_if_absent(const KsRowLayout *layout, const KsRow *row,
 										  const KsReplay *replay);
 

@@ -51,8 +51,8 @@ ks_snapshot_await_commit_records(void)
  * for a standby, do snapshots see the transaction.  The stream may already be past a commit
  * that is between these steps, so wait for those; open transactions need no wait.
  */
-static void
-wait_for_commits_in_progress(void)
+void
+ks_snapshot_await_commits(void)
 {
 	TransactionId next;
 	Snapshot snapshot;
@@ -87,7 +87,7 @@ ks_snapshot_take(bool see_self)
 	StringInfoData bytes;
 	Snapshot snapshot;
 
-	wait_for_commits_in_progress();
+	ks_snapshot_await_commits();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	header.lsn = ks_wal_end();
 	header.taken_at = GetCurrentTimestamp();

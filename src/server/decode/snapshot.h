@@ -31,6 +31,9 @@ extern KsSavedSnapshot *ks_snapshot_take(bool see_self);
 /* Wait until pg_xact shows every commit whose record is now in the WAL. */
 extern void ks_snapshot_await_commit_records(void);
 
+/* Wait until new snapshots see them too.  The stream may have sent them already. */
+extern void ks_snapshot_await_commits(void);
+
 /* Check a stored value, which must be in palloc'd memory of its own. */
 extern KsSavedSnapshot *ks_snapshot_from_bytea(bytea *stored);
 

@@ -23,7 +23,7 @@
 
 /* For one transaction. */
 #define BATCH_LETTERS 2000
-#define BATCH_BYTES (1024 * 1024)
+#define BATCH_BYTES ((off_t) 1024 * 1024)
 
 static List *paths; /* of confirmed epochs' files */
 

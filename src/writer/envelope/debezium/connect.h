@@ -122,7 +122,7 @@ ks_connect_node(const KsConnectTree *tree, uint32_t index)
 }
 
 #define KS_CONNECT_FOR_MEMBERS(member, parent) \
-	for (const KsConnectNode *member = (parent) + 1; (member) < (parent) + (parent)->span; \
+	for (const KsConnectNode *(member) = (parent) + 1; (member) < (parent) + (parent)->span; \
 		 (member) += (member)->span)
 
 /* The schema of a finished tree: as JsonConverter embeds it, and as AvroConverter registers it. */
