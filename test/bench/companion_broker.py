@@ -6,12 +6,13 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from bench.command import Effort
 from bench.lab import Lab, progress
 from bench.report import Figure, print_table, spread
-from bench.usage import private_mb
+from bench.usage import cpu_s, private_mb
 from companion import Companion
 from companion.server import companion_settings
 from rig import Kafka, Postgres, processes
@@ -46,38 +47,54 @@ def _running(lab: Lab, name: str, *, tls: Authority | None = None) -> Iterator[C
     discard(server.directory)
 
 
-def _rate(count: int, work: Callable[[], object]) -> float:
-    start = time.monotonic()
+@dataclass(frozen=True)
+class _Cost:
+    seconds: float
+    server_cpu_s: float
+
+
+def _measure(server_pid: int, work: Callable[[], object]) -> _Cost:
+    start, start_cpu_s = time.monotonic(), cpu_s(server_pid)
     work()
-    return count / (time.monotonic() - start)
+    return _Cost(time.monotonic() - start, cpu_s(server_pid) - start_cpu_s)
 
 
-def _through(kafka: Kafka, topic: str, lines: Path, count: int) -> list[float]:
-    """The rates of kcat as an idempotent producer, and then as a consumer."""
+def _through(kafka: Kafka, pid: int, topic: str, lines: Path, count: int) -> tuple[_Cost, _Cost]:
+    """kcat as an idempotent producer, and then as a consumer that never pauses."""
     kcat = ["kcat", "-b", kafka.bootstrap, "-t", topic]
     produce = [*kcat, "-P", "-K:", "-Xenable.idempotence=true", "-l", str(lines)]
     consume = [*kcat, "-C", f"-c{count}", "-f", "", "-Xqueued.min.messages=10000000"]
-    consume += ["-Xqueued.max.messages.kbytes=2000000"]
+    consume += ["-Xqueued.max.messages.kbytes=2000000", "-Xfetch.wait.max.ms=10"]
     kafka.create_topic(topic)
-    produced = _rate(count, lambda: processes.run(produce))
+    produced = _measure(pid, lambda: processes.run(produce))
     assert kafka.end_offsets(topic) == {0: count}
-    return [produced, _rate(count, lambda: processes.run(consume))]
+    return produced, _measure(pid, lambda: processes.run(consume))
 
 
-def _one_run(lab: Lab, broker: Companion, topic: str, lines: Path, count: int) -> list[float]:
+def _one_run(lab: Lab, broker: Companion, topic: str, lines: Path, count: int) -> dict[str, _Cost]:
+    db = broker.db
+
     def empty() -> None:
-        broker.db.sql("TRUNCATE kafka.messages, kafka.partitions")
-        broker.db.sql("CHECKPOINT")
+        db.sql("TRUNCATE kafka.messages, kafka.partitions")
+        db.sql("CHECKPOINT")
 
-    rows = broker.server.directory / "rows"
-    ours = _through(broker, topic, lines, count)
-    broker.db.sql(f"COPY kafka.messages TO '{rows}' (FORMAT binary)")
+    file = f"'{broker.server.directory / 'rows'}' (FORMAT binary)"
+    ours = _through(broker, broker.worker_pid, topic, lines, count)
+    db.sql(f"COPY kafka.messages TO {file}")
     empty()
-    copy = _rate(count, lambda: broker.db.sql(f"COPY kafka.messages FROM '{rows}' (FORMAT binary)"))
+    copy = _measure(
+        db.connection.info.backend_pid, lambda: db.sql(f"COPY kafka.messages FROM {file}")
+    )
     empty()
-    theirs = _through(lab.kafka, topic, lines, count)
+    theirs = _through(lab.kafka, lab.kafka.nodes[0].pid, topic, lines, count)
     lab.kafka.delete_topics(topic)
-    return [ours[0], copy, theirs[0], ours[1], theirs[1]]
+    return {
+        _BROKER: ours[0],
+        _COPY: copy,
+        "Apache Kafka, produce": theirs[0],
+        "Companion broker, fetch": ours[1],
+        "Apache Kafka, fetch": theirs[1],
+    }
 
 
 def _throughput(lab: Lab, effort: Effort) -> list[Figure]:
@@ -94,19 +111,19 @@ def _throughput(lab: Lab, effort: Effort) -> list[Figure]:
             runs.append(_one_run(lab, broker, f"companion{run}", lines, count))
     lines.unlink()
 
-    names = [
-        _BROKER,
-        _COPY,
-        "Apache Kafka, produce",
-        "Companion broker, fetch",
-        "Apache Kafka, fetch",
-    ]
     print_table(
         f"Companion broker: {count:,} messages of {_VALUE_BYTES} bytes, in one partition",
-        ["Path", "Messages/s"],
-        [[name, spread((run[n] for run in runs[1:]), ",.0f")] for n, name in enumerate(names)],
+        ["Path", "Messages/s", "Server's CPU, µs a message"],
+        [
+            [
+                name,
+                spread((count / run[name].seconds for run in runs[1:]), ",.0f"),
+                spread((run[name].server_cpu_s * 1e6 / count for run in runs[1:]), ".1f"),
+            ]
+            for name in runs[0]
+        ],
     )
-    share = statistics.median(run[0] / run[1] for run in runs[1:])
+    share = statistics.median(run[_COPY].seconds / run[_BROKER].seconds for run in runs[1:])
     return [Figure("Companion broker's produce rate, against COPY", share, "{:.0%}", at_least=0.5)]
 
 
