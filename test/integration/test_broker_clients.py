@@ -89,6 +89,8 @@ def test_a_transactional_producer_is_told_at_once(broker):
 def test_topic_settings(broker):
     broker.create_topic("week", 3, {"retention.ms": 7 * 86400_000, "cleanup.policy": "delete"})
     assert broker.db.rows("SELECT partitions, retention::text FROM kafka.topics") == [(3, "7 days")]
+    broker.db.sql("UPDATE kafka.topics SET partitions = 4")
+    assert broker.end_offsets("week") == dict.fromkeys(range(4), 0)
     with pytest.raises(KafkaException, match=r"supports only retention\.ms"):
         broker.create_topic("compacted", 1, {"cleanup.policy": "compact"})
 

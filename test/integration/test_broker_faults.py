@@ -9,7 +9,8 @@ from contextlib import ExitStack
 import pytest
 from confluent_kafka import KafkaError
 
-from companion import make_batch, read_batches, start_companion
+from companion import Companion, make_batch, read_batches, start_companion
+from companion.server import companion_settings
 from companion.wire import fetch_fields, make_request, produce_fields
 from rig import wait_for
 
@@ -69,6 +70,22 @@ def test_a_retry_after_a_crash_is_recognized(broker):
         assert [wire.produce("t", batch)["BaseOffset"] for batch in batches] == [0, 2]
         assert wire.call("InitProducerId", 1, TransactionalId=None)["ProducerId"] != producer
     assert broker.end_offsets("t") == {0: 4}
+
+
+def test_a_promoted_standby_carries_on(broker, new_postgres):
+    standby = Companion(new_postgres(companion_settings(), standby_of=broker.server))
+    with broker.wire() as wire:
+        producer = wire.call("InitProducerId", 1, TransactionalId=None)["ProducerId"]
+        batches = [make_batch([b"%d" % n], producer=(producer, 0, n)) for n in range(2)]
+        wire.produce("t", batches[0])
+    standby.server.wait_for_replay(broker.server)
+    assert not standby.listening()
+
+    standby.server.promote()
+    standby.wait_until_listening()
+    with standby.wire() as wire:
+        assert [wire.produce("t", batch)["BaseOffset"] for batch in batches] == [0, 1]
+    assert [m.value for m in standby.read("t")] == [b"0", b"1"]
 
 
 def test_no_acknowledgement_comes_without_the_synchronous_standby(broker):
