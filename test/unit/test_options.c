@@ -94,7 +94,8 @@ test_table_is_consistent(void)
 			  spelt(spec->name, spec->default_value, spec->default_value));
 		CHECK(spec->type != &ks_integer_option || spec->default_value != NULL);
 		CHECK(ks_option_is_secret(spec->name) == spec->secret);
-		CHECK(spec->superuser_only == (strstr(spec->name, ".location") != NULL));
+		CHECK(spec->superuser_only ==
+			  (strstr(spec->name, ".location") != NULL || strstr(spec->name, ".file") != NULL));
 		CHECK(spec->secret || strstr(spec->name, "password") == NULL);
 	}
 	for (const KsProperty *property = ks_property_table; property->name != NULL; property++)
