@@ -7,7 +7,7 @@
 #include "common/alloc.h"
 #include "writer/envelope/headers.h"
 
-#define MAX_SPARES 32
+#define MAX_SPARES 64
 #define KEEP_BYTES (2 * KS_SEGMENT_BYTES)
 
 /* librdkafka's struct for a message, with malloc's overhead.  It also copies the key. */
