@@ -255,3 +255,16 @@ def test_temporary_partitions_that_a_crash_left_can_be_dropped(new_postgres):
     db = server.database(db.name)
     assert db.value("SELECT count(*) FROM pg_class WHERE relname = 'part'") == 1
     db.sql(f"DROP TABLE {schema}.t")
+
+
+def test_a_leaving_worker_does_not_wait_for_a_locked_catalog(db):
+    db.create_orders(rows=1)
+    sink = db.create_sink("orders")
+    sink.flush()
+    worker = sink.worker_pid
+    with db.connect() as locker, locker.transaction():
+        locker.execute("LOCK kafka_sink.sink_state")
+        db.sql("SELECT pg_terminate_backend(%s)", [worker])
+        alive = "SELECT 1 FROM pg_stat_activity WHERE pid = %s"
+        wait_for(lambda: not db.rows(alive, [worker]), "the worker to leave", timeout_s=10)
+    sink.flush()

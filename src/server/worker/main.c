@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
+#include "utils/timeout.h"
 #include "utils/timestamp.h"
 
 #include "server/catalog/access.h"
@@ -34,13 +35,17 @@ extern PGDLLEXPORT void ks_worker_main(Datum arg);
 
 static emit_log_hook_type next_log_hook;
 
-/* Cancel whatever we are doing, as a query would be, but only once: the way out is bounded. */
+/*
+ * Cancel whatever we are doing, as a query would be, but only once: the way out is bounded.  One of
+ * its bounds is lock_timeout, which arrives as a SIGINT too.
+ */
 static void
 on_stop_signal(SIGNAL_ARGS)
 {
 	int saved_errno = errno;
 
-	if (ks_worker.cancelable && !ks_worker.stop_signaled && !ks_worker.leaving)
+	if ((ks_worker.cancelable && !ks_worker.stop_signaled && !ks_worker.leaving) ||
+		get_timeout_indicator(LOCK_TIMEOUT, false))
 		QueryCancelPending = InterruptPending = true;
 	ks_worker.stop_signaled = true;
 	SetLatch(MyLatch);

@@ -41,6 +41,7 @@ static const Symptom symptoms[] = {
 	{"security.protocol", NULL, CHECK_PROTOCOL},
 	{"invalid response size", NULL, CHECK_PROTOCOL},
 	{"timed out", NULL, CHECK_ADDRESS},
+	{"Disconnected", NULL, "The broker hung up, as it also does when it stops. " CHECK_PROTOCOL},
 	{"", NULL, CHECK_ADDRESS},
 };
 
