@@ -6,7 +6,7 @@ from pathlib import Path
 from rig.waiting import wait_for
 
 _SERVER_CRASH = re.compile(
-    r"TRAP:|PANIC:|runtime error:|terminating any other active server processes"
+    r"\bTRAP:|PANIC:|runtime error:|terminating any other active server processes"
     r"|postmaster LOG: .* terminated by signal"
 )
 
