@@ -1,0 +1,123 @@
+"""The manual's examples. Those of the outbox, errors, the cut-over and upgrades run elsewhere."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from companion import start_companion
+from rig.manual import run_section
+from rig.paths import ROOT
+
+
+@pytest.fixture
+def run(db, kafka, registry):
+    replacements = {
+        "localhost:9092": kafka.bootstrap,
+        "http://localhost:8081": registry.options()["schema.registry.url"],
+        '"topic": "orders"': f'"topic": "{db.topic("orders")}"',
+    }
+
+    def run_it(page, heading, **more):
+        return run_section(page, heading, db, replacements | more)
+
+    run_it.replacements = replacements
+    return run_it
+
+
+def own_topics(db):
+    return {'{"bootstrap': f'{{"topic": "{db.topic("{table}")}", "bootstrap'}
+
+
+def test_readme(db, run):
+    db.sql("CREATE TABLE orders (id int PRIMARY KEY, status text)")
+    *_, peeked, health = run("README.md", "kafka_sink", **{"EXTENSION": "EXTENSION IF NOT EXISTS"})
+    assert peeked[0][2:4] == ("1", '{"id":1,"status":"new"}')
+    assert health[0][:3] == ("orders", "streaming", True)
+    assert run("docs/operations.md", "Operations")[0] == []
+    run("docs/guarantees.md", "When a sink stops")
+    assert db.sink("orders").flush()
+
+
+def test_statements(db, run):
+    db.sql("CREATE TABLE orders (id int PRIMARY KEY)")
+    assert any("key.column" in line for (line,) in run("docs/sql.md", "Statements")[0])
+
+
+def test_change_capture(db, run):
+    db.sql("""
+        CREATE SCHEMA shop;
+        CREATE TABLE customers (id int PRIMARY KEY);
+        CREATE TABLE audit (LIKE customers INCLUDING ALL);
+        CREATE TABLE clicks (LIKE customers);
+        CREATE TABLE shop.sessions (LIKE customers INCLUDING ALL);
+        CREATE TABLE shop.users (id int PRIMARY KEY, password text);
+        CREATE TABLE shop.orders (id int PRIMARY KEY, region text, total int);
+        ALTER TABLE shop.orders REPLICA IDENTITY FULL;
+        INSERT INTO customers VALUES (1);
+        SET search_path = shop, public
+    """)
+    page = "docs/change-capture.md"
+    run(page, "Mirror a table", **own_topics(db))
+    run(page, "Many tables", **own_topics(db))
+    run(page, "Filters")
+    assert len(db.sink("shop").view("tables")) == 4
+    found = run(page, "Verify and repair", **{"'orders'": "'customers'"})
+    assert found == [[("customers", 0, 0, 0)]] * 2
+
+
+def test_reading_avro(db, run):
+    run("docs/formats.md", "Reading Avro")
+    db.sink("orders").flush()
+    program = re.search(r"```python\n(.*?)```", (ROOT / "docs/formats.md").read_text(), re.DOTALL)[
+        1
+    ]
+    names = {'"orders"': f'"{db.topic("orders")}"', '"example"': f'"{db.name}"'}
+    for text, replacement in (run.replacements | names).items():
+        program = program.replace(text, replacement)
+    printed = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, check=True
+    ).stdout
+    assert printed.startswith(b"b'1' {'id': 1, 'amount': Decimal('19.90'), 'tags': ['gift']")
+
+
+def test_registry_and_dropping_an_excluded_column(db, run):
+    db.sql("CREATE TABLE orders (id int); CREATE TABLE users (id int, password text)")
+    run(
+        "docs/registry.md",
+        "Schema registry",
+        **{'"format"': f'"topic": "{db.topic("o")}", "format"'},
+    )
+    assert db.sink("orders").view("sinks")[0]["format"] == "avro"
+    sink = db.create_sink("users", {"columns.exclude": "password"})
+    run("docs/formats.md", "Choosing columns")
+    assert "columns.exclude" not in sink.view("sinks")[0]["options"]
+
+
+def test_a_connection_as_a_foreign_server(db, run, silent_broker):
+    app = db.create_role("app")
+    db.sql(f"CREATE TABLE orders (id int); ALTER TABLE orders OWNER TO {app.role}")
+    local = {
+        "kafka-1:9093,kafka-2:9093": silent_broker,
+        "kafka-ca.pem": "ca-certificates.crt",
+        " app": f" {app.role}",
+    }
+    run("docs/security.md", "Set up a connection", **local)
+    assert db.value("SELECT options ->> 'server' FROM kafka_sink.sinks") == "kafka"
+    db.sql("RESET ROLE")
+
+
+def test_companion_broker(new_postgres, kafka, topic):
+    db = start_companion(new_postgres).db
+    *_, messages, _ = run_section("docs/broker.md", "SQL", db, {"'orders'": f"'{topic}'"})
+    assert [row[1:] for row in messages] == [(0, '{"total": 12}', "source")]
+    run_section("docs/broker.md", "Access", db, {})
+    moved = {
+        "kafka:9092": kafka.bootstrap,
+        "'orders,": f"'{topic},",
+        "EXTENSION": "EXTENSION IF NOT EXISTS",
+    }
+    run_section("docs/broker.md", "Moving to Kafka", db, moved)
+    db.sink("move").flush()
+    assert [message.key for message in kafka.read(topic)] == [b"customer-7"]
