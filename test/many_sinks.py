@@ -67,7 +67,11 @@ def sample_under_load(sinks: Sequence[Sink], seconds: float) -> list[Usage]:
             load.enter_context(sink.database.inserting(sink.name, rows_per_commit=20, pause_s=1))
         end = time.monotonic() + seconds
         while time.monotonic() < end:
-            samples.append(measure(pids))
+            try:
+                samples.append(measure(pids))
+            except FileNotFoundError:
+                log = sinks[0].database.server.log
+                sys.exit(f"A process was replaced. The server's log ends with:\n{log.tail(20)}")
             time.sleep(SAMPLE_INTERVAL_S)
     return samples
 
