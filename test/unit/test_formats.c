@@ -91,7 +91,7 @@ is_integer(avro_value_t *value, int64_t expected)
 static KsBytes
 bytes_of(avro_value_t *value)
 {
-	KsBytes bytes = {0};
+	KsBytes bytes = {"", 0};
 
 	if (avro_value_get_type(value) == AVRO_BYTES)
 		avro_value_get_bytes(value, (const void **) &bytes.data, &bytes.length);
