@@ -1,10 +1,11 @@
 """verify() finds where a keyed topic differs from its table, and its repair mends that."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rig import assert_same_rows, mirror
+from rig import assert_same_rows, mirror, wait_for
 
 UPSERT = {"envelope": "upsert", "topic.partitions": 1}
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text, at timestamptz DEFAULT '2024-05-01 00:00Z')"
@@ -44,6 +45,25 @@ def test_planted_faults_are_found_and_mended_under_load(db, kafka):
         assert verify(db) == (0, 0, 0)
     sink.flush()
     assert_same_rows(mirror.fold(kafka, sink.topic).values(), db.rows_as_json("t"))
+
+
+def test_messages_behind_an_open_transaction_are_waited_for(db, kafka, topic):
+    db.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'old')")
+    sink = db.create_sink("t", UPSERT)
+    sink.flush()
+    other = kafka.producer({"transactional.id": topic})
+    other.init_transactions(60)
+    other.begin_transaction()
+    other.produce(sink.topic, key="9", value="{}")
+    assert other.flush(30) == 0
+    db.sql("UPDATE t SET v = 'new'")
+    epoch = sink.flush()
+
+    with db.connect() as verifier, ThreadPoolExecutor(1) as pool:
+        found = pool.submit(verifier.execute, "SELECT * FROM kafka_sink.verify('t')")
+        wait_for(lambda: sink.stats()["last_committed_epoch"] >= epoch + 4, "the topic's mark")
+        other.abort_transaction(60)
+        assert found.result().fetchall() == [("t", 0, 0, 0)]
 
 
 def test_a_key_that_comes_alive_before_the_repair_commits_is_not_deleted(db, kafka):

@@ -35,8 +35,6 @@ static const KsOption producer_rules[] = {
 	/* We bound the queue ourselves, and any one row must fit. */
 	{"queue.buffering.max.messages", "10000000"},
 	{"queue.buffering.max.kbytes", "2147483647"},
-	/* A producer uses this only to list offsets; so it gets the log's true end. */
-	{"isolation.level", "read_uncommitted"},
 	{0},
 };
 
@@ -131,6 +129,9 @@ make_conf(KsClientRole role)
 	set(conf, "log.queue", "true");
 	set(conf, "allow.auto.create.topics", role == KS_ROLE_AUTO_CREATOR ? "true" : "false");
 	rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR | RD_KAFKA_EVENT_LOG);
+
+	/* All but the reader use this only to list offsets, and so get the log's true end. */
+	set(conf, "isolation.level", "read_uncommitted");
 	if (role == KS_ROLE_READER)
 		set_all(conf, reader_rules);
 	if (role == KS_ROLE_PRODUCER)

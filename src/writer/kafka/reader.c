@@ -177,7 +177,7 @@ ks_reader_stable_ranges(KsRange *ranges, int partitions)
 	rd_kafka_topic_partition_list_destroy(ends);
 }
 
-/* The sink's producer lists offsets as read_uncommitted. */
+/* The main client lists offsets as read_uncommitted. */
 int64_t
 ks_reader_log_end(int32_t partition)
 {
