@@ -1,6 +1,6 @@
 /*
  * outbox.h
- *		The messages that this session's transaction has produced.
+ *		The messages that the current transaction has produced.
  */
 #ifndef KB_OUTBOX_H
 #define KB_OUTBOX_H

@@ -11,18 +11,26 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
-#include "utils/resowner.h"
 #include "utils/syscache.h"
 
 #include "server/api/filter_check.h"
 #include "server/api/source.h"
+#include "server/api/trial.h"
 #include "server/decode/expression.h"
 #include "server/decode/filter.h"
 #include "server/decode/shape.h"
 
-static void
-analyze(Form_pg_class table, const char *filter)
+typedef struct Subject
 {
+	Form_pg_class table;
+	const char *filter;
+} Subject;
+
+static void
+analyze(void *argument)
+{
+	const Subject *subject = argument;
+	Form_pg_class table = subject->table;
 	TupleDesc attributes = CreateTemplateTupleDesc(table->relnatts);
 	const char **names = palloc(table->relnatts * sizeof(char *));
 
@@ -42,36 +50,16 @@ analyze(Form_pg_class table, const char *filter)
 	SetUserIdAndSecContext(table->relowner,
 						   SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 	ks_shape_fix_settings(pstrdup(GetConfigOption("lc_monetary", false, false)), false);
-	(void) ks_expression_compile(ks_filter_analyze(filter, attributes, names));
+	(void) ks_expression_compile(ks_filter_analyze(subject->filter, attributes, names));
 }
 
 KsProblem *
 ks_filter_check(Form_pg_class table, const char *filter)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		analyze(table, filter);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
+	const ErrorData *error = ks_trial(analyze, &(Subject){table, filter});
 
 	if (error == NULL)
 		return NULL;
-	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-		ReThrowError(error);
 	return ks_problem(
 		error->sqlerrcode, ks_source_name(table->oid),
 		psprintf("sink option \"filter\" does not fit table \"%s\"", NameStr(table->relname)),

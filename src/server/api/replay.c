@@ -17,10 +17,10 @@
 #include "storage/bufmgr.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
 #include "server/api/replay.h"
+#include "server/api/trial.h"
 #include "server/decode/lookup.h"
 #include "server/decode/selection.h"
 
@@ -37,6 +37,7 @@ typedef struct Replay
 	const KsTableDef *table;
 	const KsLetter *letter;
 	Relation source;
+	MemoryContext context; /* of the two rows */
 	Row row;
 	Row old_row;
 } Replay;
@@ -99,42 +100,31 @@ parse_row(const Replay *replay, KsBytes literal)
 	return row;
 }
 
+static void
+parse_rows(void *argument)
+{
+	Replay *replay = argument;
+	int security_context;
+	Oid user;
+
+	/* A domain's checks are code that the table's owner chose. */
+	GetUserIdAndSecContext(&user, &security_context);
+	SetUserIdAndSecContext(replay->source->rd_rel->relowner, security_context);
+	MemoryContextSwitchTo(replay->context);
+	(void) set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
+							 ERROR, false);
+	replay->row = parse_row(replay, replay->letter->row);
+	replay->old_row = parse_row(replay, replay->letter->old_row);
+}
+
 /* The columns' types may have changed.  Returns why the rows no longer fit them, or NULL. */
 static const char *
 try_to_parse_rows(Replay *replay)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-	int security_context;
-	Oid user;
+	const ErrorData *error;
 
-	BeginInternalSubTransaction(NULL);
-
-	/* A domain's checks are code that the table's owner chose.  The rollback undoes this. */
-	GetUserIdAndSecContext(&user, &security_context);
-	SetUserIdAndSecContext(replay->source->rd_rel->relowner, security_context);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		(void) set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-								 true, ERROR, false);
-		replay->row = parse_row(replay, replay->letter->row);
-		replay->old_row = parse_row(replay, replay->letter->old_row);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-
-	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-		ReThrowError(error);
+	replay->context = CurrentMemoryContext;
+	error = ks_trial(parse_rows, replay);
 	return error != NULL ? psprintf("its row no longer fits the table: %s", error->message) : NULL;
 }
 

@@ -112,12 +112,6 @@ ks_link_has_problem(void)
 	return link_state.has_problem;
 }
 
-TimestampTz
-ks_link_last_progress(void)
-{
-	return link_state.progressed_at;
-}
-
 static void __attribute__((noreturn))
 give_up(KsOutcome outcome, const char *problem, const char *hint)
 {

@@ -32,9 +32,6 @@ extern bool ks_link_is_open(void);
 extern bool ks_link_is_well(void);
 extern bool ks_link_has_problem(void);
 
-/* When it last acknowledged or answered anything, or was first owed something since. */
-extern TimestampTz ks_link_last_progress(void);
-
 /* Take the replies that are there.  Returns the time. */
 extern TimestampTz ks_link_poll(void);
 
