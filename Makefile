@@ -1,7 +1,7 @@
 # kafka_sink: a PGXS extension, and the writer program that it installs beside its library.
 
 EXTENSION = kafka_sink
-EXTVERSION = 0.1.0
+EXTVERSION = 0.2.0
 PG_CONFIG ?= pg_config
 
 COMMON_SRCS = $(filter-out src/common/alloc_libc.c,$(wildcard src/common/*.c))
@@ -39,6 +39,9 @@ include $(PGXS)
 include tools/writer.mk
 include tools/broker.mk
 -include $(OBJS:.o=.d)
+
+# The version is compiled in.
+$(OBJS) $(WRITER_OBJS) $(BROKER_OBJS): $(EXTENSION).control
 
 .PHONY: build-directory compile-flags-server
 build-directory:

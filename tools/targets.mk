@@ -1,7 +1,7 @@
 # Goals that install what they need first, and so work on a machine with no PostgreSQL.
 
 .PHONY: demo demo-shell test lint format bench bench-soak bench-peers torture torture-avro torture-dead-letters broker fuzz
-.PHONY: dist deb test-packages test-matrix coverage soak
+.PHONY: dist deb test-packages test-slow test-matrix coverage soak
 
 export PG_CONFIG KAFKA
 
@@ -22,6 +22,11 @@ test:
 test-packages:
 	@tools/install-deps.sh test
 	@$(KAFKA_SINK_CACHE)/venv/bin/pytest --verbose -m packages
+
+# The tests that take minutes or gigabytes.
+test-slow:
+	@tools/install-deps.sh test
+	@$(KAFKA_SINK_CACHE)/venv/bin/pytest --verbose -m slow
 
 test-matrix:
 	@tools/matrix.sh $(MATRIX)

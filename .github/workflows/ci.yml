@@ -29,6 +29,8 @@ jobs:
     steps:
       - run: apt-get update && apt-get install --yes bzip2 ca-certificates git make
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the test of the update builds the last release
       - run: git config --global --add safe.directory '*'
       - if: contains(matrix.command, 'test-matrix')
         uses: mamba-org/setup-micromamba@v2

@@ -17,6 +17,7 @@
 #include "utils/varlena.h"
 
 #include "server/api/server_check.h"
+#include "server/catalog/access.h"
 #include "server/worker/control.h"
 
 #define LIBRARY "kafka_sink"
@@ -118,6 +119,7 @@ ks_server_check_settings(void)
 {
 	List *problems = ks_problem_collect(NIL, check_preload());
 
+	problems = ks_problem_collect(problems, ks_catalog_check_version());
 	problems = ks_problem_collect(problems, check_wal_level());
 	problems = ks_problem_collect(problems, check_output_plugin());
 	return ks_problem_collect(problems, check_running());

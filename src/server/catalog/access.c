@@ -4,10 +4,13 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "executor/spi.h"
@@ -15,8 +18,10 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -77,6 +82,41 @@ bool
 ks_catalog_exists(void)
 {
 	return OidIsValid(get_extension_oid("kafka_sink", true));
+}
+
+static char *
+installed_version(void)
+{
+	Relation extensions = table_open(ExtensionRelationId, AccessShareLock);
+	char *version = NULL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool is_null;
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum("kafka_sink"));
+	scan = systable_beginscan(extensions, ExtensionNameIndexId, true, NULL, 1, &key);
+	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		version = TextDatumGetCString(heap_getattr(tuple, Anum_pg_extension_extversion,
+												   RelationGetDescr(extensions), &is_null));
+	systable_endscan(scan);
+	table_close(extensions, AccessShareLock);
+	return version;
+}
+
+KsProblem *
+ks_catalog_check_version(void)
+{
+	const char *version = installed_version();
+
+	if (version == NULL || strcmp(version, KS_VERSION) == 0)
+		return NULL;
+	return ks_problem(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "extension",
+					  psprintf("extension kafka_sink is at version %s in this database, and its "
+							   "library at %s",
+							   version, KS_VERSION),
+					  NULL, "ALTER EXTENSION kafka_sink UPDATE;");
 }
 
 static Oid
@@ -197,6 +237,12 @@ ks_catalog_datum(uint64 row, const char *column)
 	if (attribute->attlen == -1)
 		return PointerGetDatum(PG_DETOAST_DATUM_COPY(value));
 	return datumCopy(value, attribute->attbyval, attribute->attlen);
+}
+
+bool
+ks_catalog_has_column(const char *column)
+{
+	return SPI_fnumber(SPI_tuptable->tupdesc, column) > 0;
 }
 
 char *

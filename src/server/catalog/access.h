@@ -14,6 +14,7 @@
 #include "utils/uuid.h"
 
 #include "common/options.h"
+#include "server/problem.h"
 
 typedef struct KsCatalog
 {
@@ -43,6 +44,13 @@ extern KsParam ks_bytea_param(const bytea *value); /* likewise */
 /* Is the extension installed in this database? */
 extern bool ks_catalog_exists(void);
 
+/*
+ * Between a restart with a new library and ALTER EXTENSION ... UPDATE, the tables are those of an
+ * earlier version.  Workers, event triggers and emit() go on meanwhile.  What needs the new tables
+ * raises this problem, which is NULL once they are there.
+ */
+extern KsProblem *ks_catalog_check_version(void);
+
 /* These leave the current memory context as it is.  Opening may nest. */
 extern void ks_catalog_open(KsCatalog *catalog);
 extern void ks_catalog_close(KsCatalog *catalog);
@@ -62,6 +70,9 @@ extern List *ks_catalog_oids(const char *sql, const KsParam *params);
 /* A copy of a field of the last result.  A null gives zero or NULL. */
 extern Datum ks_catalog_datum(uint64 row, const char *column);
 extern char *ks_catalog_text(uint64 row, const char *column);
+
+/* For a column that the update adds, so that a "SELECT *" may not have it yet. */
+extern bool ks_catalog_has_column(const char *column);
 
 /* Set each member of a stored options object in "list", in UTF-8. */
 extern void ks_options_from_jsonb(KsOptionList *list, Jsonb *object);

@@ -1,28 +1,55 @@
 """A private PostgreSQL installation that holds this work tree's build of the extension."""
 
 import os
+import shutil
+import tempfile
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from rig import processes
-from rig.paths import ROOT
+from rig.paths import CACHE, ROOT
 
 SUPERUSER = "postgres"
+
+RELEASES = {"0.1.0": "eb36004c05c914243bcfe14e67e95826f6f5ea18"}
+
+
+def _release_sources(version: str) -> Path:
+    """A release's files, from the repository's history. Its build stays with them in the cache."""
+    sources = CACHE / f"release-{version}"
+    if not sources.exists():
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            archive, unpacked = Path(scratch, "sources.tar"), Path(scratch, "sources")
+            processes.run(["git", "-C", ROOT, "archive", "--output", archive, RELEASES[version]])
+            shutil.unpack_archive(archive, unpacked)
+            # Another test process may have got there first.
+            with suppress(OSError):
+                unpacked.rename(sources)
+    return sources
 
 
 class Installation:
     """Builds for `pg_config` (by default $PG_CONFIG), with the flags in $COPT, into `directory`.
 
-    A `bare` one lacks the extension, until something installs it under `root`.
+    A `bare` one lacks the extension, until something installs it under `root`. With `release`, a
+    version in `RELEASES`, it holds that instead of the work tree's build.
     """
 
     def __init__(
-        self, directory: Path, pg_config: str | None = None, *, bare: bool = False
+        self,
+        directory: Path,
+        pg_config: str | None = None,
+        *,
+        bare: bool = False,
+        release: str | None = None,
     ) -> None:
         pg_config = pg_config or os.environ.get("PG_CONFIG") or "pg_config"
+        self._build_environment = os.environ | {"PG_CONFIG": pg_config}
         self.root = directory / "install"
-        stage: processes.Command = [ROOT / "tools" / "stage.sh", self.root, *["--bare"] * bare]
-        self.bindir = Path(processes.run(stage, env=os.environ | {"PG_CONFIG": pg_config}).strip())
+        sources = _release_sources(release) if release else ROOT
+        stage: processes.Command = [sources / "tools" / "stage.sh", self.root, *["--bare"] * bare]
+        self.bindir = Path(processes.run(stage, env=self._build_environment).strip())
 
         self._templates = directory / "templates"
         self._templates.mkdir()
@@ -31,6 +58,11 @@ class Installation:
         # The user's own libpq and locale settings must not reach the scratch servers.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
         self.environment = inherited | {"LC_ALL": "C"}
+
+    def install_work_tree(self) -> None:
+        """Install this work tree's build over what is there, as `make install` does."""
+        make: processes.Command = [ROOT / "tools" / "build.sh", "install", f"DESTDIR={self.root}"]
+        processes.run(make, env=self._build_environment)
 
     def run(self, program: str, *arguments: str | Path, stdin: str = "") -> str:
         """Run one of PostgreSQL's programs as the server's user, and return its output."""
