@@ -229,7 +229,9 @@ take_batch(KsBatch *batch, KsBytes bytes, KsSchema *const *schemas, uint32_t nsc
 	batch->changes = take(&in, (uint64_t) batch->nchanges * sizeof(KsChange));
 	batch->nunavailable = header->nunavailable;
 	batch->unavailable = take(&in, batch->nunavailable * sizeof(uint32_t));
-	if (in.failed || batch->nunavailable > UINT32_MAX ||
+	batch->nbad_records = header->nbad_records;
+	batch->bad_records = take(&in, batch->nbad_records * sizeof(KsBadRecord));
+	if (in.failed || batch->nunavailable > UINT32_MAX || batch->nbad_records > batch->nchanges ||
 		batch->nchunks > in.rest.length / sizeof(KsChunkHeader) ||
 		header->ncolumns > in.rest.length / sizeof(KsColumnHeader))
 		return "it is shorter than its header says";
@@ -269,6 +271,27 @@ changes_are_valid(const KsBatch *batch, KsSchema *const *schemas)
 	return true;
 }
 
+static bool
+is_terminated(const char *text)
+{
+	return memchr(text, '\0', KS_ERROR_TEXT_BYTES) != NULL;
+}
+
+static bool
+bad_records_are_valid(const KsBatch *batch)
+{
+	for (uint64_t i = 0; i < batch->nbad_records; i++)
+	{
+		const KsBadRecord *bad = &batch->bad_records[i];
+
+		if (bad->change >= batch->nchanges || (i > 0 && bad->change <= bad[-1].change) ||
+			!ks_error_is_bad_record(&bad->reason) || !is_terminated(bad->reason.message) ||
+			!is_terminated(bad->reason.detail) || !is_terminated(bad->reason.hint))
+			return false;
+	}
+	return true;
+}
+
 bool
 ks_batch_open(KsBatch *batch, KsBytes bytes, KsSchema *const *schemas, uint32_t nschemas,
 			  KsError *err)
@@ -277,6 +300,8 @@ ks_batch_open(KsBatch *batch, KsBytes bytes, KsSchema *const *schemas, uint32_t 
 
 	if (problem == NULL && !changes_are_valid(batch, schemas))
 		problem = "a change refers to something that is not there";
+	if (problem == NULL && !bad_records_are_valid(batch))
+		problem = "a bad record has no change or no reason";
 	if (problem == NULL)
 		return true;
 
@@ -292,18 +317,28 @@ ks_batch_free(KsBatch *batch)
 	*batch = (KsBatch){0};
 }
 
+/* For bsearch() among structs that begin with the index by which they are sorted. */
 static int
-compare_row(const void *row, const void *dimensions)
+compare_index(const void *index, const void *member)
 {
-	uint32_t wanted = *(const uint32_t *) row;
-	uint32_t found = ((const KsDimensions *) dimensions)->row;
+	uint32_t wanted = *(const uint32_t *) index;
+	uint32_t found = *(const uint32_t *) member;
 
 	return (wanted > found) - (wanted < found);
+}
+
+const KsBadRecord *
+ks_batch_bad_record(const KsBatch *batch, const KsChange *change)
+{
+	uint32_t index = (uint32_t) (change - batch->changes);
+
+	return bsearch(&index, batch->bad_records, batch->nbad_records, sizeof(KsBadRecord),
+				   compare_index);
 }
 
 const KsDimensions *
 ks_column_dimensions(const KsColumn *column, uint32_t row)
 {
 	return bsearch(&row, column->values, column->values_bytes / sizeof(KsDimensions),
-				   sizeof(KsDimensions), compare_row);
+				   sizeof(KsDimensions), compare_index);
 }

@@ -45,6 +45,14 @@ typedef struct KsChunk
 	const KsColumn *columns; /* one for each of the schema's fields */
 } KsChunk;
 
+/* A change that the worker already knows to be a bad record. */
+typedef struct KsBadRecord
+{
+	uint32_t change;		   /* index into the batch's changes */
+	uint32_t is_always_letter; /* whatever "on.error" says, since nothing could mend it */
+	KsError reason;			   /* its message goes on from "could not send row ...: " */
+} KsBadRecord;
+
 /* Starts zeroed, and keeps its memory from one batch to the next. */
 typedef struct KsBatch
 {
@@ -56,6 +64,8 @@ typedef struct KsBatch
 	uint32_t nchunks;
 	const uint32_t *unavailable; /* indexes of fields; see KsChange */
 	uint64_t nunavailable;
+	const KsBadRecord *bad_records; /* in the order of their changes */
+	uint64_t nbad_records;
 	uint64_t epoch; /* in which it is sent; 0 if it is not */
 
 	KsBuffer chunk_memory;
@@ -69,6 +79,9 @@ typedef struct KsBatch
 extern bool ks_batch_open(KsBatch *batch, KsBytes bytes, KsSchema *const *schemas,
 						  uint32_t nschemas, KsError *err);
 extern void ks_batch_free(KsBatch *batch);
+
+/* What the worker found wrong with one of the batch's own changes, or NULL. */
+extern const KsBadRecord *ks_batch_bad_record(const KsBatch *batch, const KsChange *change);
 
 static inline bool
 ks_column_is_null(const KsColumn *column, uint32_t row)

@@ -17,6 +17,7 @@ struct KsBatchBuilder
 	KsBuffer transactions; /* of KsTransaction */
 	KsBuffer changes;	   /* of KsChange */
 	KsBuffer unavailable;  /* of uint32_t */
+	KsBuffer bad_records;  /* of KsBadRecord */
 	KsBuffer chunks;	   /* of pointers to KsChunkBuilder */
 	KsBatchHeader header;  /* counts them */
 	size_t chunk_bytes;	   /* the sum of the chunks' estimates */
@@ -33,6 +34,7 @@ ks_batch_builder_create(void)
 	ks_buffer_init(&batch->transactions);
 	ks_buffer_init(&batch->changes);
 	ks_buffer_init(&batch->unavailable);
+	ks_buffer_init(&batch->bad_records);
 	ks_buffer_init(&batch->chunks);
 	return batch;
 }
@@ -44,6 +46,7 @@ ks_batch_builder_free(KsBatchBuilder *batch)
 	ks_buffer_free(&batch->transactions);
 	ks_buffer_free(&batch->changes);
 	ks_buffer_free(&batch->unavailable);
+	ks_buffer_free(&batch->bad_records);
 	ks_buffer_free(&batch->chunks);
 	ks_free(batch);
 }
@@ -126,6 +129,22 @@ ks_batch_builder_mark_unavailable(KsBatchBuilder *batch, uint32_t field)
 }
 
 void
+ks_batch_builder_mark_bad(KsBatchBuilder *batch, const KsError *reason, bool is_always_letter)
+{
+	KsBatchHeader *header = &batch->header;
+	KsBadRecord bad = {header->nchanges - 1, is_always_letter, *reason};
+	KsBadRecord *earlier = (void *) batch->bad_records.data;
+
+	if (header->nbad_records > 0 && earlier[header->nbad_records - 1].change == bad.change)
+	{
+		earlier[header->nbad_records - 1].is_always_letter |= is_always_letter;
+		return;
+	}
+	ks_buffer_append(&batch->bad_records, &bad, sizeof(bad));
+	header->nbad_records++;
+}
+
+void
 ks_batch_builder_set_epoch(KsBatchBuilder *batch, uint64_t epoch)
 {
 	batch->header.epoch = epoch;
@@ -141,7 +160,7 @@ size_t
 ks_batch_builder_estimate(const KsBatchBuilder *batch)
 {
 	return sizeof(KsBatchHeader) + batch->transactions.length + batch->changes.length +
-		   batch->chunk_bytes;
+		   batch->bad_records.length + batch->chunk_bytes;
 }
 
 /* One walk both measures and writes, so the two cannot disagree. */
@@ -197,6 +216,7 @@ put_batch(Output *out, const KsBatchBuilder *batch)
 	put(out, batch->transactions.data, batch->transactions.length);
 	put(out, batch->changes.data, batch->changes.length);
 	put(out, batch->unavailable.data, batch->unavailable.length);
+	put(out, batch->bad_records.data, batch->bad_records.length);
 	for (uint32_t i = 0; i < batch->header.nchunks; i++)
 	{
 		const KsChunkBuilder *chunk = chunk_at(batch, i);
@@ -236,5 +256,6 @@ ks_batch_builder_reset(KsBatchBuilder *batch)
 	ks_buffer_reset(&batch->transactions, KEEP_LIST_BYTES);
 	ks_buffer_reset(&batch->changes, KEEP_LIST_BYTES);
 	ks_buffer_reset(&batch->unavailable, KEEP_LIST_BYTES);
+	ks_buffer_reset(&batch->bad_records, KEEP_LIST_BYTES);
 	ks_buffer_reset(&batch->chunks, KEEP_LIST_BYTES);
 }

@@ -30,6 +30,15 @@ extern uint32_t ks_batch_builder_add_row(KsBatchBuilder *batch, KsChunkBuilder *
 /* Say that a field of the last change is null because its value is lost. */
 extern void ks_batch_builder_mark_unavailable(KsBatchBuilder *batch, uint32_t field);
 
+/*
+ * Make the last change a bad record, for a reason of kind KS_ERROR_BAD_RECORD or KS_ERROR_UNFIT.
+ * The writer names its row and sends nothing of it: the sink stops there, or with "on.error",
+ * skip() or "is_always_letter" makes a dead letter of what the row has.  Fields that it lacks must
+ * be marked unavailable.  A change that is marked twice keeps its first reason.
+ */
+extern void ks_batch_builder_mark_bad(KsBatchBuilder *batch, const KsError *reason,
+									  bool is_always_letter);
+
 /* Until the reset. */
 extern void ks_batch_builder_set_epoch(KsBatchBuilder *batch, uint64_t epoch);
 

@@ -2,7 +2,8 @@
  * batch_layout.h
  *		The bytes of a batch, for the code that writes them and the code that checks them.
  *
- *		KsBatchHeader, the KsTransactions, the KsChanges, the fields that are unavailable
+ *		KsBatchHeader, the KsTransactions, the KsChanges, the fields that are unavailable,
+ *		the KsBadRecords
  *		for each chunk: KsChunkHeader
  *			for each field of its schema: KsColumnHeader, validity bitmap, offsets, values
  *
@@ -24,6 +25,7 @@ typedef struct KsBatchHeader
 	uint32_t nchunks;
 	uint32_t ncolumns; /* of all chunks together */
 	uint64_t nunavailable;
+	uint64_t nbad_records;
 	uint64_t epoch;
 } KsBatchHeader;
 

@@ -63,6 +63,20 @@ ks_hint(KsError *err, const char *format, ...)
 	return false;
 }
 
+bool
+ks_prefix(KsError *err, const char *format, ...)
+{
+	KsError cause = *err;
+	va_list args;
+
+	va_start(args, format);
+	set_text(err->message, format, args);
+	va_end(args);
+	ks_fail(err, cause.kind, "%s: %s", err->message, cause.message);
+	ks_detail(err, "%s", cause.detail);
+	return ks_hint(err, "%s", cause.hint);
+}
+
 void
 ks_blot_out(char *text, const char *secret)
 {

@@ -34,6 +34,13 @@ typedef struct KsError
 	char hint[KS_ERROR_TEXT_BYTES];	   /* what to do; may be empty */
 } KsError;
 
+/* Is it the fault of one record, so that the others can go on without it? */
+static inline bool
+ks_error_is_bad_record(const KsError *err)
+{
+	return err->kind == KS_ERROR_BAD_RECORD || err->kind == KS_ERROR_UNFIT;
+}
+
 #define KS_PRINTF(format_at) __attribute__((__format__(__printf__, format_at, (format_at) + 1)))
 
 /*
@@ -44,6 +51,9 @@ typedef struct KsError
 extern bool ks_fail(KsError *err, KsErrorKind kind, const char *format, ...) KS_PRINTF(3);
 extern bool ks_detail(KsError *err, const char *format, ...) KS_PRINTF(2);
 extern bool ks_hint(KsError *err, const char *format, ...) KS_PRINTF(2);
+
+/* Put this and a colon before the message, and keep the rest. */
+extern bool ks_prefix(KsError *err, const char *format, ...) KS_PRINTF(2);
 
 /* Replace a secret with stars, wherever it is in words that came from elsewhere. */
 extern void ks_blot_out(char *text, const char *secret);

@@ -21,7 +21,7 @@
 #include "common/options.h"
 
 /* The payload of HELLO.  Raise the number when a message or a batch changes within a version. */
-#define KS_HELLO_TEXT KS_VERSION " (protocol 2)"
+#define KS_HELLO_TEXT KS_VERSION " (protocol 3)"
 #define KS_HELLO ((KsBytes){KS_HELLO_TEXT, sizeof(KS_HELLO_TEXT) - 1})
 
 typedef enum KsMessageType

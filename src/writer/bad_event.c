@@ -134,7 +134,7 @@ stop(const KsBadEvent *event, KsError *err)
 {
 	/* An open transaction would hold up consumers until it timed out. */
 	ks_producer_abort_epoch();
-	if (err->kind == KS_ERROR_BAD_RECORD || err->kind == KS_ERROR_UNFIT)
+	if (ks_error_is_bad_record(err))
 	{
 		err->kind = KS_ERROR_BAD_RECORD;
 		ks_hint(err, "%s%so make it a dead letter, run SELECT kafka_sink.skip(%s, '%s');",
@@ -154,12 +154,13 @@ ks_bad_event_judge(const KsBatch *batch, const KsChange *change, const char *top
 	const KsTransaction *transaction = &batch->transactions[change->transaction];
 	KsPlace place = ks_place_of(transaction, change);
 	const KsBadEvent *known = find_single(place);
+	const KsBadRecord *marked = ks_batch_bad_record(batch, change);
 	bool is_replay = is_replay_at(place);
 	int64_t now_us = ks_clock_us();
 
 	event_id[ks_event_id(event_id, transaction, change, 0).length] = '\0';
-	if ((err->kind != KS_ERROR_BAD_RECORD && err->kind != KS_ERROR_UNFIT) ||
-		!(is_replay || (known && known->is_skipped) ||
+	if (!ks_error_is_bad_record(err) ||
+		!(is_replay || (known && known->is_skipped) || (marked && marked->is_always_letter) ||
 		  ks_options_make_dead_letters(&ks_sink->options)))
 		stop(&(KsBadEvent){place, place, topic, event_id, known ? known->rejection : 0, false},
 			 err);

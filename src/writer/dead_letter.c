@@ -189,8 +189,10 @@ append_message(KsBuffer *out, KsEnvelope *envelope, const KsSchema *schema, cons
 {
 	KsMessage messages[KS_MAX_MESSAGES_PER_CHANGE];
 	KsError ignored;
-	int count = ks_envelope_encode(envelope, batch, change, out, messages, &ignored);
+	int count = 0;
 
+	if (ks_batch_bad_record(batch, change) == NULL)
+		count = ks_envelope_encode(envelope, batch, change, out, messages, &ignored);
 	if (count <= 0)
 	{
 		messages[0].key = ks_envelope_encode_key(envelope, batch, change, out);

@@ -146,13 +146,14 @@ encode_rows(const Table *table, const KsBatch *batch)
 	ks_buffer_init(&out);
 	for (uint32_t i = 0; i < batch->nchanges; i++)
 	{
-		int count =
-			ks_envelope_encode(table->envelope, batch, &batch->changes[i], &out, messages, &err);
+		const KsChange *change = &batch->changes[i];
+		int count;
 
-		if (count < 0)
+		if (!ks_envelope_check_change(table->envelope, batch, change, &err) ||
+			(count = ks_envelope_encode(table->envelope, batch, change, &out, messages, &err)) < 0)
 			ks_give_up(&err);
 		for (int j = 0; j < count; j++)
-			keep(table, topic_of(table, batch, &batch->changes[i]), &out, &messages[j]);
+			keep(table, topic_of(table, batch, change), &out, &messages[j]);
 		out.length = 0;
 	}
 	ks_buffer_free(&out);

@@ -190,6 +190,21 @@ choose_destination(Table *table, const KsChange *change, KsError *err)
 		   ks_destination_name_in_error(table->topic, describe(table, change), err);
 }
 
+/*
+ * Find the change's topic and its schemas' ids, which even a dead letter wants.  What the worker
+ * found wrong with a change comes before any other fault of its row, which may only follow from it.
+ */
+static bool
+prepare_change(Table *table, const KsChange *change, KsError *err)
+{
+	bool is_ready =
+		(table->options.topic_column == NULL || choose_destination(table, change, err)) &&
+		ks_subjects_apply(table->envelope, table->schema, table->destination, err);
+
+	return (is_ready || ks_error_is_bad_record(err)) &&
+		   ks_envelope_check_change(table->envelope, &batch, change, err) && is_ready;
+}
+
 static bool
 send_any_change(Table *table, const KsChange *change, KsError *err)
 {
@@ -197,8 +212,7 @@ send_any_change(Table *table, const KsChange *change, KsError *err)
 	bool goes_alone;
 	int64_t length;
 
-	if ((table->options.topic_column != NULL && !choose_destination(table, change, err)) ||
-		!ks_subjects_apply(table->envelope, table->schema, table->destination, err))
+	if (!prepare_change(table, change, err))
 		return false;
 	if ((ks_has_rejections &&
 		 ks_bad_event_was_rejected(place_of(change), table->destination, err)) ||
@@ -256,7 +270,8 @@ ks_tables_send_batch(KsBytes payload)
 
 		if (table->envelope == NULL)
 			ks_parcels_send(&batch, change);
-		else if (!(table->is_plain && change->operation != KS_OP_TRUNCATE && !ks_has_replays
+		else if (!(table->is_plain && change->operation != KS_OP_TRUNCATE && !ks_has_replays &&
+						   batch.nbad_records == 0
 					   ? send_messages(table, change, &err)
 					   : send_any_change(table, change, &err)))
 			set_aside(table, change, &err);

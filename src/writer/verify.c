@@ -142,7 +142,8 @@ digest_rows(KsBytes payload)
 		int count;
 
 		verify.encoded.length = 0;
-		if ((count = ks_envelope_encode(verify.envelope, batch, change, &verify.encoded, messages,
+		if (!ks_envelope_check_change(verify.envelope, batch, change, &err) ||
+			(count = ks_envelope_encode(verify.envelope, batch, change, &verify.encoded, messages,
 										&err)) < 0)
 			ks_give_up(&err);
 		if (count == 0 || messages[0].key.length < 0)

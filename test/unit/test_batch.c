@@ -123,6 +123,33 @@ an_update_keeps_its_old_row_and_its_unavailable_fields(void)
 }
 
 static void
+a_bad_record_keeps_its_first_reason(void)
+{
+	KsSchema *schema = fixture_schema(0, pair, 2);
+	KsBatchBuilder *builder = ks_batch_builder_create();
+	const KsBadRecord *bad;
+	KsChunkBuilder chunk;
+	SealedBatch sealed;
+
+	ks_chunk_init(&chunk, schema, &(KsChunkBudget){0});
+	add_pair(builder, &chunk, 1, (KsBytes){0});
+	add_pair(builder, &chunk, 2, (KsBytes){0});
+	ks_batch_builder_mark_bad(builder, &(KsError){KS_ERROR_UNFIT, "first", "", ""}, false);
+	ks_batch_builder_mark_bad(builder, &(KsError){KS_ERROR_UNFIT, "second", "", ""}, true);
+	add_pair(builder, &chunk, 3, (KsBytes){0});
+
+	sealed = fixture_seal(builder, &schema, 1);
+	bad = ks_batch_bad_record(&sealed.view, &sealed.view.changes[1]);
+	CHECK(bad != NULL && bad->is_always_letter && strcmp(bad->reason.message, "first") == 0);
+	CHECK(ks_batch_bad_record(&sealed.view, &sealed.view.changes[0]) == NULL);
+	CHECK(ks_batch_bad_record(&sealed.view, &sealed.view.changes[2]) == NULL);
+	fixture_free(&sealed);
+	ks_batch_builder_free(builder);
+	ks_chunk_release(&chunk);
+	ks_schema_free(schema);
+}
+
+static void
 a_transaction_carries_over_into_the_next_batch(void)
 {
 	KsSchema *schema = fixture_schema(0, NULL, 0);
@@ -385,6 +412,7 @@ main(void)
 {
 	RUN(changes_keep_their_order_across_tables_and_transactions);
 	RUN(an_update_keeps_its_old_row_and_its_unavailable_fields);
+	RUN(a_bad_record_keeps_its_first_reason);
 	RUN(a_transaction_carries_over_into_the_next_batch);
 	RUN(idle_tables_share_one_budget);
 	RUN(a_damaged_batch_is_refused_or_safe_to_read);

@@ -84,6 +84,13 @@ extern int ks_envelope_encode(KsEnvelope *envelope, const KsBatch *batch, const 
 							  KsBuffer *out, KsMessage *messages, KsError *err);
 
 /*
+ * False, with an error that names the row, if the worker marked this change as a bad record.  Ask
+ * before encoding it: its row may lack values.
+ */
+extern bool ks_envelope_check_change(KsEnvelope *envelope, const KsBatch *batch,
+									 const KsChange *change, KsError *err);
+
+/*
  * With "topic.column": the row's topic, unchecked and valid until the next call.  Sets *partitions
  * if the row says how many to create it with.
  */

@@ -251,13 +251,10 @@ add_new_row(Job *job, const KsBatch *batch, const KsChange *change)
 static __attribute__((noinline)) void
 name_row_in_error(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change, KsError *err)
 {
-	KsError cause = *err;
 	char row[ROW_DESCRIPTION_BYTES];
 
 	ks_envelope_describe_row(envelope, batch, change, row, sizeof(row));
-	ks_fail(err, cause.kind, "could not encode %s: %s", row, cause.message);
-	ks_detail(err, "%s", cause.detail);
-	ks_hint(err, "%s", cause.hint);
+	ks_prefix(err, "could not encode %s", row);
 }
 
 int
@@ -275,6 +272,20 @@ ks_envelope_encode(KsEnvelope *envelope, const KsBatch *batch, const KsChange *c
 	out->length = start;
 	name_row_in_error(envelope, batch, change, err);
 	return -1;
+}
+
+bool
+ks_envelope_check_change(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
+						 KsError *err)
+{
+	const KsBadRecord *bad = ks_batch_bad_record(batch, change);
+	char row[ROW_DESCRIPTION_BYTES];
+
+	if (bad == NULL)
+		return true;
+	ks_envelope_describe_row(envelope, batch, change, row, sizeof(row));
+	*err = bad->reason;
+	return ks_prefix(err, "could not send %s", row);
 }
 
 bool
