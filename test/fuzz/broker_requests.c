@@ -78,6 +78,13 @@ try_batch(KsBytes input, KbAllowance *allowance)
 }
 
 static void
+visit_names(KbNames names)
+{
+	for (int i = 0; i < names.count; i++)
+		fuzz_touch(names.items[i]);
+}
+
+static void
 visit(const KbRequest *request)
 {
 	KbAllowance allowance = {MAX_EXPANDED_BYTES, 10000};
@@ -90,6 +97,14 @@ visit(const KbRequest *request)
 	{
 		fuzz_touch(request->pairs[i].name);
 		fuzz_touch(request->pairs[i].value);
+	}
+	visit_names(request->group_ids);
+	visit_names(request->group_states);
+	visit_names(request->group_types);
+	for (int i = 0; i < request->resource_count; i++)
+	{
+		fuzz_touch(request->resources[i].name);
+		visit_names(request->resources[i].wanted);
 	}
 	for (int t = 0; t < request->topic_count; t++)
 	{
@@ -221,6 +236,21 @@ seed_produce(int codec, bool xerial, KsBuffer *out)
 	ks_buffer_free(&batch);
 }
 
+/* Zeros would leave these with nothing in their arrays, or in the compact encoding with null. */
+static void
+seed_descriptions(KsBuffer *out)
+{
+	start_request(out, KB_DESCRIBE_CONFIGS, 3);
+	ks_buffer_append(out, "\0\0\0\1\2\0\1t\0\0\0\1\0\1k\1\0", 17);
+	fuzz_add_seed(ks_buffer_bytes(out));
+	start_request(out, KB_DESCRIBE_GROUPS, 4);
+	ks_buffer_append(out, "\0\0\0\1\0\1g\0", 8);
+	fuzz_add_seed(ks_buffer_bytes(out));
+	start_request(out, KB_LIST_GROUPS, 5);
+	ks_buffer_append(out, "\0\2\2s\2\2t\0", 8);
+	fuzz_add_seed(ks_buffer_bytes(out));
+}
+
 /* Zeros make a valid request of nearly every kind: empty strings and empty arrays. */
 int
 LLVMFuzzerInitialize(int *argc, char ***argv)
@@ -244,6 +274,7 @@ LLVMFuzzerInitialize(int *argc, char ***argv)
 	for (int codec = KB_UNCOMPRESSED; codec <= KB_ZSTD; codec++)
 		seed_produce(codec, false, &out);
 	seed_produce(KB_SNAPPY, true, &out);
+	seed_descriptions(&out);
 	ks_buffer_free(&out);
 	return 0;
 }

@@ -165,6 +165,12 @@ def test_each_request_needs_its_privilege(new_postgres):
             answer = answer[key][0]
         return answer["ErrorCode"]
 
+    def settings_of(kind, name):
+        resource = {"ResourceType": kind, "ResourceName": name}
+        [result] = wire.call("DescribeConfigs", 3, Resources=[resource])["Results"]
+        assert bool(result["Configs"]) == (result["ErrorCode"] == 0)
+        return result["ErrorCode"]
+
     parts = ["Topics", "Partitions"]
     partition = [{"Name": "t", "Partitions": [{}]}]
     new = [{"Name": "new", "NumPartitions": 1, "ReplicationFactor": 1}]
@@ -175,6 +181,8 @@ def test_each_request_needs_its_privilege(new_postgres):
             "SELECT, INSERT ON kafka.topics",
             lambda: first("Metadata", 8, ["Topics"], Topics=[{"Name": "auto"}]),
         ),
+        ("SELECT ON kafka.topics", lambda: settings_of(2, "t")),
+        ("SELECT ON kafka.topics", lambda: settings_of(4, "1")),
         ("INSERT ON kafka.topics", lambda: first("CreateTopics", 4, ["Topics"], Topics=new)),
         (
             "DELETE ON kafka.topics",
@@ -192,6 +200,14 @@ def test_each_request_needs_its_privilege(new_postgres):
         (
             "INSERT, UPDATE ON kafka.consumer_offsets",
             lambda: first("JoinGroup", 4, [], GroupId="g", **join),
+        ),
+        (
+            "SELECT ON kafka.consumer_offsets",
+            lambda: first("DescribeGroups", 4, ["Groups"], Groups=["g"]),
+        ),
+        (
+            "SELECT ON kafka.consumer_offsets",
+            lambda: 0 if wire.call("ListGroups", 5)["Groups"] else NO_GROUP,
         ),
     ]
     with broker.wire() as wire:

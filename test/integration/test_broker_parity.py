@@ -14,6 +14,9 @@ from rig import wait_for
 
 NOW_MS = int(time.time() * 1000)
 
+# The types of resource in DescribeConfigs.
+TOPIC, BROKER = 2, 4
+
 
 @pytest.fixture
 def broker(new_postgres):
@@ -259,6 +262,119 @@ def test_every_offered_version_of_the_group_apis(on_both, broker, topic):
             return [answer for step in range(5) for answer in membership(wire, step)]
 
     assert on_both(script)[1] == {"ErrorCode": 0, "Assignment": b"yours"}
+
+
+def test_every_offered_version_of_describe_configs(on_both, broker, topic):
+    versions = offered_versions(broker)("DescribeConfigs")
+    of_topics = ["cleanup.policy", "message.timestamp.type", "retention.bytes", "no such setting"]
+    of_brokers = ["auto.create.topics.enable", "delete.topic.enable", "num.partitions"]
+
+    def script(kafka):
+        kafka.create_topic(topic, 1, {"retention.ms": 90_000_001})
+        [node] = kafka.admin.list_topics(timeout=30).brokers
+        with Wire(kafka.bootstrap) as wire:
+
+            def describe(version, kind, name, keys=None, **more):
+                resource = {"ResourceType": kind, "ResourceName": name, "ConfigurationKeys": keys}
+                [result] = wire.call("DescribeConfigs", version, Resources=[resource], **more)[
+                    "Results"
+                ]
+                assert (result["ResourceType"], result["ResourceName"]) == (kind, name)
+                configs = without(result["Configs"], "ReadOnly")
+                return result["ErrorCode"], {config.pop("Name"): config for config in configs}
+
+            def answers(v):
+                yield describe(v, TOPIC, topic, ["retention.ms", *of_topics])
+                yield describe(v, TOPIC, topic, of_topics, IncludeSynonyms=True)
+                yield describe(v, BROKER, str(node), of_brokers, IncludeSynonyms=True)
+                yield describe(v, BROKER, "", of_brokers)
+                for everything in [None, []]:
+                    _, configs = describe(v, TOPIC, topic, everything, IncludeSynonyms=True)
+                    yield configs["retention.ms"]["Synonyms"][0]
+                for wrong in [(TOPIC, f"{topic}.none"), (TOPIC, "a b"), (BROKER, "9"), (3, "x")]:
+                    yield describe(v, *wrong)
+
+            wait_for(lambda: describe(3, TOPIC, topic)[0] == 0, "the topic's settings")
+            results = [answer for v in versions for answer in answers(v)]
+            types = [
+                {name: config["ConfigType"] for name, config in describe(3, *resource)[1].items()}
+                for resource in [(TOPIC, topic), (BROKER, str(node))]
+            ]
+            all_types[kafka is broker] = types
+            return results
+
+    all_types = {}
+    assert on_both(script)[0][1]["retention.ms"]["Value"] == "90000001"
+
+    # Each of our settings is one of Kafka's, and has its type.
+    for ours, theirs in zip(all_types[True], all_types[False], strict=True):
+        assert ours.items() <= theirs.items()
+
+
+def test_every_offered_version_of_the_descriptions_of_groups(on_both, broker, topic):
+    versions = offered_versions(broker)
+    joining = {
+        "GroupId": topic,
+        "SessionTimeoutMs": 60000,
+        "RebalanceTimeoutMs": 60000,
+        "ProtocolType": "consumer",
+        "Protocols": [{"Name": "p", "Metadata": b"wants"}],
+    }
+    filters = [
+        {"StatesFilter": ["stable", "Empty"]},
+        {"StatesFilter": ["PreparingRebalance", "unheard of"]},
+        {"TypesFilter": ["Classic"]},
+        {"TypesFilter": ["share"]},
+    ]
+
+    def script(kafka):
+        def listed(version, **wanted):
+            answer = wire.call("ListGroups", version, **wanted)
+            return answer["ErrorCode"], [g for g in answer["Groups"] if g["GroupId"] == topic]
+
+        def described(version):
+            groups = wire.call("DescribeGroups", version, Groups=[topic, f"{topic}.none"])["Groups"]
+            return without(groups, "MemberId")
+
+        def look():
+            seen.append(
+                [described(v) for v in versions("DescribeGroups")]
+                + [listed(v) for v in versions("ListGroups")]
+                + [listed(5, **wanted) for wanted in filters]
+            )
+
+        def member(joined):
+            return {"GroupId": topic} | {key: joined[key] for key in ["MemberId", "GenerationId"]}
+
+        seen = []
+        kafka.create_topic(topic)
+        with Wire(kafka.bootstrap) as wire, Wire(kafka.bootstrap) as other:
+            wait_for(lambda: not wire.call("FindCoordinator", 2, Key=topic)["ErrorCode"])
+            wait_for(lambda: not wire.call("OffsetFetch", 2, GroupId=topic)["ErrorCode"])
+            look()
+            first = member(wire.call("JoinGroup", 3, **joining))
+            look()
+            wire.call("SyncGroup", 2, **first, Assignments=[{**first, "Assignment": b"gets"}])
+            offsets = [{"Name": topic, "Partitions": [{"CommittedOffset": 5}]}]
+            generation = {"GenerationIdOrMemberEpoch": first["GenerationId"]}
+            wire.call("OffsetCommit", 6, **first, **generation, Topics=offsets)
+            look()
+            other.send("JoinGroup", 3, **joining)
+            wait_for(lambda: wire.call("Heartbeat", 2, **first)["ErrorCode"], "the rebalance")
+            look()
+            wire.call("LeaveGroup", 2, **first)
+            wire.call("LeaveGroup", 2, **member(other.receive("JoinGroup", 3)))
+            wait_for(lambda: listed(4)[1][0]["GroupState"] == "Empty", "the group to be empty")
+            look()
+        return seen
+
+    assert [(step[0][0]["GroupState"], len(step[0][0]["Members"])) for step in on_both(script)] == [
+        ("Dead", 0),
+        ("CompletingRebalance", 1),
+        ("Stable", 1),
+        ("PreparingRebalance", 2),
+        ("Empty", 0),
+    ]
 
 
 def test_sequences_of_an_idempotent_producer(on_both, topic):

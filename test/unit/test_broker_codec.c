@@ -7,6 +7,7 @@
 
 #include "broker/codec/compression.h"
 #include "broker/codec/records.h"
+#include "broker/codec/response.h"
 #include "tap.h"
 
 #define LITERAL(text) ((KsBytes){text, sizeof(text) - 1})
@@ -71,23 +72,106 @@ a_reader_that_has_failed_stays_so(void)
 
 /* Each prefix is copied, so that ASan sees a read beyond it. */
 static void
-every_prefix_of_a_request_is_refused(void)
+check_prefixes_are_refused(KsBytes frame)
 {
-	const KsBytes join = LITERAL("\0\13\0\4\0\0\0\7\0\1c"
-								 "\0\1g\0\0\x17\x70\0\0\0\5\0\1m\0\1t\0\0\0\1\0\1p\0\0\0\2hi");
-
-	for (size_t length = 1; length <= join.length; length++)
+	for (size_t length = 1; length < frame.length; length++)
 	{
-		char *copy = memcpy(malloc(length), join.data, length);
+		char *copy = memcpy(malloc(length), frame.data, length);
 		KbRequest request;
-		const char *problem = kb_request_parse((KsBytes){copy, length}, &request);
 
-		CHECK((problem == NULL) == (length == join.length));
-		if (problem == NULL)
-			CHECK(request.session_timeout_ms == 6000 && kb_is(request.pairs[0].value, "hi"));
+		CHECK(kb_request_parse((KsBytes){copy, length}, &request) != NULL);
 		kb_request_free(&request);
 		free(copy);
 	}
+}
+
+/* The frame must be a request, and no part of it one. */
+static KbRequest
+parse_exactly(KsBytes frame)
+{
+	KbRequest request;
+
+	check_prefixes_are_refused(frame);
+	CHECK(kb_request_parse(frame, &request) == NULL);
+	return request;
+}
+
+/* "expected" lacks the frame's length.  Frees the request. */
+static void
+check_response(KbRequest *request, KsBytes expected)
+{
+	KsBuffer out;
+
+	ks_buffer_init(&out);
+	kb_response_write(request, &out);
+	CHECK(ks_bytes_equal((KsBytes){out.data + 4, out.length - 4}, expected));
+	ks_buffer_free(&out);
+	kb_request_free(request);
+}
+
+static void
+every_prefix_of_a_request_is_refused(void)
+{
+	KbRequest request =
+		parse_exactly(LITERAL("\0\13\0\4\0\0\0\7\0\1c"
+							  "\0\1g\0\0\x17\x70\0\0\0\5\0\1m\0\1t\0\0\0\1\0\1p\0\0\0\2hi"));
+
+	CHECK(request.session_timeout_ms == 6000 && kb_is(request.pairs[0].value, "hi"));
+	kb_request_free(&request);
+}
+
+static void
+describe_configs_gives_a_topics_own_value_first(void)
+{
+	KbRequest request = parse_exactly(LITERAL("\0\40\0\3\0\0\0\7\0\1c"
+											  "\0\0\0\2"
+											  "\2\0\1t\0\0\0\1\0\1k"
+											  "\4\0\0\xff\xff\xff\xff"
+											  "\1\0"));
+	KbConfig config = {"k", KB_CONFIG_LONG, false, "v", "K", "V"};
+
+	CHECK(request.resource_count == 2 && request.wants_synonyms);
+	CHECK(kb_is(request.resources[0].wanted.items[0], "k"));
+	CHECK(request.resources[1].wanted.count == 0);
+	request.resources[0].answer = (KbResourceAnswer){.configs = &config, .config_count = 1};
+	request.resources[1].answer = (KbResourceAnswer){.error = KB_INVALID_REQUEST, .message = "m"};
+	check_response(&request, LITERAL("\0\0\0\7\0\0\0\0\0\0\0\2"
+									 "\0\0\xff\xff\2\0\1t\0\0\0\1"
+									 "\0\1k\0\1v\0\1\0"
+									 "\0\0\0\2\0\1k\0\1v\1\0\1K\0\1V\5"
+									 "\5\xff\xff"
+									 "\0\52\0\1m\4\0\0\0\0\0\0"));
+}
+
+static void
+list_groups_has_the_compact_encoding(void)
+{
+	KbRequest request = parse_exactly(LITERAL("\0\20\0\5\0\0\0\7\0\1c"
+											  "\1\11\2??"
+											  "\3\2s\1"
+											  "\2\2t"
+											  "\0"));
+	KbGroupAnswer group = {.id = kb_text("g"), .state = "Empty"};
+
+	CHECK(request.group_states.count == 2 && kb_is(request.group_states.items[0], "s"));
+	CHECK(request.group_types.count == 1 && kb_is(request.group_types.items[0], "t"));
+	request.answer = (KbAnswer){.groups = &group, .group_count = 1};
+	check_response(&request, LITERAL("\0\0\0\7\0\0\0\0\0\0\0\2\2g\1\6Empty\10classic\0\0"));
+
+	/* A null array, and one that claims 2^32 - 2 elements. */
+	check_prefixes_are_refused(LITERAL("\0\20\0\4\0\0\0\7\0\1c\0\0\0\0"));
+	check_prefixes_are_refused(LITERAL("\0\20\0\4\0\0\0\7\0\1c\0\xff\xff\xff\xff\x0f\0\0"));
+}
+
+static void
+a_refused_describe_groups_names_each_group(void)
+{
+	KbRequest request = parse_exactly(LITERAL("\0\17\0\3\0\0\0\7\0\1c\0\0\0\2\0\1g\0\1h\0"));
+
+	kb_request_refuse(&request, KB_GROUP_AUTHORIZATION_FAILED);
+	check_response(&request, LITERAL("\0\0\0\7\0\0\0\0\0\0\0\2"
+									 "\0\36\0\1g\0\0\0\0\0\0\0\0\0\0\x80\0\0\0"
+									 "\0\36\0\1h\0\0\0\0\0\0\0\0\0\0\x80\0\0\0"));
 }
 
 static void
@@ -158,6 +242,9 @@ main(void)
 	RUN(varints_are_zigzag_base_128);
 	RUN(a_reader_that_has_failed_stays_so);
 	RUN(every_prefix_of_a_request_is_refused);
+	RUN(describe_configs_gives_a_topics_own_value_first);
+	RUN(list_groups_has_the_compact_encoding);
+	RUN(a_refused_describe_groups_names_each_group);
 	RUN(a_batch_keeps_to_its_limit_exactly);
 	RUN(any_changed_bit_under_the_checksum_is_noticed);
 	RUN(decompression_stops_at_its_limit);

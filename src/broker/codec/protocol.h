@@ -21,11 +21,14 @@ typedef enum KbApi
 	KB_HEARTBEAT = 12,
 	KB_LEAVE_GROUP = 13,
 	KB_SYNC_GROUP = 14,
+	KB_DESCRIBE_GROUPS = 15,
+	KB_LIST_GROUPS = 16,
 	KB_SASL_HANDSHAKE = 17,
 	KB_API_VERSIONS = 18,
 	KB_CREATE_TOPICS = 19,
 	KB_DELETE_TOPICS = 20,
 	KB_INIT_PRODUCER_ID = 22,
+	KB_DESCRIBE_CONFIGS = 32,
 	KB_SASL_AUTHENTICATE = 36,
 } KbApi;
 
@@ -69,6 +72,26 @@ typedef enum KbError
 	KB_GROUP_MAX_SIZE_REACHED = 81,
 	KB_INVALID_RECORD = 87,
 } KbError;
+
+/* The kinds of resource whose settings we describe. */
+#define KB_TOPIC_RESOURCE 2
+#define KB_BROKER_RESOURCE 4
+
+typedef enum KbConfigType
+{
+	KB_CONFIG_BOOLEAN = 1,
+	KB_CONFIG_STRING = 2,
+	KB_CONFIG_INT = 3,
+	KB_CONFIG_LONG = 5,
+	KB_CONFIG_LIST = 7,
+} KbConfigType;
+
+/* Where a setting's value comes from. */
+#define KB_SOURCE_TOPIC 1
+#define KB_SOURCE_DEFAULT 5
+
+/* The protocol that all our groups follow, as ListGroups names it. */
+#define KB_GROUP_TYPE "classic"
 
 /* What ListOffsets takes in place of a time. */
 #define KB_LATEST (-1)

@@ -2,8 +2,9 @@
  * request.c
  *		Parses requests, after the message specifications of Apache Kafka.
  *
- * Apart from ApiVersions, each API is offered up to its last version with the
- * fixed-width encoding, or up to the last before static group membership.
+ * Most APIs are offered up to their last version with the fixed-width encoding,
+ * or up to the last before static group membership.  ApiVersions and ListGroups
+ * go on into the compact encoding, since only that has a group's state in a list.
  */
 #include "broker/codec/request.h"
 
@@ -122,6 +123,39 @@ read_pairs(Parser *parser)
 		request->pairs[i].name = kb_read_string(parser->in);
 		request->pairs[i].value = kb_read_bytes(parser->in);
 	}
+}
+
+static KsBytes
+read_compact_string(Parser *parser)
+{
+	return kb_take(parser->in, (int64_t) kb_read_uvarint(parser->in) - 1);
+}
+
+static KbNames
+allocate_names(Parser *parser, int32_t count)
+{
+	count = checked_count(parser, count);
+	return (KbNames){allocate(parser, count, sizeof(KsBytes)), count};
+}
+
+static KbNames
+read_counted_names(Parser *parser, int32_t count)
+{
+	KbNames names = allocate_names(parser, count);
+
+	for (int i = 0; i < names.count; i++)
+		names.items[i] = kb_read_string(parser->in);
+	return names;
+}
+
+static KbNames
+read_compact_names(Parser *parser)
+{
+	KbNames names = allocate_names(parser, (int32_t) (kb_read_uvarint(parser->in) - 1));
+
+	for (int i = 0; i < names.count; i++)
+		names.items[i] = read_compact_string(parser);
+	return names;
 }
 
 static void
@@ -318,8 +352,48 @@ parse_api_versions(Parser *parser, KbRequest *request)
 
 	/* The name and the version of the client's software. */
 	for (int i = 0; i < 2; i++)
-		kb_take(parser->in, (int64_t) kb_read_uvarint(parser->in) - 1);
+		read_compact_string(parser);
 	skip_tagged_fields(parser);
+}
+
+static void
+parse_list_groups(Parser *parser, KbRequest *request)
+{
+	if (parser->version < 3)
+		return;
+	skip_tagged_fields(parser);
+	if (parser->version >= 4)
+		request->group_states = read_compact_names(parser);
+	if (parser->version >= 5)
+		request->group_types = read_compact_names(parser);
+	skip_tagged_fields(parser);
+}
+
+static void
+parse_describe_groups(Parser *parser, KbRequest *request)
+{
+	request->group_ids = read_counted_names(parser, kb_read_int32(parser->in));
+	skip_if(parser, parser->version >= 3, 1); /* whether to list authorized operations */
+}
+
+static void
+parse_describe_configs(Parser *parser, KbRequest *request)
+{
+	request->resource_count = read_count(parser);
+	request->resources = allocate(parser, request->resource_count, sizeof(KbResource));
+	for (int i = 0; i < request->resource_count; i++)
+	{
+		KbResource *resource = &request->resources[i];
+		int32_t count;
+
+		resource->type = kb_read_int8(parser->in);
+		resource->name = kb_read_string(parser->in);
+		count = kb_read_int32(parser->in);
+		if (count != -1)
+			resource->wanted = read_counted_names(parser, count);
+	}
+	request->wants_synonyms = kb_read_bool(parser->in);
+	skip_if(parser, parser->version >= 3, 1); /* whether to include documentation */
 }
 
 static void
@@ -380,11 +454,14 @@ static const struct
 	[KB_HEARTBEAT] = {{0, 2}, parse_member},
 	[KB_LEAVE_GROUP] = {{0, 2}, parse_leave_group},
 	[KB_SYNC_GROUP] = {{0, 2}, parse_sync_group},
+	[KB_DESCRIBE_GROUPS] = {{0, 4}, parse_describe_groups},
+	[KB_LIST_GROUPS] = {{0, 5}, parse_list_groups},
 	[KB_SASL_HANDSHAKE] = {{0, 1}, parse_sasl_handshake},
 	[KB_API_VERSIONS] = {{0, 4}, parse_api_versions},
 	[KB_CREATE_TOPICS] = {{2, 4}, parse_create_topics},
 	[KB_DELETE_TOPICS] = {{1, 3}, parse_delete_topics},
 	[KB_INIT_PRODUCER_ID] = {{0, 1}, parse_init_producer_id},
+	[KB_DESCRIBE_CONFIGS] = {{1, 3}, parse_describe_configs},
 	[KB_SASL_AUTHENTICATE] = {{0, 1}, parse_sasl_authenticate},
 };
 
@@ -446,4 +523,10 @@ kb_request_free(KbRequest *request)
 	}
 	ks_free(request->topics);
 	ks_free(request->pairs);
+	ks_free(request->group_ids.items);
+	ks_free(request->group_states.items);
+	ks_free(request->group_types.items);
+	for (int i = 0; i < request->resource_count; i++)
+		ks_free(request->resources[i].wanted.items);
+	ks_free(request->resources);
 }

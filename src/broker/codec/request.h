@@ -20,6 +20,12 @@ typedef struct KbPair
 	KsBytes value;
 } KbPair;
 
+typedef struct KbNames
+{
+	KsBytes *items;
+	int count;
+} KbNames;
+
 typedef struct KbPartAnswer
 {
 	KbError error;
@@ -64,6 +70,55 @@ typedef struct KbTopic
 	KbTopicAnswer answer;
 } KbTopic;
 
+/* A setting of a topic or of the broker. */
+typedef struct KbConfig
+{
+	const char *name;
+	KbConfigType type;
+	bool read_only;
+	const char *own_value;	  /* NULL unless the topic overrides the default */
+	const char *default_name; /* of the broker's setting that gives the default */
+	const char *default_value;
+} KbConfig;
+
+typedef struct KbResourceAnswer
+{
+	KbError error;
+	const char *message;
+	KbConfig *configs;
+	int config_count;
+} KbResourceAnswer;
+
+/* What DescribeConfigs asks about. */
+typedef struct KbResource
+{
+	int type;
+	KsBytes name;
+	KbNames wanted; /* none stands for every setting */
+	KbResourceAnswer answer;
+} KbResource;
+
+typedef struct KbMemberAnswer
+{
+	KsBytes id;
+	const char *client_id;
+	const char *client_host;
+	KsBytes subscription;
+	KsBytes assignment;
+} KbMemberAnswer;
+
+typedef struct KbGroupAnswer
+{
+	KsBytes id;
+	const char *state;
+	KsBytes protocol_type;
+
+	/* DescribeGroups */
+	KsBytes protocol;
+	KbMemberAnswer *members;
+	int member_count;
+} KbGroupAnswer;
+
 typedef struct KbAnswer
 {
 	KbError error;
@@ -79,6 +134,10 @@ typedef struct KbAnswer
 	KsBytes protocol;
 	KsBytes leader_id;
 	KsBytes member_id;
+
+	/* ListGroups and DescribeGroups */
+	KbGroupAnswer *groups;
+	int group_count;
 
 	const KbPair *pairs; /* a group's members, or the names of SASL mechanisms */
 	int pair_count;
@@ -112,6 +171,14 @@ typedef struct KbRequest
 	KsBytes protocol_type;
 	KbPair *pairs; /* protocols with their metadata, or members with their assignments */
 	int pair_count;
+
+	KbNames group_ids;	  /* to describe */
+	KbNames group_states; /* to list; none stands for all */
+	KbNames group_types;  /* likewise */
+
+	KbResource *resources;
+	int resource_count;
+	bool wants_synonyms;
 
 	KsBytes data; /* a SASL mechanism or token */
 

@@ -242,6 +242,138 @@ write_sync_group(const KbRequest *request, KsBuffer *out)
 }
 
 static void
+write_no_tags_if(KsBuffer *out, bool compact)
+{
+	if (compact)
+		kb_write_int8(out, 0);
+}
+
+/* The length of an array. */
+static void
+write_count(KsBuffer *out, bool compact, int count)
+{
+	if (compact)
+		kb_write_uvarint(out, (uint64_t) count + 1);
+	else
+		kb_write_int32(out, count);
+}
+
+static void
+write_list_groups(const KbRequest *request, KsBuffer *out)
+{
+	bool compact = request->version >= 3;
+	void (*write_string)(KsBuffer *, KsBytes) = compact ? kb_write_compact_string : kb_write_string;
+
+	write_no_tags_if(out, compact); /* the end of the header */
+	write_error(request, out);
+	write_count(out, compact, request->answer.group_count);
+	for (int i = 0; i < request->answer.group_count; i++)
+	{
+		const KbGroupAnswer *group = &request->answer.groups[i];
+
+		write_string(out, group->id);
+		write_string(out, group->protocol_type);
+		if (request->version >= 4)
+			write_string(out, kb_text(group->state));
+		if (request->version >= 5)
+			write_string(out, kb_text(KB_GROUP_TYPE));
+		write_no_tags_if(out, compact);
+	}
+	write_no_tags_if(out, compact);
+}
+
+static void
+write_group(const KbGroupAnswer *group, KbError error, int version, KsBuffer *out)
+{
+	kb_write_int16(out, error);
+	kb_write_string(out, group->id);
+	kb_write_string(out, kb_text(group->state));
+	kb_write_string(out, group->protocol_type);
+	kb_write_string(out, group->protocol);
+	kb_write_int32(out, group->member_count);
+	for (int i = 0; i < group->member_count; i++)
+	{
+		const KbMemberAnswer *member = &group->members[i];
+
+		kb_write_string(out, member->id);
+		if (version >= 4)
+			write_message(out, NULL); /* a static member's id */
+		kb_write_string(out, kb_text(member->client_id));
+		kb_write_string(out, kb_text(member->client_host));
+		kb_write_bytes(out, member->subscription);
+		kb_write_bytes(out, member->assignment);
+	}
+	write_int32_if(out, version >= 3, OPERATIONS_NOT_LISTED);
+}
+
+/* This answer has no error of its own, so a refusal is repeated for each group. */
+static void
+write_describe_groups(const KbRequest *request, KsBuffer *out)
+{
+	const KbAnswer *answer = &request->answer;
+	bool refused = answer->error != KB_OK;
+	int count = refused ? request->group_ids.count : answer->group_count;
+
+	write_throttle_from(request, 1, out);
+	kb_write_int32(out, count);
+	for (int i = 0; i < count; i++)
+		write_group(refused ? &(KbGroupAnswer){.id = request->group_ids.items[i]}
+							: &answer->groups[i],
+					answer->error, request->version, out);
+}
+
+static void
+write_synonym(const char *name, const char *value, int source, KsBuffer *out)
+{
+	kb_write_string(out, kb_text(name));
+	write_message(out, value);
+	kb_write_int8(out, source);
+}
+
+static void
+write_config(const KbRequest *request, const KbConfig *config, KsBuffer *out)
+{
+	bool is_own = config->own_value != NULL;
+
+	kb_write_string(out, kb_text(config->name));
+	write_message(out, is_own ? config->own_value : config->default_value);
+	kb_write_int8(out, config->read_only);
+	kb_write_int8(out, is_own ? KB_SOURCE_TOPIC : KB_SOURCE_DEFAULT);
+	kb_write_int8(out, false); /* sensitive */
+
+	/* Synonyms are the settings that could give the value, and the first is the one that does. */
+	kb_write_int32(out, request->wants_synonyms ? 1 + is_own : 0);
+	if (request->wants_synonyms && is_own)
+		write_synonym(config->name, config->own_value, KB_SOURCE_TOPIC, out);
+	if (request->wants_synonyms)
+		write_synonym(config->default_name, config->default_value, KB_SOURCE_DEFAULT, out);
+	if (request->version >= 3)
+	{
+		kb_write_int8(out, config->type);
+		write_message(out, NULL); /* documentation */
+	}
+}
+
+static void
+write_describe_configs(const KbRequest *request, KsBuffer *out)
+{
+	write_throttle_from(request, 0, out);
+	kb_write_int32(out, request->resource_count);
+	for (int r = 0; r < request->resource_count; r++)
+	{
+		const KbResource *resource = &request->resources[r];
+
+		kb_write_int16(out, resource->answer.error);
+		write_message(out, resource->answer.message);
+		kb_write_int8(out, resource->type);
+		kb_write_string(out, resource->name);
+		kb_write_int32(out, resource->answer.config_count);
+		for (int i = 0; i < resource->answer.config_count; i++)
+			write_config(request, &resource->answer.configs[i], out);
+	}
+}
+
+static void
 write_sasl_handshake(const KbRequest *request, KsBuffer *out)
 {
 	kb_write_int16(out, request->answer.error);
@@ -272,10 +404,7 @@ write_api_versions(const KbRequest *request, KsBuffer *out)
 	for (int api = 0; api < KB_API_LIMIT; api++)
 		count += kb_api_versions(api, &versions);
 	kb_write_int16(out, request->answer.error);
-	if (compact)
-		kb_write_int8(out, count + 1);
-	else
-		kb_write_int32(out, count);
+	write_count(out, compact, count);
 	for (int api = 0; api < KB_API_LIMIT; api++)
 	{
 		if (!kb_api_versions(api, &versions))
@@ -283,12 +412,10 @@ write_api_versions(const KbRequest *request, KsBuffer *out)
 		kb_write_int16(out, api);
 		kb_write_int16(out, versions.min);
 		kb_write_int16(out, versions.max);
-		if (compact)
-			kb_write_int8(out, 0); /* tagged fields */
+		write_no_tags_if(out, compact);
 	}
 	write_int32_if(out, version >= 1, 0);
-	if (compact)
-		kb_write_int8(out, 0);
+	write_no_tags_if(out, compact);
 }
 
 static void
@@ -326,11 +453,14 @@ static void (*const writers[KB_API_LIMIT])(const KbRequest *request, KsBuffer *o
 	[KB_HEARTBEAT] = write_error,
 	[KB_LEAVE_GROUP] = write_error,
 	[KB_SYNC_GROUP] = write_sync_group,
+	[KB_DESCRIBE_GROUPS] = write_describe_groups,
+	[KB_LIST_GROUPS] = write_list_groups,
 	[KB_SASL_HANDSHAKE] = write_sasl_handshake,
 	[KB_API_VERSIONS] = write_api_versions,
 	[KB_CREATE_TOPICS] = write_topic_outcomes,
 	[KB_DELETE_TOPICS] = write_topic_outcomes,
 	[KB_INIT_PRODUCER_ID] = write_init_producer_id,
+	[KB_DESCRIBE_CONFIGS] = write_describe_configs,
 	[KB_SASL_AUTHENTICATE] = write_sasl_authenticate,
 };
 
@@ -371,4 +501,6 @@ kb_request_refuse(KbRequest *request, KbError error)
 	request->answer = (KbAnswer){.error = error, .generation = -1, .producer_id = -1};
 	for (int i = 0; i < request->topic_count; i++)
 		kb_topic_refuse(&request->topics[i], error);
+	for (int i = 0; i < request->resource_count; i++)
+		request->resources[i].answer = (KbResourceAnswer){.error = error};
 }

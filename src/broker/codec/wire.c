@@ -95,16 +95,21 @@ kb_write_int64(KsBuffer *out, int64_t value)
 }
 
 void
-kb_write_varint(KsBuffer *out, int64_t value)
+kb_write_uvarint(KsBuffer *out, uint64_t value)
 {
 	char *start = ks_buffer_reserve(out, MAX_VARINT_BYTES);
 	char *next = start;
-	uint64_t rest = to_zigzag(value);
 
-	for (; rest >= 0x80; rest >>= 7)
-		*next++ = (char) (rest | 0x80);
-	*next++ = (char) rest;
+	for (; value >= 0x80; value >>= 7)
+		*next++ = (char) (value | 0x80);
+	*next++ = (char) value;
 	out->length += next - start;
+}
+
+void
+kb_write_varint(KsBuffer *out, int64_t value)
+{
+	kb_write_uvarint(out, to_zigzag(value));
 }
 
 size_t
@@ -134,6 +139,13 @@ void
 kb_write_string(KsBuffer *out, KsBytes string)
 {
 	write_fixed(out, (int64_t) string.length, 2);
+	append(out, string);
+}
+
+void
+kb_write_compact_string(KsBuffer *out, KsBytes string)
+{
+	kb_write_uvarint(out, string.length + 1);
 	append(out, string);
 }
 

@@ -103,11 +103,13 @@ extern void kb_write_int8(KsBuffer *out, int value);
 extern void kb_write_int16(KsBuffer *out, int value);
 extern void kb_write_int32(KsBuffer *out, int32_t value);
 extern void kb_write_int64(KsBuffer *out, int64_t value);
+extern void kb_write_uvarint(KsBuffer *out, uint64_t value);
 extern void kb_write_varint(KsBuffer *out, int64_t value);
 extern size_t kb_varint_size(int64_t value);
 
-/* These two write absent bytes as empty ones. */
+/* These three write absent bytes as empty ones. */
 extern void kb_write_string(KsBuffer *out, KsBytes string);
+extern void kb_write_compact_string(KsBuffer *out, KsBytes string);
 extern void kb_write_bytes(KsBuffer *out, KsBytes bytes);
 
 extern void kb_write_nullable_string(KsBuffer *out, KsBytes string);

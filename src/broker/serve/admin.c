@@ -32,23 +32,7 @@ parse_retention(KsBytes value, int64 *retention_ms)
 	return true;
 }
 
-/* A setting is accepted if it only asks for what every topic here does. */
-static bool
-is_given(KbPair config)
-{
-	static const char *const given[][2] = {
-		{"cleanup.policy", "delete"},
-		{"message.timestamp.type", "CreateTime"},
-		{"min.insync.replicas", "1"},
-		{"retention.bytes", "-1"},
-	};
-
-	for (size_t i = 0; i < lengthof(given); i++)
-		if (kb_is(config.name, given[i][0]) && kb_is(config.value, given[i][1]))
-			return true;
-	return false;
-}
-
+/* Apart from retention.ms, a setting is accepted if it only asks for what every topic does. */
 static bool
 read_configs(KbTopic *topic, int64 *retention_ms)
 {
@@ -56,7 +40,7 @@ read_configs(KbTopic *topic, int64 *retention_ms)
 	{
 		KbPair config = topic->configs[i];
 
-		if (config.value.data == NULL || is_given(config))
+		if (config.value.data == NULL || kb_is_topic_default(config))
 			continue;
 		if (!kb_is(config.name, "retention.ms"))
 			return refuse(topic, KB_INVALID_CONFIG,
@@ -71,8 +55,7 @@ static bool
 check_layout(KbTopic *topic)
 {
 	if (!kb_topic_name_is_valid(topic->name))
-		return refuse(topic, KB_INVALID_TOPIC,
-					  "A topic's name has up to 249 ASCII letters, digits, '.', '_' and '-'.");
+		return refuse(topic, KB_INVALID_TOPIC, KB_TOPIC_NAME_RULE);
 	if (topic->assigns_replicas)
 		return refuse(topic, KB_INVALID_REPLICA_ASSIGNMENT,
 					  "There is one broker. Give a number of partitions instead.");

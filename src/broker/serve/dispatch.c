@@ -28,24 +28,28 @@ typedef struct Handler
 	void (*serve)(KbCall *call);
 	bool quick;
 	bool before_login;
+	bool about_offsets; /* reads or writes kafka.consumer_offsets, for a group's coordinator */
 } Handler;
 
 static const Handler handlers[KB_API_LIMIT] = {
 	[KB_FETCH] = {.serve = kb_serve_fetch},
 	[KB_LIST_OFFSETS] = {.serve = kb_serve_list_offsets},
 	[KB_METADATA] = {.serve = kb_serve_metadata},
-	[KB_OFFSET_COMMIT] = {.serve = kb_serve_offset_commit},
-	[KB_OFFSET_FETCH] = {.serve = kb_serve_offset_fetch},
+	[KB_OFFSET_COMMIT] = {.serve = kb_serve_offset_commit, .about_offsets = true},
+	[KB_OFFSET_FETCH] = {.serve = kb_serve_offset_fetch, .about_offsets = true},
 	[KB_FIND_COORDINATOR] = {.serve = kb_serve_find_coordinator, .quick = true},
 	[KB_JOIN_GROUP] = {.serve = kb_serve_join_group},
 	[KB_HEARTBEAT] = {.serve = kb_serve_heartbeat, .quick = true},
 	[KB_LEAVE_GROUP] = {.serve = kb_serve_leave_group, .quick = true},
 	[KB_SYNC_GROUP] = {.serve = kb_serve_sync_group, .quick = true},
+	[KB_DESCRIBE_GROUPS] = {.serve = kb_serve_describe_groups, .about_offsets = true},
+	[KB_LIST_GROUPS] = {.serve = kb_serve_list_groups, .about_offsets = true},
 	[KB_SASL_HANDSHAKE] = {.serve = kb_serve_sasl_handshake, .quick = true, .before_login = true},
 	[KB_API_VERSIONS] = {.serve = kb_call_answer, .quick = true, .before_login = true},
 	[KB_CREATE_TOPICS] = {.serve = kb_serve_create_topics},
 	[KB_DELETE_TOPICS] = {.serve = kb_serve_delete_topics},
 	[KB_INIT_PRODUCER_ID] = {.serve = kb_serve_init_producer_id},
+	[KB_DESCRIBE_CONFIGS] = {.serve = kb_serve_describe_configs},
 	[KB_SASL_AUTHENTICATE] = {.serve = kb_serve_sasl_authenticate, .before_login = true},
 };
 
@@ -186,8 +190,7 @@ kb_call_postpone(KbCall *call)
 	if (request->all_topics)
 		request->topic_count = 0;
 
-	if ((request->api == KB_OFFSET_COMMIT || request->api == KB_OFFSET_FETCH) &&
-		waited_ms >= OFFSETS_LOCK_PATIENCE_MS)
+	if (handlers[request->api].about_offsets && waited_ms >= OFFSETS_LOCK_PATIENCE_MS)
 		kb_call_refuse(call, KB_COORDINATOR_LOAD_IN_PROGRESS);
 	else if (waited_ms >= LOCK_PATIENCE_MS)
 		kb_connection_close(call->connection, "its request has waited too long for a lock");

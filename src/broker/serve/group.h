@@ -61,6 +61,7 @@ typedef struct KbGroup
 
 /* groups.c: which groups there are. */
 extern bool kb_group_id_is_valid(KsBytes id);
+extern const List *kb_groups(void);
 extern KbGroup *kb_group_find(KsBytes id);
 extern KbGroup *kb_group_create(KsBytes id);
 extern bool kb_groups_have_room(size_t bytes);

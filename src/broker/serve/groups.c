@@ -42,6 +42,12 @@ kb_group_id_is_valid(KsBytes id)
 	return id.length <= MAX_GROUP_ID_BYTES && kb_is_text(id);
 }
 
+const List *
+kb_groups(void)
+{
+	return groups;
+}
+
 KbGroup *
 kb_group_find(KsBytes id)
 {

@@ -58,6 +58,11 @@ extern void kb_serve_find_coordinator(KbCall *call);
 extern void kb_serve_create_topics(KbCall *call);
 extern void kb_serve_delete_topics(KbCall *call);
 
+extern void kb_serve_describe_configs(KbCall *call);
+
+/* Whether a topic has this setting, with this value, without being given it. */
+extern bool kb_is_topic_default(KbPair config);
+
 extern void kb_serve_offset_commit(KbCall *call);
 extern void kb_serve_offset_fetch(KbCall *call);
 
@@ -65,6 +70,9 @@ extern void kb_serve_join_group(KbCall *call);
 extern void kb_serve_sync_group(KbCall *call);
 extern void kb_serve_heartbeat(KbCall *call);
 extern void kb_serve_leave_group(KbCall *call);
+
+extern void kb_serve_list_groups(KbCall *call);
+extern void kb_serve_describe_groups(KbCall *call);
 
 extern void kb_serve_sasl_handshake(KbCall *call);
 extern void kb_serve_sasl_authenticate(KbCall *call);

@@ -99,6 +99,20 @@ kb_topics_list(int *count)
 	return rows;
 }
 
+int64
+kb_topic_retention_ms(int32 topic_id)
+{
+	static KbQuery select = {
+		.sql = "SELECT (extract(epoch FROM retention) * 1000)::bigint FROM kafka.topics"
+			   " WHERE id = $1 AND retention IS NOT NULL",
+		.types = {INT4OID},
+	};
+
+	if (kb_query(&select, (Datum[]){Int32GetDatum(topic_id)}) == 0)
+		return KB_KEEP_FOREVER;
+	return DatumGetInt64(kb_result(0, 0));
+}
+
 bool
 kb_topic_create(KsBytes name, int32 partitions, int64 retention_ms, KbTopicRow *row)
 {

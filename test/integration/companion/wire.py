@@ -155,6 +155,8 @@ class Wire:
         source = io.BytesIO(self.receive_frame())
         assert source.read(4) == struct.pack(">i", 7)
         codec = _Codec(f"{api}Response", version)
+        if codec.flexible and api != "ApiVersions":
+            assert source.read(1) == b"\0", "the header has tagged fields"
         answer = codec.read(codec.root, source)
         assert not source.read(), f"{api} {version} has bytes after its last field"
         return dict(answer)

@@ -1,0 +1,181 @@
+/*
+ * configs.c
+ *		DescribeConfigs: how this broker behaves, in the names of Kafka's settings.
+ *
+ * Clients act on these values, so a setting is listed only if it holds here.
+ * Its retention is all that a topic has of its own.
+ */
+#include "postgres.h"
+
+#include "broker/codec/wire.h"
+#include "broker/serve/serve.h"
+#include "broker/settings.h"
+
+/* What a Produce request needs beside its batch, with a long topic name and client id. */
+#define PRODUCE_FRAMING_BYTES 1024
+
+#define RETENTION "retention.ms"
+
+/* A row has either a constant or a function for its value. */
+typedef struct Setting
+{
+	const char *broker_name;
+	const char *topic_name; /* NULL unless topics have it too */
+	KbConfigType type;
+	const char *constant;
+	const char *(*show)(void);
+} Setting;
+
+static const char *
+show_auto_create_topics(void)
+{
+	return kb_settings.auto_create_topics ? "true" : "false";
+}
+
+static const char *
+show_max_connections(void)
+{
+	return psprintf("%d", kb_settings.max_connections);
+}
+
+static const char *
+show_max_batch_bytes(void)
+{
+	return psprintf("%d", kb_settings.max_request_bytes - PRODUCE_FRAMING_BYTES);
+}
+
+static const char *
+show_max_request_bytes(void)
+{
+	return psprintf("%d", kb_settings.max_request_bytes);
+}
+
+static const Setting settings[] = {
+	{"auto.create.topics.enable", NULL, KB_CONFIG_BOOLEAN, NULL, show_auto_create_topics},
+	{"broker.id", NULL, KB_CONFIG_INT, CppAsString2(KB_NODE_ID), NULL},
+	{"compression.type", "compression.type", KB_CONFIG_STRING, "uncompressed", NULL},
+	{"default.replication.factor", NULL, KB_CONFIG_INT, "1", NULL},
+	{"delete.topic.enable", NULL, KB_CONFIG_BOOLEAN, "true", NULL},
+	{"log.cleanup.policy", "cleanup.policy", KB_CONFIG_LIST, "delete", NULL},
+	{"log.message.timestamp.type", "message.timestamp.type", KB_CONFIG_STRING, "CreateTime", NULL},
+	{"log.retention.bytes", "retention.bytes", KB_CONFIG_LONG, "-1", NULL},
+	{"log.retention.ms", RETENTION, KB_CONFIG_LONG, "-1", NULL},
+	{"max.connections", NULL, KB_CONFIG_INT, NULL, show_max_connections},
+	{"message.max.bytes", "max.message.bytes", KB_CONFIG_INT, NULL, show_max_batch_bytes},
+	{"min.insync.replicas", "min.insync.replicas", KB_CONFIG_INT, "1", NULL},
+	{"node.id", NULL, KB_CONFIG_INT, CppAsString2(KB_NODE_ID), NULL},
+	{"num.partitions", NULL, KB_CONFIG_INT, "1", NULL},
+	{"socket.request.max.bytes", NULL, KB_CONFIG_INT, NULL, show_max_request_bytes},
+};
+
+static const char *
+value_of(const Setting *setting)
+{
+	return setting->show != NULL ? setting->show() : setting->constant;
+}
+
+bool
+kb_is_topic_default(KbPair config)
+{
+	for (size_t i = 0; i < lengthof(settings); i++)
+		if (settings[i].topic_name != NULL && kb_is(config.name, settings[i].topic_name))
+			return kb_is(config.value, value_of(&settings[i]));
+	return false;
+}
+
+static bool
+is_wanted(const KbResource *resource, const char *name)
+{
+	for (int i = 0; i < resource->wanted.count; i++)
+		if (kb_is(resource->wanted.items[i], name))
+			return true;
+	return resource->wanted.count == 0;
+}
+
+/* The wanted settings of the broker, or of a topic that has the given retention. */
+static KbResourceAnswer
+list_configs(const KbResource *resource, int64 retention_ms)
+{
+	KbResourceAnswer answer = {.configs = palloc(lengthof(settings) * sizeof(KbConfig))};
+
+	for (const Setting *setting = settings; setting < settings + lengthof(settings); setting++)
+	{
+		const char *name =
+			resource->type == KB_TOPIC_RESOURCE ? setting->topic_name : setting->broker_name;
+		KbConfig *config;
+
+		if (name == NULL || !is_wanted(resource, name))
+			continue;
+		config = &answer.configs[answer.config_count++];
+		*config = (KbConfig){
+			.name = name,
+			.type = setting->type,
+			.read_only = strcmp(name, RETENTION) != 0,
+			.default_name = setting->broker_name,
+			.default_value = value_of(setting),
+		};
+		if (!config->read_only && retention_ms != KB_KEEP_FOREVER)
+			config->own_value = psprintf(INT64_FORMAT, retention_ms);
+	}
+	return answer;
+}
+
+static KbResourceAnswer
+refusal(KbError error, const char *message)
+{
+	return (KbResourceAnswer){.error = error, .message = message};
+}
+
+static KbResourceAnswer
+describe_topic(const KbResource *resource)
+{
+	KbTopicRow row;
+
+	if (!kb_topic_name_is_valid(resource->name))
+		return refusal(KB_INVALID_TOPIC, KB_TOPIC_NAME_RULE);
+	if (!kb_topic_find(resource->name, &row))
+		return refusal(KB_UNKNOWN_TOPIC_OR_PARTITION, "The topic does not exist.");
+	return list_configs(resource, kb_topic_retention_ms(row.id));
+}
+
+static KbResourceAnswer
+describe_broker(const KbResource *resource)
+{
+	/* With no name, the question is what AlterConfigs has set for all brokers. */
+	if (resource->name.length == 0)
+		return (KbResourceAnswer){0};
+	if (!kb_is(resource->name, CppAsString2(KB_NODE_ID)))
+		return refusal(KB_INVALID_REQUEST,
+					   "The only broker has the id " CppAsString2(KB_NODE_ID) ".");
+	return list_configs(resource, KB_KEEP_FOREVER);
+}
+
+static void
+describe_resources(void *argument)
+{
+	KbCall *call = argument;
+	bool allowed = kb_call_may(call, KB_TOPICS, ACL_SELECT);
+
+	for (int i = 0; i < call->request.resource_count; i++)
+	{
+		KbResource *resource = &call->request.resources[i];
+		bool is_topic = resource->type == KB_TOPIC_RESOURCE;
+
+		if (!is_topic && resource->type != KB_BROKER_RESOURCE)
+			resource->answer =
+				refusal(KB_INVALID_REQUEST, "Only topics and the broker have settings here.");
+		else if (!allowed)
+			resource->answer =
+				refusal(is_topic ? KB_TOPIC_AUTHORIZATION_FAILED : KB_CLUSTER_AUTHORIZATION_FAILED,
+						"The role needs SELECT on kafka.topics.");
+		else
+			resource->answer = is_topic ? describe_topic(resource) : describe_broker(resource);
+	}
+}
+
+void
+kb_serve_describe_configs(KbCall *call)
+{
+	if (kb_call_transact(call, KB_TOPICS, 0, describe_resources))
+		kb_call_answer(call);
+}
