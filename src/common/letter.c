@@ -6,6 +6,9 @@
 
 #define FORMAT_VERSION 1
 
+/* A row holds 1 GB before it is compressed, and a letter that cannot be stored stops its sink. */
+#define MAX_LETTER_BYTES ((size_t) 900 << 20)
+
 const char *const ks_error_type_names[] = {
 	"SCHEMA_MISMATCH",
 	"TYPE_CONVERSION_ERROR",
@@ -14,6 +17,20 @@ const char *const ks_error_type_names[] = {
 	"UNKNOWN",
 	NULL,
 };
+
+void
+ks_letter_cut_to_fit(KsLetter *letter)
+{
+	if (letter->key.length + letter->value.length + letter->headers.length + letter->row.length +
+			letter->old_row.length <=
+		MAX_LETTER_BYTES)
+		return;
+	letter->headers = letter->row = letter->old_row = (KsBytes){0};
+	if (letter->key.length > MAX_LETTER_BYTES)
+		letter->key.length = MAX_LETTER_BYTES;
+	if (letter->value.length > MAX_LETTER_BYTES - letter->key.length)
+		letter->value.length = MAX_LETTER_BYTES - letter->key.length;
+}
 
 void
 ks_encode_letter(KsBuffer *out, const KsLetter *letter)

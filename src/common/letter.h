@@ -26,6 +26,14 @@ typedef enum KsErrorType
 /* Ends with a NULL. */
 extern const char *const ks_error_type_names[];
 
+/* How a letter holds a column of a row. */
+typedef enum KsSpelling
+{
+	KS_SPELT_IN_C_LOCALE,
+	KS_SPELT_IN_OWN_LOCALE, /* the sink's */
+	KS_NOT_SPELT,			/* the row has a value there, which the writer never saw */
+} KsSpelling;
+
 typedef struct KsLetter
 {
 	KsPlace place;
@@ -40,8 +48,8 @@ typedef struct KsLetter
 
 	/*
 	 * For a replay; absent if there is no such row, or no way to spell it.  For each column: its
-	 * field number, whether it is in the text form of the sink's own locale, and what its type's
-	 * input function takes, in UTF-8.  These are put by ks_put_u32() twice and ks_put_bytes().
+	 * field number, a KsSpelling, and what its type's input function takes, in UTF-8.  These are
+	 * put by ks_put_u32() twice and ks_put_bytes().
 	 */
 	KsBytes row;
 	KsBytes old_row;
@@ -51,6 +59,9 @@ typedef struct KsLetter
 	int64_t failed_us; /* since 1970 */
 	KsReplay replay;
 } KsLetter;
+
+/* Keep no more than a table's row can hold.  A letter that is cut cannot be replayed. */
+extern void ks_letter_cut_to_fit(KsLetter *letter);
 
 extern void ks_encode_letter(KsBuffer *out, const KsLetter *letter);
 extern bool ks_decode_letter(KsBytes payload, KsLetter *letter);

@@ -36,6 +36,7 @@ fail(int error_number)
 void
 ks_spool_add(const KsLetter *letter, uint64_t epoch)
 {
+	KsLetter kept = *letter;
 	uint32_t length;
 
 	if (encoded.data == NULL)
@@ -46,10 +47,9 @@ ks_spool_add(const KsLetter *letter, uint64_t epoch)
 		if ((file = fopen(path, "we")) == NULL)
 			fail(errno);
 	}
-	ks_encode_letter(&encoded, letter);
+	ks_letter_cut_to_fit(&kept);
+	ks_encode_letter(&encoded, &kept);
 	length = (uint32_t) encoded.length;
-	if (length != encoded.length)
-		fail(EFBIG);
 	if (fwrite(&length, sizeof(length), 1, file) != 1 || fwrite(encoded.data, length, 1, file) != 1)
 		fail(errno);
 	ks_buffer_reset(&encoded, KEEP_BYTES);

@@ -3,6 +3,7 @@
 from bench.command import main
 from bench.companion_broker import companion
 from bench.encoders import encoders
+from bench.large_row import large_row
 from bench.memory import memory
 from bench.outbox import dead_letters, emit
 from bench.recovery import recovery
@@ -16,6 +17,7 @@ if __name__ == "__main__":
             "bulk": bulk,
             "single": single,
             "memory": memory,
+            "large-row": large_row,
             "recovery": recovery,
             "emit": emit,
             "dead-letters": dead_letters,

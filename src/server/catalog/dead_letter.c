@@ -1,17 +1,23 @@
 /*
  * dead_letter.c
  *		The SQL for kafka_sink.dead_letter.  Letters are inserted in bulk, as arrays.
+ *
+ * On that way each byte is copied many times.  So the bulk of a large letter follows by itself, a
+ * column at a time, as a pointer that only TOAST looks behind.
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "server/catalog/access.h"
 #include "server/catalog/dead_letter.h"
+#include "server/compat.h"
 #include "server/text.h"
 
 #define UNIX_EPOCH_US ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
@@ -33,8 +39,8 @@
 #define TAKE_LETTERS "1000"
 #define TAKE_BYTES "16000000"
 
-/* A row holds 1 GB before it is compressed, and a letter that cannot be stored stops its sink. */
-#define MAX_LETTER_BYTES ((size_t) 900 << 20)
+/* From this size on, a letter's value and rows are stored one by one. */
+#define LARGE_LETTER_BYTES ((size_t) 1 << 20)
 
 static KsParam
 bytes_param(KsBytes bytes)
@@ -72,16 +78,34 @@ accumulate(ArrayBuildState **arrays, const KsLetter *letter)
 									 CurrentMemoryContext);
 }
 
-static void
-cut_to_fit(KsLetter *letter)
+static bool
+is_large(const KsLetter *letter)
 {
-	if (letter->key.length + letter->value.length + letter->headers.length + letter->row.length +
-			letter->old_row.length <=
-		MAX_LETTER_BYTES)
-		return;
-	letter->headers = letter->row = letter->old_row = (KsBytes){0};
-	letter->key.length = Min(letter->key.length, MAX_LETTER_BYTES);
-	letter->value.length = Min(letter->value.length, MAX_LETTER_BYTES - letter->key.length);
+	return letter->value.length + letter->row.length + letter->old_row.length >= LARGE_LETTER_BYTES;
+}
+
+/* A letter that was stored before, and perhaps discarded since, stays as it is. */
+static void
+fill_column(const KsState *state, const KsLetter *letter, const char *column, KsBytes bytes)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "kafka_sink letter", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	struct varatt_indirect indirect = {ks_bytes_bytea(bytes)};
+	bytea *pointer = palloc(INDIRECT_POINTER_SIZE);
+
+	SET_VARTAG_EXTERNAL(pointer, VARTAG_INDIRECT);
+	memcpy(VARDATA_EXTERNAL(pointer), &indirect, sizeof(indirect));
+	if (bytes.data != NULL)
+		ks_catalog_execute(psprintf("UPDATE kafka_sink.dead_letter SET %s = $4"
+									" WHERE sink_id = $1 AND slot_name = $2 AND event_id = $3"
+									"   AND status = 'open' AND %s IS NULL",
+									column, column),
+						   KS_PARAMS(ks_uuid_param(&state->sink_id),
+									 ks_text_param(state->slot_name), utf8_param(letter->event_id),
+									 ks_bytea_param(pointer)));
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
 }
 
 static void
@@ -97,8 +121,9 @@ reopen(const KsState *state, const KsLetter *letter)
 								 utf8_param(letter->error)));
 }
 
-void
-ks_dead_letters_store(const KsState *state, const List *letters)
+/* Leaves out the value and the rows of a large letter. */
+static void
+insert_in_bulk(const KsState *state, const List *letters)
 {
 	KsParam params[2 + NCOLUMNS + 1] = {ks_uuid_param(&state->sink_id),
 										ks_text_param(state->slot_name)};
@@ -109,7 +134,8 @@ ks_dead_letters_store(const KsState *state, const List *letters)
 	{
 		KsLetter letter = *(const KsLetter *) lfirst(cell);
 
-		cut_to_fit(&letter);
+		if (is_large(&letter))
+			letter.value = letter.row = letter.old_row = (KsBytes){0};
 		if (letter.replay.letter != 0)
 			reopen(state, &letter);
 		else
@@ -128,6 +154,27 @@ ks_dead_letters_store(const KsState *state, const List *letters)
 		" SELECT $1, $2, * FROM unnest($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)"
 		" ON CONFLICT (sink_id, slot_name, event_id) DO NOTHING",
 		params);
+}
+
+void
+ks_dead_letters_store(const KsState *state, const List *letters)
+{
+	ListCell *cell;
+
+	/* A file that an earlier version left may hold letters that were not cut. */
+	foreach(cell, letters)
+		ks_letter_cut_to_fit(lfirst(cell));
+	insert_in_bulk(state, letters);
+	foreach(cell, letters)
+	{
+		const KsLetter *letter = lfirst(cell);
+
+		if (letter->replay.letter != 0 || !is_large(letter))
+			continue;
+		fill_column(state, letter, "value", letter->value);
+		fill_column(state, letter, "new_row", letter->row);
+		fill_column(state, letter, "old_row", letter->old_row);
+	}
 }
 
 static KsBytes
