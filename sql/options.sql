@@ -36,9 +36,15 @@ SELECT sink('s', 't', '{"format": "xml"}');
 SELECT sink('s', 't', '{"topic": "a b"}');
 SELECT sink('s', 't', '{"topic": "{tabel}"}');
 
+SELECT sink('s', 't', '{"socket.timeout.ms": "soon"}');
+SELECT sink('s', 't', '{"request.timeout.ms": "1h"}');
+SELECT sink('s', 't', '{"message.max.bytes": "30s"}');
+SELECT sink('s', 't', '{"flush.batch.size": "1MB"}');
+SELECT sink('s', 't', '{"topic.config.retention.ms": "-1d"}');
+
 -- librdkafka's wording depends on its version.
 \set VERBOSITY sqlstate
-SELECT sink('s', 't', '{"socket.timeout.ms": "soon"}');
+SELECT sink('s', 't', '{"socket.keepalive.enable": "perhaps"}');
 \set VERBOSITY default
 
 -- Pairs

@@ -2,6 +2,7 @@
  * options_doc.c
  *		Prints docs/options.md from the tables that the extension parses options with.
  */
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "common/option_table.h"
@@ -14,13 +15,23 @@ static const char introduction[] =
 	"A value is a string, a number or a boolean. Choices ignore letter case, and `_` stands for `-`.\n"
 	"A list is a JSON array, or text separated by commas. Column names are exact, letter case\n"
 	"included; in such text, put one that holds a comma in double quotes.\n\n"
+	"## Durations and sizes\n\n"
+	"A duration or a size takes a unit, as in `30s`, `7 days` or `1.5MB`. That holds for sink options,\n"
+	"librdkafka properties and each `topic.config.*` that ends in `.ms` or `.bytes`, also on a foreign\n"
+	"server. A sink stores the value as a whole number of the option's own unit.\n\n"
+	"| Kind | Units, in any letter case | Also |\n"
+	"|---|---|---|\n"
+	"| Duration | `us`, `ms`, `s`, `min`, `h`, `d` | `sec`, `hr`, `w`, and whole words such as `minutes` or `weeks` |\n"
+	"| Size | `B`, `kB`, `MB`, `GB`, `TB`, in steps of 1024 | `bytes`, and `KiB` to `TiB` |\n\n"
+	"Refused at once are a unit of the wrong kind, a unit on a count or on a negative number, a value\n"
+	"that would round to zero, and anything unclear, such as `5m`, `1,000` or `1.000`.\n\n"
 	"## Sink options\n\n"
 	"| Option | Values | Default | Meaning |\n"
 	"|---|---|---|---|\n";
 
 static const char on_properties[] =
 	"\n## librdkafka properties\n\n"
-	"These are passed on as they are, and librdkafka's `CONFIGURATION.md` describes them. One that\n"
+	"These are passed on to librdkafka, whose `CONFIGURATION.md` describes them. One that\n"
 	"the installed librdkafka lacks is refused when it is set. Any property that is not listed is\n"
 	"refused, for superusers too, since ordering, delivery and the bound on memory rest on some.\n\n"
 	"Views, errors and history never show a value marked secret. `pg_dump` and statement logging do.\n"
@@ -34,12 +45,20 @@ static const char on_superusers[] =
 	"how it reaches its registry.\n\n";
 
 static void
+print_range(const KsQuantity *quantity)
+{
+	printf("%" PRId64 " to %" PRId64, quantity->min, quantity->max);
+	if (quantity->unit != KS_UNIT_COUNT)
+		printf(" %s", ks_unit_name(quantity->unit));
+}
+
+static void
 print_values(const KsOptionSpec *spec)
 {
 	KsBuffer choices;
 
 	if (spec->type == &ks_integer_option)
-		printf("%d to %d", spec->min, spec->max);
+		print_range(&spec->quantity);
 	else if (spec->choices == NULL)
 		fputs(spec->type->name, stdout);
 	else
@@ -72,6 +91,11 @@ print_properties(bool superuser_only)
 		printf("- `%s`", property->name);
 		if (property->alias != NULL)
 			printf(", or `%s`", property->alias);
+		if (property->quantity != NULL)
+		{
+			fputs(": ", stdout);
+			print_range(property->quantity);
+		}
 		puts(property->secret ? " (secret)" : "");
 	}
 }

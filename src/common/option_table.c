@@ -13,7 +13,7 @@
 #define CHOICES(...) ((const KsChoice[]){__VA_ARGS__, {0}})
 #define KEY_FORMAT(id) (KS_KEY_FORMAT_SET + KS_FORMAT_##id)
 
-#define HOUR_MS 3600000
+#define DAY_MS 86400000
 
 const KsOptionSpec ks_option_table[] = {
 	{
@@ -78,8 +78,7 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = FIELD(topic_partitions),
 		.default_value = "-1",
 		.per_table = true,
-		.min = 1,
-		.max = 100000,
+		.quantity = {KS_UNIT_COUNT, 1, 100000},
 	},
 	{
 		.name = "topic.replication.factor",
@@ -89,8 +88,7 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = FIELD(topic_replication_factor),
 		.default_value = "-1",
 		.per_table = true,
-		.min = 1,
-		.max = 10000,
+		.quantity = {KS_UNIT_COUNT, 1, 10000},
 	},
 	{
 		.name = "topic.config.*",
@@ -138,7 +136,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_integer_option,
 		.offset = FIELD(snapshot_rows_per_second),
 		.default_value = "0",
-		.max = INT_MAX,
+		.quantity = {KS_UNIT_COUNT, 0, INT_MAX},
 	},
 	{
 		.name = "columns",
@@ -364,8 +362,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_integer_option,
 		.offset = FIELD(registry.timeout_ms),
 		.default_value = "10000",
-		.min = 100,
-		.max = 600000,
+		.quantity = {KS_UNIT_MS, 100, 600000},
 	},
 	{
 		.name = "schema.registry.basic.auth.user.info",
@@ -490,7 +487,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_integer_option,
 		.offset = FIELD(epoch_interval_ms),
 		.default_value = "100",
-		.max = 24 * HOUR_MS,
+		.quantity = {KS_UNIT_MS, 0, DAY_MS},
 	},
 	{
 		.name = "transactional.id",
@@ -513,8 +510,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_integer_option,
 		.offset = FIELD(transaction_timeout_ms),
 		.default_value = "60000",
-		.min = 1000,
-		.max = INT_MAX,
+		.quantity = {KS_UNIT_MS, 1000, INT_MAX},
 	},
 	{
 		.name = "delivery.timeout.ms",
@@ -523,8 +519,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_integer_option,
 		.offset = FIELD(delivery_timeout_ms),
 		.default_value = "120000",
-		.min = 100,
-		.max = INT_MAX,
+		.quantity = {KS_UNIT_MS, 100, INT_MAX},
 	},
 	{
 		.name = "shutdown.timeout.ms",
@@ -533,7 +528,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_integer_option,
 		.offset = FIELD(shutdown_timeout_ms),
 		.default_value = "5000",
-		.max = 600000,
+		.quantity = {KS_UNIT_MS, 0, 600000},
 	},
 	{
 		.name = "acks",
@@ -550,7 +545,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_integer_option,
 		.offset = FIELD(linger_ms),
 		.default_value = "5",
-		.max = 900000,
+		.quantity = {KS_UNIT_MS, 0, 900000},
 	},
 	{
 		.name = "compression.type",
@@ -566,8 +561,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_integer_option,
 		.offset = FIELD(retries),
 		.default_value = "2147483647",
-		.min = 1,
-		.max = INT_MAX,
+		.quantity = {KS_UNIT_COUNT, 1, INT_MAX},
 	},
 	{
 		.name = "retry.backoff.ms",
@@ -575,8 +569,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_integer_option,
 		.offset = FIELD(retry_backoff_ms),
 		.default_value = "100",
-		.min = 1,
-		.max = 300000,
+		.quantity = {KS_UNIT_MS, 1, 300000},
 	},
 	{
 		.name = "batch.size",
@@ -584,8 +577,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_integer_option,
 		.offset = FIELD(batch_size_bytes),
 		.default_value = "1000000",
-		.min = 1,
-		.max = INT_MAX,
+		.quantity = {KS_UNIT_BYTES, 1, INT_MAX},
 	},
 	{
 		.name = "max.in.flight.requests",
@@ -594,8 +586,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_integer_option,
 		.offset = FIELD(max_in_flight),
 		.default_value = "5",
-		.min = 1,
-		.max = 1000000,
+		.quantity = {KS_UNIT_COUNT, 1, 1000000},
 	},
 	{
 		.name = "flush.batch.size",
@@ -603,8 +594,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_integer_option,
 		.offset = FIELD(batch_rows),
 		.default_value = "1000",
-		.min = 1,
-		.max = 65536,
+		.quantity = {KS_UNIT_COUNT, 1, 65536},
 	},
 	{0},
 };

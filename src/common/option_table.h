@@ -6,6 +6,7 @@
 #define KS_OPTION_TABLE_H
 
 #include "common/options.h"
+#include "common/quantity.h"
 
 /* More would let an idempotent producer reorder messages. */
 #define KS_MAX_IN_FLIGHT 5
@@ -24,7 +25,7 @@ typedef struct KsOptionType
 
 extern const KsOptionType ks_text_option;		 /* const char *, not empty */
 extern const KsOptionType ks_boolean_option;	 /* bool */
-extern const KsOptionType ks_integer_option;	 /* int, from "min" to "max" */
+extern const KsOptionType ks_integer_option;	 /* int, as "quantity" says */
 extern const KsOptionType ks_enum_option;		 /* int: the value of one of "choices" */
 extern const KsOptionType ks_keyword_option;	 /* const char *: the name of one of "choices" */
 extern const KsOptionType ks_flags_option;		 /* int: the bits of some "choices", or of "none" */
@@ -57,9 +58,8 @@ struct KsOptionSpec
 	bool per_table;
 	bool connects; /* says where the sink connects, or as whom */
 	bool superuser_only;
-	bool secret; /* its type must never quote a value */
-	int min;
-	int max;
+	bool secret;		 /* its type must never quote a value */
+	KsQuantity quantity; /* of an integer */
 	const KsChoice *choices;
 };
 
@@ -80,6 +80,9 @@ extern bool ks_options_check_format(const KsOptions *options, KsError *err);
 
 /* And the part that is about outboxes and dead letters. */
 extern bool ks_options_check_outbox(const KsOptions *options, KsError *err);
+
+/* The part of ks_option_canonical_value() for which ks_option_is_passed_number(). */
+extern char *ks_option_spell_passed_number(const char *name, const char *value, KsError *err);
 
 /* Append the canonical choices, separated by commas. */
 extern void ks_option_spell_choices(const KsOptionSpec *spec, KsBuffer *out);

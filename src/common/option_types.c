@@ -7,7 +7,6 @@
  */
 #include "common/option_table.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -106,16 +105,15 @@ const KsOptionType ks_boolean_option = {"boolean", parse_boolean, spell_boolean}
 static bool
 parse_integer(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
 {
-	char *end;
-	long long number;
+	int64_t number;
 
-	errno = 0;
-	number = strtoll(value, &end, 10);
-	if (errno != 0 || end == value || end[strspn(end, SPACES)] != '\0' ||
-		((number < spec->min || number > spec->max) && strcmp(value, spec->default_value) != 0))
+	if (strcmp(value, spec->default_value) == 0)
+		number = strtol(value, NULL, 10);
+	else if (!ks_quantity_parse(&spec->quantity, spec->name, value, &number, err))
 	{
-		fail_value(spec, value, err);
-		return ks_detail(err, "Valid values are integers between %d and %d.", spec->min, spec->max);
+		if (err->hint[0] == '\0')
+			ks_hint(err, "Omit the option to use the default, %s.", spec->default_value);
+		return false;
 	}
 	*(int *) field = (int) number;
 	return true;

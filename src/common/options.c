@@ -286,6 +286,8 @@ ks_option_canonical_value(const char *name, const char *value, KsError *err)
 	KsOptions scratch = {0};
 	KsBuffer text = {0};
 
+	if (ks_option_is_passed_number(name))
+		return ks_option_spell_passed_number(name, value, err);
 	if (parse_option(name, value, &scratch, err))
 	{
 		ks_buffer_init(&text);

@@ -290,6 +290,12 @@ extern const char *ks_option_canonical_name(const char *name, KsError *err);
 /* Check a value, and return the spelling in which it is stored, from ks_alloc(); else NULL. */
 extern char *ks_option_canonical_value(const char *name, const char *value, KsError *err);
 
+/* Is the option a number for librdkafka or for a broker, which ks_options_parse() does not read? */
+extern bool ks_option_is_passed_number(const char *name);
+
+/* What a stored value stands for: itself, or for such a number its digits, from ks_alloc(). */
+extern const char *ks_option_stored_value(const char *name, const char *value);
+
 /* Must the value be kept out of views, errors and logs? */
 extern bool ks_option_is_secret(const char *name);
 

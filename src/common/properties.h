@@ -6,11 +6,13 @@
 #define KS_PROPERTIES_H
 
 #include "common/options.h"
+#include "common/quantity.h"
 
 typedef struct KsProperty
 {
 	const char *name;
-	const char *alias; /* another name for it, which is accepted but not stored */
+	const char *alias;			/* another name for it, which is accepted but not stored */
+	const KsQuantity *quantity; /* NULL unless it is a number */
 	bool superuser_only;
 	bool secret;
 } KsProperty;

@@ -102,6 +102,8 @@ test_table_is_consistent(void)
 	{
 		CHECK(ks_property_find(property->name) == property);
 		CHECK(property->superuser_only || strstr(property->name, ".location") == NULL);
+		CHECK(property->quantity != NULL ||
+			  (strstr(property->name, ".ms") == NULL && strstr(property->name, ".bytes") == NULL));
 		CHECK(property->secret || strstr(property->name, "password") == NULL);
 	}
 }
@@ -138,7 +140,7 @@ static void
 test_bad_values(void)
 {
 	CHECK(refused("flush.batch.size", "0") && refused("flush.batch.size", "65537"));
-	CHECK(refused("linger.ms", "") && refused("linger.ms", "5ms") && refused("linger.ms", "1.0"));
+	CHECK(refused("linger.ms", "") && refused("linger.ms", "5m") && refused("linger.ms", "1.0"));
 	CHECK(refused("retries", "4294967297") && refused("retries", "99999999999999999999"));
 	CHECK(refused("topic.partitions", "0") && refused("topic.partitions", "-2"));
 	CHECK(refused("topic.create", "maybe") && refused("acks", "2"));
@@ -151,6 +153,71 @@ test_bad_values(void)
 	CHECK(refused("bootstrap.servers", "me:hunter2@a:1") && !strstr(err.message, "hunter2"));
 	CHECK(refused("skipped.operations", "r") && refused("skipped.operations", "c,") &&
 		  refused("skipped.operations", ""));
+}
+
+static void
+test_units(void)
+{
+	CHECK(spelt("linger.ms", "1.5s", "1500") && spelt("linger.ms", "1500us", "2"));
+	CHECK(spelt("linger.ms", ".5 MIN", "30000") && spelt("linger.ms", "0s", "0"));
+	CHECK(spelt("batch.size", "1\xC2\xA0MiB\r\n", "1048576") && spelt("retries", "1_000", "1000"));
+	CHECK(spelt("request.timeout.ms", "010", "10") && spelt("broker.address.ttl", "1h", "3600000"));
+	CHECK(spelt("sasl.oauthbearer.assertion.claim.exp.seconds", "5min", "300"));
+	CHECK(spelt("sasl.oauthbearer.assertion.claim.exp.seconds", "2000ms", "2"));
+	CHECK(spelt("topic.config.retention.ms", "-1", "-1"));
+	CHECK(spelt("topic.config.flush.ms", "9223372036854775807", "9223372036854775807"));
+	CHECK(spelt("topic.config.retention.bytes", "2TB", "2199023255552"));
+	CHECK(spelt("topic.config.cleanup.policy", "7d", "7d"));
+}
+
+static void
+test_bad_numbers(void)
+{
+	static const char *const durations[] = {
+		"",
+		" ",
+		"s",
+		".",
+		"-",
+		"5m",
+		"5 s s",
+		"5s5",
+		"1,000",
+		"1.000",
+		"1 000",
+		"1e3",
+		"0x10",
+		"1_",
+		"1__0",
+		"1._5s",
+		"5MB",
+		"-1d",
+		"100us",
+		"1h30min",
+		"9223372036854775808",
+		"9999999999999999d",
+		"-9223372036854775808",
+	};
+
+	for (size_t i = 0; i < sizeof(durations) / sizeof(durations[0]); i++)
+		CHECK(refused("linger.ms", durations[i]) &&
+			  refused("connections.max.idle.ms", durations[i]) &&
+			  refused("topic.config.retention.ms", durations[i]));
+	CHECK(refused("flush.batch.size", "1kB") && refused("batch.num.messages", "10k"));
+	CHECK(refused("message.max.bytes", "30s") && refused("message.max.bytes", "4294968296"));
+	CHECK(refused("topic.config.segment.bytes", "2GB"));
+	CHECK(refused("topic.config.min.insync.replicas", "2x"));
+}
+
+static void
+test_ratio(void)
+{
+	static const char name[] = "topic.config.min.cleanable.dirty.ratio";
+
+	CHECK(spelt(name, " 0.25 ", "0.25") && spelt(name, ".5", ".5") && spelt(name, "0", "0"));
+	CHECK(spelt(name, "1", "1") && spelt(name, "1.0", "1.0"));
+	CHECK(refused(name, "") && refused(name, ".") && refused(name, "0,5") && refused(name, "50%"));
+	CHECK(refused(name, "1.1") && refused(name, "10") && refused(name, "0.5.1"));
 }
 
 static void
@@ -332,6 +399,9 @@ main(void)
 	RUN(test_values_reach_their_fields);
 	RUN(test_canonical_spelling);
 	RUN(test_bad_values);
+	RUN(test_units);
+	RUN(test_bad_numbers);
+	RUN(test_ratio);
 	RUN(test_advice_on_names);
 	RUN(test_no_way_round_our_own_options);
 	RUN(test_privileged_properties);

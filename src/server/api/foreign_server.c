@@ -15,6 +15,7 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 
 #include "common/option_place.h"
 #include "server/api/arguments.h"
@@ -32,6 +33,21 @@ KS_SQL_FUNCTION(ks_sql_wrapper_validator);
 KS_SQL_FUNCTION(ks_sql_after_server_change);
 KS_SQL_FUNCTION(ks_sql_after_server_drop);
 
+/*
+ * A dump must restore even if it has a malformed number, which version 0.1.0 let through.  It turns
+ * check_function_bodies off, and the number is refused later, when a sink would take it.
+ */
+static void
+add_option(KsOptionList *list, DefElem *definition)
+{
+	const char *name = definition->defname;
+
+	if (!check_function_bodies && ks_option_is_passed_number(name))
+		ks_option_list_set(list, ks_to_utf8(name), ks_to_utf8(defGetString(definition)));
+	else
+		ks_changes_add(list, name, defGetString(definition));
+}
+
 /* This sees all of an object's options, so none can be changed around one that is a superuser's. */
 Datum
 ks_sql_wrapper_validator(PG_FUNCTION_ARGS)
@@ -48,7 +64,7 @@ ks_sql_wrapper_validator(PG_FUNCTION_ARGS)
 		ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
 						errmsg("only servers and user mappings of kafka_sink take options")));
 	foreach(cell, definitions)
-		ks_changes_add(&list, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
+		add_option(&list, lfirst(cell));
 	for (int i = 0; i < list.count; i++)
 	{
 		if (!(is_server ? ks_option_check_on_server

@@ -105,6 +105,14 @@ end_of_word(const char *text)
 	return text;
 }
 
+/* With its unit, as in 30s. */
+static const char *
+end_of_number(const char *text)
+{
+	text += 1 + strspn(text + 1, "0123456789.");
+	return *text == '$' ? text : end_of_word(text);
+}
+
 /* Stops at a comment that does not end. */
 static const char *
 end_of_space(const char *text)
@@ -156,7 +164,7 @@ ks_token_read(const char *text)
 	if (is_letter(*start))
 		return make_token(KS_TOKEN_WORD, start, end_of_word(start));
 	if (is_digit(start[*start == '-']))
-		return make_token(KS_TOKEN_NUMBER, start, start + 1 + strspn(start + 1, "0123456789."));
+		return make_token(KS_TOKEN_NUMBER, start, end_of_number(start));
 	return make_token(KS_TOKEN_SYMBOL, start, start + 1);
 }
 

@@ -15,6 +15,7 @@
 
 #include "common/alloc.h"
 #include "common/buffer.h"
+#include "common/quantity.h"
 
 typedef struct Parser
 {
@@ -170,6 +171,23 @@ parse_key(Parser *parser, char **key)
 	return true;
 }
 
+/* A unit may follow after a space, as in 7 days. */
+static char *
+take_number(Parser *parser)
+{
+	char *number = take_value(parser, false);
+	KsBuffer text;
+
+	if (parser->token.kind != KS_TOKEN_WORD || !ks_is_unit(ks_token_value(parser->token, false)))
+		return number;
+	ks_buffer_init(&text);
+	ks_buffer_append_string(&text, number);
+	ks_buffer_append_char(&text, ' ');
+	ks_buffer_append_string(&text, take_value(parser, false));
+	ks_buffer_append_char(&text, '\0');
+	return text.data;
+}
+
 static bool
 parse_value(Parser *parser, char **value)
 {
@@ -179,8 +197,10 @@ parse_value(Parser *parser, char **value)
 		return true;
 	switch (parser->token.kind)
 	{
-		case KS_TOKEN_WORD:
 		case KS_TOKEN_NUMBER:
+			*value = take_number(parser);
+			return true;
+		case KS_TOKEN_WORD:
 		case KS_TOKEN_QUOTED_NAME:
 		case KS_TOKEN_STRING:
 		case KS_TOKEN_DOLLAR_STRING:

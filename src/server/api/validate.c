@@ -89,6 +89,23 @@ validate_state(KsRows *rows, const KsSinkDef *sink)
 				psprintf("SELECT kafka_sink.resume_sink(%s);", quote_literal_cstr(sink->name)));
 }
 
+/* Version 0.1.0 stored these unchecked, and they are passed on as they were then. */
+static void
+validate_numbers(KsRows *rows, const KsOptionList *options)
+{
+	for (int i = 0; i < options->count; i++)
+	{
+		const KsOption *option = &options->items[i];
+		KsError err;
+
+		if (ks_option_is_passed_number(option->name) &&
+			ks_option_canonical_value(option->name, option->value, &err) == NULL)
+			put_row(rows, false, ks_string_from_utf8(option->name),
+					ks_string_from_utf8(with_detail(err.message, err.detail)),
+					"Set the option again, or reset it.");
+	}
+}
+
 /* Returns the tables that have no error. */
 static List *
 validate_tables(KsRows *rows, const KsSinkDef *sink)
@@ -171,6 +188,7 @@ validate_sink(KsRows *rows, KsSinkDef *sink)
 	ks_reshape_adopt_restored(sink);
 	put_problem(rows, forbidden);
 	validate_state(rows, sink);
+	validate_numbers(rows, &sink->option_list);
 	put_problem(rows, ks_options_check_timeout(&sink->option_list, &sink->options));
 	put_problem(rows, ks_options_check_acks(&sink->options));
 	tables = validate_tables(rows, sink);

@@ -274,6 +274,6 @@ ks_options_from_jsonb(KsOptionList *list, Jsonb *object)
 		if (token == WJB_KEY)
 			name = utf8_of(&item);
 		else if (token == WJB_VALUE)
-			ks_option_list_set(list, name, utf8_of(&item));
+			ks_option_list_set(list, name, ks_option_stored_value(name, utf8_of(&item)));
 	}
 }

@@ -76,7 +76,9 @@ add_connection_options(KsOptionList *list, const List *definitions)
 		const char *name = ks_option_canonical_name(definition->defname, &err);
 
 		if (name != NULL && ks_option_stays_on_server(name))
-			ks_option_list_set(list, name, ks_to_utf8_lossy(defGetString(definition)));
+			ks_option_list_set(
+				list, name,
+				ks_option_stored_value(name, ks_to_utf8_lossy(defGetString(definition))));
 	}
 }
 
