@@ -80,6 +80,15 @@
 #define ks_change_tuple(buffer) (buffer)
 #endif
 
+/* Before 17, old_snapshot_threshold lets vacuum remove rows that snapshots before a time see. */
+#if PG_VERSION_NUM < 170000
+#define ks_old_snapshot_threshold_minutes() old_snapshot_threshold
+#define ks_old_snapshots_end_at() GetOldSnapshotThresholdTimestamp()
+#else
+#define ks_old_snapshot_threshold_minutes() (-1)
+#define ks_old_snapshots_end_at() DT_NOBEGIN
+#endif
+
 #if PG_VERSION_NUM < 180000
 #define ks_replication_slot_acquire(name) ReplicationSlotAcquire(name, true)
 #else

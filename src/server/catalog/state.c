@@ -182,6 +182,14 @@ ks_scans_load(const pg_uuid_t *sink_id, uint32 first_number)
 	return scans;
 }
 
+List *
+ks_scans_sources(const pg_uuid_t *sink_id, uint32 first_number)
+{
+	return ks_catalog_oids("SELECT DISTINCT source AS oid FROM kafka_sink.table_scan"
+						   " WHERE sink_id = $1 AND (number >= $2 OR number IS NULL)",
+						   KS_PARAMS(ks_uuid_param(sink_id), ks_int8_param(first_number)));
+}
+
 void
 ks_scan_insert(const pg_uuid_t *sink_id, const KsScanDef *scan, double rows_estimated)
 {

@@ -73,6 +73,9 @@ extern void ks_state_delete(const pg_uuid_t *sink_id);
 /* The scans from this number on, in order: a list of KsScanDef. */
 extern List *ks_scans_load(const pg_uuid_t *sink_id, uint32 first_number);
 
+/* The OIDs of the tables of those scans, and of the scans that have no number yet. */
+extern List *ks_scans_sources(const pg_uuid_t *sink_id, uint32 first_number);
+
 /* Store a scan with no number yet.  A negative estimate is unknown. */
 extern void ks_scan_insert(const pg_uuid_t *sink_id, const KsScanDef *scan, double rows_estimated);
 

@@ -6,6 +6,10 @@
  * addresses until the table is rewritten.  So an address is all it takes to
  * resume, no key is needed, and a lock is held only for a slice: DDL never waits
  * long for a scan, and a scan never queues behind DDL.
+ *
+ * Where the stream sends every change of a table, a scan can also go on once old
+ * rows are no longer kept.  It then sends the snapshot's rows that are still
+ * current, which vacuum cannot take, and leaves the others to the stream.
  */
 #include "postgres.h"
 
@@ -15,7 +19,6 @@
 #include "access/xlog.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
-#include "replication/slot.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -24,11 +27,12 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/compat.h"
 #include "server/decode/scan.h"
-#include "server/decode/slot.h"
 #include "server/decode/sources.h"
+#include "server/decode/vacuum_hold.h"
 #include "server/decode/wal.h"
 
 /* One heap scan reads at most this many blocks, so that a stretch with no rows ends too. */
@@ -100,6 +104,49 @@ ks_scan_has_pages(Oid relid)
 	return any;
 }
 
+/* Would a row never be sent if it changed before the scan got to it, and vacuum then took it? */
+static bool
+needs_old_rows(const KsTableDef *table)
+{
+	return !ks_options_send(&table->options, KS_OP_INSERT) ||
+		   !ks_options_send(&table->options, KS_OP_UPDATE) ||
+		   !ks_options_send(&table->options, KS_OP_DELETE);
+}
+
+static bool
+any_needs_old_rows(const pg_uuid_t *sink_id, const List *relids)
+{
+	const KsSinkDef *sink = relids != NIL ? ks_definition_load_part(sink_id, relids) : NULL;
+	ListCell *cell;
+
+	foreach(cell, sink != NULL ? sink->tables : NIL)
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		if (!table->dropped && needs_old_rows(table))
+			return true;
+	}
+	return false;
+}
+
+void
+ks_scan_review_hold(const KsState *state)
+{
+	KsVacuumHold hold;
+	bool is_locked;
+	bool is_needed;
+
+	if (!ks_vacuum_hold_inspect(state->slot_name, &hold))
+		return;
+
+	/* Whoever has the lock may have planned a scan that we cannot see yet. */
+	is_locked = ks_edit_try_lock_sink(&state->sink_id);
+	is_needed = any_needs_old_rows(&state->sink_id,
+								   ks_scans_sources(&state->sink_id, state->position.scan_number));
+	if (is_locked || is_needed)
+		ks_vacuum_hold_set_needed(state->slot_name, is_needed);
+}
+
 /* Returns whether it has any pages. */
 static bool
 plan_table(const KsState *state, Oid source, KsSavedSnapshot *snapshot)
@@ -125,7 +172,7 @@ KsSavedSnapshot *
 ks_scan_plan(const KsState *state, const List *relids, bool see_self)
 {
 	KsSavedSnapshot *snapshot;
-	bool any = false;
+	List *planned = NIL;
 	ListCell *cell;
 
 	/* Locks first: a table rewritten after the snapshot would look empty to it. */
@@ -133,9 +180,13 @@ ks_scan_plan(const KsState *state, const List *relids, bool see_self)
 		(void) ks_scan_lock_leaves(lfirst_oid(cell));
 	snapshot = ks_snapshot_take(see_self);
 	foreach(cell, relids)
-		any |= plan_table(state, lfirst_oid(cell), snapshot);
-	if (any)
-		ks_slot_hold_xmin(state->slot_name, snapshot->xmin);
+	{
+		if (plan_table(state, lfirst_oid(cell), snapshot))
+			planned = lappend_oid(planned, lfirst_oid(cell));
+	}
+	if (planned != NIL)
+		ks_vacuum_hold_take(state->slot_name, snapshot->xmin,
+							any_needs_old_rows(&state->sink_id, planned));
 	return snapshot;
 }
 
@@ -242,7 +293,8 @@ scan_again(KsScanner *scanner, const KsScanDef *scan, Relation leaf, const char 
 
 	lock_state(scanner);
 	store_scan(scanner->state, scan->source, leaf, snapshot);
-	ks_slot_hold_xmin(scanner->state->slot_name, snapshot->xmin);
+	ks_vacuum_hold_take(scanner->state->slot_name, snapshot->xmin,
+						needs_old_rows(ks_sources_definition(scan->source)));
 	ks_scan_take_planned(scanner, 0);
 	ks_scan_delete(sink_id, scan->number);
 	ks_history_add(sink_id, KS_HISTORY_STATE,
@@ -250,22 +302,18 @@ scan_again(KsScanner *scanner, const KsScanDef *scan, Relation leaf, const char 
 				   RelationGetRelationName(leaf), reason);
 }
 
-static bool
-slot_protects(const KsSavedSnapshot *snapshot)
-{
-	TransactionId held = MyReplicationSlot->data.xmin;
-
-	return TransactionIdIsValid(held) && TransactionIdPrecedesOrEquals(held, snapshot->xmin);
-}
-
-/* What the slices of one scan have in common. */
+/* What the ranges of one slice have in common. */
 typedef struct Reading
 {
 	KsFeed *feed;
 	Relation leaf;
 	KsRowLayout *layout;
+	const KsSavedSnapshot *saved;
 	Snapshot snapshot;
+	bool needs_old_rows;
+	bool lacks_old_rows; /* it can do without them, and has to */
 	bool skips_superseded;
+	FullTransactionId next_xid;
 	TimestampTz deadline;
 	int64 *rows_allowed;
 } Reading;
@@ -289,6 +337,47 @@ is_superseded(KsFeed *feed, HeapTuple tuple, Buffer buffer)
 	if (superseded)
 		feed->needed_lsn = ks_wal_end();
 	return superseded;
+}
+
+/* Is this tuple, which the heap scan has returned, the stream's to send? */
+static bool
+is_left_to_stream(const Reading *reading, HeapTuple tuple, Buffer buffer)
+{
+	return (reading->lacks_old_rows &&
+			!ks_snapshot_sees_inserter(reading->saved, tuple->t_data, reading->next_xid)) ||
+		   (reading->skips_superseded && is_superseded(reading->feed, tuple, buffer));
+}
+
+/*
+ * Fail if old_snapshot_threshold may have cost these blocks, which have been read, any rows that
+ * are needed.  A block that has not changed since the snapshot has lost none.
+ */
+static void
+require_unpruned(const Reading *reading, BlockNumber start, BlockNumber end)
+{
+	if (!reading->needs_old_rows || !ks_vacuum_hold_is_overruled(reading->saved->taken_at))
+		return;
+	for (BlockNumber block = start; block < end; block++)
+	{
+		Buffer buffer = ReadBuffer(reading->leaf, block);
+		XLogRecPtr changed_lsn;
+
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		changed_lsn = BufferGetLSNAtomic(buffer);
+		UnlockReleaseBuffer(buffer);
+		if (changed_lsn <= reading->saved->lsn)
+			continue;
+
+		/* The next attempt then starts again, even if the setting has been changed meanwhile. */
+		ks_vacuum_hold_release();
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("the snapshot of table \"%s\" is older than old_snapshot_threshold allows",
+						reading->layout->shape->name),
+				 errdetail("Vacuum may have removed rows that it has yet to send."),
+				 errhint("The snapshot has to start again, with the rows that the table then has. "
+						 "If it takes longer than old_snapshot_threshold, raise that first.")));
+	}
 }
 
 static void
@@ -316,6 +405,7 @@ scan_range(const Reading *reading, BlockNumber end)
 	BlockNumber start = BLOCK_OF(feed->position.scan_ordinal);
 	TableScanDesc heap =
 		table_beginscan_strat(reading->leaf, reading->snapshot, 0, NULL, true, false);
+	BlockNumber checked = start; /* the blocks before it */
 	bool going = true;
 	HeapTuple tuple;
 
@@ -330,8 +420,12 @@ scan_range(const Reading *reading, BlockNumber end)
 
 		if (address <= feed->position.scan_ordinal)
 			continue;
-		if (!reading->skips_superseded ||
-			!is_superseded(feed, tuple, ((HeapScanDesc) heap)->rs_cbuf))
+		if (BLOCK_OF(address) >= checked)
+		{
+			require_unpruned(reading, checked, BLOCK_OF(address) + 1);
+			checked = BLOCK_OF(address) + 1;
+		}
+		if (!is_left_to_stream(reading, tuple, ((HeapScanDesc) heap)->rs_cbuf))
 			add_row(reading, tuple, address);
 		feed->position.scan_ordinal = address;
 		going =
@@ -339,6 +433,8 @@ scan_range(const Reading *reading, BlockNumber end)
 			(!ks_feed_is_full(feed) || (feed->ship(deadline) && GetCurrentTimestamp() < deadline));
 	}
 	table_endscan(heap);
+	if (going)
+		require_unpruned(reading, checked, end);
 	return going;
 }
 
@@ -351,10 +447,15 @@ read_leaf(KsFeed *feed, const KsScanDef *scan, Relation leaf, TimestampTz deadli
 	KsTransaction transaction = {.commit_lsn = saved->lsn,
 								 .commit_time_us = ks_unix_microseconds(saved->taken_at),
 								 .scan_number = scan->number};
-	Reading reading = {feed,  leaf,		NULL,		 ks_snapshot_register(saved),
-					   false, deadline, rows_allowed};
+	Reading reading = {.feed = feed,
+					   .leaf = leaf,
+					   .saved = saved,
+					   .snapshot = ks_snapshot_register(saved),
+					   .next_xid = ReadNextFullTransactionId(),
+					   .deadline = deadline,
+					   .rows_allowed = rows_allowed};
 	KsPosition *position = &feed->position;
-	const KsOptions *options;
+	const KsTableDef *table;
 	Oid user;
 	int security_context;
 
@@ -362,10 +463,23 @@ read_leaf(KsFeed *feed, const KsScanDef *scan, Relation leaf, TimestampTz deadli
 	ks_sources_become_owner();
 	reading.layout = ks_sources_layout_of(leaf, KS_NOW);
 
-	/* In a keyed envelope an older row must not follow a newer one. */
-	options = &reading.layout->shape->table->options;
+	table = reading.layout->shape->table;
+	reading.needs_old_rows = needs_old_rows(table);
+	reading.lacks_old_rows =
+		!reading.needs_old_rows &&
+		(!ks_vacuum_hold_covers(saved->xmin) || ks_vacuum_hold_is_overruled(saved->taken_at));
+
+	/* A crash must not undo the commit for which vacuum took a row that we now pass by. */
+	if (reading.lacks_old_rows)
+		feed->needed_lsn = ks_wal_end();
+
+	/*
+	 * In a keyed envelope an older row must not follow a newer one.  And an old row that vacuum has
+	 * left may have lost its out-of-line values.
+	 */
 	reading.skips_superseded =
-		ks_options_send(options, KS_OP_UPDATE) && position->commit_lsn != InvalidXLogRecPtr;
+		reading.lacks_old_rows || (ks_options_send(&table->options, KS_OP_UPDATE) &&
+								   position->commit_lsn != InvalidXLogRecPtr);
 	if (reading.skips_superseded)
 		ks_snapshot_await_commit_records();
 
@@ -406,8 +520,9 @@ run_scan(KsScanner *scanner, const KsScanDef *scan, TimestampTz deadline, int64 
 	}
 	else if (leaf->rd_rel->relfilenode != scan->filenode)
 		scan_again(scanner, scan, leaf, "it was rewritten or truncated");
-	else if (!slot_protects((KsSavedSnapshot *) scan->snapshot))
-		scan_again(scanner, scan, leaf, "after a failover, the slot no longer keeps its old rows");
+	else if (needs_old_rows(table) &&
+			 !ks_vacuum_hold_covers(((KsSavedSnapshot *) scan->snapshot)->xmin))
+		scan_again(scanner, scan, leaf, "the slot no longer keeps its old rows");
 	else if ((over = read_leaf(scanner->feed, scan, leaf, deadline, rows_allowed)))
 	{
 		lock_state(scanner);

@@ -28,6 +28,12 @@ extern List *ks_scan_lock_leaves(Oid relid);
 /* If not, the table and its partitions have no rows for any snapshot.  Locks them. */
 extern bool ks_scan_has_pages(Oid relid);
 
+/*
+ * In a transaction: work out whether the scans after the state's position, which is the stored one,
+ * still need the slot's hold on vacuum.
+ */
+extern void ks_scan_review_hold(const KsState *state);
+
 typedef struct KsScanner
 {
 	KsFeed *feed;

@@ -130,47 +130,6 @@ ks_slot_make_ready(void)
 	ks_slot_save();
 }
 
-/* Returns whether it changed anything.  An invalid "xmin" lets go; any other only moves back. */
-static bool
-set_xmin(ReplicationSlot *slot, TransactionId xmin)
-{
-	bool changes;
-
-	SpinLockAcquire(&slot->mutex);
-	changes = TransactionIdIsValid(slot->data.xmin) != TransactionIdIsValid(xmin) ||
-			  TransactionIdPrecedes(xmin, slot->data.xmin);
-	if (changes)
-	{
-		slot->data.xmin = slot->effective_xmin = xmin;
-		slot->just_dirtied = slot->dirty = true;
-	}
-	SpinLockRelease(&slot->mutex);
-	return changes;
-}
-
-/* The worker may have the slot, so do as the checkpointer does, without acquiring it. */
-void
-ks_slot_hold_xmin(const char *name, TransactionId xmin)
-{
-	ReplicationSlot *slot;
-
-	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
-	if ((slot = SearchNamedReplicationSlot(name, false)) != NULL)
-		(void) set_xmin(slot, xmin);
-	LWLockRelease(ReplicationSlotControlLock);
-	ks_save_dirty_slots();
-	ReplicationSlotsComputeRequiredXmin(false);
-}
-
-void
-ks_slot_release_xmin(void)
-{
-	if (!set_xmin(MyReplicationSlot, InvalidTransactionId))
-		return;
-	ReplicationSlotSave();
-	ReplicationSlotsComputeRequiredXmin(false);
-}
-
 void
 ks_slot_confirm(XLogRecPtr lsn)
 {

@@ -34,16 +34,10 @@ extern void ks_slot_create(const char *name, bool make_ready);
 /* Drop a slot of ours in this database, if there is one.  Nobody else may be using it. */
 extern void ks_slot_drop(const char *name);
 
-/* Have the slot keep, across crashes too, every row that a snapshot with this xmin sees. */
-extern void ks_slot_hold_xmin(const char *name, TransactionId xmin);
-
 /* The rest work on the slot that this process has acquired. */
 
 /* Waits for every open transaction that has written. */
 extern void ks_slot_make_ready(void);
-
-/* No transaction that plans a scan may be open. */
-extern void ks_slot_release_xmin(void);
 
 /* Give up the changes that committed before "lsn".  Never moves back. */
 extern void ks_slot_confirm(XLogRecPtr lsn);

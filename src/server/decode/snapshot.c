@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/transam.h"
 #include "access/xact.h"
 #include "lib/stringinfo.h"
@@ -88,9 +89,9 @@ ks_snapshot_take(bool see_self)
 	Snapshot snapshot;
 
 	ks_snapshot_await_commits();
+	header.taken_at = GetCurrentTimestamp();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	header.lsn = ks_wal_end();
-	header.taken_at = GetCurrentTimestamp();
 	header.xmin = snapshot->xmin;
 	header.xmax = see_self ? ReadNextTransactionId() : snapshot->xmax;
 
@@ -134,6 +135,20 @@ ks_snapshot_sees(const KsSavedSnapshot *saved, TransactionId xid, XLogRecPtr com
 			return false;
 	}
 	return true;
+}
+
+bool
+ks_snapshot_sees_inserter(const KsSavedSnapshot *saved, HeapTupleHeader tuple,
+						  FullTransactionId next)
+{
+	TransactionId xid = HeapTupleHeaderGetRawXmin(tuple);
+
+	/* A frozen tuple keeps its id, but once ids have wrapped around that may be of any age. */
+	if (HeapTupleHeaderXminFrozen(tuple) &&
+		(EpochFromFullTransactionId(next) > 0 || xid < saved->xmin))
+		return true;
+	return TransactionIdPrecedes(xid, saved->xmin) ||
+		   ks_snapshot_sees(saved, xid, InvalidXLogRecPtr);
 }
 
 Snapshot

@@ -5,6 +5,8 @@
 #ifndef KS_SNAPSHOT_H
 #define KS_SNAPSHOT_H
 
+#include "access/htup.h"
+#include "access/transam.h"
 #include "access/xlogdefs.h"
 #include "datatype/timestamp.h"
 #include "utils/snapshot.h"
@@ -24,7 +26,7 @@ typedef struct KsSavedSnapshot
 /*
  * Take a snapshot that sees every commit now in the WAL, and all or nothing of this
  * transaction, once that has committed.  The caller's active snapshot keeps its rows until
- * ks_slot_hold_xmin() takes over.
+ * ks_vacuum_hold_take() takes over.
  */
 extern KsSavedSnapshot *ks_snapshot_take(bool see_self);
 
@@ -40,6 +42,14 @@ extern KsSavedSnapshot *ks_snapshot_from_bytea(bytea *stored);
 /* Does it see the transaction that committed at "commit_lsn"? */
 extern bool ks_snapshot_sees(const KsSavedSnapshot *saved, TransactionId xid,
 							 XLogRecPtr commit_lsn);
+
+/*
+ * Does it see the transaction that stored this tuple?  A scan has to ask if vacuum was not held
+ * back, and so may have marked later tuples as visible to all.  True if that cannot be told.
+ * "next" is the server's next transaction id, read after the scan's transaction began.
+ */
+extern bool ks_snapshot_sees_inserter(const KsSavedSnapshot *saved, HeapTupleHeader tuple,
+									  FullTransactionId next);
 
 /* A registered snapshot to scan with. */
 extern Snapshot ks_snapshot_register(KsSavedSnapshot *saved);

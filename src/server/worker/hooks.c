@@ -8,6 +8,7 @@
 #include "access/xlog.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_extension.h"
 #include "commands/dbcommands.h"
@@ -19,6 +20,7 @@
 #include "utils/syscache.h"
 
 #include "server/decode/slot.h"
+#include "server/decode/toast_reindex.h"
 #include "server/worker/hooks.h"
 #include "server/worker/pending.h"
 #include "server/worker/registry.h"
@@ -33,6 +35,7 @@ on_transaction(XactEvent event, void *arg)
 		TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		ks_registry_note_commit(synchronous_commit == SYNCHRONOUS_COMMIT_OFF ? XactLastCommitEnd
 																			 : InvalidXLogRecPtr);
+	ks_toast_reindex_on_transaction(event);
 	ks_pending_on_transaction(event);
 }
 
@@ -160,6 +163,8 @@ on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_i
 	if (access == OAT_DROP && class_id == ExtensionRelationId &&
 		object_id == get_extension_oid("kafka_sink", true))
 		drop_all_slots();
+	else if (access == OAT_POST_CREATE && class_id == RelationRelationId && sub_id == 0)
+		ks_toast_reindex_on_create(object_id);
 }
 
 void

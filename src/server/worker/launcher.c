@@ -19,6 +19,7 @@
 
 #include "server/compat.h"
 #include "server/decode/slot.h"
+#include "server/decode/vacuum_hold.h"
 #include "server/settings.h"
 #include "server/wait.h"
 #include "server/worker/launcher.h"
@@ -106,16 +107,36 @@ tend(KsEntry *entry, TimestampTz now)
 	return entry->start_at;
 }
 
+/*
+ * A hold on vacuum that was needed when a sink was parked may not be now: the transaction that
+ * planned its scan may have rolled back.  A worker finds that out before it parks again.
+ */
+static void
+unpark(const List *slot_names)
+{
+	ListCell *cell;
+
+	foreach(cell, slot_names)
+	{
+		KsEntry *entry = ks_registry_find(lfirst(cell));
+
+		if (entry != NULL)
+			entry->parked = false;
+	}
+}
+
 /* Returns how long to sleep. */
 static long
 run_round(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz wake_at = TimestampTzPlusMilliseconds(now, ROUND_MS);
+	List *holding_vacuum = ks_vacuum_hold_release_stalled();
 	ListCell *cell;
 
 	LWLockAcquire(ks_registry->lock, LW_EXCLUSIVE);
 	ks_wal_rate_sample(now);
+	unpark(holding_vacuum);
 	foreach(cell, ks_slot_list())
 	{
 		KsSlotInfo *slot = lfirst(cell);

@@ -136,6 +136,7 @@ load_sink(void)
 		ks_worker_leave(KS_OUTCOME_RETRY, "the sink's definition is missing", NULL);
 	ks_worker.exactly_once = ks_worker.sink->options.guarantee == KS_EXACTLY_ONCE;
 	pgstat_report_appname(psprintf("kafka_sink %s", ks_worker.sink->name));
+	ks_scan_review_hold(ks_worker.state);
 
 	if (ks_worker.state->failed_at != 0 || ks_worker.sink->paused)
 	{

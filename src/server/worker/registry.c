@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "server/decode/vacuum_hold.h"
 #include "server/settings.h"
 #include "server/worker/registry.h"
 
@@ -35,6 +36,7 @@ request_memory(void)
 	if (next_request_hook)
 		next_request_hook();
 	RequestAddinShmemSpace(registry_bytes());
+	RequestAddinShmemSpace(ks_vacuum_hold_memory_bytes());
 	RequestNamedLWLockTranche(REGISTRY_NAME, 1);
 }
 
@@ -68,6 +70,7 @@ attach_memory(void)
 	ks_registry = ShmemInitStruct(REGISTRY_NAME, registry_bytes(), &found);
 	if (!found)
 		initialize_registry();
+	ks_vacuum_hold_attach();
 	LWLockRelease(AddinShmemInitLock);
 }
 

@@ -15,7 +15,7 @@
 
 #include "server/catalog/edit.h"
 #include "server/decode/scan.h"
-#include "server/decode/slot.h"
+#include "server/decode/vacuum_hold.h"
 #include "server/worker/epoch.h"
 #include "server/worker/recovery.h"
 #include "server/worker/report.h"
@@ -124,9 +124,18 @@ release_old_rows(TimestampTz now)
 
 	ks_worker_begin();
 	if (ks_edit_try_lock_sink(sink_id) && !ks_scans_are_unnumbered(sink_id))
-		ks_slot_release_xmin();
+		ks_vacuum_hold_release();
 	else
 		snapshots.release_at = TimestampTzPlusMilliseconds(now, SAVE_INTERVAL_MS);
+	ks_worker_commit();
+}
+
+/* The scans that are left may not need what those before them did. */
+static void
+review_hold(void)
+{
+	ks_worker_begin();
+	ks_scan_review_hold(ks_worker.state);
 	ks_worker_commit();
 }
 
@@ -135,9 +144,12 @@ static void
 save_progress(TimestampTz now)
 {
 	const KsPosition *confirmed = &ks_worker.state->position;
+	bool holds_vacuum = TransactionIdIsValid(MyReplicationSlot->data.xmin);
 
-	if (confirmed->scan_number >= ks_worker.scans_end && now >= snapshots.release_at &&
-		TransactionIdIsValid(MyReplicationSlot->data.xmin))
+	if (holds_vacuum)
+		ks_vacuum_hold_note_progress(&ks_worker.feed.position, confirmed, now);
+	if (holds_vacuum && confirmed->scan_number >= ks_worker.scans_end &&
+		now >= snapshots.release_at)
 	{
 		if (ks_position_scan_precedes(&snapshots.saved, confirmed))
 			ks_worker_save_state();
@@ -145,7 +157,11 @@ save_progress(TimestampTz now)
 	}
 	else if (ks_position_scan_precedes(&snapshots.saved, confirmed) &&
 			 TimestampDifferenceExceeds(snapshots.saved_at, now, SAVE_INTERVAL_MS))
+	{
 		ks_worker_save_state();
+		if (holds_vacuum && snapshots.saved.scan_number != confirmed->scan_number)
+			review_hold();
+	}
 	else
 		return;
 	snapshots.saved = *confirmed;
