@@ -1,49 +1,84 @@
 /*
  * plan.c
- *		The defaults of created topics.
+ *		The defaults of created topics, and doing without those that a broker refuses.
+ *
+ * Managed clusters forbid some settings, and other brokers do not know them.  A refusal names its
+ * cause only in prose, which may as well list what is allowed, so we go by its code alone.  We try
+ * leaving out one of our choices, then two, and so on, and pass over each combination that a
+ * refusal has ruled out.  So no more is given up than must be, in at most 64 attempts.
  */
 #include "writer/kafka/plan.h"
 
+#include <stdio.h>
+#include <sys/param.h>
+
 #include "common/alloc.h"
 #include "writer/kafka/failure.h"
+#include "writer/sink.h"
 
 #define DURABLE_REPLICAS 3
 #define MIN_IN_SYNC "min.insync.replicas"
+#define CLEANUP_POLICY "cleanup.policy"
 
-#define SETTINGS(...) ((const KsOption[]){__VA_ARGS__, {0}})
+/* Our choices, with those that matter least first.  The lowest bits are those of "settings". */
+#define MAX_SETTINGS 3
+#define CHOICE_PARTITIONS (1U << MAX_SETTINGS)
+#define CHOICE_MIN_IN_SYNC (CHOICE_PARTITIONS << 1)
+#define CHOICE_REPLICAS (CHOICE_MIN_IN_SYNC << 1)
+#define COMBINATIONS (CHOICE_REPLICAS << 1)
+#define CHOICES_OF_CONFIG ((CHOICE_PARTITIONS - 1) | CHOICE_MIN_IN_SYNC)
 
-typedef struct Defaults
+_Static_assert(COMBINATIONS <= 64, "each combination needs a bit of ruled_out");
+
+struct KsTopicDefaults
 {
 	int partitions; /* 0 leaves it to the broker */
-	bool is_durable;
-	const KsOption *settings; /* up to a NULL name */
-} Defaults;
 
-static const KsOption week_of_events[] = {
-	{"retention.ms", "604800000"},
-	{"segment.ms", "3600000"},
-	{"compression.type", "snappy"},
-	{0},
+	/*
+	 * Unless this is 0 we ask for several replicas, since the broker's default is often one,
+	 * whatever the size of the cluster.  With this many, two must be in sync.
+	 */
+	int replicas_for_two_in_sync;
+	KsOption settings[MAX_SETTINGS];
+	bool must_be_compacted;
 };
 
-static const KsOption year_of_changes[] = {
-	{"retention.ms", "31536000000"},
-	{"compression.type", "gzip"},
-	{0},
+static const KsTopicDefaults week_of_events = {
+	.partitions = 8,
+	.replicas_for_two_in_sync = 2,
+	.settings = {{"segment.ms", "3600000"},
+				 {"compression.type", "snappy"},
+				 {"retention.ms", "604800000"}},
 };
 
-static const KsOption month_of_letters[] = {
-	{"retention.ms", "2592000000"},
-	{"compression.type", "gzip"},
-	{0},
+static const KsTopicDefaults year_of_changes = {
+	.partitions = 1,
+	.replicas_for_two_in_sync = 2,
+	.settings = {{"compression.type", "gzip"}, {"retention.ms", "31536000000"}},
 };
 
-static const Defaults envelope_defaults[KS_ENVELOPE_MAX + 1] = {
-	[KS_ENVELOPE_UPSERT] = {.settings = SETTINGS({"cleanup.policy", "compact"})},
-	[KS_ENVELOPE_CHANGE_EVENT] = {8, true, week_of_events},
-	[KS_ENVELOPE_FLAT] = {8, true, week_of_events},
-	[KS_ENVELOPE_SCHEMA_CHANGE] = {1, true, year_of_changes},
-	[KS_ENVELOPE_DLQ_RECORD] = {1, true, month_of_letters},
+static const KsTopicDefaults month_of_letters = {
+	.partitions = 1,
+	.replicas_for_two_in_sync = 2,
+	.settings = {{"compression.type", "gzip"}, {"retention.ms", "2592000000"}},
+};
+
+/* The segment that is being written is never compacted, so it had better be small. */
+static const KsTopicDefaults progress = {
+	.partitions = 1,
+	.replicas_for_two_in_sync = DURABLE_REPLICAS,
+	.settings = {{"segment.bytes", "67108864"}},
+	.must_be_compacted = true,
+};
+
+static const KsTopicDefaults mirror = {.must_be_compacted = true};
+static const KsTopicDefaults no_defaults = {0};
+
+static const KsTopicDefaults *const envelope_defaults[KS_ENVELOPE_MAX + 1] = {
+	[KS_ENVELOPE_APPEND] = &no_defaults,		  [KS_ENVELOPE_UPSERT] = &mirror,
+	[KS_ENVELOPE_DEBEZIUM] = &no_defaults,		  [KS_ENVELOPE_CHANGE_EVENT] = &week_of_events,
+	[KS_ENVELOPE_FLAT] = &week_of_events,		  [KS_ENVELOPE_SCHEMA_CHANGE] = &year_of_changes,
+	[KS_ENVELOPE_DLQ_RECORD] = &month_of_letters,
 };
 
 static const char *
@@ -52,38 +87,56 @@ copy_of(const char *text)
 	return memcpy(ks_alloc(strlen(text) + 1), text, strlen(text) + 1);
 }
 
-static void
-set_unless_given(KsTopicPlan *plan, const KsOption *setting)
+static bool
+is_required(const KsTopicPlan *plan, const char *setting)
 {
-	if (ks_option_list_get(&plan->config, setting->name) == NULL)
-		ks_option_list_set(&plan->config, copy_of(setting->name), copy_of(setting->value));
+	return ks_option_list_get(&plan->config, setting) != NULL;
 }
 
-KsTopicPlan *
-ks_plan_create(int partitions, int replicas, const KsOptionList *config)
+/* A default is a choice of ours wherever the user has made none. */
+static KsTopicPlan *
+make_plan(const KsTopicDefaults *defaults, int partitions, int replicas, const KsOptionList *config)
 {
 	KsTopicPlan *plan = ks_alloc(sizeof(KsTopicPlan));
+	bool is_durable = defaults->replicas_for_two_in_sync > 0;
 
-	plan->partitions = partitions;
+	plan->defaults = defaults;
+	plan->partitions = plan->required_partitions = partitions;
 	plan->replicas = replicas;
 	for (int i = 0; i < config->count; i++)
-		set_unless_given(plan, &config->items[i]);
+		ks_option_list_set(&plan->config, copy_of(config->items[i].name),
+						   copy_of(config->items[i].value));
+	if (defaults->must_be_compacted && !is_required(plan, CLEANUP_POLICY))
+		ks_option_list_set(&plan->config, copy_of(CLEANUP_POLICY), copy_of("compact"));
+
+	for (int i = 0; i < MAX_SETTINGS && defaults->settings[i].name != NULL; i++)
+	{
+		if (!is_required(plan, defaults->settings[i].name))
+			plan->choices |= 1U << i;
+	}
+	if (partitions == -1 && defaults->partitions > 0)
+	{
+		plan->partitions = defaults->partitions;
+		plan->choices |= CHOICE_PARTITIONS;
+	}
+	if (is_durable && !is_required(plan, MIN_IN_SYNC))
+		plan->choices |= CHOICE_MIN_IN_SYNC;
+	if (is_durable && replicas == -1)
+		plan->choices |= CHOICE_REPLICAS;
 	return plan;
 }
 
 KsTopicPlan *
 ks_plan_for_options(const KsOptions *options)
 {
-	const Defaults *defaults = &envelope_defaults[options->envelope];
-	KsTopicPlan *plan = ks_plan_create(options->topic_partitions, options->topic_replication_factor,
-									   &options->topic_config);
+	return make_plan(envelope_defaults[options->envelope], options->topic_partitions,
+					 options->topic_replication_factor, &options->topic_config);
+}
 
-	if (plan->partitions == -1 && defaults->partitions > 0)
-		plan->partitions = defaults->partitions;
-	plan->is_durable = defaults->is_durable;
-	for (const KsOption *setting = defaults->settings; setting && setting->name; setting++)
-		set_unless_given(plan, setting);
-	return plan;
+KsTopicPlan *
+ks_plan_for_progress(void)
+{
+	return make_plan(&progress, -1, -1, &(KsOptionList){0});
 }
 
 void
@@ -100,23 +153,120 @@ ks_plan_free(KsTopicPlan *plan)
 	ks_free(plan);
 }
 
+bool
+ks_plan_requires_nothing(const KsTopicPlan *plan)
+{
+	return plan->required_partitions == -1 && plan->replicas == -1 && plan->config.count == 0;
+}
+
+bool
+ks_plan_requires_only_compaction(const KsTopicPlan *plan)
+{
+	return plan->defaults->must_be_compacted && plan->config.count == 1 &&
+		   strcmp(plan->config.items[0].value, "compact") == 0;
+}
+
 rd_kafka_NewTopic_t *
 ks_plan_request(const KsTopicPlan *plan, const char *name, int brokers)
 {
-	int replicas = plan->replicas;
+	const KsTopicDefaults *defaults = plan->defaults;
+	unsigned kept = plan->choices & ~plan->omitted;
+	int partitions = kept & CHOICE_PARTITIONS ? defaults->partitions : plan->required_partitions;
+	int replicas = kept & CHOICE_REPLICAS ? MAX(1, MIN(brokers, DURABLE_REPLICAS)) : plan->replicas;
 	char reason[KS_ERROR_TEXT_BYTES];
-	rd_kafka_NewTopic_t *request;
+	rd_kafka_NewTopic_t *request =
+		rd_kafka_NewTopic_new(name, partitions, replicas, reason, sizeof(reason));
 
-	if (plan->is_durable && replicas == -1)
-		replicas = brokers < 1 ? 1 : brokers < DURABLE_REPLICAS ? brokers : DURABLE_REPLICAS;
-	request = rd_kafka_NewTopic_new(name, plan->partitions, replicas, reason, sizeof(reason));
 	if (request == NULL)
 		ks_failure_raise(RD_KAFKA_RESP_ERR_INVALID_PARTITIONS, reason,
 						 "could not create topic \"%s\"", name);
 	for (int i = 0; i < plan->config.count; i++)
 		rd_kafka_NewTopic_set_config(request, plan->config.items[i].name,
 									 plan->config.items[i].value);
-	if (plan->is_durable && ks_option_list_get(&plan->config, MIN_IN_SYNC) == NULL)
-		rd_kafka_NewTopic_set_config(request, MIN_IN_SYNC, replicas > 1 ? "2" : "1");
+	for (int i = 0; i < MAX_SETTINGS; i++)
+	{
+		if (kept & 1U << i)
+			rd_kafka_NewTopic_set_config(request, defaults->settings[i].name,
+										 defaults->settings[i].value);
+	}
+	if (kept & CHOICE_MIN_IN_SYNC)
+		rd_kafka_NewTopic_set_config(request, MIN_IN_SYNC,
+									 replicas >= defaults->replicas_for_two_in_sync ? "2" : "1");
 	return request;
+}
+
+/* The choices that may have caused an error; none if it is no verdict on what was asked for. */
+static unsigned
+suspects_of(rd_kafka_resp_err_t code)
+{
+	switch (code)
+	{
+		case RD_KAFKA_RESP_ERR_INVALID_CONFIG:
+			return CHOICES_OF_CONFIG;
+		case RD_KAFKA_RESP_ERR_INVALID_PARTITIONS:
+			return CHOICE_PARTITIONS;
+		case RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR:
+			return CHOICE_REPLICAS;
+		case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
+		case RD_KAFKA_RESP_ERR_INVALID_REQUEST:
+			return COMBINATIONS - 1;
+		default:
+			return 0;
+	}
+}
+
+/* Who leaves the replicas to the broker cannot say how many of them must be in sync. */
+static bool
+can_omit(const KsTopicPlan *plan, unsigned omitted)
+{
+	return (omitted & ~plan->choices) == 0 && !(plan->ruled_out >> omitted & 1) &&
+		   !(omitted & CHOICE_REPLICAS && plan->choices & ~omitted & CHOICE_MIN_IN_SYNC);
+}
+
+static void
+log_omissions(const KsTopicPlan *plan, const char *name)
+{
+	const char *names[] = {plan->defaults->settings[0].name,
+						   plan->defaults->settings[1].name,
+						   plan->defaults->settings[2].name,
+						   "partitions",
+						   MIN_IN_SYNC,
+						   "replicas"};
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++)
+	{
+		if (plan->omitted & 1U << i)
+			fprintf(
+				stderr,
+				"kafka_sink %s: topic \"%s\" has the broker's default for %s, as ours was refused\n",
+				ks_sink->literal, name, names[i]);
+	}
+}
+
+bool
+ks_plan_reconsider(KsTopicPlan *plan, const char *name, rd_kafka_resp_err_t code)
+{
+	unsigned suspects = suspects_of(code);
+	unsigned best = COMBINATIONS;
+
+	if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
+		log_omissions(plan, name);
+	for (unsigned omitted = 0; suspects != 0 && omitted < COMBINATIONS; omitted++)
+	{
+		if (((omitted ^ plan->omitted) & suspects) == 0)
+			plan->ruled_out |= UINT64_C(1) << omitted;
+		if (can_omit(plan, omitted) &&
+			(best == COMBINATIONS || __builtin_popcount(omitted) < __builtin_popcount(best)))
+			best = omitted;
+	}
+	if (best != COMBINATIONS)
+	{
+		plan->omitted = best;
+		return true;
+	}
+
+	/* By the next round, the cluster may have more brokers or another policy. */
+	plan->omitted = 0;
+	plan->ruled_out = 0;
+	return false;
 }

@@ -41,38 +41,67 @@ note_outcome(KsTopic *topic, rd_kafka_resp_err_t code, const char *reason)
 	topic->refusal = memcpy(ks_alloc(strlen(reason) + 1), reason, strlen(reason) + 1);
 }
 
+/* Topics that are to be asked for in one request. */
+typedef struct Creation
+{
+	KsTopic **topics;
+	int count;
+} Creation;
+
+static void
+add_topic(Creation *creation, KsTopic *topic)
+{
+	creation->topics = ks_realloc(creation->topics, (creation->count + 1) * sizeof(KsTopic *));
+	creation->topics[creation->count++] = topic;
+}
+
 static void
 note_result(const KsAdminResult *result, void *context)
 {
-	note_outcome(ks_topic_named(result->name), result->code, result->reason);
+	KsTopic *topic = ks_topic_named(result->name);
+
+	note_outcome(topic, result->code, result->reason);
+	if (topic->plan != NULL && ks_plan_reconsider(topic->plan, result->name, result->code))
+		add_topic(context, topic);
+}
+
+/* Leaves those topics that were refused, and may be taken with other choices of ours. */
+static void
+attempt_creation(Creation *creation)
+{
+	rd_kafka_NewTopic_t **requests = ks_alloc(creation->count * sizeof(rd_kafka_NewTopic_t *));
+	Creation again = {ks_alloc(0)};
+	rd_kafka_resp_err_t code;
+
+	for (int i = 0; i < creation->count; i++)
+		requests[i] = ks_plan_request(creation->topics[i]->plan, creation->topics[i]->facts.name,
+									  ks_client_metadata()->broker_cnt);
+	code = ks_admin_create_topics(requests, creation->count, note_result, &again);
+	for (int i = 0; i < creation->count && code != RD_KAFKA_RESP_ERR_NO_ERROR; i++)
+		note_outcome(creation->topics[i], code, rd_kafka_err2str(code));
+	rd_kafka_NewTopic_destroy_array(requests, creation->count);
+	ks_free(requests);
+	ks_free(creation->topics);
+	*creation = again;
 }
 
 /* Returns whether there were any. */
 static bool
 create_missing(void)
 {
-	rd_kafka_NewTopic_t **plans = ks_alloc(0);
-	rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
-	int count = 0;
+	Creation creation = {ks_alloc(0)};
+	bool any;
 
 	for (KsTopic *topic = ks_topics(); topic != NULL; topic = topic->next)
 	{
-		if (!is_to_be_created(topic))
-			continue;
-		plans = ks_realloc(plans, (count + 1) * sizeof(rd_kafka_NewTopic_t *));
-		plans[count++] =
-			ks_plan_request(topic->plan, topic->facts.name, ks_client_metadata()->broker_cnt);
+		if (is_to_be_created(topic))
+			add_topic(&creation, topic);
 	}
-	if (count > 0)
-		code = ks_admin_create_topics(plans, count, note_result, NULL);
-	for (KsTopic *topic = ks_topics(); topic != NULL; topic = topic->next)
-	{
-		if (code != RD_KAFKA_RESP_ERR_NO_ERROR && is_to_be_created(topic))
-			note_outcome(topic, code, rd_kafka_err2str(code));
-	}
-	rd_kafka_NewTopic_destroy_array(plans, count);
-	ks_free(plans);
-	return count > 0;
+	any = creation.count > 0;
+	while (creation.count > 0)
+		attempt_creation(&creation);
+	ks_free(creation.topics);
+	return any;
 }
 
 typedef struct AutoCreation
@@ -97,7 +126,10 @@ ask_about_topics(void *argument)
 	rd_kafka_destroy(creation->client);
 }
 
-/* A broker that takes no CreateTopics from us may still create a topic that is asked about. */
+/*
+ * A broker that takes no CreateTopics from us may still create a topic that is asked about.  It
+ * then gives it its own defaults, which must do.
+ */
 static void
 auto_create_declined(void)
 {
@@ -107,7 +139,7 @@ auto_create_declined(void)
 	{
 		rd_kafka_topic_t *handle;
 
-		if (!is_to_be_created(topic) || topic->is_progress ||
+		if (!is_to_be_created(topic) || !ks_plan_requires_nothing(topic->plan) ||
 			!ks_admin_declined(topic->refusal_code))
 			continue;
 		if (creation.client == NULL)
@@ -144,9 +176,16 @@ check_refusal(const KsTopic *topic)
 			ks_sink->literal);
 		ks_give_up(&err);
 	}
-	if (!declined)
-		ks_failure_raise(topic->refusal_code, topic->refusal, "could not create topic \"%s\"",
-						 topic->facts.name);
+	if (declined)
+		return;
+	ks_fail(&err, KS_ERROR_PERMANENT, "could not create topic \"%s\"", topic->facts.name);
+	ks_failure_explain(&err, topic->refusal_code, topic->refusal);
+	if (topic->refusal_code == RD_KAFKA_RESP_ERR_INVALID_CONFIG &&
+		ks_plan_requires_only_compaction(topic->plan))
+		ks_hint(
+			&err,
+			"Only a compacted topic keeps each key's latest row. To do without that, set \"topic.config.cleanup.policy\" to delete.");
+	ks_give_up(&err);
 }
 
 static void

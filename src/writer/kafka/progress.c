@@ -21,8 +21,6 @@
 #include "writer/sink.h"
 #include "writer/status.h"
 
-#define MAX_REPLICAS 3
-
 /* Our record is nearly always among the last few.  Each miss looks this much further back. */
 #define FIRST_WINDOW_OFFSETS 64
 #define WINDOW_GROWTH 16
@@ -73,23 +71,6 @@ ks_progress_topic_is_unfit(KsError *err)
 	return true;
 }
 
-/* The broker's default is often one replica, whatever the size of the cluster. */
-static void
-plan_topic(KsTopic *topic)
-{
-	int brokers = ks_client_refresh()->broker_cnt;
-	int replicas = brokers < 1 ? 1 : brokers < MAX_REPLICAS ? brokers : MAX_REPLICAS;
-	KsOption settings[] = {
-		{"cleanup.policy", "compact"},
-		{"min.insync.replicas", replicas == MAX_REPLICAS ? "2" : "1"},
-		/* The segment that is being written is never compacted. */
-		{"segment.bytes", "67108864"},
-	};
-
-	topic->plan = ks_plan_create(1, replicas,
-								 &(KsOptionList){settings, sizeof(settings) / sizeof(settings[0])});
-}
-
 void
 ks_kafka_fence(void)
 {
@@ -98,7 +79,7 @@ ks_kafka_fence(void)
 
 	/* One that has vanished since we read it must not come back empty. */
 	if (topic->facts.partitions == 0)
-		plan_topic(topic);
+		topic->plan = ks_plan_for_progress();
 	else if (!ks_topic_exists(topic))
 		ks_failure_raise(topic->metadata_code, NULL, "progress topic \"%s\" was deleted",
 						 topic->facts.name);

@@ -102,7 +102,7 @@ class Proxy:
             link = _Link(client, broker)
             with self._lock:
                 self._links.add(link)
-            replies = _in_background(link.forward_replies)
+            replies = _in_background(link.forward_replies, self._edit_reply)
             try:
                 self._forward_requests(link, replies)
             finally:
@@ -110,6 +110,9 @@ class Proxy:
                     self._links.discard(link)
                 link.cut()
                 replies.join()
+
+    def _edit_reply(self, frame: bytes) -> bytes:
+        return frame
 
     def _forward_requests(self, link: "_Link", replies: threading.Thread) -> None:
         while True:
@@ -158,14 +161,14 @@ class _Link:
         _shut(self.client)
         _shut(self.broker)
 
-    def forward_replies(self) -> None:
+    def forward_replies(self, edit: Callable[[bytes], bytes]) -> None:
         with contextlib.suppress(OSError):
             while True:
                 frame = _read_frame(self.broker)
                 if struct.unpack_from(">i", frame, 4)[0] == self.last_correlation_id:
                     break
                 with contextlib.suppress(OSError):
-                    self.client.sendall(frame)
+                    self.client.sendall(edit(frame))
         self.cut()
 
 
