@@ -40,6 +40,9 @@ include tools/writer.mk
 include tools/broker.mk
 -include $(OBJS:.o=.d)
 
+# pg_regress has no broker, and its output must not depend on the network.
+installcheck: export PGOPTIONS += -c kafka_sink.check_brokers=off
+
 # The version is compiled in.
 $(OBJS) $(WRITER_OBJS) $(BROKER_OBJS): $(EXTENSION).control
 

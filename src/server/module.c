@@ -19,6 +19,7 @@ PG_MODULE_MAGIC;
 extern PGDLLEXPORT void _PG_init(void);
 
 bool ks_enabled = true;
+bool ks_check_brokers = true;
 int ks_max_sinks = 32;
 int ks_queue_size_kb = 8 * 1024;
 
@@ -27,6 +28,9 @@ define_settings(void)
 {
 	DefineCustomBoolVariable("kafka_sink.enabled", "Runs the workers of all sinks.", NULL,
 							 &ks_enabled, true, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("kafka_sink.check_brokers",
+							 "Warns when a sink is given brokers of which none answers.", NULL,
+							 &ks_check_brokers, true, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("kafka_sink.max_sinks", "Sets the most sinks in the cluster.", NULL,
 							&ks_max_sinks, 32, 1, 1024, PGC_POSTMASTER, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("kafka_sink.queue_size",

@@ -6,6 +6,7 @@
 #define KS_SETTINGS_H
 
 extern bool ks_enabled;
+extern bool ks_check_brokers;
 extern int ks_max_sinks;
 extern int ks_queue_size_kb;
 

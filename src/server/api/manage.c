@@ -13,6 +13,7 @@
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
+#include "server/api/broker_check.h"
 #include "server/api/commands.h"
 #include "server/api/member.h"
 #include "server/api/option_input.h"
@@ -88,6 +89,8 @@ ks_command_alter(const char *name, const KsOptionList *changes)
 	ks_history_add(&sink->id, KS_HISTORY_ACTION, "altered by %s: %s", current_user_name(),
 				   ks_changes_describe(changes));
 	ks_control_changed(sink, false);
+	if (ks_changes_include(changes, "bootstrap.servers") || ks_changes_include(changes, "server"))
+		ks_problem_report(ks_broker_check(sink->name, &list, sink->owner));
 }
 
 void

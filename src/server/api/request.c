@@ -24,7 +24,8 @@ struct KsRequest
 	KsWriter *writer;
 	TimestampTz deadline;
 	bool over;
-	KsError error; /* of kind NONE unless it failed */
+	KsBytes polled; /* a reply that ks_request_poll() has taken, unless its data is NULL */
+	KsError error;	/* of kind NONE unless it failed */
 };
 
 static void
@@ -97,8 +98,35 @@ ks_request_begin(const char *sink_name, const KsOptionList *options)
 }
 
 bool
+ks_request_poll(KsRequest *request, KsMessageType type, long timeout_ms)
+{
+	TimestampTz until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout_ms);
+
+	while (!request->over && request->polled.data == NULL)
+	{
+		KsMessageType received;
+		KsBytes payload;
+
+		timeout_ms = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), until);
+		if (receive(request, &received, &payload))
+			request->polled = received == type ? payload : (KsBytes){0};
+		else if (timeout_ms > 0)
+			ks_writer_wait(request->writer, KS_WAIT_WRITER_REPLY, timeout_ms);
+		else
+			return false;
+	}
+	return true;
+}
+
+bool
 ks_request_next(KsRequest *request, KsMessageType type, KsBytes *payload)
 {
+	if (request->polled.data != NULL)
+	{
+		*payload = request->polled;
+		request->polled = (KsBytes){0};
+		return true;
+	}
 	while (!request->over)
 	{
 		KsMessageType received;

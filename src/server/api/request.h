@@ -18,10 +18,14 @@ extern void ks_request_send(KsRequest *request, KsMessageType type, KsBytes payl
 /* Wait for the next reply of this type, valid until the next call.  False after the last. */
 extern bool ks_request_next(KsRequest *request, KsMessageType type, KsBytes *payload);
 
-/* The same for a reply that must come.  Raises the request's error if it does not. */
+/* Wait at most so long until that call, which must come next, would not have to. */
+extern bool ks_request_poll(KsRequest *request, KsMessageType type, long timeout_ms);
+
+/* Like ks_request_next(), for a reply that must come.  Raises the request's error if it does not.
+ */
 extern KsBytes ks_request_await(KsRequest *request, KsMessageType type);
 
-/* End a writer that owes no more replies. */
+/* End a writer whose further replies, if any, do not matter. */
 extern void ks_request_abandon(KsRequest *request);
 
 /* Wait for the writer to be done, and end it.  Returns why the request failed, or NULL. */

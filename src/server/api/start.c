@@ -15,6 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "server/api/broker_check.h"
 #include "server/api/commands.h"
 #include "server/api/key_check.h"
 #include "server/api/member.h"
@@ -140,6 +141,7 @@ void
 ks_command_create(const KsCreateSink *command)
 {
 	KsOptionList list = ks_changes_apply(&(KsOptionList){0}, &command->changes);
+	const KsProblem *unreachable;
 	RangeVar *new_table;
 	KsOptions options;
 	KsNewSlot *slot;
@@ -160,6 +162,7 @@ ks_command_create(const KsCreateSink *command)
 	(void) check_sources(command->sources, &options, false);
 	new_table = command->columns ? place_sink_table(command->name) : NULL;
 	require_no_gap(options.snapshot != KS_SNAPSHOT_NEVER);
+	unreachable = ks_broker_check(command->name, &list, GetUserId());
 
 	slot = ks_control_make_slot();
 
@@ -179,6 +182,7 @@ ks_command_create(const KsCreateSink *command)
 	start(&id, slot, true);
 	ks_member_require_within_limits(ks_definition_load(&id));
 	advise(&list, &options);
+	ks_problem_report(unreachable);
 }
 
 static void
