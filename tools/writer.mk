@@ -10,7 +10,7 @@ REGISTRY_LIBS ?= $(shell pkg-config --libs avro-c jansson libcurl 2>/dev/null ||
 
 WRITER_CPPFLAGS = $(KS_CPPFLAGS) -D_GNU_SOURCE $(RDKAFKA_CFLAGS) $(REGISTRY_CFLAGS)
 WRITER_CFLAGS = -std=gnu11 -g -O2 -pthread -fstack-protector-strong $(KS_WARNINGS) $(COPT)
-WRITER_LIBS = $(RDKAFKA_LIBS) $(REGISTRY_LIBS)
+WRITER_LIBS = $(RDKAFKA_LIBS) $(REGISTRY_LIBS) -lm
 WRITER_OBJS = $(patsubst src/%.c,build/writer/%.o,$(WRITER_SRCS) $(wildcard src/common/*.c))
 
 # $(call need-header,header,library,Debian package,RHEL package)
@@ -61,7 +61,7 @@ build/unit/libunit.a: $(UNIT_OBJS)
 	rm -f $@ && $(AR) crs $@ $^
 
 $(UNIT_PROGRAMS): %: %.o build/unit/libunit.a
-	$(CC) $(UNIT_CFLAGS) -o $@ $^ $(WRITER_LIBS) -lm
+	$(CC) $(UNIT_CFLAGS) -o $@ $^ $(WRITER_LIBS)
 
 unit: $(UNIT_PROGRAMS)
 	@status=0; for program in $^; do $$program || { status=1; echo "not ok - $$program exits with 0"; }; done; exit $$status
@@ -80,7 +80,7 @@ build/fuzz/libfuzz.a: $(FUZZ_OBJS)
 	rm -f $@ && $(AR) crs $@ $^
 
 $(FUZZ_PROGRAMS): %: %.o build/fuzz/libfuzz.a
-	$(FUZZ_CC) $(UNIT_CFLAGS) -fsanitize=fuzzer -o $@ $^ $(WRITER_LIBS) -lm
+	$(FUZZ_CC) $(UNIT_CFLAGS) -fsanitize=fuzzer -o $@ $^ $(WRITER_LIBS)
 
 .PHONY: fuzz-directory
 fuzz-directory:

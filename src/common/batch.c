@@ -224,7 +224,7 @@ take_batch(KsBatch *batch, KsBytes bytes, KsSchema *const *schemas, uint32_t nsc
 	batch->ntransactions = header->ntransactions;
 	batch->nchanges = header->nchanges;
 	batch->nchunks = header->nchunks;
-	batch->epoch = header->epoch;
+	batch->position = header->position;
 	batch->transactions = take(&in, (uint64_t) batch->ntransactions * sizeof(KsTransaction));
 	batch->changes = take(&in, (uint64_t) batch->nchanges * sizeof(KsChange));
 	batch->nunavailable = header->nunavailable;

@@ -9,7 +9,7 @@
 #ifndef KS_BATCH_H
 #define KS_BATCH_H
 
-#include "common/change.h"
+#include "common/position.h"
 #include "common/schema.h"
 
 #define KS_MAX_DIMENSIONS 6
@@ -66,7 +66,8 @@ typedef struct KsBatch
 	uint64_t nunavailable;
 	const KsBadRecord *bad_records; /* in the order of their changes */
 	uint64_t nbad_records;
-	uint64_t epoch; /* in which it is sent; 0 if it is not */
+	KsPosition position; /* after its last change, if it is a worker's */
+	uint64_t epoch;		 /* the writer's to set: that of the change in hand; 0 if it is not sent */
 
 	KsBuffer chunk_memory;
 	KsBuffer column_memory;

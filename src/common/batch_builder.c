@@ -145,9 +145,9 @@ ks_batch_builder_mark_bad(KsBatchBuilder *batch, const KsError *reason, bool is_
 }
 
 void
-ks_batch_builder_set_epoch(KsBatchBuilder *batch, uint64_t epoch)
+ks_batch_builder_set_position(KsBatchBuilder *batch, const KsPosition *position)
 {
-	batch->header.epoch = epoch;
+	batch->header.position = *position;
 }
 
 uint32_t

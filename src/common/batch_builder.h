@@ -5,8 +5,8 @@
 #ifndef KS_BATCH_BUILDER_H
 #define KS_BATCH_BUILDER_H
 
-#include "common/change.h"
 #include "common/chunk_builder.h"
+#include "common/position.h"
 
 typedef struct KsBatchBuilder KsBatchBuilder;
 
@@ -39,8 +39,8 @@ extern void ks_batch_builder_mark_unavailable(KsBatchBuilder *batch, uint32_t fi
 extern void ks_batch_builder_mark_bad(KsBatchBuilder *batch, const KsError *reason,
 									  bool is_always_letter);
 
-/* Until the reset. */
-extern void ks_batch_builder_set_epoch(KsBatchBuilder *batch, uint64_t epoch);
+/* Say where the sink is after the last change. */
+extern void ks_batch_builder_set_position(KsBatchBuilder *batch, const KsPosition *position);
 
 extern uint32_t ks_batch_builder_changes(const KsBatchBuilder *batch);
 

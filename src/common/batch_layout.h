@@ -14,6 +14,7 @@
 #ifndef KS_BATCH_LAYOUT_H
 #define KS_BATCH_LAYOUT_H
 
+#include "common/position.h"
 #include "common/schema.h"
 
 #define KS_BATCH_ALIGNMENT 8
@@ -26,7 +27,7 @@ typedef struct KsBatchHeader
 	uint32_t ncolumns; /* of all chunks together */
 	uint64_t nunavailable;
 	uint64_t nbad_records;
-	uint64_t epoch;
+	KsPosition position;
 } KsBatchHeader;
 
 typedef struct KsChunkHeader

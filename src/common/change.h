@@ -5,6 +5,7 @@
 #ifndef KS_CHANGE_H
 #define KS_CHANGE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum KsOperation
@@ -27,6 +28,8 @@ typedef struct KsTransaction
 	int64_t commit_time_us; /* since 1970 */
 	uint32_t xid;			/* 0 for a snapshot */
 	uint32_t scan_number;	/* 0 for a transaction */
+	uint32_t commit_crc;	/* see KsPosition */
+	uint32_t padding;
 } KsTransaction;
 
 typedef struct KsChange
@@ -68,6 +71,12 @@ ks_place_of(const KsTransaction *transaction, const KsChange *change)
 	return (KsPlace){transaction->scan_number != 0 ? KS_PLACE_IS_SCAN | transaction->scan_number
 												   : transaction->commit_lsn,
 					 change->ordinal};
+}
+
+static inline bool
+ks_place_is_scan(KsPlace place)
+{
+	return (place.source & KS_PLACE_IS_SCAN) != 0;
 }
 
 static inline int

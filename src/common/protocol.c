@@ -31,11 +31,53 @@ ks_decode_configure(KsBytes payload, KsConfigure *message)
 	return false;
 }
 
+static void
+put_position(KsBuffer *out, const KsPosition *position)
+{
+	ks_put_u64(out, position->commit_lsn);
+	ks_put_u64(out, position->commit_ordinal);
+	ks_put_u32(out, position->commit_crc);
+	ks_put_u32(out, position->scan_number);
+	ks_put_u64(out, position->scan_ordinal);
+	ks_put_u64(out, position->scan_rows);
+}
+
+static void
+get_position(KsReader *in, KsPosition *position)
+{
+	position->commit_lsn = ks_get_u64(in);
+	position->commit_ordinal = ks_get_u64(in);
+	position->commit_crc = ks_get_u32(in);
+	position->scan_number = ks_get_u32(in);
+	position->scan_ordinal = ks_get_u64(in);
+	position->scan_rows = ks_get_u64(in);
+}
+
+void
+ks_encode_start(KsBuffer *out, const KsStart *message)
+{
+	put_position(out, &message->position);
+	ks_put_u32(out, message->timeout_ms);
+	ks_put_u32(out, message->keeps_timing_out);
+	ks_encode_progress_record(out, &message->progress);
+}
+
+bool
+ks_decode_start(KsBytes payload, KsStart *message)
+{
+	KsReader in = ks_reader(payload);
+
+	get_position(&in, &message->position);
+	message->timeout_ms = ks_get_u32(&in);
+	message->keeps_timing_out = ks_get_bounded(&in, 1);
+	return !in.failed && ks_decode_progress_record(in.rest, &message->progress);
+}
+
 void
 ks_encode_end_epoch(KsBuffer *out, const KsEndEpoch *message)
 {
-	ks_put_u64(out, message->epoch);
-	ks_put_bytes(out, message->progress);
+	put_position(out, &message->position);
+	ks_put_u32(out, message->always_commits);
 }
 
 bool
@@ -43,8 +85,8 @@ ks_decode_end_epoch(KsBytes payload, KsEndEpoch *message)
 {
 	KsReader in = ks_reader(payload);
 
-	message->epoch = ks_get_u64(&in);
-	message->progress = ks_get_bytes(&in);
+	get_position(&in, &message->position);
+	message->always_commits = ks_get_bounded(&in, 1);
 	return ks_reader_done(&in);
 }
 
@@ -52,6 +94,9 @@ void
 ks_encode_epoch_done(KsBuffer *out, const KsEpochDone *message)
 {
 	ks_put_u64(out, message->epoch);
+	ks_put_u32(out, message->ended_early);
+	put_position(out, &message->position);
+	ks_put_u64(out, message->changes);
 	ks_put_u64(out, message->records);
 	ks_put_u64(out, message->bytes);
 	ks_put_u64(out, message->commit_us);
@@ -64,6 +109,9 @@ ks_decode_epoch_done(KsBytes payload, KsEpochDone *message)
 	KsReader in = ks_reader(payload);
 
 	message->epoch = ks_get_u64(&in);
+	message->ended_early = ks_get_bounded(&in, 1);
+	get_position(&in, &message->position);
+	message->changes = ks_get_u64(&in);
 	message->records = ks_get_u64(&in);
 	message->bytes = ks_get_u64(&in);
 	message->commit_us = ks_get_u64(&in);
@@ -135,6 +183,7 @@ ks_encode_writer_status(KsBuffer *out, const KsWriterStatus *message)
 	ks_put_u64(out, message->acknowledged);
 	ks_put_u64(out, message->avg_latency_us);
 	ks_put_u64(out, message->p99_latency_us);
+	ks_put_u32(out, message->is_throttled);
 	ks_encode_error(out, &message->problem);
 }
 
@@ -147,6 +196,7 @@ ks_decode_writer_status(KsBytes payload, KsWriterStatus *message)
 	message->acknowledged = ks_get_u64(&in);
 	message->avg_latency_us = ks_get_u64(&in);
 	message->p99_latency_us = ks_get_u64(&in);
+	message->is_throttled = ks_get_bounded(&in, 1);
 	get_error(&in, &message->problem);
 	return ks_reader_done(&in);
 }

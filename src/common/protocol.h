@@ -3,11 +3,13 @@
  *		The messages between a server process and its writer.
  *
  * Both ends come from one build, which the handshake checks, so nothing here is
- * a stored format.  The writer carries out commands in order and never decides
- * anything about positions or epochs.
+ * a stored format.  The writer carries out commands in order.  It numbers the
+ * epochs, and ends one by itself, "early", where Kafka could not otherwise have it
+ * in time.
  *
  * A sink's worker sends CONFIGURE; with exactly-once, READ_PROGRESS, FENCE and
- * READ_PROGRESS again; and then any number of SCHEMA, BATCH and END_EPOCH.  A SQL
+ * READ_PROGRESS again; and then START and any number of SCHEMA, BATCH and END_EPOCH.
+ * A SQL
  * function sends CONFIGURE and one request.  After an ERROR the writer sends
  * nothing more to Kafka, and discards commands until it is ended.  A STATUS or
  * a TOPIC_FIGURES may come between any two replies.
@@ -19,9 +21,10 @@
 #define KS_PROTOCOL_H
 
 #include "common/options.h"
+#include "common/progress_record.h"
 
 /* The payload of HELLO.  Raise the number when a message or a batch changes within a version. */
-#define KS_HELLO_TEXT KS_VERSION " (protocol 3)"
+#define KS_HELLO_TEXT KS_VERSION " (protocol 4)"
 #define KS_HELLO ((KsBytes){KS_HELLO_TEXT, sizeof(KS_HELLO_TEXT) - 1})
 
 typedef enum KsMessageType
@@ -31,6 +34,7 @@ typedef enum KsMessageType
 
 	/* To the writer. */
 	KS_MSG_CONFIGURE,	  /* KsConfigure */
+	KS_MSG_START,		  /* KsStart */
 	KS_MSG_SCHEMA,		  /* a KsSchema; replaces any earlier one with its id */
 	KS_MSG_BATCH,		  /* a batch */
 	KS_MSG_END_EPOCH,	  /* KsEndEpoch; answered by EPOCH_DONE */
@@ -88,21 +92,39 @@ typedef struct KsConfigure
 	const char *directory; /* the slot's, for dead letters; NULL for a request */
 } KsConfigure;
 
+/* Where the epochs begin, and how long they may last. */
+typedef struct KsStart
+{
+	/*
+	 * The model for progress records, with the number of the first epoch, and the position up to
+	 * which Kafka has the messages.  With at-least-once only those two count.
+	 */
+	KsProgressRecord progress;
+
+	/* Where the batches begin.  If that is earlier, those changes come for their dead letters. */
+	KsPosition position;
+
+	uint32_t timeout_ms;   /* within which Kafka must have an epoch */
+	bool keeps_timing_out; /* so no stall is forgiven */
+} KsStart;
+
 /*
- * The epoch is every batch since the last END_EPOCH.  With exactly-once, commit it
- * with "progress" as its last record, keyed by the transactional id.  "progress" is
- * absent only when the epoch has no batches, and then nothing is written.
+ * The epoch is every change since the last one ended.  With exactly-once it is committed with a
+ * progress record, unless that would say nothing new.
  */
 typedef struct KsEndEpoch
 {
-	uint64_t epoch;
-	KsBytes progress;
+	KsPosition position;
+	bool always_commits;
 } KsEndEpoch;
 
 /* Kafka has this epoch, and all before it. */
 typedef struct KsEpochDone
 {
 	uint64_t epoch;
+	bool ended_early; /* if so, its END_EPOCH is answered later, for the rest */
+	KsPosition position;
+	uint64_t changes;
 	uint64_t records; /* the progress record is not counted */
 	uint64_t bytes;	  /* keys, values and headers */
 	uint64_t commit_us;
@@ -122,7 +144,8 @@ typedef struct KsWriterStatus
 	uint64_t acknowledged;	 /* messages, since the writer started */
 	uint64_t avg_latency_us; /* from produce to acknowledgement, lately; 0 if unknown */
 	uint64_t p99_latency_us;
-	KsError problem; /* what it is waiting out by itself; of kind NONE when all is well */
+	bool is_throttled; /* a broker has lately held it back for a quota */
+	KsError problem;   /* what it is waiting out by itself; of kind NONE when all is well */
 } KsWriterStatus;
 
 /* The rows of this version of a table go out under this schema of the registry. */
@@ -208,6 +231,8 @@ extern KsDigest ks_get_digest(KsReader *in);
 /* Decoders return false for a malformed payload.  Their results point into it. */
 extern void ks_encode_configure(KsBuffer *out, const KsConfigure *message);
 extern bool ks_decode_configure(KsBytes payload, KsConfigure *message);
+extern void ks_encode_start(KsBuffer *out, const KsStart *message);
+extern bool ks_decode_start(KsBytes payload, KsStart *message);
 extern void ks_encode_end_epoch(KsBuffer *out, const KsEndEpoch *message);
 extern bool ks_decode_end_epoch(KsBytes payload, KsEndEpoch *message);
 extern void ks_encode_epoch_done(KsBuffer *out, const KsEpochDone *message);

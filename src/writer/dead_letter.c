@@ -6,11 +6,11 @@
 
 #include "writer/envelope/dlq_record.h"
 #include "writer/envelope/headers.h"
+#include "writer/epoch.h"
 #include "writer/format/literal.h"
 #include "writer/loop.h"
 #include "writer/readable.h"
 #include "writer/sink.h"
-#include "writer/spool.h"
 #include "writer/subjects.h"
 
 static struct
@@ -131,7 +131,7 @@ send_to_topic(const KsLetter *letter, uint64_t epoch)
 void
 ks_dead_letter_post(const KsLetter *letter, uint64_t epoch)
 {
-	ks_spool_add(letter, epoch);
+	ks_epoch_add_letter(letter);
 	if (ks_sink->options.dlq_topic == NULL)
 		return;
 	if (dlq.destination.topic == NULL)

@@ -19,8 +19,6 @@
 
 #define THEN_RESUME ", then run SELECT kafka_sink.resume_sink(%s);"
 
-uint64_t ks_epochs_ended;
-
 void
 ks_destination_init(KsDestination *destination, const char *name, const KsOptions *options)
 {

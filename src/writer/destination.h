@@ -8,6 +8,7 @@
 #ifndef KS_DESTINATION_H
 #define KS_DESTINATION_H
 
+#include "writer/epoch.h"
 #include "writer/partitioner.h"
 #include "writer/watch.h"
 
@@ -40,8 +41,6 @@ typedef enum KsRule
 	KS_RULE_TIMESTAMP,
 } KsRule;
 
-extern uint64_t ks_epochs_ended;
-
 /* Does no I/O. */
 extern void ks_destination_init(KsDestination *destination, const char *name,
 								const KsOptions *options);
@@ -70,7 +69,7 @@ ks_destination_route(KsDestination *destination, const KsBuffer *out, KsMessage 
 		.key = ks_span_bytes(out, message->key),
 		.bytes = ks_message_bytes(message),
 		.explicit_partition = message->partition,
-		.epoch = ks_epochs_ended,
+		.epoch = ks_epoch_number(),
 	};
 
 	message->partition =

@@ -15,7 +15,7 @@
 
 #include "common/channel.h"
 
-#define MAX_SERVICES 8
+#define MAX_SERVICES 16
 #define REPLY_KEEP_BYTES ((size_t) 64 << 10)
 
 static void report_as_error(const KsError *err);

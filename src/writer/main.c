@@ -17,11 +17,11 @@
 
 #include "common/channel.h"
 #include "writer/bad_event.h"
+#include "writer/epoch.h"
 #include "writer/kafka/kafka.h"
 #include "writer/loop.h"
 #include "writer/preview.h"
 #include "writer/sink.h"
-#include "writer/spool.h"
 #include "writer/tables.h"
 #include "writer/task.h"
 #include "writer/verify.h"
@@ -121,24 +121,15 @@ configure(void)
 }
 
 static void
-end_epoch(KsBytes payload)
-{
-	KsEndEpoch message;
-
-	if (!ks_decode_end_epoch(payload, &message))
-		ks_internal_error("malformed end of epoch");
-	ks_epochs_ended++;
-	ks_producer_end_epoch(&message, ks_spool_end_epoch());
-}
-
-static void
 carry_out_sink_command(KsMessageType type, KsBytes payload)
 {
 	serve_sink();
 	if (type == KS_MSG_BATCH)
 		ks_tables_send_batch(payload);
 	else if (type == KS_MSG_END_EPOCH)
-		end_epoch(payload);
+		ks_epoch_take_end(payload);
+	else if (type == KS_MSG_START)
+		ks_epoch_take_start(payload);
 	else if (type == KS_MSG_READ_PROGRESS)
 		ks_kafka_read_progress();
 	else
@@ -199,6 +190,7 @@ carry_out(KsMessageType type, KsBytes payload)
 			has_purpose = true;
 			ks_verify_step(type, payload);
 			break;
+		case KS_MSG_START:
 		case KS_MSG_BATCH:
 		case KS_MSG_END_EPOCH:
 		case KS_MSG_ABORT_EPOCH:

@@ -15,6 +15,7 @@
 
 static KsWriterStatus status;
 static KsError problems[KS_PROBLEM_SOURCES];
+static int64_t throttled_until_us;
 static int64_t due_us;
 
 static int64_t latencies_us[LATENCY_SAMPLES];
@@ -54,6 +55,7 @@ send_if_due(void)
 	if (now_us >= due_us)
 	{
 		summarize_latencies();
+		status.is_throttled = now_us < throttled_until_us;
 		ks_encode_writer_status(ks_begin_reply(), &status);
 		ks_send_reply(KS_MSG_STATUS);
 		due_us = now_us + KS_US_PER_SECOND;
@@ -110,6 +112,12 @@ ks_status_set_brokers_up(int count)
 	if (status.brokers_up != (uint32_t) count)
 		send_soon();
 	status.brokers_up = count;
+}
+
+void
+ks_status_set_throttled_until(int64_t time_us)
+{
+	throttled_until_us = time_us;
 }
 
 void

@@ -25,6 +25,7 @@ extern void ks_status_start(void);
 /* NULL clears it. */
 extern void ks_status_set_problem(KsProblemSource source, const KsError *problem);
 extern void ks_status_set_brokers_up(int count);
+extern void ks_status_set_throttled_until(int64_t time_us);
 
 /* Kafka has acknowledged a batch, whose oldest message waited so long (negative if unknown). */
 extern void ks_status_count_batch(uint64_t messages, int64_t latency_us);

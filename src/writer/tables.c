@@ -8,6 +8,7 @@
 #include "writer/audit.h"
 #include "writer/bad_event.h"
 #include "writer/dead_letter.h"
+#include "writer/epoch.h"
 #include "writer/loop.h"
 #include "writer/parcels.h"
 #include "writer/sink.h"
@@ -259,6 +260,7 @@ ks_tables_send_batch(KsBytes payload)
 
 	if (!ks_batch_open(&batch, payload, schemas, ntables, &err))
 		ks_give_up(&err);
+	ks_epoch_begin_batch(&batch);
 	for (uint32_t i = 0; i < batch.nchunks; i++)
 	{
 		if (tables[batch.chunks[i].schema_id]->fixed.topic != NULL)
@@ -268,6 +270,7 @@ ks_tables_send_batch(KsBytes payload)
 	{
 		Table *table = tables[batch.chunks[change->chunk].schema_id];
 
+		ks_epoch_begin_change((uint32_t) (change - batch.changes));
 		if (table->envelope == NULL)
 			ks_parcels_send(&batch, change);
 		else if (!(table->is_plain && change->operation != KS_OP_TRUNCATE && !ks_has_replays &&
@@ -276,7 +279,7 @@ ks_tables_send_batch(KsBytes payload)
 					   : send_any_change(table, change, &err)))
 			set_aside(table, change, &err);
 	}
-	ks_producer_submit();
+	ks_epoch_end_batch();
 }
 
 void

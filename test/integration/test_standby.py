@@ -271,3 +271,38 @@ def test_a_repair_gives_way_to_an_earlier_commit_that_snapshots_do_not_see_yet(p
             wait_for(lambda: sink.stats()["records_written"] > 1 or db.value(blocked))
     sink.flush()
     assert [message.json()["v"] for message in kafka.read(sink.topic)] == ["new"]
+
+
+@pytest.mark.parametrize("guarantee", ["at-least-once", "exactly-once"])
+def test_dead_letter_that_was_not_stored_yet_survives_a_failover(pair, kafka, guarantee):
+    db = pair.db
+    pair.make_synchronous()
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, body text)")
+    options = {"delivery.guarantee": guarantee, "on.error": "dead-letter"}
+    sink = db.create_sink("t", options | {"topic.config.max.message.bytes": 10_000})
+    sink.flush()
+    pair.carry_slots()
+
+    with db.connect() as holder:
+        holder.execute("BEGIN; LOCK kafka_sink.dead_letter IN SHARE MODE")
+        with db.connection.transaction():
+            db.sql("""INSERT INTO t SELECT g, repeat('x', CASE g % 2 WHEN 0 THEN 20000 ELSE 1 END)
+                      FROM generate_series(1, 5) g""")
+            written = db.value("SELECT pg_current_wal_insert_lsn()")
+        wait_for(lambda: db.rows("SELECT FROM pg_locks WHERE NOT granted"))
+        assert len(kafka.read_committed(sink.topic)) == 3
+        assert not db.rows(
+            "SELECT FROM pg_replication_slots WHERE confirmed_flush_lsn > %s::pg_lsn", [written]
+        )
+        db = pair.fail_over()
+        holder.close()
+
+    sink = db.sink(sink.name)
+    db.sql("INSERT INTO t VALUES (7, 'x')")
+    sink.flush()
+    assert [letter["status"] for letter in sink.view("dead_letters")] == ["open", "open"]
+    assert_same_rows(
+        kafka.read_committed(sink.topic),
+        [{"id": number, "body": "x"} for number in (1, 3, 5, 7)],
+        allow_repeats=guarantee == "at-least-once",
+    )

@@ -81,7 +81,7 @@ commands_are_decoded_exactly_or_refused(void)
 
 	ks_encode_configure(&encoded, &(KsConfigure){"it's", "'it''s'", {options, 2}, NULL});
 	check_encoded(recode_configure);
-	ks_encode_end_epoch(&encoded, &(KsEndEpoch){UINT64_MAX, {"a\0b", 3}});
+	ks_encode_end_epoch(&encoded, &(KsEndEpoch){{UINT64_MAX, 2, 3, 4, 5, 6}, true});
 	check_encoded(recode_end_epoch);
 	ks_encode_peek(&encoded, &(KsPeek){"orders", 10, {"tables", 6}});
 	check_encoded(recode_peek);
@@ -92,13 +92,13 @@ replies_are_decoded_exactly_or_refused(void)
 {
 	KsError error = {KS_ERROR_FENCED, "message", "Detail.", "Hint."};
 
-	ks_encode_epoch_done(&encoded, &(KsEpochDone){1, 2, 3, 4, 5});
+	ks_encode_epoch_done(&encoded, &(KsEpochDone){1, true, {2, 3, 4, 5, 6, 7}, 8, 9, 10, 11, 12});
 	check_encoded(recode_epoch_done);
 	ks_encode_progress_reply(&encoded, &(KsProgressReply){true, {"abc", 3}});
 	check_encoded(recode_progress_reply);
 	ks_encode_error(&encoded, &error);
 	check_encoded(recode_error);
-	ks_encode_writer_status(&encoded, &(KsWriterStatus){1, 2, 3, 4, error});
+	ks_encode_writer_status(&encoded, &(KsWriterStatus){1, 2, 3, 4, true, error});
 	check_encoded(recode_writer_status);
 	ks_encode_peeked_message(
 		&encoded, &(KsPeekedMessage){"t", 1, 2, -1, {0}, {"v", 1}, {"", 0}, {"w", 1}, {"{}", 2}});
@@ -107,17 +107,38 @@ replies_are_decoded_exactly_or_refused(void)
 	check_encoded(recode_finding);
 }
 
-static void
-absent_and_empty_progress_differ(void)
-{
-	KsEndEpoch message;
+/* As version 0.1.0 wrote it, but for the closing brace. */
+#define RELEASED_RECORD \
+	"{\"version\":1,\"system_identifier\":\"7587771234567890123\",\"database_oid\":16384," \
+	"\"slot\":\"kafka_sink_16384_104b\",\"timeline\":1,\"token\":\"2a41c07e3\",\"epoch\":42," \
+	"\"commit_lsn\":\"1/3037618\",\"commit_crc\":2871519046,\"ordinal\":\"1000\"," \
+	"\"scan\":2,\"scan_ordinal\":65537,\"scan_rows\":7"
 
-	ks_encode_end_epoch(&encoded, &(KsEndEpoch){1, {0}});
-	CHECK(ks_decode_end_epoch(ks_buffer_bytes(&encoded), &message) && !message.progress.data);
+static bool
+decode_record(const char *text, KsProgressRecord *record)
+{
+	return ks_decode_progress_record((KsBytes){text, strlen(text)}, record);
+}
+
+static void
+progress_records_keep_their_format(void)
+{
+	const char *marked =
+		RELEASED_RECORD ",\"last_letter\":\"1/20:3\",\"last_split\":\"1/3037618:1000\"}";
+	KsProgressRecord record;
+
+	CHECK(decode_record(RELEASED_RECORD "}", &record));
+	CHECK(record.system_identifier == 7587771234567890123 && record.token == 0x2a41c07e3);
+	CHECK(record.position.commit_lsn == 0x103037618 && record.position.scan_rows == 7);
+	CHECK(record.marks[KS_LAST_LETTER].source == 0 && record.marks[KS_LAST_SPLIT].ordinal == 1000);
+
+	CHECK(decode_record(marked, &record) && record.marks[KS_LAST_LETTER].source == 0x100000020);
+	ks_encode_progress_record(&encoded, &record);
+	CHECK(ks_bytes_equal(ks_buffer_bytes(&encoded), (KsBytes){marked, strlen(marked)}));
 	encoded.length = 0;
-	ks_encode_end_epoch(&encoded, &(KsEndEpoch){1, {"", 0}});
-	CHECK(ks_decode_end_epoch(ks_buffer_bytes(&encoded), &message) && message.progress.data);
-	encoded.length = 0;
+
+	CHECK(!decode_record("{\"version\":2}", &record));
+	CHECK(!decode_record(RELEASED_RECORD ",\"last_letter\":\"x\"}", &record));
 }
 
 static bool
@@ -148,7 +169,7 @@ main(void)
 	ks_buffer_init(&encoded);
 	RUN(commands_are_decoded_exactly_or_refused);
 	RUN(replies_are_decoded_exactly_or_refused);
-	RUN(absent_and_empty_progress_differ);
+	RUN(progress_records_keep_their_format);
 	RUN(an_error_needs_a_kind_and_texts_that_fit);
 	ks_buffer_free(&encoded);
 	return tap_exit_status();

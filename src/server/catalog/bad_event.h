@@ -9,7 +9,7 @@
 #include "utils/uuid.h"
 
 #include "common/protocol.h"
-#include "server/position.h"
+#include "common/position.h"
 
 extern void ks_bad_event_store(const pg_uuid_t *sink_id, const KsBadEvent *event);
 

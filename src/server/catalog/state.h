@@ -8,12 +8,13 @@
 #ifndef KS_STATE_H
 #define KS_STATE_H
 
+#include "access/xlogdefs.h"
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 #include "storage/block.h"
 #include "utils/uuid.h"
 
-#include "server/position.h"
+#include "common/position.h"
 
 /* The columns are described in the install script. */
 typedef struct KsState

@@ -5,11 +5,12 @@
 #ifndef KS_FEED_H
 #define KS_FEED_H
 
+#include "access/xlogdefs.h"
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
 #include "common/batch_builder.h"
-#include "server/position.h"
+#include "common/position.h"
 
 #define KS_NO_DEADLINE DT_NOEND
 
@@ -18,12 +19,12 @@ typedef struct KsFeed
 	KsBatchBuilder *batch;
 	List *schemas;			/* of KsBytes: SCHEMA payloads that must go before the batch */
 	KsPosition position;	/* as of the last row added */
+	KsPosition delivered;	/* Kafka had the messages up to here at the start; see KsStart */
 	XLogRecPtr decoded_lsn; /* every commit before this has been fed in whole */
 	XLogRecPtr needed_lsn;	/* what was fed reflects the WAL up to here, which must be safe first */
 	TimestampTz first_commit_time; /* of the batch's changes; 0 if it has none */
 	uint64 transactions;		   /* decoded so far, with rows for us or not */
 	uint64 ignored_changes;
-	bool was_split;			   /* the current transaction; that ends the stream's step */
 	MemoryContext row_context; /* reset after each row */
 
 	uint32 max_rows; /* in a batch */

@@ -475,8 +475,13 @@ record_repairs(KsFeed *feed)
 void
 ks_follow_up_run(KsPluginState *state)
 {
-	/* An earlier attempt may have got into these rows. */
+	const KsPosition *delivered = &state->feed->delivered;
+
+	/* An earlier attempt may have got into these rows, which need not be the same ones now. */
 	state->ordinal = Max(state->ordinal, state->skip_through);
+	if (delivered->commit_lsn == state->transaction.commit_lsn &&
+		ks_position_splits_transaction(delivered))
+		state->ordinal = Max(state->ordinal, delivered->commit_ordinal);
 	if (errands != NULL)
 		run_errands(state);
 	feed_offsets(state);

@@ -59,9 +59,9 @@ on_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 		.commit_lsn = txn->final_lsn,
 		.commit_time_us = ks_unix_microseconds(txn->xact_time.commit_time),
 		.xid = txn->xid,
+		.commit_crc = context->reader->record->header.xl_crc,
 	};
 	state->commit_time = txn->xact_time.commit_time;
-	state->commit_crc = context->reader->record->header.xl_crc;
 	state->ordinal = 0;
 	state->has_rows = false;
 	if (txn->final_lsn < state->resume.commit_lsn ||
@@ -96,7 +96,7 @@ ks_plugin_add_change(KsPluginState *state, KsChunkBuilder *chunk, KsOperation op
 	if (feed->first_commit_time == 0)
 		feed->first_commit_time = state->commit_time;
 	feed->position.commit_lsn = state->transaction.commit_lsn;
-	feed->position.commit_crc = state->commit_crc;
+	feed->position.commit_crc = state->transaction.commit_crc;
 	feed->position.commit_ordinal = state->ordinal;
 	return change;
 }

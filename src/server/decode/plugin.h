@@ -23,7 +23,6 @@ typedef struct KsPluginState
 	/* The transaction being decoded. */
 	KsTransaction transaction;
 	TimestampTz commit_time;
-	uint32 commit_crc;
 	uint64 ordinal;
 	uint64 skip_through;
 	bool has_rows;

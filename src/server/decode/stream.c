@@ -84,8 +84,7 @@ ks_stream_step(KsStream *stream, XLogRecPtr limit)
 	XLogReaderState *reader = stream->context->reader;
 	KsFeed *feed = stream->plugin.feed;
 
-	feed->was_split = false;
-	for (int i = 0; i < RECORDS_PER_STEP && !feed->was_split; i++)
+	for (int i = 0; i < RECORDS_PER_STEP; i++)
 	{
 		uint64 transactions = feed->transactions;
 

@@ -8,7 +8,7 @@
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
-#include "server/position.h"
+#include "common/position.h"
 
 /* A hold is stalled once its scans have got no further for this long. */
 #define KS_VACUUM_HOLD_PATIENCE_MS 30000

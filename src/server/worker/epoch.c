@@ -5,6 +5,10 @@
  * There are three positions, each at or behind the one before: fed (in the
  * batch), shipped (in the queue) and confirmed (in Kafka).  An epoch ends at the
  * shipped one, and only the confirmed one is ever stored or given to the slot.
+ *
+ * Keeping an epoch within its timeout is the writer's job.  When it ends one
+ * early, that part takes the epoch's number, and the rest and all later epochs
+ * move up by one.
  */
 #include "postgres.h"
 
@@ -18,13 +22,13 @@
 #include "server/worker/crash_marker.h"
 #include "server/worker/epoch.h"
 #include "server/worker/identity.h"
-#include "server/worker/progress.h"
 #include "server/worker/letters.h"
 #include "server/worker/news.h"
 #include "server/worker/report.h"
 #include "server/worker/worker.h"
 
 #define MAX_UNCONFIRMED 64
+#define MAX_HALVINGS 6
 
 /* After a crash, numbering goes on from the end of the block that was set aside. */
 #define NUMBERS_RESERVED 100000
@@ -32,7 +36,7 @@
 typedef struct Epoch
 {
 	KsEpochReport report;		   /* counts rows until it is confirmed, then records */
-	TimestampTz first_shipped_at;  /* about when its Kafka transaction began; 0 if it has none */
+	TimestampTz first_shipped_at;  /* from when its interval runs; 0 if it does not yet */
 	TimestampTz first_commit_time; /* of its changes */
 	KsPosition position;
 	uint64 flush_number;
@@ -49,11 +53,7 @@ static struct
 	bool has_delivered;
 	uint64 flush_number; /* confirmed and not yet answered; else 0 */
 	uint64 flushed_epoch;
-
-	TimestampTz split_from; /* like open.first_shipped_at, but forgiving a stall */
-	int timeout_ms;			/* what a Kafka transaction has to stay within */
 	KsBuffer message;
-	KsBuffer progress;
 } epochs;
 
 static Epoch *
@@ -68,15 +68,22 @@ is_waiting(void)
 	return epochs.nconfirmed != epochs.nended;
 }
 
+/* The epoch that Kafka is to confirm next. */
+static Epoch *
+oldest(void)
+{
+	return is_waiting() ? unconfirmed(epochs.nconfirmed) : &epochs.open;
+}
+
 static void
 update_status(void)
 {
 	KsStatus *status = &ks_worker.status;
-	TimestampTz oldest = 0;
+	TimestampTz first = 0;
 
-	for (uint64 i = epochs.nconfirmed; i < epochs.nended && oldest == 0; i++)
-		oldest = unconfirmed(i)->first_commit_time;
-	status->oldest_undelivered_commit = oldest ? oldest : epochs.open.first_commit_time;
+	for (uint64 i = epochs.nconfirmed; i < epochs.nended && first == 0; i++)
+		first = unconfirmed(i)->first_commit_time;
+	status->oldest_undelivered_commit = first ? first : epochs.open.first_commit_time;
 	status->transaction_active = epochs.open.report.records > 0;
 	status->current_epoch = epochs.open.report.epoch;
 	status->scan_number = ks_worker.state->position.scan_number;
@@ -97,19 +104,35 @@ ks_epoch_reserve(void)
 }
 
 void
-ks_epoch_start(void)
+ks_epoch_start(const KsProgressRecord *model)
 {
-	/* Each timeout in a row makes the next attempt split sooner, so that a slow link gets through.
-	 */
-	int halvings = Min(Max(ks_worker.entry->timeouts - 1, 0), 4);
+	/* Each timeout in a row makes epochs end sooner, so that even the slowest link gets through. */
+	int timeouts = ks_worker.entry->timeouts;
+	KsStart start = {
+		.progress = *model,
+		.position = ks_worker.state->position,
+		.timeout_ms =
+			ks_transaction_timeout_ms(ks_worker.sink) >> Min(Max(timeouts - 1, 0), MAX_HALVINGS),
+		.keeps_timing_out = timeouts >= 2,
+	};
 
-	epochs.timeout_ms = ks_transaction_timeout_ms(ks_worker.sink) >> halvings;
-	epochs.open.position = epochs.last_ended = ks_worker.state->position;
+	start.progress.epoch = epochs.open.report.epoch;
+	epochs.open.position = epochs.last_ended = start.position;
 	epochs.open.report.started_at = GetCurrentTimestamp();
 	ks_buffer_init(&epochs.message);
-	ks_buffer_init(&epochs.progress);
+	ks_encode_start(&epochs.message, &start);
+	ks_link_send(KS_MSG_START, ks_buffer_bytes(&epochs.message), KS_NO_DEADLINE);
 	epochs.started = true;
 	update_status();
+}
+
+/* In one long source transaction no more numbers can be set aside.  A new attempt does that. */
+static void
+check_numbers(void)
+{
+	if (epochs.open.report.epoch + NUMBERS_RESERVED / 4 >= ks_worker.state->next_epoch &&
+		!ks_worker.leaving)
+		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
 }
 
 /* The caller may look at the views next. */
@@ -127,21 +150,58 @@ ks_epoch_confirm_flush(TimestampTz now)
 	epochs.flush_number = 0;
 }
 
+/* Take what the writer has ended early off the oldest epoch, and return it as one of its own. */
+static Epoch
+take_part(const KsEpochDone *done, TimestampTz now)
+{
+	Epoch *rest = oldest();
+	Epoch part = {.report = {.epoch = done->epoch,
+							 .started_at = rest->report.started_at,
+							 .ended_at = now,
+							 .reason = KS_EPOCH_TIMEOUT,
+							 .end_lsn = done->position.commit_lsn}};
+
+	for (uint64 i = epochs.nconfirmed; i < epochs.nended; i++)
+	{
+		KsEpochReport *later = &unconfirmed(i)->report;
+
+		later->epoch++;
+		later->started_at = Max(later->started_at, now);
+		later->ended_at = Max(later->ended_at, now);
+	}
+	epochs.open.report.epoch++;
+	epochs.open.report.started_at = Max(epochs.open.report.started_at, now);
+	if (!is_waiting())
+		epochs.last_ended = done->position;
+
+	rest->report.records -= done->changes;
+	if (rest->report.records == 0)
+		rest->first_shipped_at = rest->first_commit_time = 0;
+	if (ks_worker.exactly_once && ks_position_splits_transaction(&done->position))
+		ks_epoch_note_split(ks_position_place(&done->position, false));
+	return part;
+}
+
 static void
 epoch_done(const KsEpochDone *done, TimestampTz now)
 {
-	Epoch *epoch = unconfirmed(epochs.nconfirmed);
 	KsStatus *status = &ks_worker.status;
+	Epoch part;
+	Epoch *epoch = oldest();
 
-	if (!is_waiting() || done->epoch != epoch->report.epoch)
+	if (done->epoch != epoch->report.epoch || done->changes > epoch->report.records ||
+		!(is_waiting() || done->ended_early))
 		ks_worker_leave(KS_OUTCOME_RETRY, "the writer confirmed an epoch out of turn", NULL);
 	if (done->records > 0)
 		ks_stop_point("worker-before-confirm");
-	if (done->letters > 0)
-		ks_letters_expect(done->epoch);
-	epochs.nconfirmed++;
-	ks_worker.state->position = epoch->position;
-	ks_slot_confirm(epoch->report.end_lsn);
+	if (done->ended_early)
+	{
+		part = take_part(done, now);
+		epoch = &part;
+	}
+	else
+		epochs.nconfirmed++;
+	ks_letters_pass(done, epoch->report.end_lsn);
 
 	epoch->report.committed = true;
 	epoch->report.records = done->records;
@@ -172,28 +232,22 @@ epoch_done(const KsEpochDone *done, TimestampTz now)
 		epochs.flushed_epoch = epoch->report.epoch;
 		ks_epoch_confirm_flush(now);
 	}
+	check_numbers();
 }
 
 const KsLinkHandler ks_epoch_handler = {.epoch_done = epoch_done, .is_waiting = is_waiting};
 
 /* End the open epoch at the shipped position. */
 static void
-end_open(KsEpochReason reason, uint64 flush_number, bool force_progress)
+end_open(KsEpochReason reason, uint64 flush_number, bool always_commits)
 {
 	Epoch *open = &epochs.open;
-	KsEndEpoch message = {.epoch = open->report.epoch};
+	KsEndEpoch message = {.position = open->position, .always_commits = always_commits};
 
-	if (open->report.epoch + 1 >= ks_worker.state->next_epoch)
-		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
+	check_numbers();
 	while (epochs.nended - epochs.nconfirmed == MAX_UNCONFIRMED)
 		ks_link_wait(LONG_MAX);
 
-	if (ks_worker.exactly_once &&
-		(force_progress || ks_position_precedes(&epochs.last_ended, &open->position)))
-	{
-		ks_progress_encode(&epochs.progress, &open->position, open->report.epoch);
-		message.progress = ks_buffer_bytes(&epochs.progress);
-	}
 	epochs.message.length = 0;
 	ks_encode_end_epoch(&epochs.message, &message);
 	if (open->report.records > 0)
@@ -215,31 +269,13 @@ end_open(KsEpochReason reason, uint64 flush_number, bool force_progress)
 }
 
 void
-ks_epoch_note_split(const KsPosition *position)
+ks_epoch_note_split(KsPlace place)
 {
 	ks_report_note(
 		KS_HISTORY_STATE,
 		psprintf("the transaction that committed at %X/%X was split after its change " UINT64_FORMAT
 				 ", to stay within transaction.timeout.ms",
-				 LSN_FORMAT_ARGS(position->commit_lsn), position->commit_ordinal));
-}
-
-/*
- * Split a source transaction that would otherwise outlive the Kafka transaction.  Time in which
- * Kafka stood still is no reason to: the transaction may not even have begun, and if it times
- * out it is sent again whole.  That is only no use when it keeps happening.
- */
-static void
-split_if_late(TimestampTz before_send, TimestampTz now)
-{
-	if (TimestampDifferenceExceeds(before_send, now, epochs.timeout_ms / 4) &&
-		ks_worker.entry->timeouts < 2)
-		epochs.split_from = now;
-	if (!TimestampDifferenceExceeds(epochs.split_from, now, epochs.timeout_ms / 4 * 3))
-		return;
-	ks_epoch_note_split(&epochs.open.position);
-	ks_worker.feed.was_split = true;
-	end_open(KS_EPOCH_TIMEOUT, 0, false);
+				 LSN_FORMAT_ARGS(place.source), place.ordinal));
 }
 
 static bool
@@ -267,7 +303,7 @@ ship_batch(KsFeed *feed, uint32 rows, TimestampTz deadline)
 		open->first_commit_time = feed->first_commit_time;
 		update_status();
 	}
-	ks_batch_builder_set_epoch(feed->batch, open->report.epoch);
+	ks_batch_builder_set_position(feed->batch, &feed->position);
 	if (!ship_schemas(feed, deadline) || !ks_link_send_batch(feed->batch, deadline))
 		return false;
 
@@ -300,8 +336,6 @@ ks_epoch_ship(TimestampTz deadline)
 	KsFeed *feed = &ks_worker.feed;
 	Epoch *open = &epochs.open;
 	uint32 rows = ks_batch_builder_changes(feed->batch);
-	TimestampTz before_send = rows > 0 ? GetCurrentTimestamp() : 0;
-	TimestampTz now;
 
 	if ((feed->needed_lsn != InvalidXLogRecPtr && !await_needed_wal(feed, deadline)) ||
 		(rows > 0 && !ship_batch(feed, rows, deadline)))
@@ -314,12 +348,8 @@ ks_epoch_ship(TimestampTz deadline)
 	ks_batch_builder_reset(feed->batch);
 	ks_crash_marker_advance(&feed->position);
 	if (open->first_shipped_at == 0)
-		open->report.started_at = open->first_shipped_at = epochs.split_from =
-			GetCurrentTimestamp();
-	now = ks_link_poll();
-	if (ks_worker.exactly_once && ks_position_splits_transaction(&open->position) &&
-		deadline == KS_NO_DEADLINE)
-		split_if_late(before_send, now);
+		open->report.started_at = open->first_shipped_at = GetCurrentTimestamp();
+	ks_link_poll();
 	return true;
 }
 
@@ -352,12 +382,11 @@ TimestampTz
 ks_epoch_tend(TimestampTz now, bool caught_up)
 {
 	int interval_ms = ks_worker.sink->options.epoch_interval_ms;
-	TimestampTz interval_at = DT_NOEND;
-	TimestampTz timeout_at = DT_NOEND;
+	TimestampTz interval_at;
 
 	if (!open_has_moved())
 	{
-		if (!is_waiting())
+		if (!is_waiting() && !ks_letters_are_pending())
 			ks_slot_confirm(ks_worker.feed.decoded_lsn);
 		return DT_NOEND;
 	}
@@ -366,20 +395,15 @@ ks_epoch_tend(TimestampTz now, bool caught_up)
 	if (caught_up || epochs.open.first_shipped_at == 0)
 		ks_epoch_ship(KS_NO_DEADLINE);
 	if (epochs.open.first_shipped_at == 0)
-		epochs.open.first_shipped_at = epochs.split_from = now;
-	if (interval_ms > 0)
-		interval_at = TimestampTzPlusMilliseconds(epochs.open.first_shipped_at, interval_ms);
-	if (ks_worker.exactly_once && epochs.open.report.records > 0)
-		timeout_at = TimestampTzPlusMilliseconds(epochs.open.first_shipped_at,
-												 (int64) epochs.timeout_ms / 3 * 2);
+		epochs.open.first_shipped_at = now;
+	if (interval_ms == 0)
+		return DT_NOEND;
+	interval_at = TimestampTzPlusMilliseconds(epochs.open.first_shipped_at, interval_ms);
 
 	/* Ending early only when Kafka is idle makes epochs grow with the load. */
-	if (now >= interval_at || (interval_ms > 0 && caught_up && !is_waiting()))
-		ks_epoch_end(KS_EPOCH_INTERVAL, 0);
-	else if (now >= timeout_at)
-		ks_epoch_end(KS_EPOCH_TIMEOUT, 0);
-	else
-		return Min(interval_at, timeout_at);
+	if (now < interval_at && (!caught_up || is_waiting()))
+		return interval_at;
+	ks_epoch_end(KS_EPOCH_INTERVAL, 0);
 	return DT_NOEND;
 }
 
@@ -401,11 +425,13 @@ ks_epoch_commit_barrier(void)
 long
 ks_epoch_oldest_age_ms(void)
 {
-	const Epoch *oldest = is_waiting() ? unconfirmed(epochs.nconfirmed) : &epochs.open;
-	TimestampTz since =
-		oldest->first_shipped_at ? oldest->first_shipped_at : oldest->report.ended_at;
+	const Epoch *epoch = oldest();
 
-	return since ? TimestampDifferenceMilliseconds(since, GetCurrentTimestamp()) : 0;
+	if (!is_waiting() && epoch->report.records == 0)
+		return 0;
+	return TimestampDifferenceMilliseconds(epoch->first_shipped_at ? epoch->report.started_at
+																   : epoch->report.ended_at,
+										   GetCurrentTimestamp());
 }
 
 void

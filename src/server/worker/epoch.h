@@ -11,8 +11,11 @@
 
 extern const KsLinkHandler ks_epoch_handler;
 
-/* Start from the state's position, with numbers that ks_epoch_reserve() has set aside. */
-extern void ks_epoch_start(void);
+/*
+ * Start from the state's position, with numbers that ks_epoch_reserve() has set aside.  "model" is
+ * KsStart's progress record, but for the number.
+ */
+extern void ks_epoch_start(const KsProgressRecord *model);
 
 /* If numbers are running short, set more aside in the state.  True if it must then be saved. */
 extern bool ks_epoch_reserve(void);
@@ -51,7 +54,7 @@ extern void ks_epoch_drain(void);
 /* Report all that is still unconfirmed as rolled back, and give back the unused numbers. */
 extern void ks_epoch_abandon(void);
 
-/* Record in the history that an epoch has ended here, within a source transaction. */
-extern void ks_epoch_note_split(const KsPosition *position);
+/* Record in the history that an epoch has ended after this change, within its transaction. */
+extern void ks_epoch_note_split(KsPlace place);
 
 #endif

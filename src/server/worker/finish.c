@@ -37,6 +37,9 @@
 #define FENCES_OF_A_RIVAL 5
 #define FENCE_IS_SOON_MS 60000
 
+/* With at-least-once, what follows a dead letter that is not stored in this time is sent again. */
+#define STORE_LETTERS_MS 2000
+
 static ErrorData *cause;
 static bool fenced;
 static bool timed_out;
@@ -212,8 +215,7 @@ save(void)
 		ks_worker_commit();
 		park = true;
 	}
-	if (!ks_worker.stop_signaled)
-		ks_letters_store();
+	ks_letters_store(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STORE_LETTERS_MS));
 }
 
 static void
@@ -252,7 +254,9 @@ count_failure(KsEntry *entry, TimestampTz now)
 	bool soon = !TimestampDifferenceExceeds(ks_worker.started_at, now, FENCE_IS_SOON_MS);
 
 	if (ks_epoch_has_delivered() || !soon)
-		entry->failures = entry->timeouts = 0;
+		entry->failures = 0;
+	if (ks_epoch_has_delivered())
+		entry->timeouts = 0;
 	entry->timeouts += timed_out;
 	entry->unexplained_fences =
 		fenced && !timed_out && soon && !park ? entry->unexplained_fences + 1 : 0;

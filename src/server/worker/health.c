@@ -92,6 +92,10 @@ assess_worker(const KsState *state, bool has_entry, KsHealth *health)
 	else if (status->state == KS_STATE_PAUSED || status->state == KS_STATE_FAILED ||
 			 (status->worker_pid == 0 && status->state != KS_STATE_RETRYING))
 		conclude(health, KS_STATE_STARTING, NULL, NULL);
+	else if (status->is_throttled && status->problem[0] == '\0')
+		conclude(
+			health, status->state, "the sink is throttled by a quota in Kafka",
+			"It goes on at that rate. Raise producer_byte_rate for its user or client.id, or set compression.type.");
 	else
 		conclude(health, status->state, status->problem, status->hint);
 }

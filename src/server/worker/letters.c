@@ -2,9 +2,10 @@
  * letters.c
  *		Reads the files that common/letter.h describes.
  *
- * A file is removed only when its letters are in the table, on the standby too, and storing one
- * twice does no harm.  A letter beyond the position is of an epoch that never ended: it is dropped,
- * since its change is decoded and judged again.
+ * A standby has no such files.  So the stored position and the slot wait before a
+ * letter until it is in the table, on the standby too, and only then is its file
+ * removed.  Whoever takes over meanwhile decodes the change again, and storing a
+ * letter twice does no harm.
  */
 #include "postgres.h"
 
@@ -14,8 +15,10 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "server/catalog/dead_letter.h"
+#include "server/decode/slot.h"
 #include "server/worker/letters.h"
 #include "server/worker/link.h"
 #include "server/worker/recovery.h"
@@ -25,7 +28,20 @@
 #define BATCH_LETTERS 2000
 #define BATCH_BYTES ((off_t) 1024 * 1024)
 
-static List *paths; /* of confirmed epochs' files */
+typedef struct LetterFile
+{
+	char path[MAXPGPATH];
+
+	/* Of a confirmed epoch's: what is confirmed up to the next file. */
+	KsPosition position;
+	XLogRecPtr end_lsn;
+
+	/* Of an earlier attempt's, which may hold part of an epoch that never ended. */
+	const KsPosition *delivered;
+	KsPlace *found;
+} LetterFile;
+
+static List *files; /* of confirmed epochs, oldest first */
 
 char *
 ks_letters_directory(void)
@@ -33,28 +49,35 @@ ks_letters_directory(void)
 	return psprintf("%s/pg_replslot/%s", DataDir, ks_worker.slot_name);
 }
 
-static void
-add_file(const char *name)
-{
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-	paths = lappend(paths, psprintf("pg_replslot/%s/%s", ks_worker.slot_name, name));
-	MemoryContextSwitchTo(caller);
-}
-
 void
-ks_letters_expect(uint64 epoch)
+ks_letters_pass(const KsEpochDone *done, XLogRecPtr end_lsn)
 {
-	char name[NAMEDATALEN];
+	LetterFile *last = files != NIL ? llast(files) : NULL;
 
-	snprintf(name, sizeof(name), KS_SPOOL_PREFIX UINT64_FORMAT, epoch);
-	add_file(name);
+	if (done->letters > 0)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		last = palloc0(sizeof(LetterFile));
+		snprintf(last->path, sizeof(last->path), "pg_replslot/%s/" KS_SPOOL_PREFIX UINT64_FORMAT,
+				 ks_worker.slot_name, done->epoch);
+		files = lappend(files, last);
+		MemoryContextSwitchTo(caller);
+	}
+	if (last != NULL)
+	{
+		last->position = done->position;
+		last->end_lsn = end_lsn;
+		return;
+	}
+	ks_worker.state->position = done->position;
+	ks_slot_confirm(end_lsn);
 }
 
 bool
 ks_letters_are_pending(void)
 {
-	return paths != NIL;
+	return files != NIL;
 }
 
 /* NULL at the end, or at what a crash has left of a letter. */
@@ -76,8 +99,9 @@ read_letter(FILE *file, const char *path)
 
 /* Returns whether there is more, from *offset on. */
 static bool
-store_batch(const char *path, off_t *offset, const KsPosition *resume)
+store_batch(const LetterFile *source, off_t *offset)
 {
+	const char *path = source->path;
 	FILE *file = AllocateFile(path, PG_BINARY_R);
 	List *letters = NIL;
 	KsLetter *letter = NULL;
@@ -89,12 +113,17 @@ store_batch(const char *path, off_t *offset, const KsPosition *resume)
 	while (list_length(letters) < BATCH_LETTERS && *offset - start < BATCH_BYTES &&
 		   (letter = read_letter(file, path)) != NULL)
 	{
-		if (resume == NULL || ks_position_covers(resume, letter->place))
-			letters = lappend(letters, letter);
 		*offset = ftello(file);
+
+		/* The change of a letter beyond the position is decoded and judged again. */
+		if (source->delivered != NULL && !ks_position_covers(source->delivered, letter->place))
+			continue;
+		if (source->found != NULL)
+			source->found[ks_letter_mark(ks_place_is_scan(letter->place))] = letter->place;
+		letters = lappend(letters, letter);
 	}
 	FreeFile(file);
-	if (letter == NULL && resume == NULL && *offset != status.st_size)
+	if (letter == NULL && source->delivered == NULL && *offset != status.st_size)
 		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("file \"%s\" is damaged", path)));
 
 	/* The sink's row keeps drop_sink() from leaving letters behind. */
@@ -104,50 +133,65 @@ store_batch(const char *path, off_t *offset, const KsPosition *resume)
 	return letter != NULL && *offset < status.st_size;
 }
 
-static void
-store_file(const char *path, const KsPosition *resume)
+/* False if the deadline came first. */
+static bool
+store_file(const LetterFile *file, TimestampTz deadline)
 {
 	off_t offset = 0;
 
 	for (bool more = true; more;)
 	{
+		if (GetCurrentTimestamp() >= deadline)
+			return false;
 		ks_worker_begin();
-		more = store_batch(path, &offset, resume);
+		more = store_batch(file, &offset);
 		ks_worker_commit();
 		if (!ks_worker.leaving)
 			ks_link_poll();
 	}
-
-	/* Then the next attempt removes it. */
-	if (ks_worker.leaving)
-		return;
-	ks_await_standby();
-	if (unlink(path) != 0)
-		ereport(ERROR,
-				(errcode_for_file_access(), errmsg("could not remove file \"%s\": %m", path)));
+	return true;
 }
 
-/* Files that are confirmed meanwhile wait for the next turn, so that the stream goes on. */
 static void
-store_files(const KsPosition *resume)
+remove_file(const LetterFile *file)
 {
-	for (int count = list_length(paths); count > 0; count--)
-	{
-		store_file(linitial(paths), resume);
-		pfree(linitial(paths));
-		paths = list_delete_first(paths);
-	}
+	if (unlink(file->path) != 0)
+		ereport(ERROR, (errcode_for_file_access(),
+						errmsg("could not remove file \"%s\": %m", file->path)));
 }
 
+/*
+ * The position follows its letters in the WAL, so a standby that has the one has the others.  The
+ * slot gets there in other ways.  A worker that is leaving cannot wait for the standby, so the slot
+ * and the files are left to the next one.
+ */
 void
-ks_letters_store(void)
+ks_letters_store(TimestampTz deadline)
 {
-	store_files(NULL);
+	/* Files that are confirmed meanwhile wait for the next turn, so that the stream goes on. */
+	for (int count = list_length(files); count > 0; count--)
+	{
+		LetterFile *file = linitial(files);
+
+		if (!store_file(file, deadline))
+			return;
+		if (!ks_worker.leaving)
+			ks_await_standby();
+		files = list_delete_first(files);
+		ks_worker.state->position = file->position;
+		ks_worker_save_state();
+		if (!ks_worker.leaving)
+		{
+			ks_slot_confirm(file->end_lsn);
+			remove_file(file);
+		}
+		pfree(file);
+	}
 }
 
 /* A longer number is a later epoch. */
 static int
-compare_paths(const ListCell *a, const ListCell *b)
+compare_names(const ListCell *a, const ListCell *b)
 {
 	int difference = (int) strlen(lfirst(a)) - (int) strlen(lfirst(b));
 
@@ -155,18 +199,30 @@ compare_paths(const ListCell *a, const ListCell *b)
 }
 
 void
-ks_letters_recover(const KsPosition *resume)
+ks_letters_recover(const KsPosition *delivered, KsPlace *found)
 {
-	char *name = ks_letters_directory();
-	DIR *directory = AllocateDir(name);
+	char *path = ks_letters_directory();
+	DIR *directory = AllocateDir(path);
 	struct dirent *entry;
+	List *names = NIL;
+	ListCell *cell;
 
-	while ((entry = ReadDir(directory, name)) != NULL)
+	while ((entry = ReadDir(directory, path)) != NULL)
 	{
 		if (strncmp(entry->d_name, KS_SPOOL_PREFIX, strlen(KS_SPOOL_PREFIX)) == 0)
-			add_file(entry->d_name);
+			names = lappend(names, pstrdup(entry->d_name));
 	}
 	FreeDir(directory);
-	list_sort(paths, compare_paths);
-	store_files(resume);
+	list_sort(names, compare_names);
+	foreach(cell, names)
+	{
+		LetterFile file = {.delivered = delivered, .found = found};
+
+		snprintf(file.path, sizeof(file.path), "pg_replslot/%s/%s", ks_worker.slot_name,
+				 (char *) lfirst(cell));
+		(void) store_file(&file, DT_NOEND);
+		ks_await_standby();
+		remove_file(&file);
+	}
+	list_free_deep(names);
 }

@@ -91,6 +91,7 @@ ks_link_close(void)
 	link_state.is_well = link_state.has_problem = false;
 	ks_worker.status.writer_pid = 0;
 	ks_worker.status.brokers_up = 0;
+	ks_worker.status.is_throttled = false;
 	ks_worker.status.queue_bytes = 0;
 }
 
@@ -133,10 +134,11 @@ take_status(KsBytes payload, TimestampTz now)
 
 	if (!ks_decode_writer_status(payload, &report))
 		reject_reply(KS_MSG_STATUS);
-	if (report.acknowledged != link_state.acknowledged)
+	if (report.acknowledged != link_state.acknowledged || report.is_throttled)
 		link_state.progressed_at = now;
 	link_state.acknowledged = report.acknowledged;
 	status->brokers_up = (int) report.brokers_up;
+	status->is_throttled = report.is_throttled;
 	if (report.avg_latency_us != 0)
 	{
 		status->avg_write_latency_us = report.avg_latency_us;

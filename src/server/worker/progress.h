@@ -1,11 +1,11 @@
 /*
  * progress.h
- *		The record that ends each Kafka transaction, and says how far the sink has come.
+ *		Tells a sink's own progress records from those of others.
  */
 #ifndef KS_PROGRESS_H
 #define KS_PROGRESS_H
 
-#include "common/buffer.h"
+#include "common/progress_record.h"
 #include "server/catalog/state.h"
 
 /* A token's upper half counts a sink's attempts, and its lower half is random. */
@@ -13,14 +13,12 @@
 
 typedef struct KsProgress
 {
-	bool is_ours; /* has this sink's identity; if not, the rest is zero */
-	uint64 token;
-	uint64 epoch;
-	KsPosition position;
+	bool is_ours; /* has this sink's identity; if not, the record is all zeros */
+	KsProgressRecord record;
 } KsProgress;
 
-/* Replace the buffer's contents with a record of this worker's sink. */
-extern void ks_progress_encode(KsBuffer *out, const KsPosition *position, uint64 epoch);
+/* A record with this state's identity, token and position. */
+extern KsProgressRecord ks_progress_make(const KsState *state);
 
 /* Anything that is not a record of the sink with this state counts as someone else's. */
 extern KsProgress ks_progress_decode(const KsState *state, KsBytes record);

@@ -12,6 +12,10 @@
  * each attempt marks its records with a new token, and stores that first.  The
  * last record then has our token or the one we found before it; any other is a
  * rival's.
+ *
+ * A Kafka transaction can pass a bad record before its dead letter is in the
+ * table.  If the letter's file is gone too, as after a failover, we go back and
+ * decode that stretch again, and the writer keeps nothing of it but the letters.
  */
 #include "postgres.h"
 
@@ -24,6 +28,7 @@
 #include "server/decode/wal.h"
 #include "server/worker/epoch.h"
 #include "server/worker/identity.h"
+#include "server/worker/letters.h"
 #include "server/worker/progress.h"
 #include "server/worker/recovery.h"
 #include "server/worker/report.h"
@@ -64,7 +69,7 @@ check_history(const KsProgress *progress)
 			psprintf("Kafka has a transaction, committed at %X/%X, that this database does "
 					 "not: it was rewound, restored from a disk snapshot, or promoted while "
 					 "behind",
-					 LSN_FORMAT_ARGS(progress->position.commit_lsn)));
+					 LSN_FORMAT_ARGS(progress->record.position.commit_lsn)));
 }
 
 /*
@@ -108,7 +113,7 @@ renew_token(const KsProgress *found)
 {
 	KsState *state = ks_worker.state;
 
-	if (state->token != 0 && found->token != state->token)
+	if (state->token != 0 && found->record.token != state->token)
 		return;
 	state->inherited_token = state->token;
 	state->token =
@@ -135,25 +140,60 @@ save_state_everywhere(void)
 	ks_await_standby();
 }
 
-static void
-adopt(const KsProgress *progress)
+KsPosition
+ks_resume_position(void)
 {
-	KsState *state = ks_worker.state;
+	KsPosition resume = ks_worker.state->position;
+	XLogRecPtr confirmed_lsn = MyReplicationSlot->data.confirmed_flush;
 
-	if (ks_position_precedes(&progress->position, &state->position))
-		stop_at_gap(psprintf("progress topic \"%s\" has lost its latest records, so Kafka may "
-							 "have lost changes after %X/%X too",
-							 state->progress_topic,
-							 LSN_FORMAT_ARGS(progress->position.commit_lsn)));
-
-	/* Notes are saved with the position, so this one has died with the worker that made it. */
-	if (ks_position_splits_transaction(&progress->position) &&
-		state->position.commit_lsn != progress->position.commit_lsn)
-		ks_epoch_note_split(&progress->position);
-	state->position = progress->position;
+	/* After a crash the slot may be further on than the stored position. */
+	if (confirmed_lsn > resume.commit_lsn)
+	{
+		resume.commit_lsn = confirmed_lsn;
+		resume.commit_ordinal = 0;
+	}
+	return resume;
 }
 
+/*
+ * Move the state up to the last record, as far as the database has the dead letters.  The marks
+ * that remain in the record are those of letters that are still missing.
+ */
 static void
+adopt(KsProgressRecord *last)
+{
+	KsState *state = ks_worker.state;
+	KsPosition resume = ks_resume_position();
+	KsPlace found[KS_PROGRESS_MARKS] = {0};
+
+	if (ks_position_precedes(&last->position, &state->position))
+		stop_at_gap(psprintf("progress topic \"%s\" has lost its latest records, so Kafka may "
+							 "have lost changes after %X/%X too",
+							 state->progress_topic, LSN_FORMAT_ARGS(last->position.commit_lsn)));
+
+	/* Notes are saved with the position, so this one has died with the worker that made it. */
+	if (!ks_position_covers(&state->position, last->marks[KS_LAST_SPLIT]))
+		ks_epoch_note_split(last->marks[KS_LAST_SPLIT]);
+	last->marks[KS_LAST_SPLIT] = (KsPlace){0};
+
+	ks_letters_recover(&last->position, found);
+	for (int of_scans = 0; of_scans <= 1; of_scans++)
+	{
+		KsProgressMark mark = ks_letter_mark(of_scans);
+
+		if (!ks_position_covers(&resume, last->marks[mark]) &&
+			ks_place_compare(found[mark], last->marks[mark]) < 0)
+			continue;
+		ks_position_copy_part(&state->position, &last->position, of_scans);
+		last->marks[mark] = (KsPlace){0};
+	}
+
+	/* The writer may have ended epochs of which its worker never heard. */
+	state->next_epoch = Max(state->next_epoch, last->epoch + 1);
+}
+
+/* Returns the last progress record, which no earlier producer can add to any more. */
+static KsProgressRecord
 fence(void)
 {
 	KsProgress progress;
@@ -165,28 +205,39 @@ fence(void)
 
 	ks_stop_point("worker-before-fence");
 	ks_link_request(KS_MSG_FENCE, KS_MSG_DONE);
-	progress = read_progress(true);
-	if (ks_worker.state->exactly_once)
-		adopt(&progress);
+	return read_progress(true).record;
 }
 
 void
 ks_recover(void)
 {
 	KsState *state = ks_worker.state;
+	KsProgressRecord last = {0};
+	KsProgressRecord model;
 
 	/* After a change of guarantee, the position is still where the old one kept it. */
 	if (state->exactly_once || ks_worker.exactly_once)
-		fence();
+		last = fence();
 	if (!ks_worker.exactly_once)
-	{
-		state->exactly_once = false;
 		open_link(KS_AT_LEAST_ONCE);
+	if (state->exactly_once)
+		adopt(&last);
+	else
+	{
+		KsPosition resume = ks_resume_position();
+
+		ks_letters_recover(&resume, NULL);
+		last = (KsProgressRecord){.position = state->position};
 	}
+	state->exactly_once &= ks_worker.exactly_once;
 	ks_epoch_reserve();
 	save_state_everywhere();
+
+	model = ks_progress_make(state);
+	model.position = ks_worker.feed.delivered = last.position;
+	memcpy(model.marks, last.marks, sizeof(model.marks));
 	ks_worker.feed.position = state->position;
-	ks_epoch_start();
+	ks_epoch_start(&model);
 
 	/* A rival must find our token even if we never send a row. */
 	if (ks_worker.exactly_once)

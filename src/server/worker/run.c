@@ -96,16 +96,8 @@ send_bad_events(const List *events)
 static void
 recover_bad_records(void)
 {
-	KsPosition resume = ks_worker.feed.position;
-	XLogRecPtr confirmed_lsn = MyReplicationSlot->data.confirmed_flush;
+	KsPosition resume = ks_resume_position();
 
-	/* After a crash the slot may be further on than the stored position. */
-	if (confirmed_lsn > resume.commit_lsn)
-	{
-		resume.commit_lsn = confirmed_lsn;
-		resume.commit_ordinal = 0;
-	}
-	ks_letters_recover(&resume);
 	ks_worker_begin();
 	send_bad_events(ks_bad_events_load(&ks_worker.sink->id, &resume));
 	ks_worker_commit();
@@ -268,9 +260,6 @@ take_turn(void)
 	TimestampTz scan_at;
 	TimestampTz epoch_at;
 
-	/* Once an epoch has ended past a split, a crash would leave no trace of it. */
-	if (ks_worker.feed.was_split && ks_report_has_notes())
-		ks_worker_save_state();
 	if (result == KS_STREAM_CHECKPOINT)
 		count_checkpoint();
 	scan_at = ks_snapshots_work(now, caught_up);
@@ -282,7 +271,7 @@ take_turn(void)
 	if (ks_epoch_reserve() || ks_report_has_notes() || ks_news_is_pending())
 		ks_worker_save_state();
 	if (ks_letters_are_pending())
-		ks_letters_store();
+		ks_letters_store(DT_NOEND);
 	ks_epoch_confirm_flush(now);
 	if (caught_up && !ks_letters_are_pending() && !ks_news_is_pending())
 	{

@@ -56,6 +56,7 @@ typedef struct KsStatus
 	bool is_running; /* it has found that its sink is neither paused nor failed */
 	int writer_pid;
 	int brokers_up;
+	bool is_throttled; /* by a broker's quota */
 	uint64 restarts;
 	TimestampTz reported_at;
 	TimestampTz oldest_undelivered_commit; /* 0 if there is none */

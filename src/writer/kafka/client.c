@@ -5,7 +5,8 @@
  * That probe is the judge of health.  An open connection proves nothing, since
  * the broker may be frozen, and neither does a failed one, since another broker
  * or address may do.  The cluster is unreachable when a probe has waited too long
- * and nothing was acknowledged meanwhile.
+ * and nothing was acknowledged meanwhile.  A probe queues behind messages, so a
+ * slow link or a quota makes it wait longer.
  */
 #include "writer/kafka/client.h"
 
@@ -15,6 +16,7 @@
 #include "writer/kafka/cause.h"
 #include "writer/kafka/failure.h"
 #include "writer/kafka/login.h"
+#include "writer/kafka/pace.h"
 #include "writer/loop.h"
 #include "writer/sink.h"
 #include "writer/status.h"
@@ -201,15 +203,16 @@ judge_health(int64_t now_us)
 {
 	int64_t patience_us =
 		ks_cause_seen_since(answered_us) ? FAILING_PATIENCE_US : SILENT_PATIENCE_US;
+	int64_t silence_us = ks_pace_silence_us(unanswered_us);
 
-	if (unanswered_us != 0 && now_us >= unanswered_us + patience_us)
+	if (unanswered_us != 0 && silence_us >= patience_us)
 	{
 		unreachable_us = now_us;
 		report_unreachable();
 		return;
 	}
 	if (unanswered_us != 0)
-		ks_loop_wake_by(unanswered_us + patience_us);
+		ks_loop_wake_by(now_us + patience_us - silence_us);
 	ks_status_set_problem(KS_PROBLEM_CONNECTION, NULL);
 	ks_status_set_brokers_up(count_brokers_up());
 }

@@ -14,6 +14,7 @@
 #include "writer/kafka/failure.h"
 #include "writer/kafka/kafka.h"
 #include "writer/kafka/linger.h"
+#include "writer/kafka/pace.h"
 #include "writer/kafka/token.h"
 #include "writer/kafka/transaction.h"
 #include "writer/loop.h"
@@ -90,6 +91,7 @@ set_all(rd_kafka_conf_t *conf, const KsOption *settings)
 static void
 set_delivery(rd_kafka_conf_t *conf, const KsOptions *options)
 {
+	ks_pace_watch(conf);
 	set_number(conf, "acks", options->acks);
 	set_number(conf, "linger.ms", ks_linger_configure(conf));
 	set_number(conf, "batch.size", options->batch_size_bytes);

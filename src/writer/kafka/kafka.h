@@ -83,8 +83,31 @@ extern void ks_producer_add_offset(const char *group, const char *topic, int32_t
  */
 extern bool ks_rejection_explain(int32_t rejection, KsError *err);
 
-/* Does not wait: EPOCH_DONE is sent when Kafka has the epoch. */
-extern void ks_producer_end_epoch(const KsEndEpoch *message, uint64_t letters);
+/* Keep no more under way than Kafka can take in this time. */
+extern void ks_producer_limit_backlog(int64_t duration_us);
+
+/* While this is on, messages and offsets that are added go nowhere. */
+extern void ks_producer_discard(bool is_on);
+
+/* Set whenever ks_producer_buffer() returns, and never cleared by the producer. */
+extern bool ks_producer_is_touched;
+
+/* How the epoch that is being encoded is getting on. */
+typedef struct KsEpochClock
+{
+	int64_t opened_us;	/* when its first message went out; 0 if none has */
+	int64_t stalled_us; /* when Kafka last stood still for longer than the backlog may take */
+	int64_t backlog_us; /* how long Kafka may need for what is under way */
+} KsEpochClock;
+
+extern KsEpochClock ks_producer_epoch_clock(void);
+extern bool ks_producer_epoch_has_records(void);
+
+/*
+ * Does not wait: EPOCH_DONE is sent when Kafka has the epoch.  With a progress record, which only
+ * an exactly-once epoch with no records may lack, it is committed.
+ */
+extern void ks_producer_end_epoch(const KsEpochDone *done, const KsProgressRecord *progress);
 
 /* Wait until all that was added is delivered, then abort the open transaction, if any. */
 extern void ks_producer_abort_epoch(void);

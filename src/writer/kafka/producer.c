@@ -8,8 +8,9 @@
  * failure, of produce or of delivery, ends the writer.
  *
  * With exactly-once, producing stops at the end of an epoch until its commit is
- * through.  Encoding goes on meanwhile, as far as the bound on memory allows.  At
- * that bound we stop reading commands, which in turn stops the worker.
+ * through.  Encoding goes on meanwhile, up to two bounds: one on memory, and one
+ * on the time that Kafka needs for the backlog, so that an epoch can always be
+ * ended soon.  At either we stop reading commands, which in turn stops the worker.
  */
 #include "common/alloc.h"
 #include "common/stop_point.h"
@@ -19,6 +20,7 @@
 #include "writer/kafka/failure.h"
 #include "writer/kafka/linger.h"
 #include "writer/kafka/figures.h"
+#include "writer/kafka/pace.h"
 #include "writer/kafka/progress.h"
 #include "writer/kafka/rejection.h"
 #include "writer/kafka/segment.h"
@@ -37,14 +39,24 @@
 /* With no acknowledgement for this long, something is wrong that is worth showing. */
 #define STALL_US (3 * KS_US_PER_SECOND)
 
+bool ks_producer_is_touched;
+
 static bool connected;
 static bool transactional;
+static bool discarding;
 
 static KsSegment *filling; /* not in the list yet */
 static KsSegment *oldest;
 static KsSegment *newest;
 static KsSegment *unsent; /* the first with anything left to produce */
 static size_t memory_bytes;
+
+static uint64_t backlog_bytes; /* of the messages in the list, as they go over the wire */
+static int64_t backlog_limit_us;
+static uint64_t room_bytes; /* for "filling", under that limit */
+static int64_t stalled_us;	/* see KsEpochClock */
+static int64_t opened_us;	/* likewise */
+static int epochs_unsent;	/* ended, and not wholly produced */
 
 static uint64_t in_flight;		 /* messages produced and not acknowledged */
 static int64_t progressed_us;	 /* when that last fell, or rose from zero */
@@ -109,12 +121,19 @@ reported_bytes(const rd_kafka_message_t *report)
 	return bytes + ks_length_bytes(count);
 }
 
+static uint64_t
+wire_bytes(const KsSegment *segment)
+{
+	return segment->payload_bytes + segment->count * RECORD_FRAMING_BYTES;
+}
+
 /* One event covers one batch, and so one partition. */
 static void
 handle_reports(rd_kafka_event_t *event)
 {
 	const rd_kafka_message_t *report = rd_kafka_event_message_next(event);
 	uint64_t count = 0;
+	uint64_t bytes = 0;
 	int64_t latency_us;
 	KsTopic *topic;
 
@@ -124,6 +143,8 @@ handle_reports(rd_kafka_event_t *event)
 	latency_us = rd_kafka_message_latency(report);
 	for (; report != NULL; report = rd_kafka_event_message_next(event), count++)
 	{
+		KsSegment *segment = report->_private;
+
 		if (report->err != RD_KAFKA_RESP_ERR_NO_ERROR)
 		{
 			rd_kafka_resp_err_t code = report->err;
@@ -131,7 +152,8 @@ handle_reports(rd_kafka_event_t *event)
 			ks_rejection_report(report, event);
 			fail_to_deliver(topic, code);
 		}
-		((KsSegment *) report->_private)->acknowledged++;
+		segment->acknowledged++;
+		bytes += wire_bytes(segment) / segment->count;
 		topic->acknowledged_bytes += report->key_len + report->len;
 		if (topic->window_bytes > 0)
 			*window_of(topic, report->partition) -= reported_bytes(report);
@@ -140,6 +162,7 @@ handle_reports(rd_kafka_event_t *event)
 	in_flight -= count;
 	progressed_us = ks_now_us();
 	ks_status_count_batch(count, latency_us);
+	ks_pace_note_acknowledged(bytes, latency_us);
 }
 
 static rd_kafka_headers_t *
@@ -217,10 +240,13 @@ produce_unsent(void)
 			return;
 		if (is_commit(unsent))
 			ks_stop_point("before-progress-record");
+		if (opened_us == 0 && epochs_unsent == 0)
+			opened_us = ks_now_us();
 		if (!produce_segment(unsent))
 			return;
 		if (!unsent->ends_epoch)
 			continue;
+		epochs_unsent--;
 		unsent->reached_us = ks_now_us();
 		epochs_in_flight++;
 		awaits_commit = is_commit(unsent);
@@ -232,11 +258,13 @@ produce_unsent(void)
 static void
 report_epoch(const KsSegment *end)
 {
+	KsEpochDone done = end->done;
+
 	ks_offsets_free(end->offsets);
-	tally.epoch = end->epoch;
-	tally.letters = end->letters;
-	tally.commit_us = ks_now_us() - end->reached_us;
-	ks_encode_epoch_done(ks_begin_reply(), &tally);
+	done.records = tally.records;
+	done.bytes = tally.bytes;
+	done.commit_us = ks_now_us() - end->reached_us;
+	ks_encode_epoch_done(ks_begin_reply(), &done);
 	ks_send_reply(KS_MSG_EPOCH_DONE);
 	tally = (KsEpochDone){0};
 	epochs_in_flight--;
@@ -273,6 +301,7 @@ release_acknowledged(void)
 		}
 		oldest = segment->next;
 		memory_bytes -= ks_segment_cost_bytes(segment);
+		backlog_bytes -= wire_bytes(segment);
 		ks_segment_release(segment);
 		any = true;
 	}
@@ -296,11 +325,15 @@ explain_stall(KsError *problem)
 static void
 watch_for_stall(void)
 {
-	bool stalled =
-		(in_flight > 0 || awaits_commit) &&
-		ks_now_us() - progressed_us >= STALL_US + ks_sink->options.linger_ms * KS_US_PER_MS;
+	int64_t silence_us =
+		in_flight > 0 || awaits_commit
+			? ks_pace_silence_us(progressed_us) - ks_sink->options.linger_ms * KS_US_PER_MS
+			: 0;
+	bool stalled = silence_us >= STALL_US;
 	KsError problem;
 
+	if (silence_us > 2 * backlog_limit_us)
+		stalled_us = ks_now_us();
 	ks_client_set_stalled(stalled);
 	if (stalled)
 		explain_stall(&problem);
@@ -352,18 +385,50 @@ append(KsSegment *segment)
 	if (unsent == NULL)
 		unsent = segment;
 	memory_bytes += ks_segment_cost_bytes(segment);
+	backlog_bytes += wire_bytes(segment);
+}
+
+/* Is there room for another segment?  If so, note how much. */
+static bool
+has_room(void)
+{
+	uint64_t limit_bytes =
+		(uint64_t) (ks_pace_bytes_per_second() * (double) backlog_limit_us / KS_US_PER_SECOND);
+
+	if (memory_bytes >= MEMORY_BOUND_BYTES || (backlog_bytes >= limit_bytes && oldest != NULL))
+		return false;
+	room_bytes = limit_bytes - backlog_bytes;
+	return true;
+}
+
+static bool
+is_drained(void)
+{
+	return oldest == NULL;
 }
 
 static void
-await_memory_below(size_t bound_bytes)
+await(bool (*condition)(void))
 {
-	if (memory_bytes < bound_bytes)
+	if (condition())
 		return;
 	awaits_delivery = true;
 	ks_loop_serve();
-	while (memory_bytes >= bound_bytes)
+	while (!condition())
 		ks_loop_wait();
 	awaits_delivery = false;
+}
+
+void
+ks_producer_limit_backlog(int64_t duration_us)
+{
+	backlog_limit_us = duration_us;
+}
+
+void
+ks_producer_discard(bool is_on)
+{
+	discarding = is_on;
 }
 
 void
@@ -379,82 +444,103 @@ ks_producer_submit(void)
 KsBuffer *
 ks_producer_buffer(void)
 {
-	if (filling != NULL && ks_segment_is_full(filling))
+	if (filling != NULL && filling->count == 0)
+		filling->bytes.length = 0;
+	else if (filling != NULL && (ks_segment_is_full(filling) || wire_bytes(filling) >= room_bytes))
 	{
 		ks_producer_submit();
 		ks_loop_serve();
 	}
 	if (filling == NULL)
 	{
-		await_memory_below(MEMORY_BOUND_BYTES);
+		await(has_room);
 		filling = ks_segment_acquire();
 	}
+	ks_producer_is_touched = true;
 	return &filling->bytes;
 }
 
 void
 ks_producer_add(KsTopic *topic, const KsMessage *message, KsPlace place)
 {
-	ks_segment_add(filling, topic, message, place);
+	if (!discarding)
+		ks_segment_add(filling, topic, message, place);
 }
 
 void
 ks_producer_add_offset(const char *group, const char *topic, int32_t partition, int64_t offset)
 {
-	ks_offsets_set(&epoch_offsets, group, topic, partition, offset);
+	if (!discarding)
+		ks_offsets_set(&epoch_offsets, group, topic, partition, offset);
 }
 
 void
 ks_producer_drain(void)
 {
 	ks_producer_submit();
-	await_memory_below(1);
+	await(is_drained);
+}
+
+KsEpochClock
+ks_producer_epoch_clock(void)
+{
+	return (KsEpochClock){
+		.opened_us = opened_us,
+		.stalled_us = stalled_us,
+		.backlog_us =
+			(int64_t) ((double) backlog_bytes * KS_US_PER_SECOND / ks_pace_bytes_per_second()),
+	};
+}
+
+bool
+ks_producer_epoch_has_records(void)
+{
+	return epoch_has_records || epoch_offsets != NULL || (filling != NULL && filling->count > 0);
 }
 
 /* A timestamp of zero stands for the time of sending. */
 static void
-add_progress_record(KsSegment *segment, KsBytes progress)
+add_progress_record(KsSegment *segment, const KsProgressRecord *progress)
 {
 	const char *key = ks_sink->options.transactional_id;
-	KsTopic *topic = ks_progress_topic();
-	KsMessage message = {
-		.key = {0, (int64_t) strlen(key)},
-		.value = {strlen(key), (int64_t) progress.length},
-		.partition = KS_PROGRESS_PARTITION,
-	};
+	KsMessage message = {.key = ks_span_append(&segment->bytes, (KsBytes){key, strlen(key)}),
+						 .value = {.at = strlen(key)},
+						 .partition = KS_PROGRESS_PARTITION};
 
-	ks_buffer_append_string(&segment->bytes, key);
-	ks_buffer_append(&segment->bytes, progress.data, progress.length);
-	ks_segment_add(segment, topic, &message, (KsPlace){0});
+	ks_encode_progress_record(&segment->bytes, progress);
+	message.value.length = (int64_t) (segment->bytes.length - message.value.at);
+	ks_segment_add(segment, ks_progress_topic(), &message, (KsPlace){0});
 }
 
+/* The worker has few epochs under way, so their last segments need not wait for room. */
 void
-ks_producer_end_epoch(const KsEndEpoch *message, uint64_t letters)
+ks_producer_end_epoch(const KsEpochDone *done, const KsProgressRecord *progress)
 {
-	KsSegment *end;
+	KsSegment *end = ks_segment_acquire();
 
 	ks_producer_submit();
-	if (transactional && epoch_has_records && message->progress.data == NULL)
-		ks_internal_error("an epoch with records has no progress record");
 	epoch_has_records = false;
+	opened_us = 0;
+	epochs_unsent++;
 
-	await_memory_below(MEMORY_BOUND_BYTES);
-	end = ks_segment_acquire();
 	end->ends_epoch = true;
-	end->epoch = message->epoch;
-	end->letters = letters;
+	end->done = *done;
 	end->offsets = epoch_offsets;
 	epoch_offsets = NULL;
-	if (transactional && message->progress.data != NULL)
-		add_progress_record(end, message->progress);
+	if (progress != NULL)
+		add_progress_record(end, progress);
 	append(end);
+	ks_loop_wake_by(0);
 }
 
 void
 ks_producer_abort_epoch(void)
 {
+	/* Nothing may end the epoch while we wait. */
+	ks_producer_is_touched = true;
 	ks_producer_drain();
 	ks_transaction_abort();
 	epoch_has_records = false;
+	opened_us = 0;
 	tally = (KsEpochDone){0};
 }

@@ -32,8 +32,7 @@ typedef struct KsSegment
 
 	/* The last segment of an epoch holds the progress record, or nothing. */
 	bool ends_epoch;
-	uint64_t epoch;
-	uint64_t letters;
+	KsEpochDone done;		   /* less the figures that only sending gives */
 	struct KsOffsets *offsets; /* to commit with it, or NULL */
 	int64_t reached_us;		   /* when all before it had been produced */
 	bool flushed;			   /* has all before it been acknowledged? */

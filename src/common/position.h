@@ -8,23 +8,23 @@
 #ifndef KS_POSITION_H
 #define KS_POSITION_H
 
-#include "access/xlogdefs.h"
+#include <stdbool.h>
 
 #include "common/change.h"
 
-#define KS_WHOLE_TRANSACTION ((uint64) PG_INT64_MAX)
+#define KS_WHOLE_TRANSACTION ((uint64_t) INT64_MAX)
 
 typedef struct KsPosition
 {
 	/* Every transaction that committed before this one, and this one's changes up to the nth. */
-	XLogRecPtr commit_lsn;
-	uint64 commit_ordinal;
-	uint32 commit_crc; /* of the commit record, to tell it from another history's; 0 if unknown */
+	uint64_t commit_lsn;
+	uint64_t commit_ordinal;
+	uint32_t commit_crc; /* of the commit record, to tell it from another history's; 0 if unknown */
 
 	/* Every scan with a lower number, and this one's tuples up to this address. */
-	uint32 scan_number;
-	uint64 scan_ordinal;
-	uint64 scan_rows;
+	uint32_t scan_number;
+	uint64_t scan_ordinal;
+	uint64_t scan_rows;
 } KsPosition;
 
 static inline bool
@@ -48,6 +48,24 @@ ks_position_precedes(const KsPosition *a, const KsPosition *b)
 	return ks_position_stream_precedes(a, b) || ks_position_scan_precedes(a, b);
 }
 
+/* Take the stream's part of "source", or the scans'. */
+static inline void
+ks_position_copy_part(KsPosition *target, const KsPosition *source, bool of_scans)
+{
+	if (of_scans)
+	{
+		target->scan_number = source->scan_number;
+		target->scan_ordinal = source->scan_ordinal;
+		target->scan_rows = source->scan_rows;
+	}
+	else
+	{
+		target->commit_lsn = source->commit_lsn;
+		target->commit_ordinal = source->commit_ordinal;
+		target->commit_crc = source->commit_crc;
+	}
+}
+
 /* The place of the last change that it covers, in the stream or in the scans. */
 static inline KsPlace
 ks_position_place(const KsPosition *position, bool in_scans)
@@ -59,15 +77,13 @@ ks_position_place(const KsPosition *position, bool in_scans)
 static inline bool
 ks_position_covers(const KsPosition *position, KsPlace place)
 {
-	return ks_place_compare(
-			   place, ks_position_place(position, (place.source & KS_PLACE_IS_SCAN) != 0)) <= 0;
+	return ks_place_compare(place, ks_position_place(position, ks_place_is_scan(place))) <= 0;
 }
 
 static inline bool
 ks_position_splits_transaction(const KsPosition *position)
 {
-	return position->commit_lsn != InvalidXLogRecPtr &&
-		   position->commit_ordinal != KS_WHOLE_TRANSACTION;
+	return position->commit_lsn != 0 && position->commit_ordinal != KS_WHOLE_TRANSACTION;
 }
 
 #endif

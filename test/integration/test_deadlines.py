@@ -1,0 +1,119 @@
+"""A Kafka transaction ends in time, whatever holds up the worker and however slow the link is."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from rig import assert_same_rows
+
+EXACTLY_ONCE = {"delivery.guarantee": "exactly-once"}
+SHORT_TIMEOUT = EXACTLY_ONCE | {"transaction.timeout.ms": 2000}
+
+
+def assert_delivered_at_first_try(db, kafka, sink, table, timeout_s=60):
+    sink.flush(timeout_s)
+    assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json(table))
+    assert sink.stats()["epochs_rolled_back"] == 0
+
+
+def was_split(sink):
+    return any("was split" in entry["detail"] for entry in sink.view("history"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [SHORT_TIMEOUT, pytest.param(EXACTLY_ONCE, marks=pytest.mark.slow)],
+    ids=["short timeout", "default timeout"],
+)
+def test_rows_are_committed_while_the_worker_waits_for_a_lock(db, kafka, options):
+    db.create_orders()
+    db.sql("CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE moods (id int PRIMARY KEY, mood mood)")
+    sink = db.create_sink("orders, moods", options | {"topic": db.topic("{table}")})
+    sink.flush()
+    sink.pause()
+    sink.wait_until(state="paused")
+    with db.connection.transaction():
+        db.insert("orders", 2500)
+        db.sql("INSERT INTO moods VALUES (1, 'calm')")
+
+    with db.connect() as holder, holder.transaction():
+        holder.execute("LOCK pg_enum")
+        sink.resume()
+        kafka.wait_for_messages(db.topic("orders"), 2000, timeout_s=59)
+    sink.flush()
+    assert_same_rows(kafka.read_committed(db.topic("orders")), db.rows_as_json("orders"))
+    assert sink.stats()["epochs_rolled_back"] == 0
+    assert was_split(sink)
+
+
+@pytest.mark.slow
+def test_transaction_that_goes_on_in_another_table_is_delivered(db, kafka):
+    db.create_orders()
+    db.sql("CREATE TABLE other (id int)")
+    sink = db.create_sink("orders", SHORT_TIMEOUT)
+    with db.connection.transaction():
+        db.insert("orders", 2000)
+        db.sql("INSERT INTO other SELECT generate_series(1, 7000000)")
+    assert_delivered_at_first_try(db, kafka, sink, "orders", timeout_s=180)
+
+
+@contextmanager
+def quota(kafka, client_id, bytes_per_second):
+    def alter(*arguments):
+        client = ("--entity-type", "clients", "--entity-name", client_id)
+        kafka.run_tool("ConfigCommand", "--alter", *client, *arguments)
+
+    alter("--add-config", f"producer_byte_rate={bytes_per_second}")
+    try:
+        yield
+    finally:
+        alter("--delete-config", "producer_byte_rate")
+
+
+def fill(db, megabytes, rows_per_transaction):
+    for first in range(0, megabytes * 1000, rows_per_transaction):
+        db.sql(
+            "INSERT INTO t SELECT g, repeat('p', 980) FROM generate_series(%s::int, %s::int) g",
+            [first + 1, first + rows_per_transaction],
+        )
+
+
+def test_quota_slows_a_sink_down_and_health_says_so(db, kafka, topic):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, pad text)")
+    with quota(kafka, topic, 100_000):
+        sink = db.create_sink("t", EXACTLY_ONCE | {"client.id": topic})
+        sink.pause()
+        fill(db, 25, rows_per_transaction=250)
+        sink.resume()
+        status = sink.wait_until(records_written=bool, problem=bool)
+        assert "throttl" in status["problem"]
+        assert "producer_byte_rate" in status["hint"]
+        assert (status["state"], status["needs_action"]) == ("streaming", False)
+    assert_delivered_at_first_try(db, kafka, sink, "t")
+    assert not was_split(sink)
+    assert all(epoch["records"] % 250 == 0 for epoch in sink.view("epochs"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "megabytes"),
+    [
+        (EXACTLY_ONCE, 25),
+        ({}, 8),
+        (EXACTLY_ONCE | {"transaction.timeout.ms": 10_000}, 8),
+    ],
+    ids=["exactly-once", "at-least-once", "short timeout"],
+)
+@pytest.mark.parametrize("part", ["stream", "snapshot"])
+def test_large_load_gets_through_a_quota(db, kafka, topic, options, megabytes, part):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, pad text)")
+    with quota(kafka, topic, 100_000):
+        if part == "snapshot":
+            megabytes = 8
+            fill(db, megabytes, rows_per_transaction=1000)
+        sink = db.create_sink("t", options | {"client.id": topic})
+        if part == "stream":
+            fill(db, megabytes, rows_per_transaction=megabytes * 1000)
+        assert_delivered_at_first_try(db, kafka, sink, "t", timeout_s=600)
+    assert sum(epoch["records"] > 0 for epoch in sink.view("epochs")) > 1
+    assert sink.stats()["errors_total"] == 0
