@@ -50,8 +50,8 @@ CREATE TABLE kafka.partitions (
 ) WITH (fillfactor = 50);
 
 -- latest_at is the greatest created_at in the partition up to this message.  It never falls, so
--- bisecting the primary key finds a time, and no second index is needed.  The last two columns are
--- for kafka.shadow(), since a sink sees only the row.
+-- bisecting the primary key finds a time, and no second index is needed.  The last three columns
+-- are for kafka.shadow(), since a sink sees only the row.
 --
 -- Retention deletes at one end what producers add at the other, so vacuum comes early and the
 -- space is used again.  Cutting the file short would lock producers out.
@@ -67,6 +67,7 @@ CREATE TABLE kafka.messages (
     latest_at timestamptz NOT NULL,
     topic text COLLATE "C" NOT NULL,
     topic_partitions integer NOT NULL,
+    topic_retention_ms bigint,
     PRIMARY KEY (topic_id, partition_id, partition_offset)
 ) WITH (
     autovacuum_vacuum_scale_factor = 0.05,
@@ -267,7 +268,8 @@ CREATE TABLE kafka.shadow_backlog (
     key bytea,
     value bytea,
     headers bytea,
-    created_at timestamptz NOT NULL
+    created_at timestamptz NOT NULL,
+    topic_retention_ms bigint
 );
 
 -- "done" has each partition's offset to go on from.  Returns the same for the next pass.
@@ -278,13 +280,14 @@ DECLARE
     names text[] := '{}';
     offsets text[] := '{}';
 BEGIN
-    FOR part IN SELECT p.*, t.name, t.partitions, p.topic_id || '/' || p.partition_id AS label
+    FOR part IN SELECT p.*, t.name, t.partitions, t.retention,
+                       p.topic_id || '/' || p.partition_id AS label
                   FROM kafka.partitions p JOIN kafka.topics t ON t.id = p.topic_id
                  WHERE t.name ~ pattern
     LOOP
         INSERT INTO kafka.shadow_backlog
         SELECT $1, part.name, part.partitions, m.partition_id, m.key, m.value, m.headers,
-               m.created_at
+               m.created_at, extract(epoch FROM part.retention) * 1000
           FROM kafka.messages m
          WHERE m.topic_id = part.topic_id AND m.partition_id = part.partition_id
            AND m.partition_offset >= coalesce((done ->> part.label)::bigint, part.first_offset)
@@ -332,7 +335,8 @@ BEGIN
         RAISE EXCEPTION 'the options must be a JSON object'
             USING ERRCODE = 'invalid_parameter_value';
     END IF;
-    SELECT k INTO taken FROM jsonb_object_keys(options) k WHERE fixed ? k OR k = 'filter';
+    SELECT k INTO taken FROM jsonb_object_keys(options) k
+     WHERE fixed ? k OR k IN ('filter', 'topic.retention.column');
     IF FOUND THEN
         RAISE EXCEPTION 'option "%" cannot be set for a shadow', taken
             USING ERRCODE = 'invalid_parameter_value',
@@ -345,6 +349,12 @@ BEGIN
             OR current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE EXCEPTION 'kafka.shadow() needs a READ COMMITTED transaction that has not written'
             USING ERRCODE = 'active_sql_transaction', HINT = 'Call it in a transaction of its own.';
+    END IF;
+
+    -- A topic with no retention has a null there, and must not get Kafka's default.
+    IF options ->> 'topic.config.retention.ms' IS NULL THEN
+        options := options
+            || '{"topic.config.retention.ms": -1}';
     END IF;
 
     PERFORM kafka_sink.create_sink(name, 'kafka.shadow_backlog', options || fixed

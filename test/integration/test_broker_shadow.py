@@ -124,3 +124,52 @@ def test_what_shadow_refuses(broker):
     ]:
         assert message in db.error(statements).message_primary
     assert db.rows("SELECT FROM kafka_sink.sinks") == []
+
+
+def test_a_shadow_keeps_messages(broker, kafka, topic):
+    retentions = {"ever": None, "month": "30 days", "hour": "1h"}
+
+    def add_topics(group, produce):
+        for name, retention in retentions.items():
+            full_name = f"{topic}.{group}.{name}"
+            broker.db.sql("SELECT kafka.create_topic(%s, 1, %s)", [full_name, retention])
+            produce(full_name)
+
+    def from_sql(name):
+        broker.db.sql("SELECT kafka.produce(%s, 'v')", [name])
+
+    def from_client(name):
+        producer = broker.producer()
+        producer.produce(name, b"v")
+        assert producer.flush(60) == 0
+
+    add_topics("old", from_sql)
+    sink = shadow(broker, kafka, "move", f"{topic}.old*, {topic}.new*")
+    fixed = shadow(broker, kafka, "fixed", f"{topic}.set*", {"topic.config.retention.ms": 9000000})
+    add_topics("new_sql", from_sql)
+    add_topics("new_client", from_client)
+    add_topics("set", from_sql)
+    sink.flush()
+    fixed.flush()
+
+    def copied(group):
+        return [kafka.topic_config(f"{topic}.{group}.{n}")["retention.ms"] for n in retentions]
+
+    for group in "old", "new_sql", "new_client":
+        assert copied(group) == ["-1"] * 3
+    assert copied("set") == ["9000000"] * 3
+
+
+def test_a_shadow_is_never_sent_again(broker, kafka, topic):
+    db = broker.db
+    db.sql("SELECT kafka.produce(%s, 'old')", [topic])
+    sink = shadow(broker, kafka, "move")
+
+    for call in "snapshot('move')", "snapshot('move', 'kafka.messages')", "resync('move')":
+        assert "shadow" in db.error(f"SELECT kafka_sink.{call}").message_primary
+
+    sink.flush()
+    sink.resync(snapshot=False)
+    db.sql("SELECT kafka.produce(%s, 'new')", [topic])
+    sink.flush()
+    assert [message.value for message in kafka.read(topic)] == [b"old", b"new"]

@@ -73,6 +73,7 @@ kb_append_tail(KbAppender *appender, const KbTopicRow *topic, int32 index)
 			.topic_name = PointerGetDatum(
 				cstring_to_text_with_len(topic->name.data, (int) topic->name.length)),
 			.topic_partitions = topic->partitions,
+			.topic_retention_ms = kb_topic_retention_ms(topic->id),
 		};
 	return tail;
 }
@@ -138,7 +139,13 @@ kb_append(KbAppender *appender, KbTail *tail, const KbRecord *record)
 		slot = table_slot_create(appender->table, &appender->estate->es_tupleTable);
 	appender->slots[appender->held_rows++] = slot;
 
-	memset(slot->tts_isnull, false, KB_MESSAGE_COLUMNS * sizeof(bool));
+	memset(slot->tts_isnull, false, slot->tts_tupleDescriptor->natts * sizeof(bool));
+	if (slot->tts_tupleDescriptor->natts > KB_COLUMN_TOPIC_RETENTION_MS)
+	{
+		slot->tts_values[KB_COLUMN_TOPIC_RETENTION_MS] = Int64GetDatum(tail->topic_retention_ms);
+		slot->tts_isnull[KB_COLUMN_TOPIC_RETENTION_MS] =
+			tail->topic_retention_ms == KB_KEEP_FOREVER;
+	}
 	set_position(appender, slot->tts_values, tail, record->timestamp_ms);
 	set_bytes(appender, slot, KB_COLUMN_KEY, record->key);
 	set_bytes(appender, slot, KB_COLUMN_VALUE, record->value);

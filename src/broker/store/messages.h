@@ -24,6 +24,7 @@ typedef enum KbMessageColumn
 	KB_COLUMN_LATEST_AT,
 	KB_COLUMN_TOPIC,
 	KB_COLUMN_TOPIC_PARTITIONS,
+	KB_COLUMN_TOPIC_RETENTION_MS, /* missing until the extension is updated from 0.1.0 */
 	KB_MESSAGE_COLUMNS,
 } KbMessageColumn;
 
@@ -36,6 +37,7 @@ typedef struct KbTail
 	KbPartition partition;
 	Datum topic_name;
 	int32 topic_partitions;
+	int64 topic_retention_ms;
 	bool changed;
 } KbTail;
 

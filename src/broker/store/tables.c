@@ -23,7 +23,7 @@
 #include "broker/compat.h"
 #include "broker/store/tables.h"
 
-#define MAX_COLUMNS 11
+#define MAX_COLUMNS 12
 #define REST_AFTER_WAIT_MS 1000
 #define REMEMBERED_WAITS 64
 
@@ -31,6 +31,7 @@ typedef struct Definition
 {
 	const char *name;
 	Oid types[MAX_COLUMNS + 1]; /* only for those that kb_table_open() is used on */
+	int later_columns;			/* how many of the last were added after version 0.1.0 */
 } Definition;
 
 /* In the order of KbTable. */
@@ -39,7 +40,8 @@ static const Definition definitions[] = {
 	{"partitions", {INT4OID, INT4OID, INT8OID, INT8OID, TIMESTAMPTZOID}},
 	{"messages",
 	 {INT4OID, INT4OID, INT8OID, INT8OID, BYTEAOID, BYTEAOID, BYTEAOID, TIMESTAMPTZOID,
-	  TIMESTAMPTZOID, TEXTOID, INT4OID}},
+	  TIMESTAMPTZOID, TEXTOID, INT4OID, INT8OID},
+	 1},
 	{"consumer_offsets", {0}},
 	{"producers", {0}},
 	{"group_members", {0}},
@@ -84,8 +86,9 @@ kb_table_oid(KbTable table)
 }
 
 static bool
-has_columns(Relation relation, const Oid *types)
+has_columns(Relation relation, const Definition *definition)
 {
+	const Oid *types = definition->types;
 	TupleDesc columns = RelationGetDescr(relation);
 
 	if (relation->rd_rel->relkind != RELKIND_RELATION || columns->natts > MAX_COLUMNS)
@@ -93,7 +96,7 @@ has_columns(Relation relation, const Oid *types)
 	for (int i = 0; i < columns->natts; i++)
 		if (!OidIsValid(types[i]) || TupleDescAttr(columns, i)->atttypid != types[i])
 			return false;
-	return !OidIsValid(types[columns->natts]);
+	return !OidIsValid(types[Min(columns->natts + definition->later_columns, MAX_COLUMNS)]);
 }
 
 Relation
@@ -102,7 +105,7 @@ kb_table_open(KbTable table, LOCKMODE mode)
 	const Definition *definition = &definitions[number_of(table)];
 	Relation relation = table_open(kb_table_oid(table), mode);
 
-	if (!has_columns(relation, definition->types))
+	if (!has_columns(relation, definition))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("the columns of \"kafka.%s\" have been altered", definition->name),

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
@@ -25,6 +27,7 @@ enum
 	ID_COLUMN = 1,
 	NAME_COLUMN,
 	PARTITIONS_COLUMN,
+	RETENTION_COLUMN,
 };
 
 static bool
@@ -102,15 +105,27 @@ kb_topics_list(int *count)
 int64
 kb_topic_retention_ms(int32 topic_id)
 {
-	static KbQuery select = {
-		.sql = "SELECT (extract(epoch FROM retention) * 1000)::bigint FROM kafka.topics"
-			   " WHERE id = $1 AND retention IS NOT NULL",
-		.types = {INT4OID},
-	};
+	Relation table = kb_table_open(KB_TOPICS, AccessShareLock);
+	int64 retention_ms = KB_KEEP_FOREVER;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
 
-	if (kb_query(&select, (Datum[]){Int32GetDatum(topic_id)}) == 0)
-		return KB_KEEP_FOREVER;
-	return DatumGetInt64(kb_result(0, 0));
+	ScanKeyInit(&key, ID_COLUMN, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(topic_id));
+	scan = systable_beginscan(table, kb_relation_oid("topics_pkey"), true, SnapshotSelf, 1, &key);
+	if ((tuple = systable_getnext(scan)) != NULL)
+	{
+		bool is_null;
+		Datum retention = heap_getattr(tuple, RETENTION_COLUMN, RelationGetDescr(table), &is_null);
+
+		if (!is_null)
+			retention_ms =
+				llround(1000 * DatumGetFloat8(DirectFunctionCall2(
+								   interval_part, CStringGetTextDatum("epoch"), retention)));
+	}
+	systable_endscan(scan);
+	table_close(table, NoLock);
+	return retention_ms;
 }
 
 bool

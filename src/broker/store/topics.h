@@ -27,11 +27,11 @@ extern bool kb_topic_name_is_valid(KsBytes name);
 /* As the active snapshot sees it.  The row borrows "name". */
 extern bool kb_topic_find(KsBytes name, KbTopicRow *row);
 
+/* As it is now, whatever the snapshot.  KB_KEEP_FOREVER if the topic has none. */
+extern int64 kb_topic_retention_ms(int32 topic_id);
+
 /* The rest are for the worker. */
 extern KbTopicRow *kb_topics_list(int *count);
-
-/* KB_KEEP_FOREVER if the topic has none. */
-extern int64 kb_topic_retention_ms(int32 topic_id);
 
 /* False if the topic exists already.  Either way "row" describes it. */
 extern bool kb_topic_create(KsBytes name, int32 partitions, int64 retention_ms, KbTopicRow *row);

@@ -24,6 +24,7 @@
 #include "server/api/reshape.h"
 #include "server/api/schema_source.h"
 #include "server/api/server_check.h"
+#include "server/api/shadow.h"
 #include "server/api/source.h"
 #include "server/catalog/connection.h"
 #include "server/catalog/edit.h"
@@ -257,6 +258,8 @@ ks_command_resync(const char *name, bool snapshot)
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("resync()");
+	if (snapshot)
+		ks_shadow_forbid_snapshot(sink);
 	ks_problem_report(ks_connection_check(sink));
 	ks_server_require_settings();
 	check_tables(sink, snapshot, false);

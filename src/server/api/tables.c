@@ -16,6 +16,7 @@
 #include "server/api/member.h"
 #include "server/api/option_input.h"
 #include "server/api/privileges.h"
+#include "server/api/shadow.h"
 #include "server/api/source.h"
 #include "server/catalog/access.h"
 #include "server/catalog/connection.h"
@@ -178,6 +179,7 @@ ks_command_snapshot(const char *name, Oid relid)
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("snapshot()");
+	ks_shadow_forbid_snapshot(sink);
 	if (OidIsValid(relid))
 		(void) ks_sink_table(sink, relid);
 	foreach(cell, relids)
