@@ -49,6 +49,20 @@
 	tuplesort_getdatum(sort, true, true, value, is_null, NULL)
 #endif
 
+#if PG_VERSION_NUM < 160000
+#define ks_relation_set_file(relation, tablespace, filenode) \
+	((relation)->rd_node.spcNode = (tablespace), (relation)->rd_node.relNode = (filenode))
+#else
+#define ks_relation_set_file(relation, tablespace, filenode) \
+	((relation)->rd_locator.spcOid = (tablespace), (relation)->rd_locator.relNumber = (filenode))
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define ks_next_oid() (ShmemVariableCache->nextOid)
+#else
+#define ks_next_oid() (TransamVariables->nextOid)
+#endif
+
 /* No column is virtual before 18. */
 #if PG_VERSION_NUM < 180000
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'

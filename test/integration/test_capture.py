@@ -12,6 +12,9 @@ LARGE = """
 """
 DOC = "x" * 9000
 
+# Unlike VACUUM FULL, this gives each out-of-line value a new OID.
+NEW_TOAST_TABLE = "ALTER TABLE t ALTER n TYPE int USING n + 0"
+
 # Compressed, and still too large to stay in line.
 PACKED = "(SELECT string_agg(repeat(md5(g::text), 4), '') FROM generate_series(1, 400) g)"
 
@@ -79,7 +82,7 @@ def test_a_value_that_vacuum_took_is_left_to_the_change_that_replaced_it(db, kaf
 
 
 @pytest.mark.parametrize("rewrite", ["VACUUM FULL t", "REINDEX TABLE t"])
-def test_after_a_rewrite_the_row_is_read_again(db, kafka, rewrite):
+def test_a_mirror_that_is_behind_a_rewrite_ends_equal(db, kafka, rewrite):
     db.sql(LARGE)
     db.sql("INSERT INTO t SELECT g, 0, %s || g FROM generate_series(1, 30) g", [DOC])
     options = UPSERT | {"delivery.guarantee": "exactly-once", "flush.batch.size": 7}
@@ -104,7 +107,7 @@ def test_a_row_is_read_again_as_the_owner_of_its_table(db, kafka):
     """)
     sink = paused(db.create_sink("t", UPSERT))
     db.sql("UPDATE t SET n = 1")
-    db.sql("VACUUM FULL t")
+    db.sql(NEW_TOAST_TABLE)
 
     # The planner runs the constant parts of an index's expression.
     db.sql("""
@@ -125,7 +128,7 @@ def test_reading_a_row_again_does_not_deadlock_with_a_migration(db, kafka):
     """)
     sink = paused(db.create_sink("t", UPSERT))
     db.sql("UPDATE t SET n = 1")
-    db.sql("VACUUM FULL t")
+    db.sql(NEW_TOAST_TABLE)
     with db.connect() as migration, migration.transaction():
         migration.execute("LOCK part")
         sink.resume()

@@ -6,9 +6,11 @@
  * given to another.  That can only have happened after the change committed, so chunks that were
  * written by a transaction that had ended by then are the value itself.
  *
- * The relation cache shows the files that the table had at the time.  They are read only under a
- * lock, and only if they are still the table's: the pages of a dropped file must not come back
- * into shared buffers.  No lock is kept or queued for, so we take part in no deadlock.
+ * VACUUM FULL and CLUSTER write all chunks anew, but keep each value's OID.  In a file that has
+ * replaced the one of the change, a value with the same OID and size is therefore taken for the
+ * value itself, unless the OID counter has since come round to it.
+ *
+ * Files are read only under a lock.  No lock is kept or queued for, so we take part in no deadlock.
  */
 #include "postgres.h"
 
@@ -17,7 +19,6 @@
 #include "access/htup_details.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -51,8 +52,9 @@ append_chunk(struct varlena *value, size_t *length, int32 number, HeapTuple tupl
 }
 
 static KsToastResult
-read_chunks(Relation table, Relation index, Oid value_id, struct varlena *value)
+read_chunks(Relation table, Relation index, bool is_rewritten, Oid value_id, struct varlena *value)
 {
+	bool is_taken_for_copy = is_rewritten && !ks_commits_oid_has_come_round(value_id);
 	KsToastResult result = KS_TOAST_FOUND;
 	size_t length = 0;
 	int32 number = 0;
@@ -65,7 +67,7 @@ read_chunks(Relation table, Relation index, Oid value_id, struct varlena *value)
 	while (result == KS_TOAST_FOUND &&
 		   (tuple = systable_getnext_ordered(scan, ForwardScanDirection)) != NULL)
 	{
-		if (!ks_commits_has_ended(HeapTupleHeaderGetRawXmin(tuple->t_data)))
+		if (!is_taken_for_copy && !ks_commits_has_ended(HeapTupleHeaderGetRawXmin(tuple->t_data)))
 			result = KS_TOAST_UNKNOWN;
 		else if (!append_chunk(value, &length, number++, tuple, RelationGetDescr(table)))
 			result = KS_TOAST_REPLACED;
@@ -75,50 +77,64 @@ read_chunks(Relation table, Relation index, Oid value_id, struct varlena *value)
 																		   : result;
 }
 
-static void
-lock_both(Oid table, Oid index, void (*attend)(void))
+/* Lock the table and the index that it has now, and return that.  If it is gone, lock nothing. */
+static Oid
+lock_with_index(Oid table, void (*attend)(void))
 {
 	for (;;)
 	{
 		if (ConditionalLockRelationOid(table, AccessShareLock))
 		{
-			if (ConditionalLockRelationOid(index, AccessShareLock))
-				return;
+			/* REINDEX CONCURRENTLY maintains the index that it replaces until we have let go. */
+			Oid index = ks_present_valid_index(table);
+
+			if (OidIsValid(index) && ConditionalLockRelationOid(index, AccessShareLock))
+				return index;
 			UnlockRelationOid(table, AccessShareLock);
+			if (!OidIsValid(index))
+				return InvalidOid;
 		}
 		attend();
 		pg_usleep(LOCK_RETRY_US);
 	}
 }
 
-static Oid
-valid_index_of(Relation table)
+/* "past" is the TOAST table as it was at the change.  The forms are of what is locked now. */
+static KsToastResult
+read_present_files(Relation past, Form_pg_class table_form, Form_pg_class index_form, Oid value_id,
+				   struct varlena *value)
 {
-	ListCell *cell;
+	Relation past_index = RelationIdGetRelation(linitial_oid(RelationGetIndexList(past)));
+	Relation table = ks_present_open(table_form, past);
+	Relation index = ks_present_open(index_form, past_index);
+	bool is_rewritten = table != past;
+	KsToastResult result = read_chunks(table, index, is_rewritten, value_id, value);
 
-	foreach(cell, RelationGetIndexList(table))
-	{
-		if (get_index_isvalid(lfirst_oid(cell)))
-			return lfirst_oid(cell);
-	}
-	return InvalidOid;
+	ks_present_close(index, past_index);
+	ks_present_close(table, past);
+	RelationClose(past_index);
+
+	/* TRUNCATE makes a new file too, and a rewrite leaves out dropped columns. */
+	return result == KS_TOAST_REPLACED && is_rewritten ? KS_TOAST_UNKNOWN : result;
 }
 
 static KsToastResult
-read_value(Relation table, Oid value_id, struct varlena *value, void (*attend)(void))
+read_value(Relation past, Oid value_id, struct varlena *value, void (*attend)(void))
 {
-	Oid index_id = valid_index_of(table);
+	Oid table_id = RelationGetRelid(past);
+	Oid index_id = lock_with_index(table_id, attend);
 	KsToastResult result = KS_TOAST_UNKNOWN;
-	Relation index;
+	Form_pg_class table;
+	Form_pg_class index;
 
 	if (!OidIsValid(index_id))
 		return result;
-	lock_both(RelationGetRelid(table), index_id, attend);
-	index = index_open(index_id, NoLock);
-	if (ks_present_has_same_file(RelationGetRelid(table)) && ks_present_has_same_file(index_id))
-		result = read_chunks(table, index, value_id, value);
-	index_close(index, AccessShareLock);
-	UnlockRelationOid(RelationGetRelid(table), AccessShareLock);
+	table = ks_present_class(table_id);
+	index = ks_present_class(index_id);
+	if (table != NULL && table->relkind == RELKIND_TOASTVALUE && index != NULL)
+		result = read_present_files(past, table, index, value_id, value);
+	UnlockRelationOid(index_id, AccessShareLock);
+	UnlockRelationOid(table_id, AccessShareLock);
 	return result;
 }
 

@@ -9,7 +9,7 @@ typedef enum KsToastResult
 {
 	KS_TOAST_FOUND,
 	KS_TOAST_REPLACED, /* it is gone, so a later change of the row is in the WAL */
-	KS_TOAST_UNKNOWN,  /* the table was rewritten, or what is there may be another value */
+	KS_TOAST_UNKNOWN,  /* it may have gone with its table or its column, or be another value */
 } KsToastResult;
 
 /*
