@@ -1,6 +1,7 @@
 """A sink leaves nothing behind, never restarts the cluster, and cannot keep crashing it."""
 
 import signal
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -268,3 +269,42 @@ def test_a_leaving_worker_does_not_wait_for_a_locked_catalog(db):
         alive = "SELECT 1 FROM pg_stat_activity WHERE pid = %s"
         wait_for(lambda: not db.rows(alive, [worker]), "the worker to leave", timeout_s=10)
     sink.flush()
+
+
+@pytest.mark.parametrize("ending", ["drop_sink", pytest.param("resync", marks=pytest.mark.slow)])
+def test_commit_does_not_wait_for_kafka(db, kafka, ending):
+    db.create_orders(rows=10)
+    sink, other = (
+        db.create_sink("orders", EXACTLY_ONCE, name=name) for name in ("ending", "other")
+    )
+    sink.flush()
+    progress = sink.progress_topic
+
+    # The clean-up meets a broker that never answers, and outlasts the commit.
+    with socket.create_server((processes.LOOPBACK, 0)) as listener:
+        sink.alter({"bootstrap.servers": "{}:{}".format(*listener.getsockname())})
+        sink.wait_until(state="retrying")
+        with db.connection.transaction():
+            db.sql(f"SELECT kafka_sink.{ending}('ending')")
+            other.alter({"linger.ms": 1})
+            db.sql("ALTER TABLE orders SET (fillfactor = 90)")
+        assert not any("not deleted" in notice for notice in db.notices)
+        assert f'"{progress}" was left' not in db.server.log.text()
+        db.insert("orders")
+        other.flush()
+        wait_for(lambda: f'"{progress}" was left' in db.server.log.text())
+
+
+@pytest.mark.parametrize(
+    "command", ["SELECT kafka_sink.drop_sink('orders')", "DROP EXTENSION kafka_sink"]
+)
+def test_dropped_sink_leaves_no_transaction_open(new_postgres, kafka, topic, command):
+    db = new_postgres().create_database()
+    db.create_orders()
+    chosen = {"transactional.id": topic, "progress.topic": db.topic("at"), "topic.partitions": 1}
+    sink = db.create_sink("orders", EXACTLY_ONCE | chosen | {"epoch.interval.ms": 0})
+    name = sink.topic
+    db.insert("orders", 10)
+    wait_for(lambda: len(kafka.read(name, "read_uncommitted")) == 10)
+    db.sql(command)
+    wait_for(lambda: kafka.end_offsets(name, "read_committed") == {0: 11})

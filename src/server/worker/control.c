@@ -124,7 +124,7 @@ retire(const KsSinkDef *sink, const KsState *state)
 
 	/* In a copied database, the name is that of the original's slot. */
 	if (state != NULL && ks_slot_inspect(state->slot_name, &slot) && slot.database == MyDatabaseId)
-		ks_pending_drop_slot(state->slot_name, ks_leftover_plan(sink, state));
+		ks_pending_drop_slot(state->slot_name, ks_leftover_plan_deletion(sink, state));
 }
 
 void

@@ -23,9 +23,11 @@
 #include "server/settings.h"
 #include "server/wait.h"
 #include "server/worker/launcher.h"
+#include "server/worker/leftover.h"
 #include "server/worker/registry.h"
 
 #define ROUND_MS 2000
+#define LEFTOVER_POLL_MS 20
 
 /* A worker that has not shown up by now is taken not to have started. */
 #define START_TIMEOUT_MS 5000
@@ -130,7 +132,8 @@ static long
 run_round(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz wake_at = TimestampTzPlusMilliseconds(now, ROUND_MS);
+	TimestampTz wake_at =
+		TimestampTzPlusMilliseconds(now, ks_leftover_tend() ? LEFTOVER_POLL_MS : ROUND_MS);
 	List *holding_vacuum = ks_vacuum_hold_release_stalled();
 	ListCell *cell;
 

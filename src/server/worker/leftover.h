@@ -1,6 +1,7 @@
 /*
  * leftover.h
- *		The generated progress topic of a sink that was dropped or resynchronized.
+ *		What a sink that was dropped or resynchronized leaves in Kafka: a generated
+ *		progress topic, and perhaps an open transaction.
  */
 #ifndef KS_LEFTOVER_H
 #define KS_LEFTOVER_H
@@ -10,10 +11,18 @@
 
 typedef struct KsLeftover KsLeftover;
 
-/* Note what it takes to delete the topic when this transaction ends.  NULL if it is not ours. */
-extern KsLeftover *ks_leftover_plan(const KsSinkDef *sink, const KsState *state);
+/*
+ * Note what it takes to delete the topic, or else only to abort the transaction.  The result lasts
+ * until this transaction has ended.  The first returns NULL if the topic is not ours to delete.
+ */
+extern KsLeftover *ks_leftover_plan_deletion(const KsSinkDef *sink, const KsState *state);
+extern KsLeftover *ks_leftover_plan_abort(const KsSinkDef *sink, const KsState *state);
 
-/* Call once the worker has gone, and before the slot does.  Reads no catalog. */
-extern void ks_leftover_delete(const KsLeftover *leftover);
+/* Once the writer has gone, and before the slot does: leave it to the launcher.  Reads no catalog.
+ */
+extern void ks_leftover_hand_over(const KsLeftover *leftover);
+
+/* The launcher's step.  It never waits, and returns whether it has more to do soon. */
+extern bool ks_leftover_tend(void);
 
 #endif

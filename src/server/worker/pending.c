@@ -5,6 +5,9 @@
  * Slots are not transactional, so they are created early and dropped late.
  * Whatever fails here, or is cut short by a crash, leaves a slot with no sink,
  * which the launcher has dropped; never a sink with no slot.
+ *
+ * The transaction still has its locks and cannot be canceled, so nothing here
+ * waits for Kafka.  A worker whose sink is dropped leaves at once.
  */
 #include "postgres.h"
 
@@ -151,10 +154,10 @@ ks_pending_vacate_database(Oid database)
 }
 
 static void
-delete_leftover(const Action *action)
+hand_over_leftover(const Action *action)
 {
 	if (action->leftover != NULL)
-		ks_leftover_delete(action->leftover);
+		ks_leftover_hand_over(action->leftover);
 }
 
 static void
@@ -223,7 +226,7 @@ finish_action(Action *action, bool committed)
 	{
 		if (committed)
 			wait_for_worker_exit(action);
-		clean_up(delete_leftover, action, "Its progress topic is left in Kafka.");
+		clean_up(hand_over_leftover, action, "Its progress topic is left in Kafka.");
 		clean_up(drop_slot, action, "Its replication slot is dropped in the background.");
 	}
 	update_entry(action, committed);
@@ -259,12 +262,19 @@ finish_transaction(bool committed)
 
 		if (committed && action->kind == DROP_SLOT)
 			evict_worker(action);
+		else if (action->kind == RESTART)
+		{
+			finish_action(action, committed);
+			finished = foreach_delete_current(finished, cell);
+		}
 	}
-	foreach(cell, finished)
-		finish_action(lfirst(cell), committed);
+
+	/* Every sink stands still until this, so it comes before anything that can take time. */
 	if (committing_change)
 		pg_atomic_fetch_sub_u32(&ks_registry->changes_committing, 1);
 	committing_change = false;
+	foreach(cell, finished)
+		finish_action(lfirst(cell), committed);
 }
 
 static void

@@ -12,7 +12,7 @@
 /* Reserve and hold an entry for a slot about to be created; a rollback drops the slot. */
 extern bool ks_pending_new_slot(const char *slot_name);
 
-/* At commit, stop the worker, try to delete the leftover, which may be NULL, and drop the slot. */
+/* At commit, stop the worker, hand over the leftover, which may be NULL, and drop the slot. */
 extern void ks_pending_drop_slot(const char *slot_name, const KsLeftover *leftover);
 
 /* At commit, have the worker start afresh. */

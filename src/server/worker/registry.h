@@ -10,6 +10,7 @@
 
 #include "port/atomics.h"
 #include "storage/condition_variable.h"
+#include "storage/dsm_impl.h"
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
@@ -42,7 +43,7 @@ typedef struct KsEntry
 	Latch *latch; /* the worker's */
 
 	int holds;	  /* no worker starts, and the entry stays, while a backend holds it */
-	bool dropped; /* the definition is gone, so the worker has nothing to save */
+	bool dropped; /* the definition is gone, so the worker has nothing to wait for or to save */
 
 	/* When to start a worker.  A new generation overrides both. */
 	uint32 started_generation;
@@ -75,7 +76,9 @@ typedef struct KsRegistry
 	/* Transactions that have begun to commit, and have yet to advance a generation. */
 	pg_atomic_uint32 changes_committing;
 
-	KsWalSample older_wal; /* both under the lock */
+	/* These are under the lock. */
+	dsm_handle last_leftover; /* that the launcher has yet to take; 0 if there is none */
+	KsWalSample older_wal;
 	KsWalSample newer_wal;
 
 	KsEntry entries[FLEXIBLE_ARRAY_MEMBER];
