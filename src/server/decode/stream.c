@@ -8,12 +8,12 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_control.h"
 #include "miscadmin.h"
-#include "replication/decode.h"
 #include "replication/logical.h"
 
 #include "server/decode/commits.h"
 #include "server/decode/hint.h"
 #include "server/decode/plugin.h"
+#include "server/decode/spill.h"
 #include "server/decode/stream.h"
 #include "server/decode/wal.h"
 
@@ -73,7 +73,7 @@ decode_record(KsStream *stream, XLogReaderState *reader)
 			feed->refresh_tables(xid, relids);
 		list_free(relids);
 	}
-	LogicalDecodingProcessRecord(stream->context, reader);
+	ks_spill_process_record(stream->context, reader);
 	if (feed->transactions != transactions)
 		ks_plugin_end_transaction(&stream->plugin);
 }
