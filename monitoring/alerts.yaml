@@ -9,6 +9,29 @@ groups:
         annotations:
           summary: Sink {{ $labels.sink }} in {{ $labels.database }} has stopped; see kafka_sink.health.
 
+      - alert: KafkaSinkNeedsAction
+        expr: kafka_sink_needs_action == 1 unless kafka_sink_failed == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Sink {{ $labels.sink }} in {{ $labels.database }} needs a person; see kafka_sink.health.
+
+      - alert: KafkaSinkWaitsForLock
+        expr: kafka_sink_lock_wait_seconds > 60
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Sink {{ $labels.sink }} in {{ $labels.database }} has waited over a minute for a lock.
+
+      - alert: KafkaSinkHoldsBackVacuum
+        expr: >-
+          kafka_sink_vacuum_held_seconds > 3600
+          or (kafka_sink_vacuum_held_seconds > 60 and kafka_sink_needs_action == 1)
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Sink {{ $labels.sink }} in {{ $labels.database }} holds back vacuum in every database.
+
       - alert: KafkaSinkLagging
         expr: kafka_sink_lag_seconds > 60 unless kafka_sink_paused == 1
         for: 5m

@@ -29,6 +29,9 @@ kafka_sink:
     - restarts_total: {usage: COUNTER, description: Restarts of the sink's worker.}
     - epochs_committed_total: {usage: COUNTER, description: Epochs that Kafka confirmed.}
     - epochs_rolled_back_total: {usage: COUNTER, description: Epochs that had to be sent again.}
+    - throttled: {usage: GAUGE, description: Whether a quota in Kafka holds the sink back.}
+    - lock_wait_seconds: {usage: GAUGE, description: How long the worker has been waiting for a lock.}
+    - vacuum_held_seconds: {usage: GAUGE, description: How long a snapshot has been holding back vacuum.}
 
 kafka_sink_topic:
   query: SELECT * FROM kafka_sink.topic_metrics

@@ -342,6 +342,11 @@ RETURNS TABLE (
     current_epoch bigint, last_committed_epoch bigint, queue_bytes bigint)
 LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_sink_stats';
 
+CREATE FUNCTION kafka_sink.sink_waits(id uuid)
+RETURNS TABLE (
+    throttled boolean, lock_wait_seconds double precision, vacuum_held_seconds double precision)
+LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_sink_waits';
+
 CREATE FUNCTION kafka_sink.sink_epochs(id uuid)
 RETURNS TABLE (
     epoch bigint, started_at timestamptz, ended_at timestamptz, reason text, outcome text,
@@ -517,8 +522,10 @@ SELECT pg_catalog.current_database()::text AS database, s.name AS sink,
        c.dlq_records AS dead_letters_total, c.records_written AS records_total,
        c.bytes_written AS bytes_total, c.errors_total, h.restarts AS restarts_total,
        c.epochs_committed AS epochs_committed_total,
-       c.epochs_rolled_back AS epochs_rolled_back_total
-  FROM kafka_sink.visible_sink s, kafka_sink.sink_health(s.id) h, kafka_sink.sink_stats(s.id) c;
+       c.epochs_rolled_back AS epochs_rolled_back_total,
+       w.throttled::integer, w.lock_wait_seconds, w.vacuum_held_seconds
+  FROM kafka_sink.visible_sink s, kafka_sink.sink_health(s.id) h, kafka_sink.sink_stats(s.id) c,
+       kafka_sink.sink_waits(s.id) w;
 
 CREATE VIEW kafka_sink.topic_metrics AS
 SELECT pg_catalog.current_database()::text AS database, name AS sink, topic,
@@ -556,6 +563,9 @@ WITH metric (name, help) AS (
         ('restarts_total', 'Restarts of the sink''s worker.'),
         ('epochs_committed_total', 'Epochs that Kafka confirmed.'),
         ('epochs_rolled_back_total', 'Epochs that had to be sent again.'),
+        ('throttled', 'Whether a quota in Kafka holds the sink back.'),
+        ('lock_wait_seconds', 'How long the worker has been waiting for a lock.'),
+        ('vacuum_held_seconds', 'How long a snapshot has been holding back vacuum.'),
         ('topic_messages_total', 'Messages that Kafka acknowledged.'),
         ('topic_bytes_total', 'Bytes of their keys and values.'),
         ('topic_partitions', 'Partitions of the topic.'),

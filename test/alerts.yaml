@@ -17,6 +17,62 @@ tests:
             exp_annotations:
               summary: Sink bad in shop has stopped; see kafka_sink.health.
 
+  - name: KafkaSinkNeedsAction
+    interval: 1m
+    input_series:
+      - series: 'kafka_sink_needs_action{database="shop", sink="bad"}'
+        values: 1x10
+      - series: 'kafka_sink_needs_action{database="shop", sink="good"}'
+        values: 0x10
+      - series: 'kafka_sink_needs_action{database="shop", sink="failed"}'
+        values: 1x10
+      - series: 'kafka_sink_failed{database="shop", sink="failed"}'
+        values: 1x10
+    alert_rule_test:
+      - alertname: KafkaSinkNeedsAction
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, database: shop, sink: bad}
+            exp_annotations:
+              summary: Sink bad in shop needs a person; see kafka_sink.health.
+
+  - name: KafkaSinkWaitsForLock
+    interval: 1m
+    input_series:
+      - series: 'kafka_sink_lock_wait_seconds{database="shop", sink="bad"}'
+        values: 0+60x10
+      - series: 'kafka_sink_lock_wait_seconds{database="shop", sink="good"}'
+        values: 60x10
+    alert_rule_test:
+      - alertname: KafkaSinkWaitsForLock
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, database: shop, sink: bad}
+            exp_annotations:
+              summary: Sink bad in shop has waited over a minute for a lock.
+
+  - name: KafkaSinkHoldsBackVacuum
+    interval: 1m
+    input_series:
+      - series: 'kafka_sink_vacuum_held_seconds{database="shop", sink="bad"}'
+        values: 3601x10
+      - series: 'kafka_sink_vacuum_held_seconds{database="shop", sink="good"}'
+        values: 3000x10
+      - series: 'kafka_sink_vacuum_held_seconds{database="shop", sink="stalled"}'
+        values: 61x10
+      - series: 'kafka_sink_needs_action{database="shop", sink="stalled"}'
+        values: 1x10
+    alert_rule_test:
+      - alertname: KafkaSinkHoldsBackVacuum
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, database: shop, sink: bad}
+            exp_annotations:
+              summary: Sink bad in shop holds back vacuum in every database.
+          - exp_labels: {severity: warning, database: shop, sink: stalled}
+            exp_annotations:
+              summary: Sink stalled in shop holds back vacuum in every database.
+
   - name: KafkaSinkLagging
     interval: 1m
     input_series:

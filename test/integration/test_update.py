@@ -342,6 +342,8 @@ def test_unfinished_work_and_the_application_go_on_through_the_update(server, ka
             server.send_signal(sink.worker_pid, signal.SIGTERM)
         for sink in application.sinks:
             sink.wait_until(problem=lambda problem: "does not match" in (problem or ""))
+            assert "Restart the server" in sink.health()["hint"]
+        assert "Restart the server" in db.error("ALTER EXTENSION kafka_sink UPDATE").message_hint
         application.work("mismatched")
 
         # The new library is loaded, and the catalog is the release's.
@@ -349,6 +351,10 @@ def test_unfinished_work_and_the_application_go_on_through_the_update(server, ka
         broker.wait_until_listening()
         application.work("restarted")
         application.assert_steps_arrive()
+        for sink in application.sinks:
+            health = sink.health()
+            assert health["needs_action"]
+            assert "ALTER EXTENSION kafka_sink UPDATE;" in health["hint"]
         assert broker.topic_config("log")["cleanup.policy"] == "delete"
 
         update_extensions(db)

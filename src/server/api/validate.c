@@ -80,10 +80,8 @@ validate_state(KsRows *rows, const KsSinkDef *sink)
 	KsHealth health;
 
 	ks_health_assess(sink, &health);
-	if (health.state == KS_STATE_FAILED)
-		put_row(rows, true, "sink", health.problem, health.hint);
-	else if (health.problem != NULL)
-		put_row(rows, health.slot_at_risk, "sink", health.problem, health.hint);
+	if (health.problem != NULL)
+		put_row(rows, health.needs_action, "sink", health.problem, health.hint);
 	else if (sink->paused)
 		put_row(rows, false, "sink", "the sink is paused, and its slot holds back WAL",
 				psprintf("SELECT kafka_sink.resume_sink(%s);", quote_literal_cstr(sink->name)));

@@ -23,6 +23,7 @@
 
 KS_SQL_FUNCTION(ks_sql_sink_health);
 KS_SQL_FUNCTION(ks_sql_sink_stats);
+KS_SQL_FUNCTION(ks_sql_sink_waits);
 KS_SQL_FUNCTION(ks_sql_sink_epochs);
 KS_SQL_FUNCTION(ks_sql_sink_topics);
 KS_SQL_FUNCTION(ks_sql_sink_scan_position);
@@ -80,8 +81,7 @@ ks_sql_sink_health(PG_FUNCTION_ARGS)
 	ks_rows_text(rows, ks_state_name(health.state));
 	ks_rows_bool(rows, health.problem == NULL && (health.state == KS_STATE_STREAMING ||
 												  health.state == KS_STATE_SNAPSHOTTING));
-	ks_rows_bool(rows,
-				 health.state == KS_STATE_FAILED || health.needs_repair || health.slot_at_risk);
+	ks_rows_bool(rows, health.needs_action);
 	ks_rows_time(rows, health.since);
 	ks_rows_text(rows, health.problem);
 	ks_rows_text(rows, health.hint);
@@ -121,6 +121,20 @@ ks_sql_sink_stats(PG_FUNCTION_ARGS)
 	ks_rows_int8(rows, status->current_epoch);
 	ks_rows_int8(rows, status->last_committed_epoch);
 	ks_rows_int8(rows, status->queue_bytes);
+	return (Datum) 0;
+}
+
+Datum
+ks_sql_sink_waits(PG_FUNCTION_ARGS)
+{
+	KsRows *rows = ks_rows_begin(fcinfo);
+	KsHealth health;
+
+	if (!assess_visible_sink(fcinfo, &health))
+		return (Datum) 0;
+	ks_rows_bool(rows, health.status.is_throttled);
+	ks_rows_float8(rows, (double) health.lock_wait_us / USECS_PER_SEC);
+	ks_rows_float8(rows, (double) health.vacuum_held_us / USECS_PER_SEC);
 	return (Datum) 0;
 }
 

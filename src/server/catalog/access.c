@@ -15,6 +15,8 @@
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "storage/fd.h"
+#include "utils/guc.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
@@ -117,6 +119,35 @@ ks_catalog_check_version(void)
 							   "library at %s",
 							   version, KS_VERSION),
 					  NULL, "ALTER EXTENSION kafka_sink UPDATE;");
+}
+
+KsProblem *
+ks_catalog_check_restart(void)
+{
+	ConfigVariable *first = NULL;
+	ConfigVariable *last = NULL;
+	char directory[MAXPGPATH];
+	char *path;
+	FILE *file;
+
+	/* Not pg_available_extensions, which reads every extension's file and fails if one is bad. */
+	get_share_path(my_exec_path, directory);
+	path = psprintf("%s/extension/kafka_sink.control", directory);
+	if ((file = AllocateFile(path, "r")) == NULL)
+		return NULL;
+	(void) ParseConfigFp(file, path, 0, DEBUG1, &first, &last);
+	FreeFile(file);
+
+	for (const ConfigVariable *item = first; item != NULL; item = item->next)
+	{
+		if (strcmp(item->name, "default_version") == 0 && strcmp(item->value, KS_VERSION) != 0)
+			return ks_problem(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "extension",
+							  psprintf("kafka_sink %s is installed, and the server still runs %s",
+									   item->value, KS_VERSION),
+							  NULL,
+							  "Restart the server, then run ALTER EXTENSION kafka_sink UPDATE;");
+	}
+	return NULL;
 }
 
 static Oid

@@ -51,6 +51,9 @@ extern bool ks_catalog_exists(void);
  */
 extern KsProblem *ks_catalog_check_version(void);
 
+/* The step before that: another version has been installed since the library was loaded. */
+extern KsProblem *ks_catalog_check_restart(void);
+
 /* These leave the current memory context as it is.  Opening may nest. */
 extern void ks_catalog_open(KsCatalog *catalog);
 extern void ks_catalog_close(KsCatalog *catalog);

@@ -26,6 +26,7 @@
 
 #include "server/catalog/repair.h"
 #include "server/decode/follow_up.h"
+#include "server/decode/lock_wait.h"
 #include "server/decode/lookup.h"
 #include "server/decode/own_rows.h"
 #include "server/decode/snapshot.h"
@@ -365,7 +366,7 @@ try_lock_with_partitions(Oid relid)
 {
 	ListCell *cell;
 
-	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+	if (!ks_lock_or_note_wait(relid))
 		return false;
 	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
 		return true;

@@ -30,6 +30,7 @@
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/compat.h"
+#include "server/decode/lock_wait.h"
 #include "server/decode/scan.h"
 #include "server/decode/sources.h"
 #include "server/decode/vacuum_hold.h"
@@ -551,8 +552,7 @@ ks_scan_slice(KsScanner *scanner, TimestampTz deadline, int64 *rows_allowed)
 	/* The snapshot may see commits that are not flushed, or not on the standby yet. */
 	XLogFlush(saved->lsn);
 	if (ks_wal_safe_end() < saved->lsn || is_ahead_of_stream(scanner, saved) ||
-		!ConditionalLockRelationOid(scan->source, AccessShareLock) ||
-		!ConditionalLockRelationOid(scan->leaf, AccessShareLock))
+		!ks_lock_or_note_wait(scan->source) || !ks_lock_or_note_wait(scan->leaf))
 		return false;
 
 	if (feed->position.scan_number != scan->number)

@@ -470,17 +470,19 @@ report_rolled_back(KsEpochReport *report)
 	ks_worker.status.epochs_rolled_back++;
 }
 
-void
+bool
 ks_epoch_abandon(void)
 {
 	bool open_is_used = epochs.open.report.records > 0;
+	uint64 rolled_back = ks_worker.status.epochs_rolled_back;
 
 	if (epochs.open.report.epoch == 0)
-		return;
+		return false;
 	for (uint64 i = epochs.nconfirmed; i < epochs.nended; i++)
 		report_rolled_back(&unconfirmed(i)->report);
 	report_rolled_back(&epochs.open.report);
 	ks_worker.state->next_epoch = epochs.open.report.epoch + open_is_used;
 	ks_worker.status.current_epoch = ks_worker.state->next_epoch;
 	ks_worker.status.transaction_active = false;
+	return ks_worker.status.epochs_rolled_back != rolled_back;
 }

@@ -51,8 +51,11 @@ extern long ks_epoch_oldest_age_ms(void);
 /* On leaving: end or abort what has been shipped, and wait for Kafka.  The batch is dropped. */
 extern void ks_epoch_drain(void);
 
-/* Report all that is still unconfirmed as rolled back, and give back the unused numbers. */
-extern void ks_epoch_abandon(void);
+/*
+ * Report all that is still unconfirmed as rolled back, and give back the unused numbers.  Returns
+ * whether there were any rows in that.
+ */
+extern bool ks_epoch_abandon(void);
 
 /* Record in the history that an epoch has ended after this change, within its transaction. */
 extern void ks_epoch_note_split(KsPlace place);

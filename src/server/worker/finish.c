@@ -25,6 +25,7 @@
 #include "server/worker/epoch.h"
 #include "server/worker/finish.h"
 #include "server/worker/identity.h"
+#include "server/worker/leftover.h"
 #include "server/worker/letters.h"
 #include "server/worker/news.h"
 #include "server/worker/report.h"
@@ -92,6 +93,15 @@ drain(void)
 	ks_epoch_drain();
 }
 
+/* No later worker will fence this one, and an open transaction holds up consumers. */
+static void
+abort_later(void)
+{
+	ks_worker_begin();
+	ks_leftover_hand_over(ks_leftover_plan_abort(ks_worker.sink, ks_worker.state));
+	ks_worker_commit();
+}
+
 /* Would the same error come again, however often we tried? */
 static bool
 is_permanent(int sqlstate)
@@ -111,6 +121,9 @@ explain_writer_error(const KsError *error)
 	cause->message = ks_report_problem_text(error);
 	cause->detail = NULL;
 	cause->hint = ks_string_from_utf8(error->hint);
+	if (timed_out && cause->hint[0] == '\0')
+		cause->hint = pstrdup(
+			"The Kafka transaction took too long. The sink tries again with smaller ones; if that does not help, raise \"transaction.timeout.ms\".");
 	if (error->kind == KS_ERROR_BAD_RECORD)
 		ks_worker.status.serialization_errors++;
 
@@ -237,10 +250,11 @@ ks_finish_attempt(void)
 	timed_out = ks_worker.outcome == KS_OUTCOME_WRITER && ks_worker.exactly_once &&
 				ks_epoch_oldest_age_ms() > ks_transaction_timeout_ms(ks_worker.sink) / 2;
 
-	if (ks_link_is_open())
+	if (ks_link_is_open() && !ks_worker.entry->dropped)
 		attempt(drain);
 	ks_link_close();
-	ks_epoch_abandon();
+	if (ks_epoch_abandon() && ks_worker.exactly_once && ks_worker.entry->dropped)
+		attempt(abort_later);
 	attempt(explain);
 	if (ks_worker.outcome == KS_OUTCOME_ORPHAN)
 		attempt(drop_orphan);
@@ -292,6 +306,11 @@ ks_finish_process(int code, Datum arg)
 	else if (status->state == KS_STATE_FAILED && !park)
 		status->state = KS_STATE_RETRYING;
 	status->restarts += status->state == KS_STATE_RETRYING || ks_worker.stop_signaled;
+	if (ks_epoch_has_delivered())
+		status->failed_attempts = 0;
+	if (status->state == KS_STATE_RETRYING && ks_worker.outcome != KS_OUTCOME_STOP && !is_searching)
+		status->failed_attempts++;
+	status->lock_wait = (KsLockWait){0};
 	status->worker_pid = 0;
 	status->records_per_second = 0;
 	status->reported_at = GetCurrentTimestamp();

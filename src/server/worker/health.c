@@ -10,12 +10,17 @@
 #include "access/xlog.h"
 #include "access/xlogrecovery.h"
 #include "miscadmin.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
+#include "utils/wait_event.h"
 
+#include "server/catalog/access.h"
 #include "server/catalog/activity.h"
 #include "server/catalog/repair.h"
+#include "server/decode/vacuum_hold.h"
 #include "server/settings.h"
 #include "server/worker/health.h"
 #include "server/worker/identity.h"
@@ -24,9 +29,18 @@
 
 #define HUNG_AFTER_MS 10000
 
+/* A shorter wait is a normal part of any migration. */
+#define LOCK_WAIT_SHOWN_AFTER_MS 2000
+
+/* A problem that has lasted this long, or has ended so many attempts, will hardly go by itself. */
+#define PERSISTENT_AFTER_MS 60000
+#define PERSISTENT_AFTER_ATTEMPTS 5
+
 /* Shares of max_slot_wal_keep_size.  A slot that keeps up retains some WAL too. */
 #define SHARE_TO_ESTIMATE 0.5
 #define SHARE_AT_RISK 0.75
+
+#define WAIT_CLASS_MASK 0xFF000000U
 
 #define LONGEST_ESTIMATE_US (3650.0 * USECS_PER_DAY)
 
@@ -53,6 +67,17 @@ conclude(KsHealth *health, KsSinkState state, const char *problem, const char *h
 	health->state = state;
 	health->problem = problem && problem[0] ? problem : NULL;
 	health->hint = hint && hint[0] ? hint : NULL;
+	health->needs_action = state == KS_STATE_FAILED;
+}
+
+/* Name a problem that needs action, after any that is known. */
+static void
+add_problem(KsHealth *health, const char *problem, const char *hint)
+{
+	health->problem =
+		health->problem ? psprintf("%s; also, %s", health->problem, problem) : problem;
+	health->hint = health->hint ? psprintf("%s %s", health->hint, hint) : hint;
+	health->needs_action = true;
 }
 
 static bool
@@ -66,13 +91,46 @@ any_entry_is_free(void)
 	return false;
 }
 
+/* Since when the worker has waited for a lock, in the server's queue or outside it; or 0. */
+static TimestampTz
+lock_wait_start(const KsStatus *status)
+{
+	PGPROC *worker = status->worker_pid != 0 ? BackendPidGetProc(status->worker_pid) : NULL;
+
+	if (worker == NULL)
+		return 0;
+	if ((worker->wait_event_info & WAIT_CLASS_MASK) == PG_WAIT_LOCK)
+		return (TimestampTz) pg_atomic_read_u64(&worker->waitStart);
+	return status->lock_wait.since;
+}
+
+static void
+assess_persistence(KsHealth *health)
+{
+	if (health->problem == NULL || health->needs_action ||
+		!(health->status.failed_attempts >= PERSISTENT_AFTER_ATTEMPTS ||
+		  (health->since != 0 &&
+		   TimestampDifferenceExceeds(health->since, GetCurrentTimestamp(), PERSISTENT_AFTER_MS))))
+		return;
+	health->needs_action = true;
+	if (health->hint == NULL)
+		health->hint =
+			"The sink keeps trying, and gets no further. Mend the cause, and it goes on by itself; kafka_sink.history and the server's log may say more.";
+}
+
 /* The sink is sound and meant to run.  Does it? */
 static void
 assess_worker(const KsState *state, bool has_entry, KsHealth *health)
 {
 	const KsStatus *status = &health->status;
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz waits_since = lock_wait_start(status);
 	const char *transaction;
+	const char *lock;
 	const char *command;
+
+	if (waits_since != 0)
+		health->lock_wait_us = Max(now - waits_since, 0);
 
 	if (!has_entry && !any_entry_is_free())
 		conclude(health, KS_STATE_FAILED, "there are more sinks than kafka_sink.max_sinks allows",
@@ -81,8 +139,15 @@ assess_worker(const KsState *state, bool has_entry, KsHealth *health)
 		conclude(health, KS_STATE_STARTING,
 				 psprintf("the sink's replication slot is waiting for %s to end", transaction),
 				 psprintf("Let that transaction end, or run %s", command));
+	else if (health->lock_wait_us >= LOCK_WAIT_SHOWN_AFTER_MS * INT64CONST(1000) &&
+			 ks_find_lock_holder(status->worker_pid, status->lock_wait.relid, &lock, &command))
+	{
+		conclude(health, KS_STATE_RETRYING, psprintf("the sink's worker is waiting for %s", lock),
+				 psprintf("Let that transaction end, or run %s", command));
+		health->since = waits_since;
+	}
 	else if (status->worker_pid != 0 &&
-			 TimestampDifferenceExceeds(status->reported_at, GetCurrentTimestamp(), HUNG_AFTER_MS))
+			 TimestampDifferenceExceeds(status->reported_at, now, HUNG_AFTER_MS))
 	{
 		conclude(health, KS_STATE_RETRYING, "the sink's worker has stopped reporting",
 				 psprintf("See what it waits for: SELECT * FROM pg_stat_activity WHERE pid = %d;",
@@ -98,6 +163,10 @@ assess_worker(const KsState *state, bool has_entry, KsHealth *health)
 			"It goes on at that rate. Raise producer_byte_rate for its user or client.id, or set compression.type.");
 	else
 		conclude(health, status->state, status->problem, status->hint);
+
+	/* A throttled sink is getting on. */
+	if (health->state == KS_STATE_RETRYING || health->state == KS_STATE_STARTING)
+		assess_persistence(health);
 }
 
 static void
@@ -144,7 +213,7 @@ assess_topics(const KsSinkDef *sink, KsHealth *health)
 		(table = ks_definition_find_table(part, repair.source)) == NULL ||
 		(name = get_rel_name(repair.source)) == NULL)
 		return;
-	health->needs_repair = true;
+	health->needs_action = true;
 	if (health->problem != NULL || health->hint != NULL)
 		return;
 
@@ -168,20 +237,6 @@ bytes_since(XLogRecPtr lsn)
 	return lsn == InvalidXLogRecPtr || lsn > now ? 0 : (int64) (now - lsn);
 }
 
-static void
-warn_of_wal(KsHealth *health)
-{
-	const char *warning = psprintf(
-		"replication slot holds %d MB of WAL, and is lost beyond max_slot_wal_keep_size (%d MB)",
-		(int) (health->retained_wal_bytes >> 20), max_slot_wal_keep_size_mb);
-
-	health->slot_at_risk = true;
-	health->problem = health->problem ? psprintf("%s; also, its %s", health->problem, warning)
-									  : psprintf("the sink's %s", warning);
-	health->hint = psprintf("%s%sTo gain time, raise max_slot_wal_keep_size and reload.",
-							health->hint ? health->hint : "", health->hint ? " " : "");
-}
-
 /* The server gives a slot up only at a checkpoint, so the estimate errs on the early side. */
 static void
 assess_wal(KsHealth *health)
@@ -199,7 +254,28 @@ assess_wal(KsHealth *health)
 		health->slot_lost_in_us =
 			(int64) Min((limit_bytes - retained_bytes) / bytes_per_us, LONGEST_ESTIMATE_US);
 	if (retained_bytes > SHARE_AT_RISK * limit_bytes)
-		warn_of_wal(health);
+		add_problem(
+			health,
+			psprintf(
+				"the sink's replication slot holds %d MB of WAL, and is lost beyond max_slot_wal_keep_size (%d MB)",
+				(int) (health->retained_wal_bytes >> 20), max_slot_wal_keep_size_mb),
+			"To gain time, raise max_slot_wal_keep_size and reload.");
+}
+
+static void
+assess_vacuum(const KsSinkDef *sink, const KsState *state, KsHealth *health)
+{
+	KsVacuumHold hold;
+
+	if (RecoveryInProgress() || !ks_vacuum_hold_inspect(state->slot_name, &hold))
+		return;
+	health->vacuum_held_us = Max(GetCurrentTimestamp() - hold.since, 1);
+	if (hold.needs_action)
+		add_problem(
+			health, "the sink's snapshot has stalled, and holds back vacuum in every database",
+			psprintf(
+				"Vacuum waits until the snapshot is done. To give up its rows instead, run SELECT kafka_sink.resync(%s, snapshot => false);",
+				quote_literal_cstr(sink->name)));
 }
 
 void
@@ -208,6 +284,7 @@ ks_health_assess(const KsSinkDef *sink, KsHealth *health)
 	KsState *state = ks_state_load(&sink->id);
 	KsEntry *entry = lock_entry(state);
 	TimestampTz oldest = 0;
+	const KsProblem *outdated;
 	KsSlotInfo slot;
 
 	*health = (KsHealth){.lag_bytes = -1, .retained_wal_bytes = -1, .slot_lost_in_us = -1};
@@ -235,7 +312,11 @@ ks_health_assess(const KsSinkDef *sink, KsHealth *health)
 		health->lag_bytes = bytes_since(slot.confirmed_lsn);
 		health->retained_wal_bytes = bytes_since(slot.restart_lsn);
 		assess_wal(health);
+		assess_vacuum(sink, state, health);
 	}
+	if ((outdated = ks_catalog_check_restart()) != NULL ||
+		(outdated = ks_catalog_check_version()) != NULL)
+		add_problem(health, outdated->message, outdated->hint);
 }
 
 KsBytes

@@ -17,12 +17,13 @@ typedef struct KsHealth
 	TimestampTz since;	 /* 0 if unknown */
 	const char *problem; /* NULL if there is none */
 	const char *hint;
-	bool needs_repair; /* that is then the problem, unless there is a worse one */
+	bool needs_action; /* then there is a problem, and a hint */
 	int64 lag_us;
 	int64 lag_bytes; /* this and the next are -1 without a slot */
 	int64 retained_wal_bytes;
 	int64 slot_lost_in_us; /* -1 if it is not heading that way */
-	bool slot_at_risk;	   /* the problem then says so, after any other */
+	int64 lock_wait_us;	   /* 0 if its worker waits for no lock */
+	int64 vacuum_held_us;  /* 0 if it does not hold back vacuum */
 	KsStatus status;	   /* all zero if no worker has run since the server started */
 } KsHealth;
 

@@ -22,6 +22,13 @@
 /* A writer reports every second, whatever Kafka does. */
 #define WRITER_SILENCE_MS 10000
 
+/* One that has had this much processor time in its silence is at work, and not hung. */
+#define BUSY_WRITER_CPU_US 100000
+#define BUSY_SILENCE_MS 120000
+
+/* Time in which we did not get to look either is not held against it. */
+#define OWN_PAUSE_MS 2000
+
 /* In a drain, a broker that has acknowledged nothing for this long is not answering. */
 #define DRAIN_SILENCE_MS 2500
 
@@ -42,6 +49,9 @@ static struct
 
 	uint64 acknowledged;
 	TimestampTz heard_at;
+	TimestampTz polled_at;
+	TimestampTz silence_checked_at; /* since it was last heard */
+	int64 writer_cpu_us;			/* at that time */
 	TimestampTz progressed_at;
 	TimestampTz drain_deadline; /* 0 unless draining */
 
@@ -74,7 +84,7 @@ ks_link_open(KsGuarantee guarantee, const KsLinkHandler *handler)
 
 	link_state.handler = handler;
 	link_state.acknowledged = 0;
-	link_state.heard_at = link_state.progressed_at = GetCurrentTimestamp();
+	link_state.heard_at = link_state.polled_at = link_state.progressed_at = GetCurrentTimestamp();
 	ks_worker.status.writer_pid = ks_writer_pid(link_state.writer);
 
 	ks_buffer_init(&payload);
@@ -190,6 +200,31 @@ take_reply(KsMessageType type, KsBytes payload, TimestampTz now)
 		reject_reply(type);
 }
 
+/*
+ * Silence alone proves nothing.  The whole machine may have stood still or had its clock set, and a
+ * writer may be busy with a large row, or get only a little of an overloaded processor.
+ */
+static bool
+writer_is_hung(TimestampTz now)
+{
+	int64 cpu_before_us = link_state.writer_cpu_us;
+	bool is_first_check = link_state.silence_checked_at <= link_state.heard_at;
+
+	if (TimestampDifferenceExceeds(link_state.polled_at, now, OWN_PAUSE_MS))
+		link_state.heard_at = now;
+	link_state.polled_at = now;
+	if (!TimestampDifferenceExceeds(Max(link_state.heard_at, link_state.silence_checked_at), now,
+									is_first_check ? OWN_PAUSE_MS
+												   : WRITER_SILENCE_MS - OWN_PAUSE_MS))
+		return false;
+
+	link_state.silence_checked_at = now;
+	link_state.writer_cpu_us = ks_writer_cpu_us(link_state.writer);
+	return !is_first_check &&
+		   (link_state.writer_cpu_us - cpu_before_us < BUSY_WRITER_CPU_US ||
+			TimestampDifferenceExceeds(link_state.heard_at, now, BUSY_SILENCE_MS));
+}
+
 static void
 check_deadlines(TimestampTz now)
 {
@@ -199,10 +234,10 @@ check_deadlines(TimestampTz now)
 		link_state.progressed_at = now;
 
 	if (link_state.drain_deadline != 0 &&
-		(now >= link_state.drain_deadline || link_state.has_problem ||
+		(now >= link_state.drain_deadline || link_state.has_problem || ks_worker.entry->dropped ||
 		 TimestampDifferenceExceeds(link_state.progressed_at, now, DRAIN_SILENCE_MS)))
 		give_up(KS_OUTCOME_STOP, NULL, NULL);
-	if (TimestampDifferenceExceeds(link_state.heard_at, now, WRITER_SILENCE_MS))
+	if (writer_is_hung(now))
 		give_up(KS_OUTCOME_RETRY, "the writer process stopped responding", NULL);
 	if (!TimestampDifferenceExceeds(link_state.progressed_at, now, timeout_ms))
 		return;

@@ -48,6 +48,7 @@ ks_report_publish(TimestampTz now)
 {
 	update_rate(&ks_worker.status, now);
 	ks_worker.status.reported_at = now;
+	ks_worker.status.lock_wait = ks_lock_wait(now);
 	ks_worker.status.ignored_changes += ks_worker.feed.ignored_changes;
 	ks_worker.feed.ignored_changes = 0;
 
@@ -127,6 +128,7 @@ ks_report_running(void)
 		ereport(LOG, (errmsg("kafka_sink: sink \"%s\" has recovered", sink_name()),
 					  errhidecontext(true)));
 	ks_status_set_state(status, state, NULL, NULL);
+	status->failed_attempts = 0;
 	ks_report_note(KS_HISTORY_STATE, ks_state_name(state));
 }
 

@@ -9,6 +9,7 @@
 #include "datatype/timestamp.h"
 
 #include "common/error.h"
+#include "server/decode/lock_wait.h"
 
 #define KS_EPOCH_HISTORY 256
 
@@ -58,6 +59,8 @@ typedef struct KsStatus
 	int brokers_up;
 	bool is_throttled; /* by a broker's quota */
 	uint64 restarts;
+	int failed_attempts; /* in a row, with nothing delivered */
+	KsLockWait lock_wait;
 	TimestampTz reported_at;
 	TimestampTz oldest_undelivered_commit; /* 0 if there is none */
 

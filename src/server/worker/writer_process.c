@@ -17,6 +17,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "lib/ilist.h"
@@ -269,6 +270,18 @@ ks_writer_queued_bytes(const KsWriter *writer)
 	return writer->pid != 0 ? ks_queue_used_bytes(&writer->channel.out) : 0;
 }
 
+int64
+ks_writer_cpu_us(const KsWriter *writer)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	if (writer->pid == 0 || clock_getcpuclockid(writer->pid, &clock) != 0 ||
+		clock_gettime(clock, &used) != 0)
+		return 0;
+	return (int64) used.tv_sec * 1000000 + used.tv_nsec / 1000;
+}
+
 char *
 ks_writer_reserve(KsWriter *writer, size_t bytes)
 {
@@ -336,7 +349,9 @@ check_greeting(KsWriter *writer, uint16_t type, KsError *err)
 	ks_fail(err, KS_ERROR_TRANSIENT, "the Kafka writer does not match the loaded library");
 	ks_detail(err, "The library is version %s, and the program is version %.*s.", KS_HELLO_TEXT,
 			  (int) Min(version.length, MAX_SHOWN_VERSION_BYTES), version.data);
-	ks_hint(err, "Restart the server to finish upgrading kafka_sink.");
+	ks_hint(
+		err,
+		"Restart the server to finish upgrading kafka_sink, then run ALTER EXTENSION kafka_sink UPDATE;");
 }
 
 /* Leave a reply in writer->reply and return true, or else perhaps describe a failure. */

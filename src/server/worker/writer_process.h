@@ -22,6 +22,9 @@ extern void ks_writer_stop(KsWriter *writer);
 extern int ks_writer_pid(const KsWriter *writer);
 extern size_t ks_writer_queued_bytes(const KsWriter *writer);
 
+/* The processor time that the child has used; 0 if it has gone. */
+extern int64 ks_writer_cpu_us(const KsWriter *writer);
+
 /*
  * Room in the queue for a message to be built in place, aligned to eight bytes; NULL if there
  * is none now, or if the message is so large that it must go through ks_writer_try_send().
