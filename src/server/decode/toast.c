@@ -24,6 +24,7 @@
 
 #include "server/compat.h"
 #include "server/decode/commits.h"
+#include "server/decode/lock_wait.h"
 #include "server/decode/present.h"
 #include "server/decode/toast.h"
 
@@ -83,12 +84,12 @@ lock_with_index(Oid table, void (*attend)(void))
 {
 	for (;;)
 	{
-		if (ConditionalLockRelationOid(table, AccessShareLock))
+		if (ks_lock_or_note_wait(table))
 		{
 			/* REINDEX CONCURRENTLY maintains the index that it replaces until we have let go. */
 			Oid index = ks_present_valid_index(table);
 
-			if (OidIsValid(index) && ConditionalLockRelationOid(index, AccessShareLock))
+			if (OidIsValid(index) && ks_lock_or_note_wait(index))
 				return index;
 			UnlockRelationOid(table, AccessShareLock);
 			if (!OidIsValid(index))
