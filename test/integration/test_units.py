@@ -20,6 +20,7 @@ def test_units_mean_what_they_mean_to_postgresql(db, kafka):
     durations = {
         "request.timeout.ms": "30s",
         "socket.timeout.ms": "1.5 Minutes",
+        "reconnect.backoff.ms": "2 Seconds",
         "delivery.timeout.ms": "2min",
         "linger.ms": "3000us",
         "topic.config.retention.ms": "7d",
@@ -117,6 +118,7 @@ def test_what_the_first_release_stored_still_loads(new_postgres, scratch, kafka)
         {
             "server": "k",
             "message.max.bytes": "2000kB",
+            "reconnect.backoff.ms": "2s",
             "request.timeout.ms": "20000 hours",
             "topic.config.retention.ms": "7d",
         },

@@ -13,6 +13,7 @@
 
 #include "writer/kafka/failure.h"
 #include "writer/loop.h"
+#include "writer/sink.h"
 
 /* librdkafka repeats a line every 30 seconds while it holds true. */
 #define CAUSE_LIFETIME_US (35 * KS_US_PER_SECOND)
@@ -49,6 +50,8 @@ static const Symptom *kept_symptom;
 static char kept_text[KS_ERROR_TEXT_BYTES];
 static int64_t kept_seen_us;
 static int64_t last_seen_us = INT64_MIN;
+static uint64_t refusing_brokers; /* a bit for each of "bootstrap.servers" */
+static bool all_refuse;
 
 /* A line is "[thrd:name]: scheme://host:port/id: what happened (after 3ms in state X)". */
 static void
@@ -80,6 +83,36 @@ keep(const Symptom *symptom, const char *line)
 			 start);
 }
 
+/*
+ * The line has the IP address that was tried, and so never matches a host's name.  That is as it
+ * should be: a name may stand for further addresses.
+ */
+static void
+note_refusal(const char *line)
+{
+	const char *broker = ks_sink->options.bootstrap_servers;
+	char wanted[KS_ERROR_TEXT_BYTES];
+	uint64_t listed = 0;
+
+	for (uint64_t bit = 1; bit != 0 && *broker != '\0'; bit <<= 1)
+	{
+		size_t length = strcspn(broker, ",");
+
+		snprintf(wanted, sizeof(wanted), "#%.*s failed: Connection refused", (int) length, broker);
+		if (strstr(line, wanted) != NULL)
+			refusing_brokers |= bit;
+		listed |= bit;
+		broker += length + (broker[length] == ',');
+	}
+	all_refuse = *broker == '\0' && refusing_brokers == listed;
+}
+
+bool
+ks_cause_all_have_refused(void)
+{
+	return all_refuse;
+}
+
 void
 ks_cause_note(const char *line)
 {
@@ -88,6 +121,7 @@ ks_cause_note(const char *line)
 	while (strcasestr(line, symptom->phrase) == NULL)
 		symptom++;
 	last_seen_us = ks_now_us();
+	note_refusal(line);
 	if (kept_symptom == NULL || symptom < kept_symptom ||
 		last_seen_us - kept_seen_us > CAUSE_LIFETIME_US)
 		keep(symptom, line);

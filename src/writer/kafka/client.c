@@ -205,6 +205,9 @@ judge_health(int64_t now_us)
 		ks_cause_seen_since(answered_us) ? FAILING_PATIENCE_US : SILENT_PATIENCE_US;
 	int64_t silence_us = ks_pace_silence_us(unanswered_us);
 
+	/* A request that has been turned away everywhere has nothing to wait for. */
+	if (serves_request && metadata == NULL && ks_cause_all_have_refused())
+		patience_us = 0;
 	if (unanswered_us != 0 && silence_us >= patience_us)
 	{
 		unreachable_us = now_us;

@@ -10,6 +10,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "writer/kafka/failure.h"
 #include "writer/kafka/kafka.h"
@@ -21,12 +22,12 @@
 #include "writer/sink.h"
 
 #define LARGEST_MESSAGE_BYTES 1000000000
+#define RECONNECT_BACKOFF_MAX_MS 1000
 
 static const KsOption common_defaults[] = {
 	{"client.id", "kafka_sink"},
 	{"socket.nagle.disable", "true"},
 	{"socket.keepalive.enable", "true"},
-	{"reconnect.backoff.max.ms", "1000"},
 	{0},
 };
 
@@ -116,6 +117,14 @@ set_delivery(rd_kafka_conf_t *conf, const KsOptions *options)
 	}
 }
 
+static int64_t
+number_property(const char *name, int64_t fallback)
+{
+	const char *text = ks_option_list_get(&ks_sink->options.properties, name);
+
+	return text != NULL ? strtoll(text, NULL, 0) : fallback;
+}
+
 /* With no brokers yet. */
 static rd_kafka_conf_t *
 make_conf(KsClientRole role)
@@ -125,6 +134,10 @@ make_conf(KsClientRole role)
 
 	set_all(conf, common_defaults);
 	set_number(conf, "message.max.bytes", LARGEST_MESSAGE_BYTES);
+
+	/* librdkafka refuses a longest back-off that is below the first. */
+	set_number(conf, "reconnect.backoff.max.ms",
+			   (int) MAX(number_property("reconnect.backoff.ms", 0), RECONNECT_BACKOFF_MAX_MS));
 	for (int i = 0; i < options->properties.count; i++)
 		set(conf, options->properties.items[i].name, options->properties.items[i].value);
 
@@ -134,6 +147,10 @@ make_conf(KsClientRole role)
 
 	/* All but the reader use this only to list offsets, and so get the log's true end. */
 	set(conf, "isolation.level", "read_uncommitted");
+
+	/* Someone is waiting, and trying the brokers in turn would take a second for each dead one. */
+	if (role == KS_ROLE_INSPECTOR)
+		set(conf, "enable.sparse.connections", "false");
 	if (role == KS_ROLE_READER)
 		set_all(conf, reader_rules);
 	if (role == KS_ROLE_PRODUCER)
@@ -176,9 +193,7 @@ ks_config_make_client(KsClientRole role)
 int64_t
 ks_config_message_limit_bytes(void)
 {
-	const char *text = ks_option_list_get(&ks_sink->options.properties, "message.max.bytes");
-
-	return text != NULL ? strtoll(text, NULL, 0) : LARGEST_MESSAGE_BYTES;
+	return number_property("message.max.bytes", LARGEST_MESSAGE_BYTES);
 }
 
 /* These mechanisms fetch a ticket or a token as soon as there is a client, brokers or none. */

@@ -70,7 +70,7 @@ static void
 attempt_creation(Creation *creation)
 {
 	rd_kafka_NewTopic_t **requests = ks_alloc(creation->count * sizeof(rd_kafka_NewTopic_t *));
-	Creation again = {ks_alloc(0)};
+	Creation again = {.topics = ks_alloc(0)};
 	rd_kafka_resp_err_t code;
 
 	for (int i = 0; i < creation->count; i++)
@@ -89,7 +89,7 @@ attempt_creation(Creation *creation)
 static bool
 create_missing(void)
 {
-	Creation creation = {ks_alloc(0)};
+	Creation creation = {.topics = ks_alloc(0)};
 	bool any;
 
 	for (KsTopic *topic = ks_topics(); topic != NULL; topic = topic->next)
