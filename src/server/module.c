@@ -7,6 +7,8 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "server/api/index_drop.h"
+#include "server/api/secrecy.h"
 #include "server/api/silent_change.h"
 #include "server/compat.h"
 #include "server/settings.h"
@@ -45,6 +47,8 @@ _PG_init(void)
 {
 	ks_hooks_install();
 	ks_silent_change_install();
+	ks_index_drop_install();
+	ks_secrecy_install();
 
 	if (!process_shared_preload_libraries_in_progress)
 		return;

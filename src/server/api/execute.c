@@ -14,6 +14,7 @@
 #include "server/api/option_input.h"
 #include "server/api/privileges.h"
 #include "server/api/rows.h"
+#include "server/api/secrecy.h"
 #include "server/api/source.h"
 #include "server/api/syntax.h"
 #include "server/catalog/access.h"
@@ -138,12 +139,15 @@ Datum
 ks_sql_execute(PG_FUNCTION_ARGS)
 {
 	const char *ddl = TextDatumGetCString(ks_required_argument(fcinfo, 0, "ddl"));
-	const KsStatement *statement = ks_syntax_statements(ddl);
+	const KsStatement *statement;
 	KsRows *rows = ks_rows_begin(fcinfo);
 	MemoryContext per_statement =
 		AllocSetContextCreate(CurrentMemoryContext, "kafka_sink statement", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(per_statement);
+	MemoryContext caller;
 
+	(void) ks_secrecy_guard(ddl);
+	statement = ks_syntax_statements(ddl);
+	caller = MemoryContextSwitchTo(per_statement);
 	for (; statement != NULL; statement = statement->next)
 	{
 		const char *tag = run(statement, rows);

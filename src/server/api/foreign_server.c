@@ -21,6 +21,7 @@
 #include "server/api/arguments.h"
 #include "server/api/option_input.h"
 #include "server/api/privileges.h"
+#include "server/api/secrecy.h"
 #include "server/catalog/access.h"
 #include "server/catalog/connection.h"
 #include "server/catalog/edit.h"
@@ -60,6 +61,8 @@ ks_sql_wrapper_validator(PG_FUNCTION_ARGS)
 	ListCell *cell;
 	KsError err;
 
+	foreach(cell, definitions)
+		(void) ks_secrecy_guard(lfirst_node(DefElem, cell)->defname);
 	if (!is_server && catalog != UserMappingRelationId && definitions != NIL)
 		ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
 						errmsg("only servers and user mappings of kafka_sink take options")));

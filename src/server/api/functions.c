@@ -11,6 +11,7 @@
 #include "server/api/commands.h"
 #include "server/api/option_input.h"
 #include "server/api/privileges.h"
+#include "server/api/secrecy.h"
 #include "server/api/server_check.h"
 #include "server/api/syntax.h"
 #include "server/worker/control.h"
@@ -27,10 +28,14 @@ KS_SQL_FUNCTION(ks_sql_resume_sink);
 KS_SQL_FUNCTION(ks_sql_resync);
 KS_SQL_FUNCTION(ks_sql_flush);
 
+/* Take it before the other arguments, so that no error comes before its secrets are guarded. */
 static KsOptionList
 options_argument(FunctionCallInfo fcinfo, int number)
 {
-	return ks_changes_from_jsonb(DatumGetJsonbP(ks_required_argument(fcinfo, number, "options")));
+	Jsonb *options = DatumGetJsonbP(ks_required_argument(fcinfo, number, "options"));
+
+	(void) ks_secrecy_guard(JsonbToCString(NULL, &options->root, (int) VARSIZE(options)));
+	return ks_changes_from_jsonb(options);
 }
 
 static bool
@@ -42,12 +47,12 @@ flag_argument(FunctionCallInfo fcinfo, int number, const char *name)
 Datum
 ks_sql_create_sink(PG_FUNCTION_ARGS)
 {
-	KsCreateSink command = {.name = ks_name_argument(fcinfo)};
+	KsCreateSink command = {.changes = options_argument(fcinfo, 2)};
 	const char *source = ks_optional_text(fcinfo, 1);
 
+	command.name = ks_name_argument(fcinfo);
 	if (source != NULL)
 		command.sources = ks_syntax_range_vars(ks_syntax_tables(source));
-	command.changes = options_argument(fcinfo, 2);
 	command.if_not_exists = flag_argument(fcinfo, 3, "if_not_exists");
 	ks_command_create(&command);
 	PG_RETURN_VOID();
@@ -56,8 +61,8 @@ ks_sql_create_sink(PG_FUNCTION_ARGS)
 Datum
 ks_sql_alter_sink(PG_FUNCTION_ARGS)
 {
-	const char *name = ks_name_argument(fcinfo);
 	KsOptionList changes = options_argument(fcinfo, 1);
+	const char *name = ks_name_argument(fcinfo);
 
 	ks_command_alter(name, &changes);
 	PG_RETURN_VOID();
@@ -81,8 +86,8 @@ source_argument(FunctionCallInfo fcinfo)
 Datum
 ks_sql_add_table(PG_FUNCTION_ARGS)
 {
-	const char *name = ks_name_argument(fcinfo);
 	KsOptionList changes = options_argument(fcinfo, 2);
+	const char *name = ks_name_argument(fcinfo);
 
 	ks_command_add_table(name, source_argument(fcinfo), &changes);
 	PG_RETURN_VOID();
@@ -91,8 +96,8 @@ ks_sql_add_table(PG_FUNCTION_ARGS)
 Datum
 ks_sql_alter_table(PG_FUNCTION_ARGS)
 {
-	const char *name = ks_name_argument(fcinfo);
 	KsOptionList changes = options_argument(fcinfo, 2);
+	const char *name = ks_name_argument(fcinfo);
 
 	ks_command_alter_table(name, source_argument(fcinfo), &changes);
 	PG_RETURN_VOID();

@@ -11,8 +11,7 @@
 #include "nodes/makefuncs.h"
 #include "parser/scansup.h"
 
-#include "common/option_table.h"
-#include "common/properties.h"
+#include "server/api/secrecy.h"
 #include "server/api/syntax.h"
 
 #define MAX_TEXT_BYTES (1024 * 1024)
@@ -25,25 +24,6 @@ require_bounded(const char *text)
 		ereport(ERROR,
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("statement text is too long"),
 				 errdetail("The limit is %d bytes.", MAX_TEXT_BYTES)));
-}
-
-static bool
-may_hold_secret(const char *text)
-{
-	char *folded = downcase_identifier(text, (int) strlen(text), false, false);
-
-	for (const KsProperty *property = ks_property_table; property->name != NULL; property++)
-	{
-		if (property->secret && strstr(folded, property->name) != NULL)
-			return true;
-	}
-	for (const KsOptionSpec *spec = ks_option_table; spec->name != NULL; spec++)
-	{
-		if (spec->secret && strstr(folded, spec->name) != NULL)
-			return true;
-	}
-	return strstr(folded, "user.info") != NULL || strstr(folded, "token") != NULL ||
-		   strstr(folded, "password") != NULL || strstr(folded, "secret") != NULL;
 }
 
 static const char *
@@ -70,7 +50,7 @@ raise_syntax_error(const char *text, const KsSyntaxError *error)
 {
 	const char *at = error->token.start;
 	const char *line_start = text;
-	bool quote = !may_hold_secret(text);
+	bool quote = !ks_secrecy_guard(text);
 	int line = 1;
 
 	for (const char *c = text; c < at; c++)
