@@ -183,3 +183,17 @@ def test_no_partition_brings_an_orphan_back_before_the_repair_commits(db):
     with db.connect() as repairer, repairer.transaction():
         repairer.execute("SELECT kafka_sink.verify('t', repair => true)")
         assert db.error(attach).sqlstate == "55P03"
+
+
+def test_verify_gives_way_to_ddl_that_stops_the_sink(db):
+    """The DDL waits for verify, verify for the snapshot, and the snapshot for the DDL."""
+    db.create_orders("t", rows=100000)
+    db.create_sink("t", UPSERT | {"snapshot.rows.per.second": 100, "delivery.timeout.ms": 20000})
+    holds_lock = "SELECT FROM pg_locks WHERE pid = %s AND relation = 't'::regclass"
+
+    with db.connect() as other, ThreadPoolExecutor(1) as pool:
+        call = pool.submit(other.execute, "SELECT * FROM kafka_sink.verify('t')")
+        wait_for(lambda: db.rows(holds_lock, [other.info.backend_pid]), "verify to begin")
+        db.sql("ALTER TABLE t ADD extra int")
+
+        assert "deadlock detected" in str(call.exception())

@@ -8,46 +8,18 @@
 #include "postgres.h"
 
 #include "common/string.h"
-#include "miscadmin.h"
-#include "storage/lock.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "server/api/broker_check.h"
 #include "server/api/request.h"
+#include "server/blocking.h"
 #include "server/catalog/connection.h"
 #include "server/settings.h"
 #include "server/text.h"
 
 #define PATIENCE_S 3
 #define LOOK_AT_LOCKS_MS 100
-
-static bool
-blocks(const LockInstanceData *holder, const LockInstanceData *waiter)
-{
-	return memcmp(&holder->locktag, &waiter->locktag, sizeof(LOCKTAG)) == 0 &&
-		   (GetLockTagsMethodTable(&waiter->locktag)->conflictTab[waiter->waitLockMode] &
-			holder->holdMask) != 0;
-}
-
-/* That includes waiting for a row, or for the end of our transaction, as a new slot does. */
-static bool
-someone_waits_for_us(void)
-{
-	const LockData *all = GetLockStatusData();
-
-	for (int i = 0; i < all->nelements; i++)
-	{
-		const LockInstanceData *waiter = &all->locks[i];
-
-		for (int j = 0; waiter->waitLockMode != NoLock && j < all->nelements; j++)
-		{
-			if (all->locks[j].pid == MyProcPid && blocks(&all->locks[j], waiter))
-				return true;
-		}
-	}
-	return false;
-}
 
 static KsProblem *
 warning(const char *sink_name, const char *cause, const char *hint)
@@ -93,7 +65,7 @@ await_verdict(const char *sink_name, KsRequest *request, const char *brokers)
 				psprintf("No broker at \"%s\" answered within %d seconds.",
 						 ks_string_from_utf8(brokers), PATIENCE_S),
 				"Check \"bootstrap.servers\" and \"security.protocol\". The sink keeps trying, and holds back WAL meanwhile.");
-		if (someone_waits_for_us())
+		if (ks_someone_waits_for_us(InvalidOid))
 		{
 			ereport(
 				NOTICE,

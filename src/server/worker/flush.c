@@ -8,9 +8,12 @@
 #include "access/xlog.h"
 #include "common/pg_prng.h"
 #include "miscadmin.h"
+#include "storage/proc.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "server/blocking.h"
 #include "server/catalog/state.h"
 #include "server/decode/wal.h"
 #include "server/wait.h"
@@ -52,6 +55,26 @@ poll_request(Request *request)
 	return epoch;
 }
 
+/*
+ * The worker cannot have a lock while DDL is queued for it.  If that DDL waits for us, nobody
+ * moves; and the server sees no deadlock, since neither the worker nor we are in a lock's queue.
+ */
+static void
+check_deadlock(const KsSinkDef *sink, const KsHealth *health)
+{
+	Oid relid = health->status.lock_wait.relid;
+
+	if (health->lock_wait_us > (int64) DeadlockTimeout * 1000 && ks_someone_waits_for_us(relid))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_T_R_DEADLOCK_DETECTED),
+			 errmsg("deadlock detected while waiting for sink \"%s\"", sink->name),
+			 errdetail(
+				 "The sink needs table \"%s\", for which another process is queued behind this transaction.",
+				 get_rel_name(relid)),
+			 errhint("Try again once that process has finished. Nothing is lost.")));
+}
+
 /* Raise the sink's problem if there is no point in waiting.  Follows a resync(). */
 static void
 check_sink(const KsSinkDef *before, Request *request, bool timed_out)
@@ -70,6 +93,7 @@ check_sink(const KsSinkDef *before, Request *request, bool timed_out)
 							   health.state == KS_STATE_FAILED ? "has failed" : "is paused",
 							   health.problem ? ": " : "", health.problem ? health.problem : ""),
 						health.hint ? errhint("%s", health.hint) : 0));
+	check_deadlock(sink, &health);
 	if (timed_out)
 		ereport(ERROR,
 				(errcode(ERRCODE_QUERY_CANCELED),
