@@ -16,6 +16,7 @@
 #include "server/api/privileges.h"
 #include "server/api/replay.h"
 #include "server/catalog/bad_event.h"
+#include "server/catalog/closed_letter.h"
 #include "server/catalog/connection.h"
 #include "server/catalog/dead_letter.h"
 #include "server/catalog/history.h"
@@ -183,6 +184,7 @@ ks_sql_discard_dead_letters(PG_FUNCTION_ARGS)
 	unsigned long long count;
 
 	PreventCommandIfReadOnly("discard_dead_letters()");
+	ks_closed_letters_free_superseded(&choice);
 	if ((count = ks_dead_letters_discard(&choice)) > 0)
 		ks_history_add(&sink->id, KS_HISTORY_ACTION, "dead letters discarded by %s: %llu",
 					   GetUserNameFromId(GetUserId(), false), count);

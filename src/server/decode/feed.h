@@ -25,6 +25,7 @@ typedef struct KsFeed
 	TimestampTz first_commit_time; /* of the batch's changes; 0 if it has none */
 	uint64 transactions;		   /* decoded so far, with rows for us or not */
 	uint64 ignored_changes;
+	bool has_seen_replay;	   /* of a dead letter, since the purge last looked */
 	MemoryContext row_context; /* reset after each row */
 
 	uint32 max_rows; /* in a batch */

@@ -83,6 +83,7 @@ feed_parcel(KsPluginState *state, KsBytes contents, bool is_new, XLogRecPtr lsn)
 
 	if (!ks_decode_parcel(contents, &parcel))
 		elog(ERROR, "malformed row in table kafka_sink." KS_PARCEL_TABLE);
+	state->feed->has_seen_replay |= parcel.replay.letter != 0;
 	if (parcel.kind == KS_PARCEL_ADDRESSES)
 		ks_follow_up_addresses(&parcel);
 	else if (parcel.kind == KS_PARCEL_OFFSET)

@@ -17,6 +17,7 @@
 #include "server/worker/crash_marker.h"
 #include "server/worker/epoch.h"
 #include "server/worker/recovery.h"
+#include "server/worker/letter_purge.h"
 #include "server/worker/letters.h"
 #include "server/worker/news.h"
 #include "server/worker/report.h"
@@ -272,6 +273,7 @@ take_turn(void)
 		ks_worker_save_state();
 	if (ks_letters_are_pending())
 		ks_letters_store(DT_NOEND);
+	ks_letter_purge_tend();
 	ks_epoch_confirm_flush(now);
 	if (caught_up && !ks_letters_are_pending() && !ks_news_is_pending())
 	{
