@@ -7,6 +7,7 @@
 #include "common/alloc.h"
 
 #define INITIAL_BYTES 32
+#define WORTH_FREEING_BYTES ((size_t) 1 << 20)
 
 /* Beyond this, doubling would waste more than a row of any usual size takes. */
 #define LINEAR_GROWTH_BYTES ((size_t) 16 << 20)
@@ -40,6 +41,17 @@ ks_buffer_grow(KsBuffer *buffer, size_t extra_bytes)
 		capacity = SIZE_MAX / 2;
 	buffer->data = ks_realloc(buffer->data, capacity);
 	buffer->capacity = capacity;
+}
+
+void
+ks_buffer_truncate(KsBuffer *buffer, size_t length)
+{
+	if (buffer->length - length >= WORTH_FREEING_BYTES)
+	{
+		buffer->data = ks_realloc(buffer->data, length + INITIAL_BYTES);
+		buffer->capacity = length + INITIAL_BYTES;
+	}
+	buffer->length = length;
 }
 
 void

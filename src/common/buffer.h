@@ -31,6 +31,9 @@ extern void ks_buffer_grow(KsBuffer *buffer, size_t extra_bytes);
 /* Empty the buffer, and give back what it holds beyond "keep_bytes". */
 extern void ks_buffer_reset(KsBuffer *buffer, size_t keep_bytes);
 
+/* Drop all beyond "length", and give back the memory if that was much. */
+extern void ks_buffer_truncate(KsBuffer *buffer, size_t length);
+
 /* Make room for "bytes" more and return where they go.  The caller advances "length". */
 static inline char *
 ks_buffer_reserve(KsBuffer *buffer, size_t bytes)

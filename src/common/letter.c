@@ -33,25 +33,28 @@ ks_letter_cut_to_fit(KsLetter *letter)
 }
 
 void
-ks_encode_letter(KsBuffer *out, const KsLetter *letter)
+ks_encode_letter(KsBuffer *frame, KsLetterInsert *inserts, const KsLetter *letter)
 {
-	ks_put_u32(out, FORMAT_VERSION);
-	ks_put_u64(out, letter->place.source);
-	ks_put_u64(out, letter->place.ordinal);
-	ks_put_string(out, letter->event_id);
-	ks_put_u32(out, letter->source_oid);
-	ks_put_u32(out, letter->operation);
-	ks_put_string(out, letter->topic);
-	ks_put_u32(out, letter->is_compacted);
-	ks_put_bytes(out, letter->key);
-	ks_put_bytes(out, letter->value);
-	ks_put_bytes(out, letter->headers);
-	ks_put_bytes(out, letter->row);
-	ks_put_bytes(out, letter->old_row);
-	ks_put_u32(out, letter->error_type);
-	ks_put_string(out, letter->error);
-	ks_put_u64(out, letter->failed_us);
-	ks_put_replay(out, &letter->replay);
+	KsBytes bulk[KS_LETTER_INSERTS] = {letter->key, letter->value, letter->headers, letter->row,
+									   letter->old_row};
+
+	ks_put_u32(frame, FORMAT_VERSION);
+	ks_put_u64(frame, letter->place.source);
+	ks_put_u64(frame, letter->place.ordinal);
+	ks_put_string(frame, letter->event_id);
+	ks_put_u32(frame, letter->source_oid);
+	ks_put_u32(frame, letter->operation);
+	ks_put_string(frame, letter->topic);
+	ks_put_u32(frame, letter->is_compacted);
+	for (int i = 0; i < KS_LETTER_INSERTS; i++)
+	{
+		ks_put_length(frame, bulk[i]);
+		inserts[i] = (KsLetterInsert){frame->length, bulk[i]};
+	}
+	ks_put_u32(frame, letter->error_type);
+	ks_put_string(frame, letter->error);
+	ks_put_u64(frame, letter->failed_us);
+	ks_put_replay(frame, &letter->replay);
 }
 
 bool

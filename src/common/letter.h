@@ -63,7 +63,19 @@ typedef struct KsLetter
 /* Keep no more than a table's row can hold.  A letter that is cut cannot be replayed. */
 extern void ks_letter_cut_to_fit(KsLetter *letter);
 
-extern void ks_encode_letter(KsBuffer *out, const KsLetter *letter);
+/*
+ * A letter is encoded without copying its key, value, headers and rows, which may be huge.  Each of
+ * those goes in at its offset in "frame", which holds all the rest.
+ */
+#define KS_LETTER_INSERTS 5
+
+typedef struct KsLetterInsert
+{
+	size_t at;
+	KsBytes bytes;
+} KsLetterInsert;
+
+extern void ks_encode_letter(KsBuffer *frame, KsLetterInsert *inserts, const KsLetter *letter);
 extern bool ks_decode_letter(KsBytes payload, KsLetter *letter);
 
 #endif

@@ -19,9 +19,15 @@ ks_put_u64(KsBuffer *out, uint64_t value)
 }
 
 void
-ks_put_bytes(KsBuffer *out, KsBytes bytes)
+ks_put_length(KsBuffer *out, KsBytes bytes)
 {
 	ks_put_u64(out, bytes.data ? bytes.length : ABSENT);
+}
+
+void
+ks_put_bytes(KsBuffer *out, KsBytes bytes)
+{
+	ks_put_length(out, bytes);
 	if (bytes.data)
 		ks_buffer_append(out, bytes.data, bytes.length);
 }

@@ -23,6 +23,9 @@ extern void ks_put_u64(KsBuffer *out, uint64_t value);
 extern void ks_put_bytes(KsBuffer *out, KsBytes bytes);
 extern void ks_put_nullable_string(KsBuffer *out, const char *string);
 
+/* What ks_put_bytes() puts before the data, for a caller that sends the data from where it is. */
+extern void ks_put_length(KsBuffer *out, KsBytes bytes);
+
 extern void ks_put_string(KsBuffer *out, const char *string);
 
 extern uint32_t ks_get_u32(KsReader *in);

@@ -15,12 +15,10 @@
 #include "writer/sink.h"
 #include "writer/task.h"
 
-#define KEEP_BYTES ((size_t) 64 << 10)
-
 static FILE *file;
 static char path[PATH_MAX];
 static uint64_t count;
-static KsBuffer encoded;
+static KsBuffer frame;
 
 static _Noreturn void
 fail(int error_number)
@@ -33,26 +31,49 @@ fail(int error_number)
 	ks_give_up(&err);
 }
 
+static void
+write_bytes(const void *data, size_t length)
+{
+	if (length > 0 && fwrite(data, length, 1, file) != 1)
+		fail(errno);
+}
+
+static void
+write_letter(KsLetter letter)
+{
+	KsLetterInsert inserts[KS_LETTER_INSERTS];
+	uint32_t length;
+	size_t at = 0;
+
+	frame.length = 0;
+	ks_letter_cut_to_fit(&letter);
+	ks_encode_letter(&frame, inserts, &letter);
+	length = (uint32_t) frame.length;
+	for (int i = 0; i < KS_LETTER_INSERTS; i++)
+		length += (uint32_t) inserts[i].bytes.length;
+
+	write_bytes(&length, sizeof(length));
+	for (int i = 0; i < KS_LETTER_INSERTS; i++)
+	{
+		write_bytes(frame.data + at, inserts[i].at - at);
+		write_bytes(inserts[i].bytes.data, inserts[i].bytes.length);
+		at = inserts[i].at;
+	}
+	write_bytes(frame.data + at, frame.length - at);
+}
+
 void
 ks_spool_add(const KsLetter *letter, uint64_t epoch)
 {
-	KsLetter kept = *letter;
-	uint32_t length;
-
-	if (encoded.data == NULL)
-		ks_buffer_init(&encoded);
+	if (frame.data == NULL)
+		ks_buffer_init(&frame);
 	if (file == NULL)
 	{
 		snprintf(path, sizeof(path), "%s/" KS_SPOOL_PREFIX "%" PRIu64, ks_sink->directory, epoch);
 		if ((file = fopen(path, "we")) == NULL)
 			fail(errno);
 	}
-	ks_letter_cut_to_fit(&kept);
-	ks_encode_letter(&encoded, &kept);
-	length = (uint32_t) encoded.length;
-	if (fwrite(&length, sizeof(length), 1, file) != 1 || fwrite(encoded.data, length, 1, file) != 1)
-		fail(errno);
-	ks_buffer_reset(&encoded, KEEP_BYTES);
+	write_letter(*letter);
 	count++;
 }
 

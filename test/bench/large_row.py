@@ -9,9 +9,9 @@ from bench.report import Figure, print_table
 from bench.usage import PeakMemory, watch_memory
 
 ROW_MB = 50
-SMALL_MULTIPLE = 8
+SMALL_MULTIPLE = 10
 
-# PostgreSQL cannot compress the first, and so holds all of it while it decodes.
+# PostgreSQL stores the first as it is, and compresses the second.
 _NOISE = "(SELECT string_agg(md5(g::text), '') FROM generate_series(1, {bytes} / 32) g)"
 _REPEATS = "repeat('x', {bytes})"
 _TAKES_IT = {"topic.config.max.message.bytes": 100_000_000}

@@ -22,6 +22,26 @@ walk_headers(KsBytes list)
 	FUZZ_REQUIRE(list.length == 0);
 }
 
+static void
+encode_whole_letter(KsBuffer *out, const KsLetter *letter)
+{
+	KsLetterInsert inserts[KS_LETTER_INSERTS];
+	KsBuffer frame;
+	size_t at = 0;
+
+	ks_buffer_init(&frame);
+	ks_encode_letter(&frame, inserts, letter);
+	for (int i = 0; i < KS_LETTER_INSERTS; i++)
+	{
+		ks_buffer_append(out, frame.data + at, inserts[i].at - at);
+		if (inserts[i].bytes.data != NULL)
+			ks_buffer_append(out, inserts[i].bytes.data, inserts[i].bytes.length);
+		at = inserts[i].at;
+	}
+	ks_buffer_append(out, frame.data + at, frame.length - at);
+	ks_buffer_free(&frame);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -34,7 +54,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (ks_decode_parcel(input, &parcel))
 		ks_encode_parcel(&out, &parcel);
 	else if (ks_decode_letter(input, &letter))
-		ks_encode_letter(&out, &letter);
+		encode_whole_letter(&out, &letter);
 	FUZZ_REQUIRE(out.length == 0 || ks_bytes_equal(ks_buffer_bytes(&out), input));
 
 	if (ks_header_list_fault(input) == NULL)
@@ -62,7 +82,7 @@ LLVMFuzzerInitialize(int *argc, char ***argv)
 	ks_encode_parcel(&seed, &(KsParcel){.topic = "t", .key = {"k", 1}, .headers = {"\2\2a\1", 4}});
 	fuzz_add_seed(ks_buffer_bytes(&seed));
 	seed.length = 0;
-	ks_encode_letter(&seed, &(KsLetter){.event_id = "1", .topic = "t", .error = "e"});
+	encode_whole_letter(&seed, &(KsLetter){.event_id = "1", .topic = "t", .error = "e"});
 	fuzz_add_seed(ks_buffer_bytes(&seed));
 	ks_buffer_free(&seed);
 	return 0;

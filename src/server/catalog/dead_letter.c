@@ -3,21 +3,19 @@
  *		The SQL for kafka_sink.dead_letter.  Letters are inserted in bulk, as arrays.
  *
  * On that way each byte is copied many times.  So the bulk of a large letter follows by itself, a
- * column at a time, as a pointer that only TOAST looks behind.
+ * column at a time.
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "server/catalog/access.h"
 #include "server/catalog/dead_letter.h"
-#include "server/compat.h"
 #include "server/text.h"
 
 #define UNIX_EPOCH_US ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
@@ -84,28 +82,29 @@ is_large(const KsLetter *letter)
 	return letter->value.length + letter->row.length + letter->old_row.length >= LARGE_LETTER_BYTES;
 }
 
-/* A letter that was stored before, and perhaps discarded since, stays as it is. */
+/*
+ * A letter that was stored before, and perhaps discarded since, stays as it is.  A custom plan
+ * would hold two more copies of the bytes.
+ */
 static void
 fill_column(const KsState *state, const KsLetter *letter, const char *column, KsBytes bytes)
 {
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "kafka_sink letter", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	struct varatt_indirect indirect = {ks_bytes_bytea(bytes)};
-	bytea *pointer = palloc(INDIRECT_POINTER_SIZE);
+	KsCatalog catalog;
+	bytea *value = ks_bytes_bytea(bytes);
 
-	SET_VARTAG_EXTERNAL(pointer, VARTAG_INDIRECT);
-	memcpy(VARDATA_EXTERNAL(pointer), &indirect, sizeof(indirect));
-	if (bytes.data != NULL)
-		ks_catalog_execute(psprintf("UPDATE kafka_sink.dead_letter SET %s = $4"
-									" WHERE sink_id = $1 AND slot_name = $2 AND event_id = $3"
-									"   AND status = 'open' AND %s IS NULL",
-									column, column),
-						   KS_PARAMS(ks_uuid_param(&state->sink_id),
-									 ks_text_param(state->slot_name), utf8_param(letter->event_id),
-									 ks_bytea_param(pointer)));
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
+	if (value == NULL)
+		return;
+	ks_catalog_open(&catalog);
+	(void) set_config_option("plan_cache_mode", "force_generic_plan", PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, ERROR, false);
+	(void) ks_catalog_run(psprintf("UPDATE kafka_sink.dead_letter SET %s = $4"
+								   " WHERE sink_id = $1 AND slot_name = $2 AND event_id = $3"
+								   "   AND status = 'open' AND %s IS NULL",
+								   column, column),
+						  KS_PARAMS(ks_uuid_param(&state->sink_id), ks_text_param(state->slot_name),
+									utf8_param(letter->event_id), ks_bytea_param(value)));
+	ks_catalog_close(&catalog);
+	pfree(value);
 }
 
 static void

@@ -7,6 +7,7 @@
 #include "writer/format/literal.h"
 
 #include "common/json_scan.h"
+#include "common/letter.h"
 #include "writer/format/print.h"
 #include "writer/format/scalar.h"
 
@@ -163,26 +164,40 @@ append_value(KsBuffer *out, const KsField *field, const KsColumn *column, uint32
 	return ks_append_plain(out, &plain, column, row) == KS_VALUE_OK;
 }
 
+/* As ks_put_bytes() would put its text, which is written in place. */
+static bool
+put_value(KsBuffer *out, const KsField *field, const KsColumn *column, uint32_t row)
+{
+	size_t length_at = out->length;
+	size_t start;
+	size_t end;
+
+	ks_put_length(out, (KsBytes){0});
+	if (ks_column_is_null(column, row))
+		return true;
+	start = out->length;
+	if (!append_value(out, field, column, row))
+		return false;
+	end = out->length;
+	out->length = length_at;
+	ks_put_length(out, (KsBytes){out->data + start, end - start});
+	out->length = end;
+	return true;
+}
+
 bool
 ks_append_literal_row(KsBuffer *out, const KsSchema *schema, const KsRecord *row)
 {
-	KsBuffer text;
-	bool ok = true;
-
-	ks_buffer_init(&text);
-	for (uint32_t i = 0; ok && i < schema->nfields; i += schema->fields[i].span)
+	for (uint32_t i = 0; i < schema->nfields; i += schema->fields[i].span)
 	{
 		const KsField *field = &schema->fields[i];
-		bool is_null = ks_column_is_null(&row->columns[i], row->row);
+		KsSpelling spelling =
+			field->kind == KS_KIND_TEXT ? KS_SPELT_IN_OWN_LOCALE : KS_SPELT_IN_C_LOCALE;
 
-		if (ks_is_unavailable(row, i))
-			continue;
-		text.length = 0;
-		ok = is_null || append_value(&text, field, &row->columns[i], row->row);
 		ks_put_u32(out, field->number);
-		ks_put_u32(out, field->kind == KS_KIND_TEXT);
-		ks_put_bytes(out, is_null ? (KsBytes){0} : ks_buffer_bytes(&text));
+		ks_put_u32(out, ks_is_unavailable(row, i) ? KS_NOT_SPELT : spelling);
+		if (!put_value(out, field, &row->columns[i], row->row))
+			return false;
 	}
-	ks_buffer_free(&text);
-	return ok;
+	return true;
 }
