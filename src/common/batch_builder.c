@@ -86,7 +86,17 @@ ks_batch_builder_add_row(KsBatchBuilder *batch, KsChunkBuilder *chunk)
 		chunk->index = batch->header.nchunks++;
 		batch->header.ncolumns += chunk->schema->nfields;
 	}
+	chunk->omitted.length = 0;
 	return chunk->nrows++;
+}
+
+static void
+take_over_fault(KsBatchBuilder *batch, KsChunkBuilder *chunk, KsBytes omitted)
+{
+	for (KsReader in = ks_reader(omitted); in.rest.length > 0;)
+		ks_batch_builder_mark_unavailable(batch, ks_get_u32(&in));
+	ks_batch_builder_mark_bad(batch, chunk->fault, false);
+	chunk->fault = NULL;
 }
 
 KsChange *
@@ -95,6 +105,7 @@ ks_batch_builder_add(KsBatchBuilder *batch, KsChunkBuilder *chunk, KsOperation o
 {
 	KsBatchHeader *header = &batch->header;
 	KsChange *change = (void *) ks_buffer_reserve(&batch->changes, sizeof(KsChange));
+	KsBytes omitted = ks_buffer_bytes(&chunk->omitted);
 	uint32_t row = ks_batch_builder_add_row(batch, chunk);
 
 	if (!batch->transaction_listed)
@@ -114,6 +125,8 @@ ks_batch_builder_add(KsBatchBuilder *batch, KsChunkBuilder *chunk, KsOperation o
 	};
 	batch->changes.length += sizeof(KsChange);
 	header->nchanges++;
+	if (chunk->fault != NULL)
+		take_over_fault(batch, chunk, omitted);
 	update_estimate(batch, chunk);
 	return change;
 }

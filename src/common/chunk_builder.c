@@ -8,6 +8,7 @@
 #include "common/chunk_builder.h"
 
 #include "common/alloc.h"
+#include "common/batch_layout.h"
 
 void
 ks_chunk_init(KsChunkBuilder *chunk, const KsSchema *schema, KsChunkBudget *budget)
@@ -33,6 +34,7 @@ ks_chunk_release(KsChunkBuilder *chunk)
 		ks_buffer_free(&chunk->columns[i].validity);
 	}
 	ks_free(chunk->columns);
+	ks_buffer_free(&chunk->omitted);
 	ks_chunk_init(chunk, chunk->schema, chunk->budget);
 }
 
@@ -76,6 +78,8 @@ ks_chunk_begin_row(KsChunkBuilder *chunk)
 		chunk->columns = ks_alloc(schema->nfields * sizeof(KsColumnBuilder));
 	for (uint32_t i = 0; i < schema->nfields; i++)
 		start_column(&chunk->columns[i], &schema->fields[i]);
+	start_buffer(&chunk->omitted);
+	chunk->fault = NULL;
 	return chunk->columns;
 }
 
@@ -111,6 +115,13 @@ ks_chunk_reset(KsChunkBuilder *chunk)
 	chunk->estimate_bytes = 0;
 }
 
+void
+ks_chunk_omit(KsChunkBuilder *chunk, uint32_t field)
+{
+	ks_buffer_append(&chunk->omitted, &field, sizeof(field));
+	ks_column_append_null(&chunk->columns[field]);
+}
+
 static void
 mark_null(KsBuffer *validity, uint32_t row)
 {
@@ -144,6 +155,50 @@ ks_column_append_null(KsColumnBuilder *column)
 		column->values.length += width;
 	}
 	column->nrows++;
+}
+
+/* The bits beyond the last row are set, as mark_null() leaves them. */
+static void
+truncate_validity(KsBuffer *validity, uint32_t nrows)
+{
+	if (validity->length <= nrows / 8)
+		return;
+	((uint8_t *) validity->data)[nrows / 8] |= 0xFFU << (nrows % 8);
+	validity->length = ks_validity_bytes(nrows);
+}
+
+static void
+truncate_dimensions(KsBuffer *values, uint32_t nrows)
+{
+	while (values->length > 0 &&
+		   ((KsDimensions *) (void *) (values->data + values->length))[-1].row >= nrows)
+		values->length -= sizeof(KsDimensions);
+}
+
+void
+ks_column_truncate(KsColumnBuilder *column, uint32_t nrows)
+{
+	const uint32_t *offsets = (void *) column->offsets.data;
+
+	column->nrows = nrows;
+	truncate_validity(&column->validity, nrows);
+	if (ks_kind_has_offsets(column->kind))
+		column->offsets.length = ((size_t) nrows + 1) * sizeof(uint32_t);
+
+	if (column->kind == KS_KIND_STRUCT)
+	{
+		for (uint32_t i = 1; i < column->span; i += column[i].span)
+			ks_column_truncate(&column[i], nrows);
+	}
+	else if (column->kind == KS_KIND_ARRAY)
+	{
+		truncate_dimensions(&column->values, nrows);
+		ks_column_truncate(&column[1], offsets[nrows]);
+	}
+	else if (ks_kind_has_offsets(column->kind))
+		column->values.length = offsets[nrows];
+	else
+		column->values.length = (size_t) nrows * ks_kind_width(column->kind);
 }
 
 void

@@ -39,6 +39,14 @@ typedef struct KsChunkBuilder
 	KsColumnBuilder *columns; /* one for each field; NULL while the chunk holds no memory */
 	size_t idle_bytes;		  /* what it counts for in the budget */
 
+	/*
+	 * If the change in hand is a bad record: why, and which of the latest row's fields were left
+	 * out. The batch builder takes these over, so no caller can send such a row as if it were
+	 * whole.
+	 */
+	const KsError *fault; /* borrowed; NULL if there is none */
+	KsBuffer omitted;	  /* of uint32_t */
+
 	/* Kept by the batch builder. */
 	uint32_t nrows;
 	uint32_t index; /* among the batch's chunks */
@@ -57,7 +65,13 @@ extern KsColumnBuilder *ks_chunk_begin_row(KsChunkBuilder *chunk);
 /* Forget the rows. */
 extern void ks_chunk_reset(KsChunkBuilder *chunk);
 
+/* Say that a field of the row in hand is null in place of its value, and set "fault" as well. */
+extern void ks_chunk_omit(KsChunkBuilder *chunk, uint32_t field);
+
 extern void ks_column_append_null(KsColumnBuilder *column);
+
+/* Take back all beyond the first "nrows" values, even one that is half written. */
+extern void ks_column_truncate(KsColumnBuilder *column, uint32_t nrows);
 
 /* For a kind with a fixed size, which "bytes" must be. */
 static inline void
@@ -69,7 +83,7 @@ ks_column_append_fixed(KsColumnBuilder *column, const void *value, size_t bytes)
 
 /*
  * For a kind with offsets: all that was put into "values" since the last row is one value.
- * Returns false if the column has outgrown its offsets, which spoils the chunk.
+ * Returns false if the column has outgrown its offsets, and must be truncated.
  */
 static inline bool
 ks_column_end_bytes(KsColumnBuilder *column)

@@ -450,6 +450,15 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = FIELD(schema_changes_topic),
 	},
 	{
+		.name = "row.max.bytes",
+		.summary = "A row that is larger, before any compression, is a bad record.",
+		.type = &ks_integer_option,
+		.offset = FIELD(row_max_bytes),
+		.default_value = "67108864",
+		.per_table = true,
+		.quantity = {KS_UNIT_BYTES, 1024, 256 << 20},
+	},
+	{
 		.name = "on.error",
 		.summary =
 			"What a record that cannot be sent does. The default is dead-letter with dlq.topic, and else stop.",

@@ -199,6 +199,7 @@ typedef struct KsOptions
 	KsNameList allowed_topics; /* any, if none is listed */
 	KsNameList emit_roles;
 
+	int row_max_bytes;
 	KsOnError on_error; /* see ks_options_make_dead_letters() */
 	const char *dlq_topic;
 	KsDlqFormat dlq_format;

@@ -24,7 +24,7 @@
 #include "common/progress_record.h"
 
 /* The payload of HELLO.  Raise the number when a message or a batch changes within a version. */
-#define KS_HELLO_TEXT KS_VERSION " (protocol 4)"
+#define KS_HELLO_TEXT KS_VERSION " (protocol 5)"
 #define KS_HELLO ((KsBytes){KS_HELLO_TEXT, sizeof(KS_HELLO_TEXT) - 1})
 
 typedef enum KsMessageType
@@ -64,6 +64,7 @@ typedef enum KsMessageType
 	KS_MSG_PROGRESS,	   /* KsProgressReply */
 	KS_MSG_MESSAGE,		   /* KsPeekedMessage */
 	KS_MSG_REGISTERED,	   /* KsRegistered; before the EPOCH_DONE of the first row that it covers */
+	KS_MSG_WARNING,		   /* KsError; for a request's caller, between any two replies */
 	KS_MSG_FINDING,		   /* KsFinding */
 	KS_MSG_TOPIC_USED,	   /* the name of one that a row or a parcel chose */
 	KS_MSG_REPAIR_DROPPED, /* a uint32_t: the table whose tombstones had no watch to vouch for them

@@ -204,6 +204,13 @@ ks_reply_done(void)
 	ks_send_reply(KS_MSG_DONE);
 }
 
+void
+ks_warn(const KsError *err)
+{
+	ks_encode_error(ks_begin_reply(), err);
+	ks_send_reply(KS_MSG_WARNING);
+}
+
 static void
 report_as_error(const KsError *err)
 {

@@ -55,6 +55,9 @@ extern KsBuffer *ks_begin_reply(void);
 extern void ks_send_reply(KsMessageType type);
 extern void ks_reply_done(void);
 
+/* In a request: have its caller warned of something that does not end it. */
+extern void ks_warn(const KsError *err);
+
 /*
  * Report an error, and discard commands until we are ended.  No state has to be unwound or
  * repaired after a failure, because a writer never goes on from one.

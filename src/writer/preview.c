@@ -117,23 +117,32 @@ keep(const Table *table, const KsTopic *topic, const KsBuffer *out, const KsMess
 	kept_end = &kept->next;
 }
 
+/* As the sink would, stop at a bad record or go on without it. */
+static void
+pass_over(const KsError *err)
+{
+	if (!ks_error_is_bad_record(err) || !ks_options_make_dead_letters(&ks_sink->options))
+		ks_give_up(err);
+	ks_warn(err);
+}
+
+/* NULL if the row makes a bad choice of one. */
 static const KsTopic *
-topic_of(const Table *table, const KsBatch *batch, const KsChange *change)
+topic_of(const Table *table, const KsBatch *batch, const KsChange *change, KsError *err)
 {
 	KsOptions options = table->options;
 	const char *name = table->schema->topic;
 	const char *refusal;
-	KsError err;
 
 	if (options.topic_column == NULL)
 		return ks_topic_declare(name, &options);
-	if (!ks_envelope_topic(table->envelope, batch, change, &name, &options.topic_partitions, &err))
-		ks_give_up(&err);
+	if (!ks_envelope_topic(table->envelope, batch, change, &name, &options.topic_partitions, err))
+		return NULL;
 	if ((refusal = ks_options_refuse_topic(&ks_sink->options, name)) == NULL)
 		return ks_topic_declare(name, &options);
-	ks_fail(&err, KS_ERROR_UNFIT, "a row cannot be sent to topic \"%s\"", name);
-	ks_detail(&err, "%s", refusal);
-	ks_give_up(&err);
+	ks_fail(err, KS_ERROR_UNFIT, "a row cannot be sent to topic \"%s\"", name);
+	ks_detail(err, "%s", refusal);
+	return NULL;
 }
 
 static void
@@ -147,13 +156,16 @@ encode_rows(const Table *table, const KsBatch *batch)
 	for (uint32_t i = 0; i < batch->nchanges; i++)
 	{
 		const KsChange *change = &batch->changes[i];
+		const KsTopic *topic = NULL;
 		int count;
 
 		if (!ks_envelope_check_change(table->envelope, batch, change, &err) ||
-			(count = ks_envelope_encode(table->envelope, batch, change, &out, messages, &err)) < 0)
-			ks_give_up(&err);
-		for (int j = 0; j < count; j++)
-			keep(table, topic_of(table, batch, change), &out, &messages[j]);
+			(count = ks_envelope_encode(table->envelope, batch, change, &out, messages, &err)) <
+				0 ||
+			(topic = topic_of(table, batch, change, &err)) == NULL)
+			pass_over(&err);
+		for (int j = 0; topic != NULL && j < count; j++)
+			keep(table, topic, &out, &messages[j]);
 		out.length = 0;
 	}
 	ks_buffer_free(&out);

@@ -16,6 +16,9 @@
 
 #define REPLY_BYTES ((size_t) 256 << 10)
 
+/* As unlikely to be a message's as any other. */
+#define BAD_RECORD_HASH UINT64_MAX
+
 static struct
 {
 	KsSchema *schema;
@@ -25,6 +28,7 @@ static struct
 	KsBuffer encoded;
 	KsBuffer json;
 	KsBuffer digests;
+	bool has_warned; /* of a bad record; there may be millions */
 } verify;
 
 static bool
@@ -125,33 +129,56 @@ begin(KsBytes payload)
 	mark();
 }
 
-/* A row that cannot be encoded ends it all: its key would be taken for an orphan's. */
+/*
+ * No message can equal a bad record, so its key is missing or stale.  With no key to go by it ends
+ * it all: the topic's message for that row would be taken for an orphan.
+ */
+static void
+digest_bad_record(const KsChange *change, const KsError *err)
+{
+	KsSpan key = ks_envelope_encode_key(verify.envelope, &verify.batch, change, &verify.encoded);
+
+	if (key.length < 0)
+		ks_give_up(err);
+	if (!verify.has_warned)
+		ks_warn(err);
+	verify.has_warned = true;
+	ks_put_digest(&verify.digests, &(KsDigest){.key = ks_span_bytes(&verify.encoded, key),
+											   .value = BAD_RECORD_HASH,
+											   .position = change->ordinal});
+}
+
+static void
+digest_row(const KsChange *change)
+{
+	KsMessage messages[KS_MAX_MESSAGES_PER_CHANGE];
+	KsDigest digest = {.position = change->ordinal};
+	KsBuffer *encoded = &verify.encoded;
+	KsError err;
+	int count;
+
+	encoded->length = 0;
+	if (!ks_envelope_check_change(verify.envelope, &verify.batch, change, &err) ||
+		(count = ks_envelope_encode(verify.envelope, &verify.batch, change, encoded, messages,
+									&err)) < 0)
+		digest_bad_record(change, &err);
+	else if (count > 0 && messages[0].key.length >= 0)
+	{
+		digest.key = ks_span_bytes(encoded, messages[0].key);
+		digest.value = hash_value(ks_span_bytes(encoded, messages[0].value), true);
+		ks_put_digest(&verify.digests, &digest);
+	}
+}
+
 static void
 digest_rows(KsBytes payload)
 {
-	KsBatch *batch = &verify.batch;
-	KsMessage messages[KS_MAX_MESSAGES_PER_CHANGE];
 	KsError err;
 
-	if (!ks_batch_open(batch, payload, &verify.schema, 1, &err))
+	if (!ks_batch_open(&verify.batch, payload, &verify.schema, 1, &err))
 		ks_give_up(&err);
-	for (const KsChange *change = batch->changes; change < batch->changes + batch->nchanges;
-		 change++)
-	{
-		KsDigest digest = {.position = change->ordinal};
-		int count;
-
-		verify.encoded.length = 0;
-		if (!ks_envelope_check_change(verify.envelope, batch, change, &err) ||
-			(count = ks_envelope_encode(verify.envelope, batch, change, &verify.encoded, messages,
-										&err)) < 0)
-			ks_give_up(&err);
-		if (count == 0 || messages[0].key.length < 0)
-			continue;
-		digest.key = ks_span_bytes(&verify.encoded, messages[0].key);
-		digest.value = hash_value(ks_span_bytes(&verify.encoded, messages[0].value), true);
-		ks_put_digest(&verify.digests, &digest);
-	}
+	for (uint32_t i = 0; i < verify.batch.nchanges; i++)
+		digest_row(&verify.batch.changes[i]);
 	send_digests();
 }
 

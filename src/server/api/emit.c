@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -22,6 +23,7 @@
 #include "server/catalog/parcel.h"
 #include "server/catalog/state.h"
 #include "server/decode/slot.h"
+#include "server/decode/value_size.h"
 #include "server/text.h"
 #include "server/worker/identity.h"
 
@@ -218,6 +220,28 @@ headers_argument(FunctionCallInfo fcinfo, int number)
 }
 
 static void
+check_row_limit(const KsSinkDef *sink, int64 bytes)
+{
+	if (bytes > sink->options.row_max_bytes)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("message is too large for sink \"%s\"", sink->name),
+						errdetail("It takes at least %lld bytes, and the limit is %d.",
+								  (long long) bytes, sink->options.row_max_bytes),
+						errhint("Raise the sink's option \"row.max.bytes\".")));
+}
+
+/* Before the argument is detoasted or printed. */
+static void
+check_argument(const KsSinkDef *sink, FunctionCallInfo fcinfo, int number, Oid type)
+{
+	if (PG_ARGISNULL(number))
+		return;
+	check_row_limit(sink, ks_detoasted_bytes(PG_GETARG_DATUM(number)));
+	if (type == JSONBOID)
+		check_row_limit(sink, ks_least_text_bytes(type, PG_GETARG_DATUM(number)));
+}
+
+static void
 check_message(const KsSinkDef *sink, const KsParcel *parcel)
 {
 	const char *refusal = ks_options_refuse_topic(&sink->options, parcel->topic);
@@ -231,6 +255,7 @@ check_message(const KsSinkDef *sink, const KsParcel *parcel)
 															  : ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("sink \"%s\" cannot write to topic \"%s\"", sink->name, parcel->topic),
 				 errdetail_internal("%s", refusal)));
+	check_row_limit(sink, bytes - FRAMING_BYTES);
 	if (bytes > limit)
 		ereport(
 			ERROR,
@@ -243,14 +268,20 @@ check_message(const KsSinkDef *sink, const KsParcel *parcel)
 }
 
 static Datum
-emit(FunctionCallInfo fcinfo, KsBytes value)
+emit(FunctionCallInfo fcinfo, Oid type, KsBytes (*value_argument)(FunctionCallInfo, int))
 {
 	const KsSinkDef *sink = sink_to_write_through(fcinfo, "emit()");
-	KsParcel parcel = {
+	KsParcel parcel;
+
+	check_argument(sink, fcinfo, 2, type);
+	check_argument(sink, fcinfo, 3, TEXTOID);
+	check_argument(sink, fcinfo, 4, JSONBOID);
+	check_argument(sink, fcinfo, 5, BYTEAOID);
+	parcel = (KsParcel){
 		.kind = KS_PARCEL_MESSAGE,
 		.topic = TextDatumGetCString(ks_required_argument(fcinfo, 1, "topic")),
 		.key = PG_ARGISNULL(5) ? text_argument(fcinfo, 3) : bytea_argument(fcinfo, 5),
-		.value = value,
+		.value = value_argument(fcinfo, 2),
 		.headers = headers_argument(fcinfo, 4),
 	};
 
@@ -265,19 +296,19 @@ emit(FunctionCallInfo fcinfo, KsBytes value)
 Datum
 ks_sql_emit_text(PG_FUNCTION_ARGS)
 {
-	return emit(fcinfo, text_argument(fcinfo, 2));
+	return emit(fcinfo, TEXTOID, text_argument);
 }
 
 Datum
 ks_sql_emit_jsonb(PG_FUNCTION_ARGS)
 {
-	return emit(fcinfo, jsonb_argument(fcinfo, 2));
+	return emit(fcinfo, JSONBOID, jsonb_argument);
 }
 
 Datum
 ks_sql_emit_bytea(PG_FUNCTION_ARGS)
 {
-	return emit(fcinfo, bytea_argument(fcinfo, 2));
+	return emit(fcinfo, BYTEAOID, bytea_argument);
 }
 
 static void

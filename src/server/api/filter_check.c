@@ -15,10 +15,10 @@
 
 #include "server/api/filter_check.h"
 #include "server/api/source.h"
-#include "server/api/trial.h"
 #include "server/decode/expression.h"
 #include "server/decode/filter.h"
 #include "server/decode/shape.h"
+#include "server/trial.h"
 
 typedef struct Subject
 {

@@ -20,15 +20,16 @@
 #include "utils/snapmgr.h"
 
 #include "server/api/replay.h"
-#include "server/api/trial.h"
 #include "server/decode/lookup.h"
 #include "server/decode/selection.h"
+#include "server/trial.h"
 
 typedef struct Row
 {
 	Datum *values; /* by the source's attributes */
 	bool *nulls;
 	bool *is_known;
+	const char *lacks; /* a column that is sent, and whose value the letter could not keep */
 } Row;
 
 typedef struct Replay
@@ -75,27 +76,39 @@ parse_value(Form_pg_attribute column, KsBytes text, const char *lc_monetary)
 		parameter, column->atttypmod);
 }
 
+static bool
+is_needed(const KsTableDef *table, Form_pg_attribute column)
+{
+	const char *name = ks_selection_name_of(table, column);
+
+	return ks_selection_sends(&table->options, name) || ks_options_route_by(&table->options, name);
+}
+
 static Row
 parse_row(const Replay *replay, KsBytes literal)
 {
 	int natts = RelationGetNumberOfAttributes(replay->source);
-	Row row = {palloc0(natts * sizeof(Datum)), memset(palloc(natts), true, natts), palloc0(natts)};
+	Row row = {.values = palloc0(natts * sizeof(Datum)),
+			   .nulls = memset(palloc(natts), true, natts),
+			   .is_known = palloc0(natts)};
 
 	for (KsReader in = ks_reader(literal); in.rest.length > 0;)
 	{
 		Form_pg_attribute column = column_with_number(replay, ks_get_u32(&in));
-		bool is_in_own_locale = ks_get_bounded(&in, 1);
+		KsSpelling spelling = ks_get_bounded(&in, KS_NOT_SPELT);
 		KsBytes text = ks_get_bytes(&in);
 
 		if (in.failed)
 			elog(ERROR, "malformed row in a dead letter");
-		if (column == NULL)
+		if (column != NULL && spelling == KS_NOT_SPELT && is_needed(replay->table, column))
+			row.lacks = pstrdup(NameStr(column->attname));
+		if (column == NULL || spelling == KS_NOT_SPELT)
 			continue;
 		row.is_known[column->attnum - 1] = true;
 		row.nulls[column->attnum - 1] = text.data == NULL;
 		if (text.data != NULL)
-			row.values[column->attnum - 1] =
-				parse_value(column, text, is_in_own_locale ? replay->sink->lc_monetary : "C");
+			row.values[column->attnum - 1] = parse_value(
+				column, text, spelling == KS_SPELT_IN_OWN_LOCALE ? replay->sink->lc_monetary : "C");
 	}
 	return row;
 }
@@ -299,6 +312,11 @@ replay_row(Replay *replay, const char **reason)
 		outcome = KS_LEFT_OPEN;
 	else if (ks_options_are_keyed(&replay->table->options))
 		outcome = replay_keyed(replay, reason);
+	else if (replay->row.lacks != NULL)
+	{
+		*reason = psprintf("it lacks the value of column \"%s\"", replay->row.lacks);
+		outcome = KS_LEFT_OPEN;
+	}
 	else
 		post_tuple(replay, KS_PARCEL_ROW, &replay->row);
 	table_close(replay->source, NoLock);

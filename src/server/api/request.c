@@ -49,12 +49,16 @@ wait_for_writer(KsRequest *request, bool for_room)
 static bool
 receive(KsRequest *request, KsMessageType *type, KsBytes *payload)
 {
+	KsError warning;
+
 	CHECK_FOR_INTERRUPTS();
 	if (!ks_writer_receive(request->writer, type, payload))
 		return false;
 	if (*type == KS_MSG_ERROR &&
 		(!ks_decode_error(*payload, &request->error) || request->error.kind == KS_ERROR_NONE))
 		ks_fail(&request->error, KS_ERROR_PERMANENT, "malformed error from the Kafka writer");
+	if (*type == KS_MSG_WARNING && ks_decode_error(*payload, &warning))
+		ks_report(WARNING, &warning);
 	request->deadline = GetCurrentTimestamp() + TIMEOUT_S * USECS_PER_SEC;
 	request->over = *type == KS_MSG_DONE || *type == KS_MSG_ERROR;
 	return true;

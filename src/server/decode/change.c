@@ -13,6 +13,7 @@
 #include "server/decode/change.h"
 #include "server/decode/follow_up.h"
 #include "server/decode/toast.h"
+#include "server/decode/value_size.h"
 
 /* What was lost of an update's new row. */
 typedef struct Loss
@@ -98,6 +99,15 @@ borrow_unchanged(const KsRowLayout *layout, KsRow *row, const KsRow *old)
 	}
 }
 
+/* One that is past the limit on a row stays a pointer, which is enough to refuse it by. */
+static bool
+is_worth_recovering(const KsShape *shape, const KsShapeColumn *column, Datum value)
+{
+	return shape->has_virtual_columns ||
+		   (column->field < column->end &&
+			ks_detoasted_bytes(value) <= shape->table->options.row_max_bytes);
+}
+
 static Loss
 recover_unchanged(KsFeed *feed, const KsRowLayout *layout, KsRow *row)
 {
@@ -110,8 +120,7 @@ recover_unchanged(KsFeed *feed, const KsRowLayout *layout, KsRow *row)
 		int at = layout->positions[i];
 		KsToastResult result;
 
-		if (!is_unchanged(column, row, at) ||
-			(column->field == column->end && !shape->has_virtual_columns))
+		if (!is_unchanged(column, row, at) || !is_worth_recovering(shape, column, row->values[at]))
 			continue;
 		result = ks_toast_recover(&row->values[at], feed->attend);
 		if (result == KS_TOAST_FOUND)

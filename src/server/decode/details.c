@@ -162,7 +162,8 @@ travelling_form(const KsFieldReader *reader, Datum value)
 
 	ks_buffer_init(&column.values);
 	ks_buffer_init(&column.offsets);
-	ks_value_append(reader, &column, value, false);
+	if (!ks_value_append(reader, &column, value, false, &(int64){PG_INT32_MAX}))
+		return (KsBytes){0};
 	return ks_buffer_bytes(&column.values);
 }
 

@@ -150,6 +150,7 @@ describe_type(KsField *field, KsFieldReader *reader, Oid declared_type, int32 ty
 
 	reader->type = declared_type;
 	reader->typlen = type->typlen;
+	reader->place_bytes = Max(ks_kind_width(field->kind), sizeof(uint32));
 	reader->typbyval = type->typbyval;
 	reader->typalign = type->typalign;
 	if (GetDatabaseEncoding() != PG_UTF8)
@@ -208,8 +209,13 @@ add_attributes(KsFieldTree *tree, uint32 parent, int depth)
 
 	for (int i = 0; i < attributes->natts; i++)
 	{
-		if (!TupleDescAttr(attributes, i)->attisdropped)
-			add_attribute(tree, TupleDescAttr(attributes, i), false, depth);
+		uint32 index = tree->count;
+
+		if (TupleDescAttr(attributes, i)->attisdropped)
+			continue;
+		add_attribute(tree, TupleDescAttr(attributes, i), false, depth);
+		tree->readers[parent].place_bytes +=
+			tree->readers[index].place_bytes + strlen(tree->fields[index].label);
 	}
 }
 

@@ -33,6 +33,9 @@ typedef struct KsFieldReader
 	bool typbyval;
 	char typalign;
 
+	/* What each element of this type adds to a row, even a null: a struct's names count too. */
+	uint32 place_bytes;
+
 	KsTextSource text_source;
 	FmgrInfo *output;
 	Oid conversion; /* to UTF-8; invalid if there is none, or none is needed */

@@ -138,12 +138,63 @@ compute_virtual_columns(KsRowLayout *layout, KsRow *row)
 	}
 }
 
+/* Valid until the next call. */
+static const KsError *
+explain_size(const KsOptions *options, const KsField *field, bool is_old)
+{
+	static KsError reason;
+
+	ks_fail(&reason, KS_ERROR_UNFIT, "the %s is too large", is_old ? "old row" : "row");
+	ks_detail(&reason, "Column \"%s\" takes it past the limit of %d bytes.", field->label,
+			  options->row_max_bytes);
+	ks_hint(
+		&reason,
+		"Raise option \"row.max.bytes\", or add the column to \"columns.exclude\", with kafka_sink.alter_sink(), and resume the sink.");
+	return &reason;
+}
+
+/*
+ * For a value that the row has no room left for.  The change is then a bad record, and goes on
+ * without the value, so that it can be named and set aside.  That takes its key and its route,
+ * which so get a second chance.  They are also all that "upsert" reads of an old row.
+ */
+static pg_noinline void
+write_excess(KsRowLayout *layout, const KsRow *row, int at, uint32 index)
+{
+	KsShape *shape = layout->shape;
+	const KsOptions *options = &shape->table->options;
+	const KsField *field = &shape->tree.fields[index];
+	KsChunkBuilder *chunk = &shape->chunk;
+	KsColumnBuilder *column = &chunk->columns[index];
+	bool is_address = field->key_position > 0 || ks_options_route_by(options, field->option_name);
+	bool needs_only_address = row == &layout->old_row && options->envelope == KS_ENVELOPE_UPSERT;
+	bool is_written;
+
+	ks_column_truncate(column, chunk->nrows);
+	is_written = is_address && ks_value_append(&shape->tree.readers[index], column, row->values[at],
+											   false, &(int64){options->row_max_bytes});
+	if (needs_only_address && (is_written || !is_address))
+	{
+		if (!is_written)
+			ks_column_append_null(column);
+		return;
+	}
+	if (!is_written)
+	{
+		ks_column_truncate(column, chunk->nrows);
+		ks_chunk_omit(chunk, index);
+	}
+	if (chunk->fault == NULL)
+		chunk->fault = explain_size(options, field, row == &layout->old_row);
+}
+
 KsChunkBuilder *
 ks_row_write(KsRowLayout *layout, KsRow *row)
 {
 	KsShape *shape = layout->shape;
 	KsColumnBuilder *builders = ks_shape_begin_row(shape);
 	const KsFieldReader *readers = shape->tree.readers;
+	int64 room_bytes = shape->table->options.row_max_bytes;
 	ErrorContextCallback error_context;
 
 	ks_shape_push_error_context(shape, &error_context);
@@ -157,7 +208,15 @@ ks_row_write(KsRowLayout *layout, KsRow *row)
 
 		shape->current = column;
 		for (uint32 field = column->field; field < column->end; field += readers[field].span)
-			ks_value_append(&readers[field], &builders[field], row->values[at], row->nulls[at]);
+		{
+			int64 left_bytes = room_bytes;
+
+			if (likely(ks_value_append(&readers[field], &builders[field], row->values[at],
+									   row->nulls[at], &left_bytes)))
+				room_bytes = left_bytes;
+			else
+				write_excess(layout, row, at, field);
+		}
 	}
 	error_context_stack = error_context.previous;
 	return &shape->chunk;

@@ -38,7 +38,7 @@ extern KsRowLayout *ks_row_layout_build(KsShape *shape, Relation leaf);
 extern void ks_row_read(KsRowLayout *layout, KsRow *row, Relation leaf, HeapTuple tuple);
 extern bool ks_row_passes_filter(KsRowLayout *layout, const KsRow *row);
 
-/* Returns the chunk, for ks_batch_builder_add(). */
+/* Returns the chunk, for ks_batch_builder_add().  A row past "row.max.bytes" is a bad record. */
 extern KsChunkBuilder *ks_row_write(KsRowLayout *layout, KsRow *row);
 
 /* Read a whole tuple and write it.  NULL if the filter leaves it out. */

@@ -6,6 +6,10 @@
  * says what it is, as arrays and composites do, we check rather than trust that
  * the reader is up to date.  Nothing that a user can store in a text column
  * raises an error here: text with no UTF-8 form is left for the writer to refuse.
+ *
+ * A value is measured before each step that could multiply the memory it takes: detoasting,
+ * printing, and spreading an array over columns.  Where the writer does the multiplying, as with a
+ * numeric's digits or the names in an array of composites, that is counted too.
  */
 #include "postgres.h"
 
@@ -22,28 +26,33 @@
 
 #include "server/compat.h"
 #include "server/decode/value.h"
+#include "server/decode/value_size.h"
+#include "server/trial.h"
 
 /* Text is converted in pieces, so that room for the worst case is never much. */
 #define CONVERSION_STEP_BYTES 8192
+
+/* Below this, even a value that is all huge numerics prints as no more than 100 MB. */
+#define CAREFUL_OUTPUT_BYTES 8192
 
 StaticAssertDecl(MAXDIM <= KS_MAX_DIMENSIONS, "a batch must hold any array's dimensions");
 
 #define APPEND_FIXED(column, type, value) \
 	ks_column_append_fixed(column, &(type){value}, sizeof(type))
 
-static void
-report_too_large(void)
+/* One call of an output function. */
+typedef struct Output
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("value is too large for a sink"),
-			 errdetail("A value must take less than 4 GB once it is converted.")));
-}
+	const KsFieldReader *reader;
+	Datum value;
+	MemoryContext context;
+	char *text; /* NULL until it has succeeded */
+} Output;
 
-static inline void
-end_bytes(KsColumnBuilder *column)
+static inline bool
+take_room(int64 *room_bytes, int64 bytes)
 {
-	if (unlikely(!ks_column_end_bytes(column)))
-		report_too_large();
+	return (*room_bytes -= bytes) >= 0;
 }
 
 /* Returns false, perhaps after appending a part, if some character has no UTF-8 form. */
@@ -91,12 +100,15 @@ is_utf8_already(const char *text, size_t length)
 	return encoding == PG_UTF8 || is_ascii(text, length);
 }
 
-static void
-append_text(const KsFieldReader *reader, KsColumnBuilder *column, const char *text, size_t length)
+static bool
+append_text(const KsFieldReader *reader, KsColumnBuilder *column, const char *text, size_t length,
+			int64 *room_bytes)
 {
 	KsBuffer *out = &column->values;
 	size_t start = out->length;
 
+	if (!take_room(room_bytes, (int64) length))
+		return false;
 	if (is_utf8_already(text, length))
 		ks_buffer_append(out, text, length);
 	else if (!OidIsValid(reader->conversion) ||
@@ -106,7 +118,7 @@ append_text(const KsFieldReader *reader, KsColumnBuilder *column, const char *te
 		ks_buffer_append_char(out, KS_NOT_UTF8);
 		ks_buffer_append(out, text, length);
 	}
-	end_bytes(column);
+	return ks_column_end_bytes(column);
 }
 
 /* Turn the quoted string at "text" into a JSON string, and return what follows it. */
@@ -157,49 +169,107 @@ hstore_text_to_json(const char *text)
 	return json.data;
 }
 
-/* Output functions leave kilobytes behind, and one array may call for millions of them. */
+/* Decoding hands us a large value as a pointer to memory, which detoasting would copy. */
+static inline struct varlena *
+stored_form(Datum value)
+{
+	struct varlena *stored = (struct varlena *) DatumGetPointer(value);
+	struct varatt_indirect indirect;
+
+	if (!VARATT_IS_EXTERNAL_INDIRECT(stored))
+		return stored;
+	VARATT_EXTERNAL_GET_POINTER(indirect, stored);
+	return indirect.pointer;
+}
+
 static void
-append_output(const KsFieldReader *reader, KsColumnBuilder *column, Datum value)
+call_output(void *argument)
+{
+	Output *output = argument;
+	char *text;
+
+	MemoryContextSwitchTo(output->context);
+	text = OutputFunctionCall(output->reader->output, output->value);
+	output->text = output->reader->text_source == KS_TEXT_HSTORE ? hstore_text_to_json(text) : text;
+}
+
+/* The server has two ways to say that a string would pass 1 GB, and one has no code of its own. */
+static bool
+says_too_long(const ErrorData *error)
+{
+	static const char refusal[] = "invalid memory alloc request size";
+
+	return error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
+		   (error->message_id != NULL && strncmp(error->message_id, refusal, strlen(refusal)) == 0);
+}
+
+/* Leaves no text if it is known to be longer than "room_bytes", or is more than a string holds. */
+static void
+call_output_carefully(Output *output, int64 room_bytes)
+{
+	ErrorData *error;
+
+	output->value = PointerGetDatum(pg_detoast_datum(stored_form(output->value)));
+	if (ks_least_text_bytes(output->reader->type, output->value) > room_bytes)
+		return;
+	if ((error = ks_trial(call_output, output)) != NULL && !says_too_long(error))
+		ReThrowError(error);
+}
+
+/* Output functions leave kilobytes behind, and one array may call for millions of them. */
+static bool
+append_output(const KsFieldReader *reader, KsColumnBuilder *column, Datum value, int64 *room_bytes)
 {
 	static MemoryContext output_context;
+	Output output = {.reader = reader, .value = value};
 	MemoryContext caller;
-	char *text;
+	bool fits;
 
 	if (output_context == NULL)
 		output_context =
 			AllocSetContextCreate(TopMemoryContext, "kafka_sink output", ALLOCSET_DEFAULT_SIZES);
 
+	output.context = output_context;
 	caller = MemoryContextSwitchTo(output_context);
-	text = OutputFunctionCall(reader->output, value);
-	if (reader->text_source == KS_TEXT_HSTORE)
-		text = hstore_text_to_json(text);
-	append_text(reader, column, text, strlen(text));
+	if (reader->typlen == -1 && ks_detoasted_bytes(value) >= CAREFUL_OUTPUT_BYTES)
+		call_output_carefully(&output, *room_bytes);
+	else
+		call_output(&output);
+	fits = output.text != NULL &&
+		   append_text(reader, column, output.text, strlen(output.text), room_bytes);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(output_context);
+	return fits;
 }
 
 /* For the kinds whose stored bytes are what travels. */
-static void
-append_stored(const KsFieldReader *reader, KsColumnBuilder *column, Datum value)
+static bool
+append_stored(const KsFieldReader *reader, KsColumnBuilder *column, Datum value, int64 *room_bytes)
 {
-	struct varlena *stored = (struct varlena *) DatumGetPointer(value);
+	struct varlena *stored = stored_form(value);
 	struct varlena *plain = stored;
+	KsBytes bytes;
+	bool fits;
 
 	if (VARATT_IS_EXTERNAL(stored) || VARATT_IS_COMPRESSED(stored))
 		plain = pg_detoast_datum_packed(stored);
+	bytes = (KsBytes){VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain)};
 
 	if (reader->kind == KS_KIND_TEXT || reader->kind == KS_KIND_JSON)
-		append_text(reader, column, VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain));
+		fits = append_text(reader, column, bytes.data, bytes.length, room_bytes);
 	else
 	{
-		ks_buffer_append(&column->values, VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain));
-		end_bytes(column);
+		ks_buffer_append(&column->values, bytes.data, bytes.length);
+		fits = ks_column_end_bytes(column) &&
+			   take_room(room_bytes, reader->kind == KS_KIND_NUMERIC ? ks_numeric_text_bytes(bytes)
+																	 : (int64) bytes.length);
 	}
 	if (plain != stored)
 		pfree(plain);
+	return fits;
 }
 
-static void
+static bool
 append_float4(KsColumnBuilder *column, float4 value)
 {
 	KsBuffer *out = &column->values;
@@ -208,10 +278,10 @@ append_float4(KsColumnBuilder *column, float4 value)
 	ks_buffer_append(out, &value, sizeof(value));
 	text = ks_buffer_reserve(out, FLOAT_SHORTEST_DECIMAL_LEN);
 	out->length += float_to_shortest_decimal_bufn(value, text);
-	end_bytes(column);
+	return ks_column_end_bytes(column);
 }
 
-static void
+static bool
 append_float8(KsColumnBuilder *column, float8 value)
 {
 	KsBuffer *out = &column->values;
@@ -220,22 +290,22 @@ append_float8(KsColumnBuilder *column, float8 value)
 	ks_buffer_append(out, &value, sizeof(value));
 	text = ks_buffer_reserve(out, DOUBLE_SHORTEST_DECIMAL_LEN);
 	out->length += double_to_shortest_decimal_bufn(value, text);
-	end_bytes(column);
+	return ks_column_end_bytes(column);
 }
 
-static void
-append_array(const KsFieldReader *reader, KsColumnBuilder *column, Datum value)
+static bool
+append_array(const KsFieldReader *reader, KsColumnBuilder *column, Datum value, int64 *room_bytes)
 {
 	const KsFieldReader *element = reader + 1;
-	ArrayType *array = DatumGetArrayTypeP(value);
+	ArrayType *array = DatumGetArrayTypeP(PointerGetDatum(stored_form(value)));
 	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
 	array_iter iterator;
 
 	if (ARR_ELEMTYPE(array) != element->type || ARR_NDIM(array) > MAXDIM)
 		elog(ERROR, "found an array of type %u with %d dimensions where one of type %u belongs",
 			 ARR_ELEMTYPE(array), ARR_NDIM(array), element->type);
-	if ((uint64) column[1].nrows + count > PG_UINT32_MAX)
-		report_too_large();
+	if (!take_room(room_bytes, (int64) count * element->place_bytes))
+		return false;
 
 	array_iter_setup(&iterator, (AnyArrayType *) array);
 	for (int i = 0; i < count; i++)
@@ -245,16 +315,18 @@ append_array(const KsFieldReader *reader, KsColumnBuilder *column, Datum value)
 									 element->typalign);
 
 		CHECK_FOR_INTERRUPTS();
-		ks_value_append(element, column + 1, item, isnull);
+		if (!ks_value_append(element, column + 1, item, isnull, room_bytes))
+			return false;
 	}
 	ks_column_end_array(column, count > 0 ? ARR_NDIM(array) : 0, ARR_DIMS(array));
-	if ((Pointer) array != DatumGetPointer(value))
+	if ((struct varlena *) array != stored_form(value))
 		pfree(array);
+	return true;
 }
 
 /* A value stored before an attribute was added lacks it, which deforming turns into a null. */
-static void
-append_struct(const KsFieldReader *reader, KsColumnBuilder *column, Datum value)
+static bool
+append_struct(const KsFieldReader *reader, KsColumnBuilder *column, Datum value, int64 *room_bytes)
 {
 	HeapTupleHeader header = DatumGetHeapTupleHeader(value);
 	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
@@ -267,11 +339,14 @@ append_struct(const KsFieldReader *reader, KsColumnBuilder *column, Datum value)
 	{
 		int at = reader[i].attnum - 1;
 
-		ks_value_append(&reader[i], &column[i], reader->values[at], reader->nulls[at]);
+		if (!ks_value_append(&reader[i], &column[i], reader->values[at], reader->nulls[at],
+							 room_bytes))
+			return false;
 	}
 	ks_column_end_struct(column);
 	if ((Pointer) header != DatumGetPointer(value))
 		pfree(header);
+	return true;
 }
 
 /*
@@ -279,22 +354,27 @@ append_struct(const KsFieldReader *reader, KsColumnBuilder *column, Datum value)
  * disk may lead nowhere by now, or to another row's value.
  */
 static inline void
-check_reachable(const KsFieldReader *reader, Datum value)
+check_reachable(Datum value)
 {
-	if (reader->typlen == -1 && unlikely(VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value))) &&
-		HistoricSnapshotActive())
+	if (unlikely(VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value))) && HistoricSnapshotActive())
 		elog(ERROR, "out-of-line value is missing from a decoded change");
 }
 
-void
-ks_value_append(const KsFieldReader *reader, KsColumnBuilder *column, Datum value, bool isnull)
+bool
+ks_value_append(const KsFieldReader *reader, KsColumnBuilder *column, Datum value, bool isnull,
+				int64 *room_bytes)
 {
 	if (isnull)
 	{
 		ks_column_append_null(column);
-		return;
+		return true;
 	}
-	check_reachable(reader, value);
+	if (reader->typlen == -1)
+	{
+		if (ks_detoasted_bytes(value) > *room_bytes)
+			return false;
+		check_reachable(value);
+	}
 
 	switch (reader->kind)
 	{
@@ -320,25 +400,20 @@ ks_value_append(const KsFieldReader *reader, KsColumnBuilder *column, Datum valu
 			ks_column_append_fixed(column, DatumGetUUIDP(value)->data, UUID_LEN);
 			break;
 		case KS_KIND_FLOAT32:
-			append_float4(column, DatumGetFloat4(value));
-			break;
+			return append_float4(column, DatumGetFloat4(value));
 		case KS_KIND_FLOAT64:
-			append_float8(column, DatumGetFloat8(value));
-			break;
+			return append_float8(column, DatumGetFloat8(value));
 		case KS_KIND_NUMERIC:
 		case KS_KIND_BYTES:
 		case KS_KIND_TEXT:
 		case KS_KIND_JSON:
 			if (reader->text_source == KS_TEXT_STORED)
-				append_stored(reader, column, value);
-			else
-				append_output(reader, column, value);
-			break;
+				return append_stored(reader, column, value, room_bytes);
+			return append_output(reader, column, value, room_bytes);
 		case KS_KIND_ARRAY:
-			append_array(reader, column, value);
-			break;
+			return append_array(reader, column, value, room_bytes);
 		case KS_KIND_STRUCT:
-			append_struct(reader, column, value);
-			break;
+			return append_struct(reader, column, value, room_bytes);
 	}
+	return true;
 }

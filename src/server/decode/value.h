@@ -8,8 +8,12 @@
 #include "common/chunk_builder.h"
 #include "server/decode/field.h"
 
-/* May leak into the current memory context.  An error leaves the column half written. */
-extern void ks_value_append(const KsFieldReader *reader, KsColumnBuilder *column, Datum value,
-							bool isnull);
+/*
+ * Takes the size of a value of variable length from *room_bytes, and returns false as soon as that
+ * is known not to suffice.  That, or an error, leaves the column half written.  May leak into the
+ * current memory context.
+ */
+extern bool ks_value_append(const KsFieldReader *reader, KsColumnBuilder *column, Datum value,
+							bool isnull, int64 *room_bytes);
 
 #endif

@@ -306,10 +306,14 @@ ks_envelope_encode_key(KsEnvelope *envelope, const KsBatch *batch, const KsChang
 					   KsBuffer *out)
 {
 	KsRecord row = ks_row_of(batch, change);
+	KsRecord marked = {.unavailable = batch->unavailable + change->first_unavailable,
+					   .nunavailable = change->nunavailable};
 	KsError ignored;
 	KsSpan key;
 
-	if (change->operation != KS_OP_TRUNCATE && encode_key(envelope, &row, out, &key, &ignored))
+	if (change->operation != KS_OP_TRUNCATE &&
+		check_key_is_whole(&(Job){.envelope = envelope, .err = &ignored}, &marked) &&
+		encode_key(envelope, &row, out, &key, &ignored))
 		return key;
 	return (KsSpan){out->length, -1};
 }

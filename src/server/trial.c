@@ -7,7 +7,7 @@
 #include "access/xact.h"
 #include "utils/resowner.h"
 
-#include "server/api/trial.h"
+#include "server/trial.h"
 
 ErrorData *
 ks_trial(void (*step)(void *argument), void *argument)
