@@ -2,7 +2,7 @@
 
 BROKER = kafka_sink_broker
 BROKER_CODEC_SRCS = $(wildcard src/broker/codec/*.c)
-BROKER_CODEC_LIBS = -lz -lsnappy -llz4 -lzstd
+BROKER_CODEC_LIBS = $(CODEC_LIBS)
 
 # These three of the sink's files hold no state, and the broker has copies of its own.
 BROKER_SRCS = $(wildcard src/broker/*.c src/broker/*/*.c) \
@@ -12,12 +12,8 @@ BROKER_DATA = $(BROKER).control $(wildcard sql/$(BROKER)--*.sql)
 
 .PHONY: check-broker-libraries install-broker uninstall-broker clean-broker
 
-check-broker-libraries:
+check-broker-libraries: check-libraries
 	@$(call need-header,openssl/ssl.h,OpenSSL,libssl-dev,openssl-devel)
-	@$(call need-header,zlib.h,zlib,zlib1g-dev,zlib-devel)
-	@$(call need-header,snappy-c.h,Snappy,libsnappy-dev,snappy-devel)
-	@$(call need-header,lz4frame.h,LZ4,liblz4-dev,lz4-devel)
-	@$(call need-header,zstd.h,Zstandard,libzstd-dev,libzstd-devel)
 
 build/broker/%.o: src/%.c | check-broker-libraries
 	@mkdir -p $(@D)

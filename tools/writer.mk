@@ -8,9 +8,12 @@ REGISTRY_CFLAGS ?= $(shell pkg-config --cflags avro-c jansson libcurl 2>/dev/nul
 REGISTRY_LIBS ?= $(shell pkg-config --libs avro-c jansson libcurl 2>/dev/null || \
 	echo -lavro -ljansson -lcurl)
 
+# Kafka's codecs, which the companion broker uses too.
+CODEC_LIBS = -lz -lsnappy -llz4 -lzstd
+
 WRITER_CPPFLAGS = $(KS_CPPFLAGS) -D_GNU_SOURCE $(RDKAFKA_CFLAGS) $(REGISTRY_CFLAGS)
 WRITER_CFLAGS = -std=gnu11 -g -O2 -pthread -fstack-protector-strong $(KS_WARNINGS) $(COPT)
-WRITER_LIBS = $(RDKAFKA_LIBS) $(REGISTRY_LIBS) -lm
+WRITER_LIBS = $(RDKAFKA_LIBS) $(REGISTRY_LIBS) $(CODEC_LIBS) -lm
 WRITER_OBJS = $(patsubst src/%.c,build/writer/%.o,$(WRITER_SRCS) $(wildcard src/common/*.c))
 
 # $(call need-header,header,library,Debian package,RHEL package)
@@ -24,6 +27,10 @@ check-libraries:
 	@$(call need-header,avro.h,avro-c,libavro-dev,avro-c-devel)
 	@$(call need-header,jansson.h,jansson,libjansson-dev,jansson-devel)
 	@$(call need-header,curl/curl.h,libcurl,libcurl4-openssl-dev,libcurl-devel)
+	@$(call need-header,zlib.h,zlib,zlib1g-dev,zlib-devel)
+	@$(call need-header,snappy-c.h,Snappy,libsnappy-dev,snappy-devel)
+	@$(call need-header,lz4frame.h,LZ4,liblz4-dev,lz4-devel)
+	@$(call need-header,zstd.h,Zstandard,libzstd-dev,libzstd-devel)
 
 build/writer/%.o: src/%.c | check-libraries
 	@mkdir -p $(@D)

@@ -118,7 +118,7 @@ send_to_topic(const KsLetter *letter, uint64_t epoch)
 	} while (excess_bytes > 0 && cut(&key, &value, excess_bytes));
 
 	ks_destination_route(destination, out, &message);
-	if ((rule = ks_destination_check(destination, &message)) != KS_RULE_NONE)
+	if ((rule = ks_destination_check(destination, out, &message)) != KS_RULE_NONE)
 	{
 		ks_destination_explain(destination, rule, &message, "a dead letter", NULL, &err);
 		err.kind = KS_ERROR_PERMANENT;

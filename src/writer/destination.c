@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <search.h>
+#include <stdlib.h>
 
 #include "common/alloc.h"
 #include "writer/loop.h"
@@ -16,6 +17,9 @@
 
 /* The broker's clock is not ours.  Within this of a limit, the broker decides. */
 #define CLOCK_MARGIN_MS 60000
+
+/* Our codecs are not quite the broker's.  Within this share of a limit, the broker decides. */
+#define COMPRESSION_MARGIN 64
 
 #define THEN_RESUME ", then run SELECT kafka_sink.resume_sink(%s);"
 
@@ -95,12 +99,44 @@ is_out_of_time(const KsTopicFacts *facts, int64_t timestamp_ms)
 					  : -age_ms - CLOCK_MARGIN_MS > facts->max_lead_ms;
 }
 
+static bool
+fits_in(KsCodec codec, int level, int64_t limit_bytes, const KsBuffer *out,
+		const KsMessage *message)
+{
+	int64_t room_bytes = limit_bytes + limit_bytes / COMPRESSION_MARGIN;
+
+	return codec != KS_CODEC_NONE &&
+		   ks_compresses_into(codec, level, ks_span_bytes(out, message->key), &room_bytes) &&
+		   ks_compresses_into(codec, level, ks_span_bytes(out, message->value), &room_bytes) &&
+		   ks_compresses_into(codec, level, ks_message_headers(message, out), &room_bytes);
+}
+
+/*
+ * librdkafka applies its limit before it compresses.  A broker applies the topic's to what it is
+ * sent, and again if the topic has it compress that in another way.
+ */
+static bool
+is_too_large(const KsTopicFacts *facts, const KsBuffer *out, const KsMessage *message)
+{
+	const char *level = ks_option_list_get(&ks_sink->options.properties, "compression.level");
+	KsCodec codec = ks_codec_named(ks_sink->options.compression);
+	int64_t bytes = ks_message_batch_bytes(message);
+
+	if (bytes <= facts->max_message_bytes)
+		return false;
+	return bytes > ks_config_message_limit_bytes() ||
+		   !fits_in(codec, level ? (int) strtol(level, NULL, 0) : -1, facts->max_message_bytes, out,
+					message) ||
+		   (facts->stored_codec != codec &&
+			!fits_in(facts->stored_codec, -1, facts->max_message_bytes, out, message));
+}
+
 static KsRule
-find_broken_rule(const KsDestination *destination, const KsMessage *message)
+find_broken_rule(const KsDestination *destination, const KsBuffer *out, const KsMessage *message)
 {
 	const KsTopicFacts *facts = destination->facts;
 
-	if (ks_message_batch_bytes(message) > facts->max_message_bytes)
+	if (is_too_large(facts, out, message))
 		return KS_RULE_SIZE;
 	if (facts->compacted && message->key.length < 0)
 		return KS_RULE_NULL_KEY;
@@ -112,9 +148,9 @@ find_broken_rule(const KsDestination *destination, const KsMessage *message)
 }
 
 KsRule
-ks_destination_reconsider(KsDestination *destination, const KsMessage *message)
+ks_destination_reconsider(KsDestination *destination, const KsBuffer *out, const KsMessage *message)
 {
-	if (find_broken_rule(destination, message) == KS_RULE_NONE)
+	if (find_broken_rule(destination, out, message) == KS_RULE_NONE)
 		return KS_RULE_NONE;
 	if (destination->refreshed_us == 0 ||
 		ks_now_us() - destination->refreshed_us >= REFRESH_INTERVAL_US)
@@ -122,20 +158,30 @@ ks_destination_reconsider(KsDestination *destination, const KsMessage *message)
 		ks_topic_refresh(destination->topic);
 		destination->refreshed_us = ks_now_us();
 	}
-	return find_broken_rule(destination, message);
+	return find_broken_rule(destination, out, message);
 }
 
 static void
 explain_size(const KsTopicFacts *facts, const KsMessage *message, const char *largest_column,
 			 KsError *err)
 {
-	ks_detail(err, "The message takes %" PRId64 " bytes, and the limit is %" PRId64 ".",
-			  ks_message_batch_bytes(message), facts->max_message_bytes);
+	KsCodec codec = ks_codec_named(ks_sink->options.compression);
+	int64_t bytes = ks_message_batch_bytes(message);
+	bool is_ours = facts->limited_by_client ||
+				   (codec != KS_CODEC_NONE && bytes > ks_config_message_limit_bytes());
+
+	ks_detail(err, "The message takes %" PRId64 " bytes, and the limit is %" PRId64 ".", bytes,
+			  is_ours ? ks_config_message_limit_bytes() : facts->max_message_bytes);
+	if (!is_ours && codec != KS_CODEC_NONE && facts->stored_codec == codec)
+		ks_detail(err, "%s It is too large even with %s.", err->detail, ks_codec_name(codec));
+	else if (!is_ours && codec != KS_CODEC_NONE)
+		ks_detail(err,
+				  "%s It must fit both with %s and with the topic's own compression, which is %s.",
+				  err->detail, ks_codec_name(codec), ks_codec_name(facts->stored_codec));
 	if (largest_column != NULL)
 		ks_detail(err, "%s Its largest column is \"%s\".", err->detail, largest_column);
 	ks_hint(err, "Raise the %s" THEN_RESUME,
-			facts->limited_by_client ? "sink's option \"message.max.bytes\""
-									 : "topic's \"max.message.bytes\"",
+			is_ours ? "sink's option \"message.max.bytes\"" : "topic's \"max.message.bytes\"",
 			ks_sink->literal);
 }
 

@@ -54,7 +54,8 @@ extern KsDestination *ks_destinations_get(KsDestinations *set, const char *name,
 extern void ks_destinations_free(KsDestinations *set);
 
 /* Someone may have changed the topic to suit the message, so this looks again before refusing. */
-extern KsRule ks_destination_reconsider(KsDestination *destination, const KsMessage *message);
+extern KsRule ks_destination_reconsider(KsDestination *destination, const KsBuffer *out,
+										const KsMessage *message);
 
 /* "what" names the message, and "largest_column" may be NULL.  These return false. */
 extern bool ks_destination_explain(const KsDestination *destination, KsRule rule,
@@ -78,7 +79,7 @@ ks_destination_route(KsDestination *destination, const KsBuffer *out, KsMessage 
 
 /* The rule that a routed message breaks. */
 static inline KsRule
-ks_destination_check(KsDestination *destination, const KsMessage *message)
+ks_destination_check(KsDestination *destination, const KsBuffer *out, const KsMessage *message)
 {
 	const KsTopicFacts *facts = destination->facts;
 
@@ -86,7 +87,7 @@ ks_destination_check(KsDestination *destination, const KsMessage *message)
 		(!facts->compacted || message->key.length >= 0) && message->partition >= 0 &&
 		message->partition < facts->partitions && !destination->checks_timestamps)
 		return KS_RULE_NONE;
-	return ks_destination_reconsider(destination, message);
+	return ks_destination_reconsider(destination, out, message);
 }
 
 static inline void

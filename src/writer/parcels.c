@@ -113,9 +113,9 @@ send_message(Job *job, KsError *err)
 	out = ks_producer_buffer();
 	message = lay_out(job, out);
 	ks_destination_route(job->destination, out, &message);
-	if ((rule = ks_destination_check(job->destination, &message)) != KS_RULE_NONE)
+	if ((rule = ks_destination_check(job->destination, out, &message)) != KS_RULE_NONE)
 	{
-		out->length = message.key.at;
+		ks_buffer_truncate(out, message.key.at);
 		return ks_destination_explain(job->destination, rule, &message, describe(&job->parcel),
 									  NULL, err);
 	}

@@ -124,9 +124,10 @@ describe(const Table *table, const KsChange *change)
 }
 
 static inline bool
-is_acceptable(Table *table, const KsChange *change, const KsMessage *message, KsError *err)
+is_acceptable(Table *table, const KsChange *change, const KsBuffer *out, const KsMessage *message,
+			  KsError *err)
 {
-	KsRule rule = ks_destination_check(table->destination, message);
+	KsRule rule = ks_destination_check(table->destination, out, message);
 
 	return rule == KS_RULE_NONE ||
 		   ks_destination_explain(table->destination, rule, message, describe(table, change),
@@ -146,7 +147,7 @@ send_series(Table *table, const KsChange *change, int64_t length, KsError *err)
 			return false;
 		if (message.partition < 0)
 			ks_destination_route(table->destination, out, &message);
-		if (!is_acceptable(table, change, &message, err))
+		if (!is_acceptable(table, change, out, &message, err))
 			return false;
 		ks_destination_add(table->destination, out, &message, place_of(change));
 	}
@@ -165,9 +166,9 @@ send_messages(Table *table, const KsChange *change, KsError *err)
 	for (int i = 0; i < count; i++)
 	{
 		ks_destination_route(table->destination, out, &messages[i]);
-		if (!is_acceptable(table, change, &messages[i], err))
+		if (!is_acceptable(table, change, out, &messages[i], err))
 		{
-			out->length = start;
+			ks_buffer_truncate(out, start);
 			return false;
 		}
 	}

@@ -20,7 +20,4 @@ typedef enum KsClientRole
 /* Its logs and errors come as events on its main queue.  Gives up if it cannot be made. */
 extern rd_kafka_t *ks_config_make_client(KsClientRole role);
 
-/* The sink's "message.max.bytes", or else the most that librdkafka allows. */
-extern int64_t ks_config_message_limit_bytes(void);
-
 #endif

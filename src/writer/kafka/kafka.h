@@ -10,6 +10,7 @@
 #define KS_KAFKA_H
 
 #include "common/protocol.h"
+#include "writer/compression.h"
 #include "writer/envelope/envelope.h"
 
 /* The most that Kafka's batch header and record framing add to a lone message. */
@@ -24,6 +25,7 @@ typedef struct KsTopicFacts
 	int32_t partitions;
 	int64_t max_message_bytes; /* to compare with ks_message_batch_bytes() */
 	bool limited_by_client;	   /* is that our own "message.max.bytes"? */
+	KsCodec stored_codec;	   /* in which the brokers keep what we send */
 	bool compacted;
 
 	/* How far a message's timestamp may lie before and after the broker's clock. */
@@ -59,8 +61,11 @@ ks_message_bytes(const KsMessage *message)
 		   (message->value.length > 0 ? message->value.length : 0) + message->header_bytes;
 }
 
-/* The size that a broker compares with its limit: of a batch of this message alone. */
+/* The size of a batch of this message alone, before it is compressed. */
 extern int64_t ks_message_batch_bytes(const KsMessage *message);
+
+/* The limit on that size, whatever the topic: the sink's "message.max.bytes", or librdkafka's. */
+extern int64_t ks_config_message_limit_bytes(void);
 
 /*
  * Where to encode the next change; waits while too much is undelivered.  Then add its

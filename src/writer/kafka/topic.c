@@ -252,6 +252,7 @@ absorb_settings(const KsAdminResult *result, void *context)
 {
 	KsTopic *topic = find(result->name);
 	const char *policy;
+	const char *codec;
 
 	if (topic == NULL || topic->state != KS_TOPIC_FOUND)
 		return;
@@ -260,6 +261,9 @@ absorb_settings(const KsAdminResult *result, void *context)
 	if (result->code != RD_KAFKA_RESP_ERR_NO_ERROR)
 		return;
 	policy = ks_admin_setting(result, "cleanup.policy", "delete");
+	codec = ks_admin_setting(result, "compression.type", "producer");
+	topic->facts.stored_codec =
+		ks_codec_named(strcmp(codec, "producer") == 0 ? ks_sink->options.compression : codec);
 	topic->settings_known = true;
 	absorb_timestamp_limits(&topic->facts, result);
 	topic->facts.compacted = strstr(policy, "compact") != NULL;
