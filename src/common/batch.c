@@ -231,6 +231,7 @@ take_batch(KsBatch *batch, KsBytes bytes, KsSchema *const *schemas, uint32_t nsc
 	batch->unavailable = take(&in, batch->nunavailable * sizeof(uint32_t));
 	batch->nbad_records = header->nbad_records;
 	batch->bad_records = take(&in, batch->nbad_records * sizeof(KsBadRecord));
+	batch->origins = (KsBytes){take(&in, header->origins_bytes), header->origins_bytes};
 	if (in.failed || batch->nunavailable > UINT32_MAX || batch->nbad_records > batch->nchanges ||
 		batch->nchunks > in.rest.length / sizeof(KsChunkHeader) ||
 		header->ncolumns > in.rest.length / sizeof(KsColumnHeader))
@@ -292,6 +293,17 @@ bad_records_are_valid(const KsBatch *batch)
 	return true;
 }
 
+static bool
+origins_are_valid(const KsBatch *batch)
+{
+	for (uint32_t i = 0; i < batch->ntransactions; i++)
+	{
+		if (batch->transactions[i].origin > batch->origins.length)
+			return false;
+	}
+	return batch->origins.length == 0 || batch->origins.data[batch->origins.length - 1] == '\0';
+}
+
 bool
 ks_batch_open(KsBatch *batch, KsBytes bytes, KsSchema *const *schemas, uint32_t nschemas,
 			  KsError *err)
@@ -302,6 +314,8 @@ ks_batch_open(KsBatch *batch, KsBytes bytes, KsSchema *const *schemas, uint32_t 
 		problem = "a change refers to something that is not there";
 	if (problem == NULL && !bad_records_are_valid(batch))
 		problem = "a bad record has no change or no reason";
+	if (problem == NULL && !origins_are_valid(batch))
+		problem = "a transaction's origin has no name";
 	if (problem == NULL)
 		return true;
 

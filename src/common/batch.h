@@ -66,6 +66,7 @@ typedef struct KsBatch
 	uint64_t nunavailable;
 	const KsBadRecord *bad_records; /* in the order of their changes */
 	uint64_t nbad_records;
+	KsBytes origins;	 /* names, each with its terminator */
 	KsPosition position; /* after its last change, if it is a worker's */
 	uint64_t epoch;		 /* the writer's to set: that of the change in hand; 0 if it is not sent */
 
@@ -83,6 +84,13 @@ extern void ks_batch_free(KsBatch *batch);
 
 /* What the worker found wrong with one of the batch's own changes, or NULL. */
 extern const KsBadRecord *ks_batch_bad_record(const KsBatch *batch, const KsChange *change);
+
+/* The name of a transaction's replication origin, or NULL. */
+static inline const char *
+ks_batch_origin(const KsBatch *batch, const KsTransaction *transaction)
+{
+	return transaction->origin != 0 ? batch->origins.data + transaction->origin - 1 : NULL;
+}
 
 static inline bool
 ks_column_is_null(const KsColumn *column, uint32_t row)

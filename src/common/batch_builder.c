@@ -18,11 +18,13 @@ struct KsBatchBuilder
 	KsBuffer changes;	   /* of KsChange */
 	KsBuffer unavailable;  /* of uint32_t */
 	KsBuffer bad_records;  /* of KsBadRecord */
+	KsBuffer origins;	   /* of strings */
 	KsBuffer chunks;	   /* of pointers to KsChunkBuilder */
 	KsBatchHeader header;  /* counts them */
 	size_t chunk_bytes;	   /* the sum of the chunks' estimates */
 
 	KsTransaction transaction;
+	KsBuffer origin; /* its name, with the terminator; empty if it has none */
 	bool transaction_listed;
 };
 
@@ -35,6 +37,8 @@ ks_batch_builder_create(void)
 	ks_buffer_init(&batch->changes);
 	ks_buffer_init(&batch->unavailable);
 	ks_buffer_init(&batch->bad_records);
+	ks_buffer_init(&batch->origins);
+	ks_buffer_init(&batch->origin);
 	ks_buffer_init(&batch->chunks);
 	return batch;
 }
@@ -47,6 +51,8 @@ ks_batch_builder_free(KsBatchBuilder *batch)
 	ks_buffer_free(&batch->changes);
 	ks_buffer_free(&batch->unavailable);
 	ks_buffer_free(&batch->bad_records);
+	ks_buffer_free(&batch->origins);
+	ks_buffer_free(&batch->origin);
 	ks_buffer_free(&batch->chunks);
 	ks_free(batch);
 }
@@ -61,7 +67,29 @@ void
 ks_batch_builder_set_transaction(KsBatchBuilder *batch, const KsTransaction *txn)
 {
 	batch->transaction = *txn;
+	batch->origin.length = 0;
 	batch->transaction_listed = false;
+}
+
+void
+ks_batch_builder_set_origin(KsBatchBuilder *batch, const char *name)
+{
+	batch->origin.length = 0;
+	ks_buffer_append(&batch->origin, name, strlen(name) + 1);
+}
+
+static void
+list_transaction(KsBatchBuilder *batch)
+{
+	if (batch->origin.length > 0)
+	{
+		batch->transaction.origin = batch->origins.length + 1;
+		ks_buffer_append(&batch->origins, batch->origin.data, batch->origin.length);
+		batch->header.origins_bytes = batch->origins.length;
+	}
+	ks_buffer_append(&batch->transactions, &batch->transaction, sizeof(KsTransaction));
+	batch->header.ntransactions++;
+	batch->transaction_listed = true;
 }
 
 static void
@@ -109,11 +137,7 @@ ks_batch_builder_add(KsBatchBuilder *batch, KsChunkBuilder *chunk, KsOperation o
 	uint32_t row = ks_batch_builder_add_row(batch, chunk);
 
 	if (!batch->transaction_listed)
-	{
-		ks_buffer_append(&batch->transactions, &batch->transaction, sizeof(KsTransaction));
-		header->ntransactions++;
-		batch->transaction_listed = true;
-	}
+		list_transaction(batch);
 	*change = (KsChange){
 		.ordinal = ordinal,
 		.transaction = header->ntransactions - 1,
@@ -173,7 +197,7 @@ size_t
 ks_batch_builder_estimate(const KsBatchBuilder *batch)
 {
 	return sizeof(KsBatchHeader) + batch->transactions.length + batch->changes.length +
-		   batch->bad_records.length + batch->chunk_bytes;
+		   batch->bad_records.length + batch->origins.length + batch->chunk_bytes;
 }
 
 /* One walk both measures and writes, so the two cannot disagree. */
@@ -230,6 +254,7 @@ put_batch(Output *out, const KsBatchBuilder *batch)
 	put(out, batch->changes.data, batch->changes.length);
 	put(out, batch->unavailable.data, batch->unavailable.length);
 	put(out, batch->bad_records.data, batch->bad_records.length);
+	put(out, batch->origins.data, batch->origins.length);
 	for (uint32_t i = 0; i < batch->header.nchunks; i++)
 	{
 		const KsChunkBuilder *chunk = chunk_at(batch, i);
@@ -270,5 +295,6 @@ ks_batch_builder_reset(KsBatchBuilder *batch)
 	ks_buffer_reset(&batch->changes, KEEP_LIST_BYTES);
 	ks_buffer_reset(&batch->unavailable, KEEP_LIST_BYTES);
 	ks_buffer_reset(&batch->bad_records, KEEP_LIST_BYTES);
+	ks_buffer_reset(&batch->origins, KEEP_LIST_BYTES);
 	ks_buffer_reset(&batch->chunks, KEEP_LIST_BYTES);
 }

@@ -16,6 +16,9 @@ extern void ks_batch_builder_free(KsBatchBuilder *batch);
 /* Changes added from now on belong to this transaction, also after a reset. */
 extern void ks_batch_builder_set_transaction(KsBatchBuilder *batch, const KsTransaction *txn);
 
+/* Give that transaction a replication origin.  The name is copied. */
+extern void ks_batch_builder_set_origin(KsBatchBuilder *batch, const char *name);
+
 /*
  * Add a change whose row has just been appended to "chunk", which must live until the reset.
  * Until the next change is added, the caller may set this one's "lsn", "old_row" and

@@ -3,7 +3,7 @@
  *		The bytes of a batch, for the code that writes them and the code that checks them.
  *
  *		KsBatchHeader, the KsTransactions, the KsChanges, the fields that are unavailable,
- *		the KsBadRecords
+ *		the KsBadRecords, the names of replication origins
  *		for each chunk: KsChunkHeader
  *			for each field of its schema: KsColumnHeader, validity bitmap, offsets, values
  *
@@ -27,6 +27,7 @@ typedef struct KsBatchHeader
 	uint32_t ncolumns; /* of all chunks together */
 	uint64_t nunavailable;
 	uint64_t nbad_records;
+	uint64_t origins_bytes;
 	KsPosition position;
 } KsBatchHeader;
 

@@ -30,6 +30,10 @@ typedef struct KsTransaction
 	uint32_t scan_number;	/* 0 for a transaction */
 	uint32_t commit_crc;	/* see KsPosition */
 	uint32_t padding;
+
+	/* If it has a replication origin: its commit there, and the origin's name. */
+	uint64_t origin_lsn;
+	uint64_t origin; /* set by the batch builder; see ks_batch_origin() */
 } KsTransaction;
 
 typedef struct KsChange

@@ -7,7 +7,9 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "replication/logical.h"
+#include "replication/origin.h"
 #include "replication/output_plugin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -18,6 +20,7 @@
 #include "server/decode/own_rows.h"
 #include "server/decode/plugin.h"
 #include "server/decode/sources.h"
+#include "server/text.h"
 
 #define CHANGES_BETWEEN_ATTENDING 8192
 
@@ -49,19 +52,51 @@ on_startup(LogicalDecodingContext *context, OutputPluginOptions *options, bool i
 	options->output_type = OUTPUT_PLUGIN_BINARY_OUTPUT;
 }
 
+/*
+ * What decoding calls the commit time is, for a transaction with a replication origin, whatever
+ * that origin claimed, or else zero.  The record being decoded has the time of this server's own
+ * COMMIT or COMMIT PREPARED.
+ */
+static TimestampTz
+local_commit_time(XLogReaderState *commit_record)
+{
+	Assert(XLogRecGetRmid(commit_record) == RM_XACT_ID);
+	return ((xl_xact_commit *) XLogRecGetData(commit_record))->xact_time;
+}
+
+/* The catalogs are seen as they were, so an origin that has since been dropped keeps its name. */
+static void
+find_origin(KsPluginState *state, RepOriginId id)
+{
+	MemoryContext caller;
+	char *name;
+
+	if (state->origin != NULL)
+		pfree(state->origin);
+	state->origin = NULL;
+	if (id == InvalidRepOriginId || id == DoNotReplicateId)
+		return;
+	caller = MemoryContextSwitchTo(state->feed->row_context);
+	if (replorigin_by_oid(id, true, &name))
+		state->origin = MemoryContextStrdup(TopMemoryContext, ks_to_utf8_lossy(name));
+	MemoryContextReset(MemoryContextSwitchTo(caller));
+}
+
 static void
 on_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 {
 	KsPluginState *state = context->output_plugin_private;
 
 	state->feed->transactions++;
+	state->commit_time = local_commit_time(context->reader);
 	state->transaction = (KsTransaction){
 		.commit_lsn = txn->final_lsn,
-		.commit_time_us = ks_unix_microseconds(txn->xact_time.commit_time),
+		.commit_time_us = ks_unix_microseconds(state->commit_time),
 		.xid = txn->xid,
+		.origin_lsn = txn->origin_lsn,
 		.commit_crc = context->reader->record->header.xl_crc,
 	};
-	state->commit_time = txn->xact_time.commit_time;
+	find_origin(state, txn->origin_id);
 	state->ordinal = 0;
 	state->has_rows = false;
 	if (txn->final_lsn < state->resume.commit_lsn ||
@@ -90,7 +125,11 @@ ks_plugin_add_change(KsPluginState *state, KsChunkBuilder *chunk, KsOperation op
 	KsChange *change;
 
 	if (!state->has_rows)
+	{
 		ks_batch_builder_set_transaction(feed->batch, &state->transaction);
+		if (state->origin != NULL)
+			ks_batch_builder_set_origin(feed->batch, state->origin);
+	}
 	change = ks_batch_builder_add(feed->batch, chunk, operation, state->ordinal);
 	state->has_rows = true;
 	if (feed->first_commit_time == 0)

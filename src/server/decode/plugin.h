@@ -23,6 +23,7 @@ typedef struct KsPluginState
 	/* The transaction being decoded. */
 	KsTransaction transaction;
 	TimestampTz commit_time;
+	char *origin; /* the name of its replication origin, in UTF-8; NULL if it has none */
 	uint64 ordinal;
 	uint64 skip_through;
 	bool has_rows;

@@ -204,6 +204,7 @@ event_of(const KsBatch *batch, const KsChange *change)
 	KsEvent event;
 
 	event.change = change;
+	event.batch = batch;
 	event.transaction = &batch->transactions[change->transaction];
 	event.epoch = batch->epoch;
 	event.operation = change->operation;

@@ -20,6 +20,7 @@ typedef struct KsEvent
 {
 	const KsChange *change;
 	const KsTransaction *transaction;
+	const KsBatch *batch; /* that holds those two */
 	uint64_t epoch;
 	KsOperation operation; /* a change of key is a DELETE, and then an INSERT */
 	bool is_tombstone;	   /* the one that follows a DELETE's own message */

@@ -139,7 +139,6 @@ ks_source_block_open(KsSourceBlock *block, KsConnectTree *tree, uint32_t index,
 	block->mode[false] = RUN(SNAPSHOT, "false", schema->database);
 	block->mode[true] = RUN(SNAPSHOT, "true", schema->database);
 	block->table = RUN(SCHEMA, schema->namespace_name, schema->table);
-	block->origin = RUN(XMIN, NULL, NULL, NULL);
 	for (int i = 0; i <= KS_OP_MAX; i++)
 		block->operations[i] =
 			RUN(TRANSACTION, NULL, (char[]){ks_operation_letter(i).data[0], '\0'});
@@ -147,6 +146,7 @@ ks_source_block_open(KsSourceBlock *block, KsConnectTree *tree, uint32_t index,
 	ks_buffer_init(&block->before_sequence);
 	ks_buffer_init(&block->sequence);
 	ks_buffer_init(&block->after_sequence);
+	ks_buffer_init(&block->origin);
 	ks_buffer_init(&block->times);
 	return (block->names.data != NULL && block->mode[0].data != NULL &&
 			block->table.data != NULL) ||
@@ -159,6 +159,7 @@ ks_source_block_close(KsSourceBlock *block)
 	ks_free(block->before_sequence.data);
 	ks_free(block->sequence.data);
 	ks_free(block->after_sequence.data);
+	ks_free(block->origin.data);
 	ks_free(block->times.data);
 }
 
@@ -205,9 +206,31 @@ prepare_sequence(KsSourceBlock *block, const KsWire *message, bool is_snapshot)
 	end_run(wire.out);
 }
 
+/* An origin that has not said where its transaction committed has the LSN 0, as in Debezium. */
 static void
-prepare_transaction(KsSourceBlock *block, const KsWire *message, const KsTransaction *transaction)
+prepare_origin(KsSourceBlock *block, const KsWire *message, const char *name)
 {
+	KsWire wire = begin_run(message, &block->origin);
+
+	ks_wire_null_member(&wire, &block->node[XMIN]);
+	if (name != NULL)
+	{
+		ks_wire_string_member(&wire, &block->node[ORIGIN], name);
+		ks_wire_integer_member(&wire, &block->node[ORIGIN_LSN],
+							   (int64_t) block->transaction.origin_lsn);
+	}
+	else
+	{
+		ks_wire_null_member(&wire, &block->node[ORIGIN]);
+		ks_wire_null_member(&wire, &block->node[ORIGIN_LSN]);
+	}
+	end_run(wire.out);
+}
+
+static void
+prepare_transaction(KsSourceBlock *block, const KsWire *message, const KsEvent *event)
+{
+	const KsTransaction *transaction = event->transaction;
 	const KsConnectNode *node = block->node;
 	int64_t us = transaction->commit_time_us;
 	bool is_snapshot = transaction->scan_number != 0;
@@ -222,6 +245,7 @@ prepare_transaction(KsSourceBlock *block, const KsWire *message, const KsTransac
 	end_run(wire.out);
 
 	prepare_sequence(block, message, is_snapshot);
+	prepare_origin(block, message, ks_batch_origin(event->batch, transaction));
 
 	wire = begin_run(message, &block->after_sequence);
 	ks_wire_end_member(&wire);
@@ -283,7 +307,7 @@ write_source(const KsSourceBlock *block, const KsWire *wire, int64_t lsn)
 	else
 		ks_wire_integer(wire, lsn);
 	ks_wire_end_member(wire);
-	ks_wire_copy(wire, block->origin);
+	ks_wire_copy(wire, ks_buffer_bytes(&block->origin));
 	ks_wire_close(wire, KS_CONNECT_STRUCT, members);
 }
 
@@ -292,7 +316,7 @@ ks_source_block_write(KsSourceBlock *block, const KsWire *wire, const KsEvent *e
 {
 	if (!block->has_transaction ||
 		memcmp(&block->transaction, event->transaction, sizeof(KsTransaction)) != 0)
-		prepare_transaction(block, wire, event->transaction);
+		prepare_transaction(block, wire, event);
 	refresh_times(block, wire);
 
 	ks_wire_begin_member(wire, block->node);

@@ -19,7 +19,6 @@ typedef struct KsSourceBlock
 	KsBytes names;					   /* version, connector, name */
 	KsBytes mode[2];				   /* snapshot, db; by whether it is a snapshot */
 	KsBytes table;					   /* schema, table */
-	KsBytes origin;					   /* xmin, origin, origin_lsn */
 	KsBytes operations[KS_OP_MAX + 1]; /* transaction, op */
 
 	/* For this transaction. */
@@ -28,6 +27,7 @@ typedef struct KsSourceBlock
 	KsBuffer before_sequence;
 	KsBuffer sequence; /* the text that it begins with */
 	KsBuffer after_sequence;
+	KsBuffer origin; /* xmin, origin, origin_lsn */
 
 	/* For this tick of the coarse clock. */
 	struct timespec tick;
