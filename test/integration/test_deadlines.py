@@ -114,6 +114,9 @@ def test_large_load_gets_through_a_quota(db, kafka, topic, options, megabytes, p
         sink = db.create_sink("t", options | {"client.id": topic})
         if part == "stream":
             fill(db, megabytes, rows_per_transaction=megabytes * 1000)
-        assert_delivered_at_first_try(db, kafka, sink, "t", timeout_s=600)
+        sink.flush(timeout_s=600)
+    assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json("t"))
     assert sum(epoch["records"] > 0 for epoch in sink.view("epochs")) > 1
-    assert sink.stats()["errors_total"] == 0
+
+    # A broker can mute a client for as long as the short timeout.
+    assert "transaction.timeout.ms" in options or sink.stats()["errors_total"] == 0

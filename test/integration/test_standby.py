@@ -306,3 +306,32 @@ def test_dead_letter_that_was_not_stored_yet_survives_a_failover(pair, kafka, gu
         [{"id": number, "body": "x"} for number in (1, 3, 5, 7)],
         allow_repeats=guarantee == "at-least-once",
     )
+
+
+def test_dead_letters_of_a_snapshot_are_found_again_without_their_files(new_postgres, kafka):
+    server = new_postgres()
+    db = server.create_database()
+    db.sql("""CREATE TABLE t (id int PRIMARY KEY, body text);
+              INSERT INTO t SELECT g, repeat('x', CASE g % 50 WHEN 0 THEN 20000 ELSE 1 END)
+              FROM generate_series(1, 1000) g""")
+    options = {"on.error": "dead-letter", "topic.config.max.message.bytes": 10_000}
+    server.reload({"kafka_sink.enabled": "off"})
+    sink = db.create_sink("t", EXACTLY_ONCE | options | {"dlq.topic": db.topic("dlq")})
+    directory = server.data / "pg_replslot" / sink.slot_name
+
+    holder = db.connect()
+    holder.execute("BEGIN; LOCK kafka_sink.dead_letter IN SHARE MODE")
+    server.reload({"kafka_sink.enabled": "on"})
+    kafka.wait_for_messages(db.topic("dlq"), 1)
+    server.stop("immediate")
+    holder.close()
+    files = list(directory.glob("letters-*"))
+    assert files
+    for file in files:
+        file.unlink()
+
+    server.start()
+    sink.flush()
+    assert len(sink.view("dead_letters")) == len(kafka.read(db.topic("dlq"))) == 20
+    sent = [row["id"] for row in kafka.read_committed(sink.topic)]
+    assert sorted(sent) == [number for number in range(1, 1001) if number % 50]

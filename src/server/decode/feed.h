@@ -55,6 +55,14 @@ ks_feed_is_full(const KsFeed *feed)
 		   ks_batch_builder_estimate(feed->batch) >= feed->max_bytes;
 }
 
+/* Has any change of the stream gone to Kafka, or into the batch? */
+static inline bool
+ks_feed_has_streamed(const KsFeed *feed)
+{
+	return feed->position.commit_lsn != InvalidXLogRecPtr ||
+		   feed->delivered.commit_lsn != InvalidXLogRecPtr;
+}
+
 static inline int64
 ks_unix_microseconds(TimestampTz time)
 {

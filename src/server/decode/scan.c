@@ -479,8 +479,8 @@ read_leaf(KsFeed *feed, const KsScanDef *scan, Relation leaf, TimestampTz deadli
 	 * left may have lost its out-of-line values.
 	 */
 	reading.skips_superseded =
-		reading.lacks_old_rows || (ks_options_send(&table->options, KS_OP_UPDATE) &&
-								   position->commit_lsn != InvalidXLogRecPtr);
+		reading.lacks_old_rows ||
+		(ks_options_send(&table->options, KS_OP_UPDATE) && ks_feed_has_streamed(feed));
 	if (reading.skips_superseded)
 		ks_snapshot_await_commit_records();
 

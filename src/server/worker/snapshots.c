@@ -66,7 +66,7 @@ ks_snapshots_load(void)
 	snapshots.scanner = (KsScanner){.feed = &ks_worker.feed, .state = ks_worker.state};
 	ks_snapshots_take_planned();
 	snapshots.saved = *position;
-	if (position->commit_lsn == InvalidXLogRecPtr &&
+	if (!ks_feed_has_streamed(&ks_worker.feed) &&
 		ks_worker.sink->options.snapshot_rows_per_second == 0)
 		snapshots.head_start_ms = HEAD_START_MS;
 }
