@@ -12,6 +12,7 @@ _INCIDENTAL = re.compile(
         SELECT\ pg_catalog\.binary_upgrade_(set_next_|set_missing_|create_empty_extension).*
         | UPDATE\ pg_catalog\.pg_class\nSET\ relfrozenxid.*\nWHERE.*
         | --\ (For\ binary\ upgrade|set\ missing\ value).*
+        | SET\ default_table.*
         | \\(un)?restrict.*
     )$""",
     re.MULTILINE | re.VERBOSE,
