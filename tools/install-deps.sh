@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Says what a task needs that this machine lacks, and installs it.
 #
-# Usage: tools/install-deps.sh {build|deb|demo|lint|test|coverage|fuzz|bench}
+# Usage: tools/install-deps.sh {build|deb|demo|lint|test|coverage|fuzz|valgrind|bench}
 #
 # System packages come from apt. Python packages and the jars of Kafka and Debezium go into a cache
 # directory, which is build/cache unless KAFKA_SINK_CACHE names another. No cluster is created,
@@ -105,6 +105,10 @@ check_fuzz() {
 check_coverage() {
 	check_fuzz
 	need llvm have llvm-cov
+}
+
+check_valgrind() {
+	need valgrind have valgrind
 }
 
 check_monitoring() {
@@ -248,6 +252,12 @@ test)
 	install_jars debezium
 	install_apicurio
 	;;
+valgrind)
+	install_packages demo python kafka registry kcat valgrind
+	lock_cache
+	install_python_packages
+	install_jars kafka
+	;;
 bench)
 	# Two rounds, since wal2json's package is named after the server that the first one installs.
 	install_packages demo python kafka
@@ -258,6 +268,6 @@ bench)
 	install_jars debezium
 	;;
 *)
-	die "usage: tools/install-deps.sh {build|deb|demo|lint|test|coverage|fuzz|bench}"
+	die "usage: tools/install-deps.sh {build|deb|demo|lint|test|coverage|fuzz|valgrind|bench}"
 	;;
 esac

@@ -3,7 +3,8 @@
 #
 # Usage: [PG_CONFIG=...] [COPT=...] tools/stage.sh DIRECTORY [--bare]
 #
-# --bare leaves the extension out, for a package to bring.
+# --bare leaves the extension out, for a package to bring. KAFKA_SINK_TEST_LAUNCHER is a command,
+# such as Valgrind's, under which the installation's servers then run.
 #
 # The server finds its libraries and shared files relative to its own executable, so a copy of the
 # programs beside links to the rest is a whole installation. The original is only read.
@@ -45,12 +46,26 @@ rewrite_path() {
 		s/\0\Q$ENV{OLD}\E\0{$room}(?=\0)/\0$ENV{NEW}/g' "$stage$bindir"/{postgres,pg_config}
 }
 
+# Only a server starts with -D. What initdb runs, for one, is left alone.
+add_launcher() {
+	local server=$stage$bindir/postgres
+
+	mv "$server" "$server-itself"
+	cat >"$server" <<-EOF
+		#!/bin/sh
+		[ "\$1" != -D ] || exec $KAFKA_SINK_TEST_LAUNCHER '$server-itself' "\$@"
+		exec '$server-itself' "\$@"
+	EOF
+	chmod 755 "$server"
+}
+
 copy_programs
 if ! is_relocated; then
 	rewrite_path "$("$PG_CONFIG" --pkglibdir)"
 	rewrite_path "$("$PG_CONFIG" --sharedir)"
 	is_relocated || die "the server in $bindir does not work from another directory"
 fi
+[[ -z ${KAFKA_SINK_TEST_LAUNCHER:-} ]] || add_launcher
 link_tree "$("$PG_CONFIG" --pkglibdir)"
 link_tree "$("$PG_CONFIG" --sharedir)"
 (($# == 2)) || "$ROOT/tools/build.sh" --silent install DESTDIR="$stage" >&2

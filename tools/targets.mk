@@ -1,7 +1,7 @@
 # Goals that install what they need first, and so work on a machine with no PostgreSQL.
 
 .PHONY: demo demo-shell test lint format bench bench-soak bench-peers torture torture-avro torture-dead-letters broker fuzz
-.PHONY: dist deb test-packages test-slow test-matrix coverage soak
+.PHONY: dist deb test-packages test-slow test-valgrind test-matrix coverage soak
 
 export PG_CONFIG KAFKA
 
@@ -27,6 +27,10 @@ test-packages:
 test-slow:
 	@tools/install-deps.sh test
 	@$(KAFKA_SINK_CACHE)/venv/bin/pytest --verbose -m slow
+
+# pg_regress and the main delivery tests, with the server under Valgrind.
+test-valgrind:
+	@tools/valgrind.sh $(VALGRIND_TESTS)
 
 test-matrix:
 	@tools/matrix.sh $(MATRIX)
