@@ -36,15 +36,15 @@ typedef struct Definition
 
 /* In the order of KbTable. */
 static const Definition definitions[] = {
-	{"topics", {INT4OID, TEXTOID, INT4OID, INTERVALOID}},
-	{"partitions", {INT4OID, INT4OID, INT8OID, INT8OID, TIMESTAMPTZOID}},
+	{"topics", {INT4OID, TEXTOID, INT4OID, INTERVALOID}, 0},
+	{"partitions", {INT4OID, INT4OID, INT8OID, INT8OID, TIMESTAMPTZOID}, 0},
 	{"messages",
 	 {INT4OID, INT4OID, INT8OID, INT8OID, BYTEAOID, BYTEAOID, BYTEAOID, TIMESTAMPTZOID,
 	  TIMESTAMPTZOID, TEXTOID, INT4OID, INT8OID},
 	 1},
-	{"consumer_offsets", {0}},
-	{"producers", {0}},
-	{"group_members", {0}},
+	{"consumer_offsets", {0}, 0},
+	{"producers", {0}, 0},
+	{"group_members", {0}, 0},
 };
 
 /* When the worker may next wait for a lock.  Locks that share a place only wait less often. */
