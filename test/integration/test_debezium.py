@@ -68,6 +68,8 @@ LAST_COMMIT = re.compile(rb'"sequence":"\[(\\"\d+\\"|null),')
 SNAPSHOT = re.compile(
     rb'"ts_ms":\d+,"snapshot":"(?!false)\w+",("db":"\w+"),.*?"ts_ns":\d+,(.*?),"txId":\w+,"lsn":\d+'
 )
+# With an origin, Debezium has the commit time that the origin claimed.
+ORIGINS_TIME = re.compile(rb'"ts_[mun]s":\d+,(?=[^{}]*"origin":")')
 
 
 def masked(value):
@@ -77,7 +79,7 @@ def masked(value):
     value = PROCESSING_TIME.sub(rb"\1", value)
     # Told to keep nulls, the converter also stops filling in this member's default.
     value = value.replace(b'"snapshot":null,"db"', b'"snapshot":"false","db"')
-    value = VERSION.sub(b'"source":{', value)
+    value = ORIGINS_TIME.sub(b"", VERSION.sub(b'"source":{', value))
     return SNAPSHOT.sub(rb"snapshot,\1,\2", LAST_COMMIT.sub(b"", value))
 
 
@@ -236,6 +238,14 @@ def test_the_changes_are_of_every_kind(both):
         assert {m.partition for m in messages} == set(range(PARTITIONS))
         headers = {name for m in messages for name, _ in m.headers}
         assert headers == {"__debezium.newkey", "__debezium.oldkey"}
+    sources = [
+        m.json()["source"] for m in both.topics("bare", real=True)["public.parted"] if m.value
+    ]
+    assert {(source["origin"], source["origin_lsn"]) for source in sources} == {
+        (None, None),
+        (both.db.name, 0),
+        (both.db.name, 0x100000023),
+    }
     truncated = both.topics("schemas", real=True)["public.by_index"]
     assert [m.json()["payload"]["op"] for m in truncated if m.key is None] == ["t"]
 
@@ -300,6 +310,8 @@ def steady(envelope):
     before, after, source, transaction, operation = envelope[:5]
     is_snapshot = operation == "r"
     kept = [1, 5, 9, 10] if is_snapshot else [1, 3, 5, 7, 8, 9, 10, 11, 12, 13, 14, 15]
+    if source[14] is not None:
+        kept = [n for n in kept if n not in (3, 7, 8)]
     return [before, after, [source[n] for n in kept], transaction, operation]
 
 
