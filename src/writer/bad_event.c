@@ -147,7 +147,8 @@ stop(const KsBadEvent *event, KsError *err)
 }
 
 KsLetter
-ks_bad_event_judge(const KsBatch *batch, const KsChange *change, const char *topic, KsError *err)
+ks_bad_event_judge(const KsBatch *batch, const KsChange *change, const char *topic,
+				   bool is_past_mending, KsError *err)
 {
 	static char event_id[KS_EVENT_ID_BYTES + 1];
 	static char error[2 * KS_ERROR_TEXT_BYTES + 2];
@@ -160,8 +161,8 @@ ks_bad_event_judge(const KsBatch *batch, const KsChange *change, const char *top
 
 	event_id[ks_event_id(event_id, transaction, change, 0).length] = '\0';
 	if (!ks_error_is_bad_record(err) ||
-		!(is_replay || (known && known->is_skipped) || (marked && marked->is_always_letter) ||
-		  ks_options_make_dead_letters(&ks_sink->options)))
+		!(is_past_mending || is_replay || (known && known->is_skipped) ||
+		  (marked && marked->is_always_letter) || ks_options_make_dead_letters(&ks_sink->options)))
 		stop(&(KsBadEvent){place, place, topic, event_id, known ? known->rejection : 0, false},
 			 err);
 

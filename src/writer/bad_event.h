@@ -35,10 +35,11 @@ extern bool ks_bad_event_is_risky_replay(KsPlace place, const KsDestination *des
 										 bool is_keyed, KsError *err);
 
 /*
- * For a change that failed with this error.  Gives up unless it is to be a dead letter, and else
- * fills in all of that but what it has of the row or parcel.  Valid until the next call.
+ * For a change that failed with this error.  Gives up unless it is to be a dead letter, as it
+ * always is if it "is_past_mending".  Else fills in all of the letter but what that has of the row
+ * or parcel.  Valid until the next call.
  */
 extern KsLetter ks_bad_event_judge(const KsBatch *batch, const KsChange *change, const char *topic,
-								   KsError *err);
+								   bool is_past_mending, KsError *err);
 
 #endif

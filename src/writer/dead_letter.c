@@ -191,7 +191,8 @@ append_message(KsBuffer *out, KsEnvelope *envelope, const KsSchema *schema, cons
 	KsError ignored;
 	int count = 0;
 
-	if (ks_batch_bad_record(batch, change) == NULL)
+	if (ks_batch_bad_record(batch, change) == NULL &&
+		ks_envelope_check_values(envelope, batch, change, &ignored))
 		count = ks_envelope_encode(envelope, batch, change, out, messages, &ignored);
 	if (count <= 0)
 	{

@@ -176,7 +176,7 @@ static void
 set_aside(const Job *job, KsError *err)
 {
 	const KsParcel *parcel = &job->parcel;
-	KsLetter letter = ks_bad_event_judge(job->batch, job->change, parcel->topic, err);
+	KsLetter letter = ks_bad_event_judge(job->batch, job->change, parcel->topic, false, err);
 
 	letter.key = parcel->key;
 	letter.value = parcel->value;

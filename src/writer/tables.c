@@ -239,12 +239,12 @@ send_any_change(Table *table, const KsChange *change, KsError *err)
 }
 
 static void
-set_aside(const Table *table, const KsChange *change, KsError *err)
+set_aside(const Table *table, const KsChange *change, bool is_past_mending, KsError *err)
 {
 	/* Encoding the row again may overwrite the name that it chose. */
 	char *topic =
 		memcpy(ks_alloc(strlen(table->topic) + 1), table->topic, strlen(table->topic) + 1);
-	KsLetter letter = ks_bad_event_judge(&batch, change, topic, err);
+	KsLetter letter = ks_bad_event_judge(&batch, change, topic, is_past_mending, err);
 
 	letter.is_compacted = table->destination != NULL && table->destination->facts->compacted;
 	if (table->schema->role == KS_SCHEMA_OF_TABLE)
@@ -278,7 +278,10 @@ ks_tables_send_batch(KsBytes payload)
 						   batch.nbad_records == 0
 					   ? send_messages(table, change, &err)
 					   : send_any_change(table, change, &err)))
-			set_aside(table, change, &err);
+			set_aside(table, change, false, &err);
+		else if (change->nunavailable > 0 &&
+				 !ks_envelope_check_values(table->envelope, &batch, change, &err))
+			set_aside(table, change, true, &err);
 	}
 	ks_epoch_end_batch();
 }

@@ -12,14 +12,15 @@
 #include "server/compat.h"
 #include "server/decode/change.h"
 #include "server/decode/follow_up.h"
+#include "server/decode/lost_row.h"
 #include "server/decode/toast.h"
 #include "server/decode/value_size.h"
 
 /* What was lost of an update's new row. */
 typedef struct Loss
 {
-	List *columns;	  /* of KsShapeColumn */
-	bool is_replaced; /* a later change of the row is in the WAL */
+	List *fields;	  /* their indexes */
+	bool is_replaced; /* a later change of the row will be sent */
 } Loss;
 
 static const KsOptions *
@@ -108,11 +109,31 @@ is_worth_recovering(const KsShape *shape, const KsShapeColumn *column, Datum val
 			ks_detoasted_bytes(value) <= shape->table->options.row_max_bytes);
 }
 
+/* The fields of these KsShapeColumns, and of the virtual ones, which may depend on any other. */
+static List *
+fields_that_need(const KsShape *shape, const List *columns)
+{
+	List *fields = NIL;
+
+	for (int i = 0; columns != NIL && i < shape->ncolumns; i++)
+	{
+		const KsShapeColumn *column = &shape->columns[i];
+
+		if (column->generation == NULL && !list_member_ptr(columns, column))
+			continue;
+		for (uint32 field = column->field; field < column->end;
+			 field += shape->tree.fields[field].span)
+			fields = lappend_int(fields, (int) field);
+	}
+	return fields;
+}
+
 static Loss
 recover_unchanged(KsFeed *feed, const KsRowLayout *layout, KsRow *row)
 {
 	const KsShape *shape = layout->shape;
-	Loss loss = {0};
+	List *columns = NIL;
+	bool is_replaced = false;
 
 	for (int i = 0; i < shape->ncolumns; i++)
 	{
@@ -126,35 +147,28 @@ recover_unchanged(KsFeed *feed, const KsRowLayout *layout, KsRow *row)
 		if (result == KS_TOAST_FOUND)
 			continue;
 		row->nulls[at] = row->is_partial = true;
-		loss.columns = lappend(loss.columns, column);
-		loss.is_replaced |= result == KS_TOAST_REPLACED;
+		columns = lappend(columns, column);
+		is_replaced |= result == KS_TOAST_REPLACED;
 	}
-	return loss;
+
+	/* What replaced it may have come after the table left the sink. */
+	return (Loss){fields_that_need(shape, columns), is_replaced && !shape->table->dropped};
 }
 
-/* A virtual column may depend on any other. */
+/*
+ * See to it that an incomplete row is not the last that is heard of its key.  Of such an update
+ * "upsert" sends nothing, so it keeps a copy for the case that the table no longer has the row.
+ */
 static void
-mark_unavailable(KsFeed *feed, const KsShape *shape, const Loss *loss)
+ask_for_row(KsRowLayout *layout, KsRow *row, const Loss *loss)
 {
-	for (int i = 0; loss->columns != NIL && i < shape->ncolumns; i++)
-	{
-		const KsShapeColumn *column = &shape->columns[i];
+	KsBytes copy = {0};
 
-		if (column->generation == NULL && !list_member_ptr(loss->columns, column))
-			continue;
-		for (uint32 field = column->field; field < column->end;
-			 field += shape->tree.fields[field].span)
-			ks_batch_builder_mark_unavailable(feed->batch, field);
-	}
-}
-
-/* An upsert topic needs only each row's last state, which a later change or the table has. */
-static void
-ask_for_row(const KsRowLayout *layout, const KsRow *row, const Loss *loss)
-{
-	if (loss->columns != NIL && !loss->is_replaced &&
-		options_of(layout)->envelope == KS_ENVELOPE_UPSERT)
-		ks_follow_up_read_again(layout, row);
+	if (loss->fields == NIL || loss->is_replaced)
+		return;
+	if (options_of(layout)->envelope == KS_ENVELOPE_UPSERT)
+		copy = ks_lost_row_copy(layout, row, loss->fields);
+	ks_follow_up_read_again(layout, row, copy);
 }
 
 static KsRow *
@@ -166,19 +180,22 @@ read_new_row(KsRowLayout *layout, Relation leaf, ReorderBufferChange *change, co
 	return &layout->row;
 }
 
+/* Unless it "is_new", an earlier attempt has sent it, and only what it asked for is repeated. */
 static void
-feed_update(KsPluginState *state, KsRowLayout *layout, Relation leaf, ReorderBufferChange *change)
+feed_update(KsPluginState *state, KsRowLayout *layout, Relation leaf, ReorderBufferChange *change,
+			bool is_new)
 {
 	KsRow *old = read_old_row(layout, leaf, change);
 	KsRow *row = read_new_row(layout, leaf, change, old);
 	bool enters = old != NULL && !ks_row_passes_filter(layout, old);
 	uint32 old_number = KS_NO_ROW;
 	KsChange *added;
+	ListCell *cell;
 	Loss loss;
 
 	if (!ks_row_passes_filter(layout, row))
 	{
-		if (old != NULL)
+		if (old != NULL && is_new)
 			feed_delete(state, layout, old, change->lsn);
 		return;
 	}
@@ -187,12 +204,15 @@ feed_update(KsPluginState *state, KsRowLayout *layout, Relation leaf, ReorderBuf
 
 	loss = recover_unchanged(state->feed, layout, row);
 	ask_for_row(layout, row, &loss);
+	if (!is_new)
+		return;
 	if (old != NULL && !enters)
 		old_number = ks_batch_builder_add_row(state->feed->batch, ks_row_write(layout, old));
 	added = add_change(state, layout, row, enters ? KS_OP_INSERT : KS_OP_UPDATE, change->lsn);
 	added->old_row = old_number;
 	added->old_is_partial = old_number != KS_NO_ROW && old->is_partial;
-	mark_unavailable(state->feed, layout->shape, &loss);
+	foreach(cell, loss.fields)
+		ks_batch_builder_mark_unavailable(state->feed->batch, lfirst_int(cell));
 }
 
 void
@@ -207,7 +227,7 @@ ks_change_feed(KsPluginState *state, KsRowLayout *layout, Relation leaf,
 			add_change(state, layout, row, KS_OP_INSERT, change->lsn);
 	}
 	else if (change->action == REORDER_BUFFER_CHANGE_UPDATE)
-		feed_update(state, layout, leaf, change);
+		feed_update(state, layout, leaf, change, true);
 	else
 		feed_delete(state, layout, read_old_row(layout, leaf, change), change->lsn);
 }
@@ -224,8 +244,5 @@ void
 ks_change_recall(KsPluginState *state, KsRowLayout *layout, Relation leaf,
 				 ReorderBufferChange *change)
 {
-	KsRow *row = read_new_row(layout, leaf, change, read_old_row(layout, leaf, change));
-	Loss loss = recover_unchanged(state->feed, layout, row);
-
-	ask_for_row(layout, row, &loss);
+	feed_update(state, layout, leaf, change, false);
 }

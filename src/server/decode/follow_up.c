@@ -28,6 +28,7 @@
 #include "server/decode/follow_up.h"
 #include "server/decode/lock_wait.h"
 #include "server/decode/lookup.h"
+#include "server/decode/lost_row.h"
 #include "server/decode/own_rows.h"
 #include "server/decode/snapshot.h"
 #include "server/decode/sources.h"
@@ -35,7 +36,10 @@
 
 #define LOCK_RETRY_MS 20
 
-/* In the file, an Errand is followed by a KeyColumn and a serialized datum for each column. */
+/*
+ * In the file, an Errand is followed by a KeyColumn and a serialized datum for each column, and
+ * then by its copy of the row.
+ */
 typedef struct Errand
 {
 	Oid source;
@@ -43,6 +47,7 @@ typedef struct Errand
 	KsReplay replay;
 	int ncolumns; /* of the key; 0 if it goes by the address */
 	KsRowAddress address;
+	Size copy_bytes;
 } Errand;
 
 typedef struct KeyColumn
@@ -115,9 +120,10 @@ write_key(Errand errand, const KsRowLayout *layout, const KsRow *row)
 }
 
 void
-ks_follow_up_read_again(const KsRowLayout *layout, const KsRow *row)
+ks_follow_up_read_again(const KsRowLayout *layout, const KsRow *row, KsBytes copy)
 {
-	write_key((Errand){.operation = KS_OP_UPDATE}, layout, row);
+	write_key((Errand){.operation = KS_OP_READ, .copy_bytes = copy.length}, layout, row);
+	BufFileWrite(errands, unconstify(char *, copy.data), copy.length);
 }
 
 void
@@ -329,13 +335,17 @@ any_is_sent(const List *addresses)
 	return false;
 }
 
-static void
+/* False if the sink's table has no row with the key, as far as can be told. */
+static bool
 feed_key(KsPluginState *state, const Errand *errand)
 {
 	const KsKeyValue *key = read_key(errand->ncolumns);
-	List *addresses;
+	const KsTableDef *table = ks_sources_definition(errand->source);
+	List *addresses = NIL;
 	ListCell *cell;
 
+	if (table == NULL || table->dropped)
+		return false;
 	if (!ks_lookup(errand->source, key, errand->ncolumns, &addresses))
 		note_repair(&state->sink_id, errand->source, "a row could not be read again by its key");
 	else if (errand->operation != KS_OP_DELETE)
@@ -345,20 +355,31 @@ feed_key(KsPluginState *state, const Errand *errand)
 	}
 	else if (!any_is_sent(addresses))
 		feed_delete(state, errand, key);
+	return addresses != NIL;
 }
 
-static void
+/* Returns whether the batch can take another, which it cannot after a lost row. */
+static bool
 run_errand(KsPluginState *state, const Errand *errand)
 {
 	MemoryContext caller = MemoryContextSwitchTo(state->feed->row_context);
+	char *copy = palloc(errand->copy_bytes);
+	bool is_lost = false;
 
 	PushActiveSnapshot(GetLatestSnapshot());
 	if (OidIsValid(errand->address.leaf))
 		feed_address(state, errand, &errand->address);
 	else
-		feed_key(state, errand);
+		is_lost = !feed_key(state, errand) && errand->copy_bytes > 0;
 	PopActiveSnapshot();
+	read_exactly(copy, errand->copy_bytes);
+	if (is_lost)
+	{
+		state->ordinal++;
+		ks_lost_row_feed(state, (KsBytes){copy, errand->copy_bytes});
+	}
 	MemoryContextReset(MemoryContextSwitchTo(caller));
+	return !is_lost && !ks_feed_is_full(state->feed);
 }
 
 static bool
@@ -400,6 +421,7 @@ feed_batch(KsPluginState *state, Errand *errand)
 	Oid source = errand->source;
 	Oid user;
 	int security_context;
+	bool has_room;
 	bool more;
 
 	feed->ship(KS_NO_DEADLINE);
@@ -411,10 +433,10 @@ feed_batch(KsPluginState *state, Errand *errand)
 	ks_sources_become_owner();
 	do
 	{
-		run_errand(state, errand);
+		has_room = run_errand(state, errand);
 		feed->attend();
 		more = BufFileRead(errands, errand, sizeof(Errand)) == sizeof(Errand);
-	} while (more && errand->source == source && !ks_feed_is_full(feed));
+	} while (more && errand->source == source && has_room);
 	SetUserIdAndSecContext(user, security_context);
 	feed->end_present();
 	return more;

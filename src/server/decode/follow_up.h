@@ -9,8 +9,11 @@
 #include "server/decode/plugin.h"
 #include "server/decode/row.h"
 
-/* Send the row that has this one's key, as it then is. */
-extern void ks_follow_up_read_again(const KsRowLayout *layout, const KsRow *row);
+/*
+ * Send the row that has this one's key, as it then is.  If there is none, make a dead letter of
+ * "copy", which is from ks_lost_row_copy() or empty.
+ */
+extern void ks_follow_up_read_again(const KsRowLayout *layout, const KsRow *row, KsBytes copy);
 
 /* Send a delete of this one's key, unless a row that passes the filter then has it. */
 extern void ks_follow_up_delete_if_absent(const KsRowLayout *layout, const KsRow *row,

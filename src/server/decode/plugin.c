@@ -192,7 +192,7 @@ on_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation relat
 	caller = enter_row(state->feed);
 	if (is_new)
 		ks_change_feed(state, ks_sources_layout_of(relation, change->lsn), relation, change);
-	else if (operation == KS_OP_UPDATE && table->options.envelope == KS_ENVELOPE_UPSERT)
+	else if (operation == KS_OP_UPDATE)
 		ks_change_recall(state, ks_sources_layout_of(relation, change->lsn), relation, change);
 	leave_row(caller);
 }

@@ -159,12 +159,11 @@ explain_size(const KsOptions *options, const KsField *field, bool is_old)
  * which so get a second chance.  They are also all that "upsert" reads of an old row.
  */
 static pg_noinline void
-write_excess(KsRowLayout *layout, const KsRow *row, int at, uint32 index)
+write_excess(KsRowLayout *layout, const KsRow *row, KsChunkBuilder *chunk, int at, uint32 index)
 {
 	KsShape *shape = layout->shape;
 	const KsOptions *options = &shape->table->options;
 	const KsField *field = &shape->tree.fields[index];
-	KsChunkBuilder *chunk = &shape->chunk;
 	KsColumnBuilder *column = &chunk->columns[index];
 	bool is_address = field->key_position > 0 || ks_options_route_by(options, field->option_name);
 	bool needs_only_address = row == &layout->old_row && options->envelope == KS_ENVELOPE_UPSERT;
@@ -188,11 +187,12 @@ write_excess(KsRowLayout *layout, const KsRow *row, int at, uint32 index)
 		chunk->fault = explain_size(options, field, row == &layout->old_row);
 }
 
-KsChunkBuilder *
-ks_row_write(KsRowLayout *layout, KsRow *row)
+/* Append a value to each column of a chunk whose row has been begun. */
+static pg_attribute_always_inline void
+write_values(KsRowLayout *layout, KsRow *row, KsChunkBuilder *chunk)
 {
 	KsShape *shape = layout->shape;
-	KsColumnBuilder *builders = ks_shape_begin_row(shape);
+	KsColumnBuilder *builders = chunk->columns;
 	const KsFieldReader *readers = shape->tree.readers;
 	int64 room_bytes = shape->table->options.row_max_bytes;
 	ErrorContextCallback error_context;
@@ -215,11 +215,25 @@ ks_row_write(KsRowLayout *layout, KsRow *row)
 									   row->nulls[at], &left_bytes)))
 				room_bytes = left_bytes;
 			else
-				write_excess(layout, row, at, field);
+				write_excess(layout, row, chunk, at, field);
 		}
 	}
 	error_context_stack = error_context.previous;
-	return &shape->chunk;
+}
+
+KsChunkBuilder *
+ks_row_write(KsRowLayout *layout, KsRow *row)
+{
+	ks_shape_begin_row(layout->shape);
+	write_values(layout, row, &layout->shape->chunk);
+	return &layout->shape->chunk;
+}
+
+void
+ks_row_write_apart(KsRowLayout *layout, KsRow *row, KsChunkBuilder *chunk)
+{
+	ks_chunk_begin_row(chunk);
+	write_values(layout, row, chunk);
 }
 
 KsChunkBuilder *

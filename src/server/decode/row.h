@@ -41,6 +41,9 @@ extern bool ks_row_passes_filter(KsRowLayout *layout, const KsRow *row);
 /* Returns the chunk, for ks_batch_builder_add().  A row past "row.max.bytes" is a bad record. */
 extern KsChunkBuilder *ks_row_write(KsRowLayout *layout, KsRow *row);
 
+/* The same into an empty chunk of the shape's schema, which is for no batch. */
+extern void ks_row_write_apart(KsRowLayout *layout, KsRow *row, KsChunkBuilder *chunk);
+
 /* Read a whole tuple and write it.  NULL if the filter leaves it out. */
 extern KsChunkBuilder *ks_row_append(KsRowLayout *layout, Relation leaf, HeapTuple tuple);
 

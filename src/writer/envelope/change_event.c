@@ -134,12 +134,20 @@ change_event_encode(KsEnvelope *envelope, const KsEvent *event, KsBuffer *out, K
 	return ks_part_encode(&envelope->value, rows, out, value, err);
 }
 
+/* By leaving it out of the map, unless nulls are left out too. */
+static bool
+change_event_can_mark_unavailable(const KsEnvelope *envelope, uint32_t column)
+{
+	return envelope->options->json_include_nulls;
+}
+
 const KsEnvelopeType ks_envelope_change_event = {
 	.envelope_bytes = sizeof(ChangeEvent),
 	.open = change_event_open,
 	.encode_key = ks_cdc_encode_key,
 	.encode_value = change_event_encode,
 	.add_headers = ks_cdc_add_headers,
+	.can_mark_unavailable = change_event_can_mark_unavailable,
 	.close = ks_cdc_close,
 	.truncates_every_partition = true,
 };

@@ -91,6 +91,13 @@ extern bool ks_envelope_check_change(KsEnvelope *envelope, const KsBatch *batch,
 									 const KsChange *change, KsError *err);
 
 /*
+ * False, with an error that names the row, if the change must be a dead letter because it lacks a
+ * value that would look like a null.  Its messages are then only those that delete its old key.
+ */
+extern bool ks_envelope_check_values(KsEnvelope *envelope, const KsBatch *batch,
+									 const KsChange *change, KsError *err);
+
+/*
  * With "topic.column": the row's topic, unchecked and valid until the next call.  Sets *partitions
  * if the row says how many to create it with.
  */

@@ -110,11 +110,19 @@ flat_encode(KsEnvelope *envelope, const KsEvent *event, KsBuffer *out, KsSpan *v
 	return ks_part_encode(&envelope->value, rows, out, value, err);
 }
 
+/* By leaving it out, which only JSON can, and which then must not be what a null looks like. */
+static bool
+flat_can_mark_unavailable(const KsEnvelope *envelope, uint32_t column)
+{
+	return envelope->options->format == KS_FORMAT_JSON && envelope->options->json_include_nulls;
+}
+
 const KsEnvelopeType ks_envelope_flat = {
 	.envelope_bytes = sizeof(Flat),
 	.open = flat_open,
 	.encode_key = ks_cdc_encode_key,
 	.encode_value = flat_encode,
 	.add_headers = ks_cdc_add_headers,
+	.can_mark_unavailable = flat_can_mark_unavailable,
 	.close = ks_cdc_close,
 };

@@ -78,6 +78,25 @@ check_key_is_whole(const Job *job, const KsRecord *row)
 	return true;
 }
 
+/*
+ * An unavailable column of this row that its message could not tell from a null, or NULL.  Nor can
+ * a partition, a timestamp or headers that come from the column.
+ */
+static const KsField *
+find_unmarkable(const KsEnvelope *envelope, const KsRecord *row)
+{
+	for (uint32_t i = 0; i < row->nunavailable; i++)
+	{
+		const KsField *field = &envelope->schema->fields[row->unavailable[i]];
+
+		if (envelope->type->can_mark_unavailable == NULL ||
+			ks_options_route_by(envelope->options, field->option_name) ||
+			!envelope->type->can_mark_unavailable(envelope, row->unavailable[i]))
+			return field;
+	}
+	return NULL;
+}
+
 static void
 add_unavailable_header(const KsSchema *schema, const KsRecord *row, KsHeaderWriter *headers)
 {
@@ -193,8 +212,7 @@ add_changed_row(Job *job, KsEvent *event)
 	}
 	if (event->operation == KS_OP_INSERT || event->before.is_partial)
 		event->before = (KsRecord){0};
-	return (event->after.nunavailable > 0 && job->envelope->type->skips_incomplete_rows) ||
-		   add_message(job, event, new);
+	return find_unmarkable(job->envelope, &event->after) != NULL || add_message(job, event, new);
 }
 
 /* Member by member: gcc clears a struct of this size with "rep stos", which takes 25 ns. */
@@ -287,6 +305,23 @@ ks_envelope_check_change(KsEnvelope *envelope, const KsBatch *batch, const KsCha
 	ks_envelope_describe_row(envelope, batch, change, row, sizeof(row));
 	*err = bad->reason;
 	return ks_prefix(err, "could not send %s", row);
+}
+
+bool
+ks_envelope_check_values(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
+						 KsError *err)
+{
+	KsRecord marked = {.unavailable = batch->unavailable + change->first_unavailable,
+					   .nunavailable = change->nunavailable};
+	const KsField *field = find_unmarkable(envelope, &marked);
+
+	if (field == NULL || envelope->type->can_mark_unavailable == NULL)
+		return true;
+	ks_fail(err, KS_ERROR_BAD_RECORD,
+			"the out-of-line value of column \"%s\" is no longer available", field->label);
+	ks_detail(err, "The update left it alone, and its message could not tell that from a null.");
+	name_row_in_error(envelope, batch, change, err);
+	return false;
 }
 
 bool

@@ -54,15 +54,22 @@ encode_row(KsEnvelope *envelope, const KsEvent *event, KsBuffer *out, KsSpan *va
 		   ks_part_encode(&envelope->value, &event->after, out, value, err);
 }
 
+/* Only a dead letter has such a row, as JSON that leaves the column out. */
+static bool
+append_can_mark_unavailable(const KsEnvelope *envelope, uint32_t column)
+{
+	return true;
+}
+
 const KsEnvelopeType ks_envelope_append = {
 	.envelope_bytes = sizeof(KsEnvelope),
 	.open = append_open,
 	.encode_value = encode_row,
+	.can_mark_unavailable = append_can_mark_unavailable,
 };
 
 const KsEnvelopeType ks_envelope_upsert = {
 	.envelope_bytes = sizeof(KsEnvelope),
 	.open = upsert_open,
 	.encode_value = encode_row,
-	.skips_incomplete_rows = true,
 };

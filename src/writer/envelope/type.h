@@ -98,11 +98,17 @@ typedef struct KsEnvelopeType
 	/* For an envelope that makes a series of each row: how long it is.  Else NULL. */
 	uint32_t (*count_series)(const KsRecord *row);
 
+	/*
+	 * Can a message tell a consumer that this column's value is unavailable, in a way that no null
+	 * and no other value looks like?  NULL if such a row is left to the worker, which sends it
+	 * again or makes a dead letter of it.
+	 */
+	bool (*can_mark_unavailable)(const KsEnvelope *envelope, uint32_t column);
+
 	/* Free what open() made beside the key and the value, even if that failed.  May be NULL. */
 	void (*close)(KsEnvelope *envelope);
 
 	bool truncates_every_partition; /* else a TRUNCATE is one message; either way with no key */
-	bool skips_incomplete_rows;		/* those with unavailable columns, which the worker resends */
 } KsEnvelopeType;
 
 extern const KsEnvelopeType ks_envelope_append;

@@ -49,9 +49,6 @@ static const struct
 		{"a bit string whose length would be lost",
 		 "Debezium's form of a varbit has no leading zeros, and that of a varbit(1) is never empty.",
 		 true},
-	[KS_VALUE_UNAVAILABLE] = {"an out-of-line value that is no longer available",
-							  "The schema requires a value there, and its type has no placeholder.",
-							  true},
 	[KS_VALUE_MALFORMED] = {"a value whose text is not of its type",
 							"The server printed it in an unknown form.", true},
 };

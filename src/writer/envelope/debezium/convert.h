@@ -14,6 +14,9 @@
 extern void ks_debezium_add_column(KsConnectTree *tree, const KsSchema *schema,
 								   const KsOptions *options, uint32_t column, const char *owner);
 
+/* Has Debezium a value that stands for an unavailable one of this member's type? */
+extern bool ks_debezium_has_placeholder(const KsConnectNode *node);
+
 /* Write a row's members.  An error names the column. */
 extern bool ks_debezium_write_row(const KsWire *wire, const KsConnectNode *node,
 								  const KsRecord *row, KsError *err);

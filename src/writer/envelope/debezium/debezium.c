@@ -236,11 +236,23 @@ debezium_add_headers(KsEnvelope *envelope, const KsEvent *event, KsHeaderWriter 
 	return true;
 }
 
+static bool
+debezium_can_mark_unavailable(const KsEnvelope *envelope, uint32_t column)
+{
+	KS_CONNECT_FOR_MEMBERS(member, ((const Debezium *) envelope)->after)
+	{
+		if (member->column == column)
+			return ks_debezium_has_placeholder(member);
+	}
+	return true;
+}
+
 const KsEnvelopeType ks_envelope_debezium = {
 	.envelope_bytes = sizeof(Debezium),
 	.open = debezium_open,
 	.encode_key = debezium_encode_key,
 	.encode_value = debezium_encode_value,
 	.add_headers = debezium_add_headers,
+	.can_mark_unavailable = debezium_can_mark_unavailable,
 	.close = debezium_close,
 };

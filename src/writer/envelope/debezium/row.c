@@ -82,15 +82,27 @@ write_placeholder_text(const KsWire *wire, const KsConnectNode *node)
 }
 
 /* An array of integers has the placeholder's characters; any other, the placeholder. */
-static KsValueFault
+static bool
+spells_out_placeholder(const KsConnectNode *item)
+{
+	return item->type == KS_CONNECT_INT32 || item->type == KS_CONNECT_INT64;
+}
+
+bool
+ks_debezium_has_placeholder(const KsConnectNode *node)
+{
+	if (node->type == KS_CONNECT_ARRAY)
+		return spells_out_placeholder(node + 1) || placeholder_text(node + 1) != NULL;
+	return placeholder_text(node) != NULL;
+}
+
+static void
 write_unavailable_array(const KsWire *wire, const KsConnectNode *node)
 {
 	const KsConnectNode *item = node + 1;
-	bool spelt_out = item->type == KS_CONNECT_INT32 || item->type == KS_CONNECT_INT64;
+	bool spelt_out = spells_out_placeholder(item);
 	size_t start;
 
-	if (!spelt_out && placeholder_text(item) == NULL)
-		return ks_wire_null_member(wire, node);
 	ks_wire_begin_member(wire, node);
 	start = ks_wire_open(wire, KS_CONNECT_ARRAY, spelt_out ? strlen(PLACEHOLDER) : 1);
 	for (const char *c = PLACEHOLDER; spelt_out && *c != '\0'; c++)
@@ -99,18 +111,16 @@ write_unavailable_array(const KsWire *wire, const KsConnectNode *node)
 		write_placeholder_text(wire, item);
 	ks_wire_close(wire, KS_CONNECT_ARRAY, start);
 	ks_wire_end_member(wire);
-	return KS_VALUE_OK;
 }
 
-/* A type with no placeholder is null.  The message's header tells that from a real one. */
+/* No row gets here with an unavailable column that has no placeholder. */
 static KsValueFault
 write_unavailable(const KsWire *wire, const KsConnectNode *node)
 {
 	if (node->type == KS_CONNECT_ARRAY)
-		return write_unavailable_array(wire, node);
-	if (placeholder_text(node) == NULL)
-		return ks_wire_null_member(wire, node);
-	write_placeholder_text(wire, node);
+		write_unavailable_array(wire, node);
+	else
+		write_placeholder_text(wire, node);
 	return KS_VALUE_OK;
 }
 
@@ -118,7 +128,7 @@ static KsValueFault
 write_lacking(const KsWire *wire, const KsConnectNode *node, const KsRecord *row)
 {
 	if (ks_is_unavailable(row, node->column))
-		return write_unavailable(wire, node) == KS_VALUE_OK ? KS_VALUE_OK : KS_VALUE_UNAVAILABLE;
+		return write_unavailable(wire, node);
 	if (!row->is_partial || wire->is_key)
 		return ks_wire_null_member(wire, node);
 	ks_wire_blank_member(wire, node);
