@@ -15,13 +15,29 @@ SUPERUSER = "postgres"
 RELEASES = {"0.1.0": "eb36004c05c914243bcfe14e67e95826f6f5ea18"}
 
 
+def _repository_with(commit: str, scratch: Path) -> Path:
+    """This one, unless it is a shallow clone: then one in `scratch`, filled from the origin."""
+    with suppress(RuntimeError):
+        processes.run(["git", "-C", ROOT, "cat-file", "-e", commit])
+        return ROOT
+    try:
+        origin = processes.run(["git", "-C", ROOT, "remote", "get-url", "origin"]).strip()
+        processes.run(["git", "init", "--bare", scratch])
+        processes.run(["git", "-C", scratch, "fetch", "--depth=1", origin, commit])
+    except RuntimeError as error:
+        raise RuntimeError(f"this test needs a clone whose history has commit {commit}") from error
+    return scratch
+
+
 def _release_sources(version: str) -> Path:
     """A release's files, from the repository's history. Its build stays with them in the cache."""
     sources = CACHE / f"release-{version}"
     if not sources.exists():
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             archive, unpacked = Path(scratch, "sources.tar"), Path(scratch, "sources")
-            processes.run(["git", "-C", ROOT, "archive", "--output", archive, RELEASES[version]])
+            commit = RELEASES[version]
+            repository = _repository_with(commit, Path(scratch, "history"))
+            processes.run(["git", "-C", repository, "archive", "--output", archive, commit])
             shutil.unpack_archive(archive, unpacked)
             # Another test process may have got there first.
             with suppress(OSError):
