@@ -145,7 +145,9 @@ def test_the_value_is_found_while_a_transaction_outlasts_millions(new_postgres, 
     with db.connect() as old, old.transaction():
         old.execute("SELECT pg_current_xact_id()")
         db.sql("""
-            DO $$BEGIN FOR i IN 1..4300000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END$$
+            DO $$BEGIN
+                FOR i IN 1..4300000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP;
+            END$$
         """)
         db.sql("INSERT INTO t VALUES (1, 0, %s)", [DOC])
         db.sql("UPDATE t SET n = 1")
@@ -183,6 +185,20 @@ def test_a_row_is_read_again_when_its_values_have_moved(db, kafka, registry):
 
     db.sql("SELECT kafka_sink.replay_dead_letters('flat')")
     assert [(row["n"], row["doc"]) for row in read_rows(kafka, flat, registry)[2:]] == [(1, DOC)]
+
+
+def test_a_row_is_read_again_by_the_worker_after_the_one_that_sent_the_placeholder(db, kafka):
+    db.sql(f"{TABLE}; INSERT INTO t VALUES (1, 0, '{DOC}')")
+    sink = create_paused(db, {"envelope": "debezium"})
+    db.sql("UPDATE t SET n = 1")
+    db.sql("ALTER TABLE t ALTER n TYPE int USING n + 0")
+    with db.connect() as migration, migration.transaction():
+        migration.execute("LOCK t")
+        sink.resume()
+        wait_for(lambda: len(kafka.read(sink.topic)) == 2, "the placeholder")
+        sink.pause()
+        sink.wait_until(state="paused")
+    assert [row["doc"] for row in read_rows(kafka, sink)] == [DOC, PLACEHOLDER, DOC]
 
 
 def test_a_value_that_is_gone_never_looks_like_null(db, kafka, registry):
@@ -244,6 +260,19 @@ def test_debezium_sends_no_null_for_a_type_that_has_no_placeholder(db, kafka):
     assert letters(sink) == [{"id": 1, "n": 1}]
 
 
+def test_a_message_is_not_sent_without_headers_that_are_gone(db, kafka):
+    db.sql(f"""
+        CREATE TABLE t (id int PRIMARY KEY, n int, extra jsonb);
+        ALTER TABLE t ALTER extra SET STORAGE EXTERNAL;
+        INSERT INTO t VALUES (1, 0, jsonb_build_object('h', '{DOC}'))
+    """)
+    sink = create_paused(db, {"envelope": "debezium", "headers.column": "extra"})
+    db.sql("UPDATE t SET n = 1")
+    db.sql("ALTER TABLE t ALTER n TYPE int USING n + 0")
+    assert [event["op"] for event in read_values(kafka, sink)] == ["r", "r"]
+    assert letters(sink) == [{"id": 1, "n": 1}]
+
+
 @pytest.mark.parametrize(
     ("command", "guarantee"),
     [
@@ -270,6 +299,11 @@ def test_an_update_whose_row_cannot_be_had_is_a_dead_letter(db, kafka, command, 
     sink.flush()
     assert [row["id"] for row in kafka.read_committed(topic)] == [1, 2]
     assert letters(sink) == [{"id": 1, "n": 1}]
+
+    if "bigint" in command:
+        db.sql("SELECT kafka_sink.replay_dead_letters('t')")
+        sink.flush()
+        assert_same_rows(mirror.fold(kafka, topic).values(), db.rows_as_json("t"))
 
 
 def test_the_letters_of_a_dropped_schema_have_each_row_as_it_would_have_been_sent(db, kafka):
