@@ -108,10 +108,14 @@ def test_stalled_snapshots_let_go_of_vacuum_unless_that_would_lose_rows(new_post
         assert all(map(holds_vacuum, letting_go))
         wait_for(lambda: not any(map(holds_vacuum, letting_go)), "the sinks to let go of vacuum")
 
+    health = log.wait_until(needs_action=True)
+    assert "holds back vacuum" in health["problem"]
+    assert "resync('log', snapshot => false)" in health["hint"]
     db.sql("VACUUM log")
     assert holds_vacuum(log)
     log.resume()
     log.flush()
+    log.wait_until(needs_action=False)
     assert_same_rows(kafka.read_committed(log.topic), log_rows)
     wait_for(lambda: vacuum_empties(elsewhere, "busy"), "vacuum to work in another database")
 
@@ -169,10 +173,10 @@ def prune_early(db, tables):
 
 def assert_refuses_then_starts_again(db, kafka, sink):
     sink.resume()
-    wait_for(lambda: sink.health()["state"] in ("failed", "streaming"))
-    assert "older than old_snapshot_threshold" in str(sink.health()["problem"])
+    state = sink.wait_until(state=lambda state: state in ("failed", "streaming"))["state"]
+    assert state == "failed", f"the snapshot is done, with {len(kafka.read(sink.topic))} rows"
     assert not holds_vacuum(sink)
-    sink.wait_for_failure("old_snapshot_threshold")
+    sink.wait_for_failure("older than old_snapshot_threshold")
     sink.resume()
     sink.flush()
     assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json(sink.name))

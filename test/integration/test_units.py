@@ -16,6 +16,23 @@ def stored_options(sink):
     return sink.view("sinks")[0]["options"]
 
 
+def test_a_property_is_not_read_as_its_bare_number(db, kafka):
+    """librdkafka by itself takes the first for 2,000 bytes, and the second for 30 ms."""
+    db.create_orders()
+    sink = db.create_sink("orders", {"message.max.bytes": "2000kB", "request.timeout.ms": "30s"})
+    db.sql("INSERT INTO orders (note) VALUES (repeat('x', 5000))")
+    sink.flush()
+    assert kafka.read_committed(sink.topic) == db.rows_as_json("orders")
+    assert stored_options(sink)["request.timeout.ms"] == "30000"
+
+
+def test_a_topic_is_created_with_the_converted_setting(db, kafka):
+    db.create_orders(rows=1)
+    sink = db.create_sink("orders", {"topic.config.retention.ms": "30d"})
+    sink.flush()
+    assert kafka.topic_config(sink.topic)["retention.ms"] == "2592000000"
+
+
 def test_units_mean_what_they_mean_to_postgresql(db, kafka):
     durations = {
         "request.timeout.ms": "30s",
