@@ -31,6 +31,7 @@ SELECT add('parted_eu');
 CREATE MATERIALIZED VIEW totals AS SELECT region, count(*) FROM parted GROUP BY region;
 SELECT add('totals');
 ALTER MATERIALIZED VIEW totals REPLICA IDENTITY FULL;
+CREATE UNIQUE INDEX ON totals (region);
 SELECT add('totals', '{"key.column": "region"}');
 
 -- DDL may not take that away.

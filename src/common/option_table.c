@@ -250,6 +250,15 @@ const KsOptionSpec ks_option_table[] = {
 		.per_table = true,
 	},
 	{
+		.name = "key.require.unique",
+		.summary =
+			"For the upsert envelope: whether key.column must include the columns of a unique index. Rows that share a key overwrite and delete each other in the topic.",
+		.type = &ks_boolean_option,
+		.offset = FIELD(requires_unique_key),
+		.default_value = "true",
+		.per_table = true,
+	},
+	{
 		.name = "key.format",
 		.summary =
 			"Encoding of a message's key. If unset, text for append and upsert, and else as format.",

@@ -176,6 +176,7 @@ typedef struct KsOptions
 	KsSnapshotMode snapshot;
 	int snapshot_rows_per_second;
 	KsNameList key_columns;
+	bool requires_unique_key;
 	KsPartitionerId partitioner;
 	const char *partition_column;
 	const char *filter;

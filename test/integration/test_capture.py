@@ -264,7 +264,7 @@ def test_a_materialized_view_is_followed_through_concurrent_refreshes(db, kafka)
 
 
 def test_a_change_from_before_the_key_was_logged_stops_the_sink(db, kafka):
-    db.sql("CREATE TABLE t (id int); INSERT INTO t VALUES (1)")
+    db.sql("CREATE TABLE t (id int UNIQUE); INSERT INTO t VALUES (1)")
     sink = paused(db.create_sink("t", {"key.column": "id"}))
     db.sql("DELETE FROM t")
     db.sql("ALTER TABLE t REPLICA IDENTITY FULL")

@@ -11,6 +11,7 @@
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "lib/stringinfo.h"
 #include "nodes/value.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -180,10 +181,44 @@ ks_key_check_some(Oid relid, const KsOptions *options, const List *leaves)
 	return problem;
 }
 
+/*
+ * An upsert topic has one message for a key, so rows that share one would be lost.  The other
+ * envelopes keep every event, and their key may well be chosen just to group rows in a partition.
+ */
+static KsProblem *
+check_unique(Oid relid, const KsOptions *options)
+{
+	List *attnums = key_attnums(relid, options);
+	StringInfoData columns;
+	ListCell *cell;
+
+	if (options->envelope != KS_ENVELOPE_UPSERT || !options->requires_unique_key ||
+		ks_key_is_unique(relid, attnums))
+		return NULL;
+
+	initStringInfo(&columns);
+	foreach(cell, names_of(relid, attnums))
+		appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "",
+						 quote_identifier(strVal(lfirst(cell))));
+	return ks_problem(
+		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, ks_source_name(relid),
+		psprintf("no unique index covers the key of table %s", ks_source_name(relid)),
+		"In an upsert topic, rows that share a key would overwrite and delete each other.",
+		psprintf("Run %s (%s); or add a unique column to \"key.column\". If no two rows ever "
+				 "share a key, set \"key.require.unique\" to false.",
+				 get_rel_relkind(relid) == RELKIND_MATVIEW
+					 ? psprintf("CREATE UNIQUE INDEX ON %s", ks_source_name(relid))
+					 : psprintf("%s ADD UNIQUE", command_for(relid)),
+				 columns.data));
+}
+
 KsProblem *
 ks_key_check(Oid relid, const KsOptions *options)
 {
+	KsProblem *problem;
+
 	if (!ks_options_are_keyed(options) || get_rel_name(relid) == NULL)
 		return NULL;
-	return ks_key_check_some(relid, options, find_all_inheritors(relid, NoLock, NULL));
+	problem = ks_key_check_some(relid, options, find_all_inheritors(relid, NoLock, NULL));
+	return problem != NULL ? problem : check_unique(relid, options);
 }

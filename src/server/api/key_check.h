@@ -13,7 +13,10 @@
 /* The table and all its partitions.  The columns that the options name must exist. */
 extern KsProblem *ks_key_check(Oid relid, const KsOptions *options);
 
-/* The table, and of its partitions only those that are among "leaves". */
+/*
+ * After DDL: the table, and of its partitions only those that are among "leaves".  The key need
+ * not be unique, since a migration does without the index while it replaces it.
+ */
 extern KsProblem *ks_key_check_some(Oid relid, const KsOptions *options, const List *leaves);
 
 /* The present names of the columns of the table's default key: a list of String. */

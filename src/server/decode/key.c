@@ -22,15 +22,19 @@ typedef struct UniqueIndex
 	bool is_primary;
 	bool is_chosen; /* by REPLICA IDENTITY USING INDEX */
 	bool is_deferrable;
+	bool is_partial;
 } UniqueIndex;
 
 static UniqueIndex *
-describe_index(Form_pg_index form)
+describe_index(HeapTuple tuple)
 {
+	Form_pg_index form = (Form_pg_index) GETSTRUCT(tuple);
 	UniqueIndex *index = palloc(sizeof(UniqueIndex));
 
-	*index = (UniqueIndex){form->indexrelid, NIL, form->indisprimary, form->indisreplident,
-						   !form->indimmediate};
+	*index =
+		(UniqueIndex){form->indexrelid,	   NIL,
+					  form->indisprimary,  form->indisreplident,
+					  !form->indimmediate, !heap_attisnull(tuple, Anum_pg_index_indpred, NULL)};
 	for (int i = 0; i < form->indnkeyatts; i++)
 		index->attnums = lappend_int(index->attnums, form->indkey.values[i]);
 	return index;
@@ -54,7 +58,7 @@ unique_indexes(Oid relid)
 
 		/* A partitioned table's key is not valid until all its partitions have one. */
 		if (form->indisunique && form->indislive && (form->indisvalid || form->indisprimary))
-			indexes = lappend(indexes, describe_index(form));
+			indexes = lappend(indexes, describe_index(tuple));
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -128,4 +132,21 @@ ks_key_deferrable_index(Oid relid, const List *attnums)
 			return get_rel_name(index->oid);
 	}
 	return NULL;
+}
+
+bool
+ks_key_is_unique(Oid relid, const List *attnums)
+{
+	ListCell *cell;
+
+	foreach(cell, unique_indexes(relid))
+	{
+		const UniqueIndex *index = lfirst(cell);
+
+		/* An expression has the number 0, which no column has. */
+		if (!index->is_deferrable && !index->is_partial &&
+			list_difference_int(index->attnums, attnums) == NIL)
+			return true;
+	}
+	return false;
 }

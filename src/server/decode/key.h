@@ -22,4 +22,7 @@ extern bool ks_key_is_logged(Oid leaf, const char *column);
 /* The name of a deferrable unique index on exactly these attribute numbers, or NULL. */
 extern char *ks_key_deferrable_index(Oid relid, const List *attnums);
 
+/* Does an index ensure that no two rows have the same values, nulls aside, in these columns? */
+extern bool ks_key_is_unique(Oid relid, const List *attnums);
+
 #endif
