@@ -27,3 +27,24 @@ def test_a_statement_with_a_secret_is_not_logged(db, kafka):
     log = db.server.log.text()
     assert "Xq7" not in log
     assert "STATEMENT:  SELECT kafka_sink.alter_sink('has_none'" in log
+
+
+def test_nor_is_one_that_fails_before_it_reaches_the_extension(db):
+    options = '{"sasl.password": "Xq7"}'
+    for failing in [
+        f"SELECT kafka_sink.create_snik('s', 't', '{options}')",
+        f"SELECT kafka_sink.create_sink('s', 't', '{options})",
+        f"DO $$BEGIN PERFORM kafka_sink.create_snik('s', 't', '{options}'); END$$",
+        """SELECT kafka_sink.create_sink('s', 't', '{"sasl.password": Xq7}')""",
+        """CREATE USER MAPPING FOR PUBLIC SERVER missing OPTIONS ("sasl.password" 'Xq7')""",
+    ]:
+        db.error(failing)
+    told = db.error("SELECT kafka_sink.alter_sink('s', %s)", ['{"sasl.password": Xq7}'])
+    db.error("SELECT password FROM of_the_application")
+
+    assert "Xq7" in told.message_detail
+    log = db.server.log.text()
+    assert "Xq7" not in log
+    assert 'server "missing" does not exist' in log
+    assert "a statement failed with SQLSTATE 22P02" in log
+    assert "STATEMENT:  SELECT password FROM of_the_application" in log
