@@ -356,3 +356,19 @@ def test_a_mirror_ends_equal_when_its_rows_are_read_again(db, kafka):
 
     # Nothing tells a row that was deleted from one that went with a TRUNCATE.
     assert letters(sink) == [{"id": 1, "n": 1, "packed": None}]
+
+
+def test_a_row_that_shares_its_key_is_not_guessed_at(db, kafka):
+    db.sql(
+        f"{TABLE}; ALTER TABLE t DROP CONSTRAINT t_pkey, ADD shop int, ADD PRIMARY KEY (shop, id)"
+    )
+    db.sql(
+        "INSERT INTO t (shop, id, n, doc) SELECT 7, g, 0, %s FROM generate_series(1, 3) g", [DOC]
+    )
+    sink = create_paused(db, {"envelope": "debezium", "key.column": "shop"})
+    db.sql("UPDATE t SET n = 1 WHERE id = 2")
+    db.sql("ALTER TABLE t ALTER n TYPE int USING n + 0")
+    db.sql("DELETE FROM kafka_sink.repair_cause")
+
+    assert [row["doc"] for row in read_rows(kafka, sink)[3:]] == [PLACEHOLDER]
+    assert "shares its key" in sink.health()["problem"]

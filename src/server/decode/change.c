@@ -160,7 +160,7 @@ recover_unchanged(KsFeed *feed, const KsRowLayout *layout, KsRow *row)
  * "upsert" sends nothing, so it keeps a copy for the case that the table no longer has the row.
  */
 static void
-ask_for_row(KsRowLayout *layout, KsRow *row, const Loss *loss)
+ask_for_row(const KsPluginState *state, KsRowLayout *layout, KsRow *row, const Loss *loss)
 {
 	KsBytes copy = {0};
 
@@ -168,7 +168,7 @@ ask_for_row(KsRowLayout *layout, KsRow *row, const Loss *loss)
 		return;
 	if (options_of(layout)->envelope == KS_ENVELOPE_UPSERT)
 		copy = ks_lost_row_copy(layout, row, loss->fields);
-	ks_follow_up_read_again(layout, row, copy);
+	ks_follow_up_read_again(state, layout, row, copy);
 }
 
 static KsRow *
@@ -203,7 +203,7 @@ feed_update(KsPluginState *state, KsRowLayout *layout, Relation leaf, ReorderBuf
 		return;
 
 	loss = recover_unchanged(state->feed, layout, row);
-	ask_for_row(layout, row, &loss);
+	ask_for_row(state, layout, row, &loss);
 	if (!is_new)
 		return;
 	if (old != NULL && !enters)

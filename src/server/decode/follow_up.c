@@ -5,6 +5,10 @@
  * Until this is done the position stays within the transaction, so none of it has to be durable:
  * an attempt that resumes there decodes the transaction again, and asks for the same.
  *
+ * Whether an errand finds a row to send depends on when it is run.  Its ordinal, and so its event
+ * id, must not: consumers drop repeats by it, and skip() names a bad record by it.  So the ordinal
+ * comes from the change that asked for the errand, and an errand makes one change at most.
+ *
  * A row that is read again may be newer than changes that follow it in the stream, but the last
  * of those is at least as new.  So the topic ends equal to the table.
  *
@@ -36,12 +40,16 @@
 
 #define LOCK_RETRY_MS 20
 
+/* Past the ordinals of a transaction's own changes, and within an event id's 48 bits. */
+#define FIRST_ORDINAL (UINT64CONST(1) << 44)
+
 /*
  * In the file, an Errand is followed by a KeyColumn and a serialized datum for each column, and
  * then by its copy of the row.
  */
 typedef struct Errand
 {
+	uint64 ordinal;
 	Oid source;
 	KsOperation operation; /* a DELETE is sent only if no row has the key */
 	KsReplay replay;
@@ -88,9 +96,19 @@ write_column(const KsShapeColumn *column, Datum value, bool is_null)
 	BufFileWrite(errands, bytes, header.bytes);
 }
 
-static void
-write_errand(Errand errand)
+/* Rises with each change of the transaction, and with each address in its parcels. */
+static uint64
+ordinal_to_follow(const KsPluginState *state)
 {
+	return FIRST_ORDINAL + state->ordinal + state->addresses;
+}
+
+/* False, with nothing written, if an earlier attempt has run it. */
+static bool
+write_errand(const KsPluginState *state, Errand errand)
+{
+	if ((errand.ordinal = ordinal_to_follow(state)) <= state->skip_through)
+		return false;
 	if (errands == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
@@ -100,40 +118,45 @@ write_errand(Errand errand)
 	}
 	has_nominees |= errand.operation == KS_OP_DELETE || OidIsValid(errand.address.leaf);
 	BufFileWrite(errands, &errand, sizeof(errand));
+	return true;
 }
 
-static void
-write_key(Errand errand, const KsRowLayout *layout, const KsRow *row)
+static bool
+write_key(const KsPluginState *state, Errand errand, const KsRowLayout *layout, const KsRow *row)
 {
 	const KsShape *shape = layout->shape;
 
 	errand.source = shape->table->relid;
 	for (int i = 0; i < shape->ncolumns; i++)
 		errand.ncolumns += shape->columns[i].is_key;
-	write_errand(errand);
+	if (!write_errand(state, errand))
+		return false;
 	for (int i = 0; i < shape->ncolumns; i++)
 	{
 		if (shape->columns[i].is_key)
 			write_column(&shape->columns[i], row->values[layout->positions[i]],
 						 row->nulls[layout->positions[i]]);
 	}
+	return true;
 }
 
 void
-ks_follow_up_read_again(const KsRowLayout *layout, const KsRow *row, KsBytes copy)
+ks_follow_up_read_again(const KsPluginState *state, const KsRowLayout *layout, const KsRow *row,
+						KsBytes copy)
 {
-	write_key((Errand){.operation = KS_OP_READ, .copy_bytes = copy.length}, layout, row);
-	BufFileWrite(errands, unconstify(char *, copy.data), copy.length);
+	if (write_key(state, (Errand){.operation = KS_OP_READ, .copy_bytes = copy.length}, layout, row))
+		BufFileWrite(errands, unconstify(char *, copy.data), copy.length);
 }
 
 void
-ks_follow_up_delete_if_absent(const KsRowLayout *layout, const KsRow *row, const KsReplay *replay)
+ks_follow_up_delete_if_absent(const KsPluginState *state, const KsRowLayout *layout,
+							  const KsRow *row, const KsReplay *replay)
 {
-	write_key((Errand){.operation = KS_OP_DELETE, .replay = *replay}, layout, row);
+	(void) write_key(state, (Errand){.operation = KS_OP_DELETE, .replay = *replay}, layout, row);
 }
 
 void
-ks_follow_up_addresses(const KsParcel *parcel)
+ks_follow_up_addresses(KsPluginState *state, const KsParcel *parcel)
 {
 	Errand errand = {
 		.source = parcel->source_oid, .operation = parcel->operation, .replay = parcel->replay};
@@ -142,7 +165,8 @@ ks_follow_up_addresses(const KsParcel *parcel)
 		 at += sizeof(KsRowAddress))
 	{
 		memcpy(&errand.address, parcel->value.data + at, sizeof(KsRowAddress));
-		write_errand(errand);
+		state->addresses++;
+		(void) write_errand(state, errand);
 	}
 }
 
@@ -237,7 +261,6 @@ add_change(KsPluginState *state, const Errand *errand, KsChunkBuilder *chunk)
 {
 	KsChange *change;
 
-	state->ordinal++;
 	state->feed->needed_lsn = ks_wal_end();
 	ks_own_rows_mark_replay(state, &errand->replay);
 	change = ks_plugin_add_change(state, chunk, errand->operation);
@@ -342,19 +365,20 @@ feed_key(KsPluginState *state, const Errand *errand)
 	const KsKeyValue *key = read_key(errand->ncolumns);
 	const KsTableDef *table = ks_sources_definition(errand->source);
 	List *addresses = NIL;
-	ListCell *cell;
 
 	if (table == NULL || table->dropped)
 		return false;
 	if (!ks_lookup(errand->source, key, errand->ncolumns, &addresses))
 		note_repair(&state->sink_id, errand->source, "a row could not be read again by its key");
-	else if (errand->operation != KS_OP_DELETE)
+	else if (errand->operation == KS_OP_DELETE)
 	{
-		foreach(cell, addresses)
-			feed_address(state, errand, lfirst(cell));
+		if (!any_is_sent(addresses))
+			feed_delete(state, errand, key);
 	}
-	else if (!any_is_sent(addresses))
-		feed_delete(state, errand, key);
+	else if (list_length(addresses) > 1)
+		note_repair(&state->sink_id, errand->source, "a row to be read again shares its key");
+	else if (addresses != NIL)
+		feed_address(state, errand, linitial(addresses));
 	return addresses != NIL;
 }
 
@@ -366,6 +390,7 @@ run_errand(KsPluginState *state, const Errand *errand)
 	char *copy = palloc(errand->copy_bytes);
 	bool is_lost = false;
 
+	state->ordinal = errand->ordinal;
 	PushActiveSnapshot(GetLatestSnapshot());
 	if (OidIsValid(errand->address.leaf))
 		feed_address(state, errand, &errand->address);
@@ -374,10 +399,7 @@ run_errand(KsPluginState *state, const Errand *errand)
 	PopActiveSnapshot();
 	read_exactly(copy, errand->copy_bytes);
 	if (is_lost)
-	{
-		state->ordinal++;
 		ks_lost_row_feed(state, (KsBytes){copy, errand->copy_bytes});
-	}
 	MemoryContextReset(MemoryContextSwitchTo(caller));
 	return !is_lost && !ks_feed_is_full(state->feed);
 }
@@ -410,6 +432,22 @@ begin_with_locks(KsFeed *feed, Oid source)
 	}
 }
 
+/* In a transaction that sees the present. */
+static void
+record_repairs(void)
+{
+	ListCell *cell;
+
+	foreach(cell, repairs)
+	{
+		const Repair *repair = lfirst(cell);
+
+		ks_repair_note(&repair->sink_id, repair->source, repair->cause);
+	}
+	list_free_deep(repairs);
+	repairs = NIL;
+}
+
 /*
  * Feed a batch of one table's rows, from *errand on.  The table is locked meanwhile, so nothing
  * here waits for Kafka.  Returns whether there is another, which is then in *errand.
@@ -438,6 +476,9 @@ feed_batch(KsPluginState *state, Errand *errand)
 		more = BufFileRead(errands, errand, sizeof(Errand)) == sizeof(Errand);
 	} while (more && errand->source == source && has_room);
 	SetUserIdAndSecContext(user, security_context);
+
+	/* Once the position has passed an errand that failed, no attempt will find that out again. */
+	record_repairs();
 	feed->end_present();
 	return more;
 }
@@ -465,49 +506,32 @@ run_errands(KsPluginState *state)
 }
 
 static void
-feed_offsets(KsPluginState *state)
+feed_offsets(KsPluginState *state, uint64 last_ordinal)
 {
 	ListCell *cell;
 
+	state->ordinal = last_ordinal;
 	foreach(cell, offsets)
 	{
-		state->ordinal++;
-		ks_own_rows_add_parcel(state, *(KsBytes *) lfirst(cell));
+		if (++state->ordinal > state->skip_through)
+			ks_own_rows_add_parcel(state, *(KsBytes *) lfirst(cell));
 	}
 	list_free_deep(offsets);
 	offsets = NIL;
 }
 
-static void
-record_repairs(KsFeed *feed)
-{
-	ListCell *cell;
-
-	feed->begin_present();
-	foreach(cell, repairs)
-	{
-		const Repair *repair = lfirst(cell);
-
-		ks_repair_note(&repair->sink_id, repair->source, repair->cause);
-	}
-	feed->end_present();
-	list_free_deep(repairs);
-	repairs = NIL;
-}
-
 void
 ks_follow_up_run(KsPluginState *state)
 {
-	const KsPosition *delivered = &state->feed->delivered;
+	uint64 last_errand = ordinal_to_follow(state);
 
-	/* An earlier attempt may have got into these rows, which need not be the same ones now. */
-	state->ordinal = Max(state->ordinal, state->skip_through);
-	if (delivered->commit_lsn == state->transaction.commit_lsn &&
-		ks_position_splits_transaction(delivered))
-		state->ordinal = Max(state->ordinal, delivered->commit_ordinal);
 	if (errands != NULL)
 		run_errands(state);
-	feed_offsets(state);
+	feed_offsets(state, last_errand);
 	if (repairs != NIL)
-		record_repairs(state->feed);
+	{
+		state->feed->begin_present();
+		record_repairs();
+		state->feed->end_present();
+	}
 }

@@ -66,7 +66,7 @@ feed_tuple(KsPluginState *state, const KsParcel *parcel, Relation source, XLogRe
 	ks_row_read(layout, &layout->row, source, &tuple);
 	if (parcel->kind == KS_PARCEL_ABSENT_KEY)
 	{
-		ks_follow_up_delete_if_absent(layout, &layout->row, &parcel->replay);
+		ks_follow_up_delete_if_absent(state, layout, &layout->row, &parcel->replay);
 		return;
 	}
 	chunk = ks_row_write(layout, &layout->row);
@@ -85,7 +85,7 @@ feed_parcel(KsPluginState *state, KsBytes contents, bool is_new, XLogRecPtr lsn)
 		elog(ERROR, "malformed row in table kafka_sink." KS_PARCEL_TABLE);
 	state->feed->has_seen_replay |= parcel.replay.letter != 0;
 	if (parcel.kind == KS_PARCEL_ADDRESSES)
-		ks_follow_up_addresses(&parcel);
+		ks_follow_up_addresses(state, &parcel);
 	else if (parcel.kind == KS_PARCEL_OFFSET)
 		ks_follow_up_offset(&parcel, contents);
 	else if (parcel.kind == KS_PARCEL_ABSENT_KEY || (parcel.kind == KS_PARCEL_ROW && is_new))

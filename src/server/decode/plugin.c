@@ -98,6 +98,7 @@ on_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 	};
 	find_origin(state, txn->origin_id);
 	state->ordinal = 0;
+	state->addresses = 0;
 	state->has_rows = false;
 	if (txn->final_lsn < state->resume.commit_lsn ||
 		ks_snapshot_sees(state->start, txn->xid, txn->final_lsn))

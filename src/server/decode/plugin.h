@@ -25,6 +25,7 @@ typedef struct KsPluginState
 	TimestampTz commit_time;
 	char *origin; /* the name of its replication origin, in UTF-8; NULL if it has none */
 	uint64 ordinal;
+	uint64 addresses; /* of rows to send, in its parcels so far */
 	uint64 skip_through;
 	bool has_rows;
 } KsPluginState;
