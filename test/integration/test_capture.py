@@ -244,6 +244,18 @@ def test_append_filters_on_any_column_even_one_that_is_not_sent(db, kafka):
     assert_same_rows(kafka.read_committed(sink.topic), [{"id": 2}, {"id": 3}])
 
 
+def test_a_filter_that_fails_is_named_and_can_be_mended(db, kafka):
+    db.sql("CREATE TABLE t (id int, n int)")
+    sink = db.create_sink("t", {"filter": "10 / n > 1"})
+    db.sql("INSERT INTO t VALUES (1, 1), (2, 0), (3, 2)")
+    assert '"filter" of table "public.t"' in sink.wait_for_failure("division by zero")["hint"]
+
+    sink.alter({"filter": "10 / nullif(n, 0) > 1"})
+    sink.resume()
+    sink.flush()
+    assert {row["id"] for row in kafka.read_committed(sink.topic)} == {1, 3}
+
+
 def test_a_materialized_view_is_followed_through_concurrent_refreshes(db, kafka):
     db.sql("""
         CREATE TABLE sales (shop int, amount int); INSERT INTO sales VALUES (1, 5), (2, 7), (3, 1);

@@ -103,6 +103,18 @@ show_to_expressions(const KsRowLayout *layout, const KsRow *row)
 	}
 }
 
+/* The health view shows the hint, and not the context. */
+static void
+blame_filter(void *argument)
+{
+	const KsShape *shape = argument;
+
+	errcontext("sink option \"filter\" of table \"%s\"", shape->name);
+	if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_DATA_EXCEPTION)
+		errhint("Change option \"filter\" of table \"%s\" so that it cannot fail on any row.",
+				shape->name);
+}
+
 bool
 ks_row_passes_filter(KsRowLayout *layout, const KsRow *row)
 {
@@ -113,7 +125,8 @@ ks_row_passes_filter(KsRowLayout *layout, const KsRow *row)
 
 	if (shape->filter == NULL)
 		return true;
-	ks_shape_push_error_context(shape, &error_context);
+	error_context = (ErrorContextCallback){error_context_stack, blame_filter, shape};
+	error_context_stack = &error_context;
 	show_to_expressions(layout, row);
 	result = ks_expression_evaluate(shape->filter, shape->expressions, &is_null);
 	error_context_stack = error_context.previous;
