@@ -14,7 +14,7 @@ SMALL_MULTIPLE = 10
 # PostgreSQL stores the first as it is, and compresses the second.
 _NOISE = "(SELECT string_agg(md5(g::text), '') FROM generate_series(1, {bytes} / 32) g)"
 _REPEATS = "repeat('x', {bytes})"
-_TAKES_IT = {"topic.config.max.message.bytes": 100_000_000}
+_TAKES_IT: dict[str, object] = {"topic.config.max.message.bytes": 100_000_000}
 
 
 @dataclass(frozen=True)
