@@ -129,8 +129,10 @@ SELECT repair_after(statements) FROM unnest(ARRAY[
     $$ALTER TYPE mood ADD VALUE 'glad'$$, $$ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'$$,
     $$ALTER TABLE parted ATTACH PARTITION parted_us FOR VALUES IN ('us')$$,
     $$CREATE TABLE e (LIKE parted); ALTER TABLE parted ATTACH PARTITION e DEFAULT; DROP TABLE e$$,
-    'ALTER TABLE parted DETACH PARTITION parted_eu', 'DROP TABLE parted_eu',
+    'ALTER TABLE parted DETACH PARTITION parted_eu',
     'REFRESH MATERIALIZED VIEW totals', $$SELECT filter('id > 1')$$]) statements;
+DROP TABLE parted_eu;
+SELECT source FROM kafka_sink.tables WHERE needs_repair;
 RESET client_min_messages;
 
 -- A schema's tables, now and later.

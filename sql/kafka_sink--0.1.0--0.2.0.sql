@@ -16,6 +16,54 @@ EXCEPTION WHEN undefined_function THEN
 END
 $$;
 
+ALTER TABLE kafka_sink.sink_definition ADD only_by_default boolean NOT NULL DEFAULT true;
+
+CREATE OR REPLACE VIEW kafka_sink.visible_sink WITH (security_barrier) AS
+SELECT s.id, s.name, s.owner, s.schemas, s.paused, s.created_at, shown.options,
+       defaults.options || pg_catalog.jsonb_build_object('source.only', s.only_by_default::text)
+           || shown.options AS effective_options
+  FROM kafka_sink.sink_definition s,
+       LATERAL (SELECT pg_catalog.jsonb_object_agg(
+                           key,
+                           CASE WHEN kafka_sink.option_is_secret(key) THEN '********' ELSE value END)
+                  FROM pg_catalog.jsonb_each_text(s.options)) shown (options),
+       (SELECT pg_catalog.jsonb_object_agg(option, default_value)
+          FROM kafka_sink.option_table() WHERE default_value IS NOT NULL) defaults (options)
+ WHERE pg_catalog.pg_has_role(s.owner::pg_catalog.oid, 'USAGE')
+    OR pg_catalog.pg_has_role('pg_monitor', 'USAGE');
+
+CREATE OR REPLACE VIEW kafka_sink.sinks WITH (security_barrier) AS
+SELECT s.name, s.owner,
+       nullif(pg_catalog.concat_ws(', ', whole.source, t.source), '') AS source,
+       coalesce(t.only_topic, s.options ->> 'topic',
+                CASE WHEN s.options ? 'topic.column' THEN '{topic}'
+                     WHEN s.options ->> 'envelope' IN ('change-event', 'flat') THEN 'cdc-events-{table}'
+                     WHEN s.options ->> 'envelope' = 'debezium'
+                     THEN coalesce(s.options ->> 'topic.prefix', s.name) || '.{schema}.{table}'
+                     ELSE '{schema}.{table}' END) AS topic,
+       s.effective_options ->> 'format' AS format,
+       s.effective_options ->> 'envelope' AS envelope,
+       s.effective_options ->> 'delivery.guarantee' AS delivery_guarantee,
+       s.paused, s.options, state.slot_name, s.created_at
+  FROM kafka_sink.visible_sink s
+  LEFT JOIN kafka_sink.sink_state state ON state.sink_id = s.id,
+       LATERAL (SELECT pg_catalog.string_agg(pg_catalog.quote_ident(schema) || '.*', ', '
+                                             ORDER BY schema)
+                  FROM pg_catalog.unnest(s.schemas) schema) whole (source),
+       LATERAL (SELECT pg_catalog.string_agg(
+                           CASE WHEN (s.effective_options || d.options) ->> 'source.only' = 'true'
+                                 AND (d.options ? 'source.only'
+                                      OR c.relkind = 'r' AND c.relhassubclass)
+                                THEN 'ONLY ' ELSE '' END || source::text,
+                           ', ' ORDER BY source::text)
+                       FILTER (WHERE (n.nspname = ANY (s.schemas)) IS NOT TRUE) AS source,
+                       CASE WHEN pg_catalog.count(DISTINCT topic) = 1
+                            THEN pg_catalog.min(topic) END AS only_topic
+                  FROM kafka_sink.table_definition d
+                  LEFT JOIN pg_catalog.pg_class c ON c.oid = source
+                  LEFT JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+                 WHERE sink_id = s.id AND NOT dropped) t;
+
 CREATE OR REPLACE VIEW kafka_sink.sink_metrics WITH (security_barrier) AS
 SELECT pg_catalog.current_database()::text AS database, s.name AS sink,
        h.healthy::integer, (h.state = 'failed')::integer AS failed,

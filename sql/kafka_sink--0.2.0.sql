@@ -30,9 +30,10 @@ CREATE TABLE kafka_sink.sink_definition (
     paused boolean NOT NULL DEFAULT false,
     lc_monetary text NOT NULL,      -- fixes the scale of money
     schemas name[] NOT NULL DEFAULT '{}',          -- of "schema.*"; pg_upgrade changes their OIDs
-    excluded regclass[] NOT NULL DEFAULT '{}',     -- their tables that remove_table() took out
+    excluded regclass[] NOT NULL DEFAULT '{}',     -- removed, but in a schema or under a parent
     created_table regclass,         -- made by CREATE SINK TABLE
-    created_at timestamptz NOT NULL DEFAULT pg_catalog.now()
+    created_at timestamptz NOT NULL DEFAULT pg_catalog.now(),
+    only_by_default boolean NOT NULL DEFAULT true  -- for "source.only"; true if it is from 0.1.0
 );
 
 CREATE TABLE kafka_sink.table_definition (
@@ -376,7 +377,8 @@ RETURNS text[] LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'ks_sql_split_colu
 -- The sinks that the current user may see, without their secrets.  Only other views read it.
 CREATE VIEW kafka_sink.visible_sink WITH (security_barrier) AS
 SELECT s.id, s.name, s.owner, s.schemas, s.paused, s.created_at, shown.options,
-       defaults.options || shown.options AS effective_options
+       defaults.options || pg_catalog.jsonb_build_object('source.only', s.only_by_default::text)
+           || shown.options AS effective_options
   FROM kafka_sink.sink_definition s,
        LATERAL (SELECT pg_catalog.jsonb_object_agg(
                            key,
@@ -409,14 +411,18 @@ SELECT s.name, s.owner,
        LATERAL (SELECT pg_catalog.string_agg(pg_catalog.quote_ident(schema) || '.*', ', '
                                              ORDER BY schema)
                   FROM pg_catalog.unnest(s.schemas) schema) whole (source),
-       LATERAL (SELECT pg_catalog.string_agg(source::text, ', ' ORDER BY source::text)
-                       FILTER (WHERE NOT EXISTS (
-                           SELECT FROM pg_catalog.pg_class c
-                             JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-                            WHERE c.oid = source AND n.nspname = ANY (s.schemas))) AS source,
+       LATERAL (SELECT pg_catalog.string_agg(
+                           CASE WHEN (s.effective_options || d.options) ->> 'source.only' = 'true'
+                                 AND (d.options ? 'source.only'
+                                      OR c.relkind = 'r' AND c.relhassubclass)
+                                THEN 'ONLY ' ELSE '' END || source::text,
+                           ', ' ORDER BY source::text)
+                       FILTER (WHERE (n.nspname = ANY (s.schemas)) IS NOT TRUE) AS source,
                        CASE WHEN pg_catalog.count(DISTINCT topic) = 1
                             THEN pg_catalog.min(topic) END AS only_topic
-                  FROM kafka_sink.table_definition
+                  FROM kafka_sink.table_definition d
+                  LEFT JOIN pg_catalog.pg_class c ON c.oid = source
+                  LEFT JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
                  WHERE sink_id = s.id AND NOT dropped) t;
 
 CREATE VIEW kafka_sink.tables WITH (security_barrier) AS

@@ -54,7 +54,6 @@ SELECT sink('s', 'T, "pay$out" , public.parted', '{"snapshot": "never"}');
 SELECT sink('s', 't');
 SELECT kafka_sink.create_sink('s', 't', if_not_exists => true);
 SELECT sink('empty', NULL, '{"topic": "x-{table}"}');
-CREATE TABLE heir () INHERITS (t);
 SELECT sink(E'it''s\n"odd"', 't', '{"delivery.guarantee": "exactly-once"}');
 SELECT name, owner = current_user::regrole AS mine, source, topic, format, envelope,
        delivery_guarantee, paused, slot_name IS NOT NULL AS has_slot
@@ -98,7 +97,7 @@ SELECT * FROM kafka_sink.validate('s');
 
 DROP VIEW v;
 DROP SEQUENCE seq;
-DROP TABLE heir, t, "pay$out", parted, fleeting;
+DROP TABLE t, "pay$out", parted, fleeting;
 
 SELECT count(kafka_sink.drop_sink(name)) FROM kafka_sink.sinks;
 DROP FUNCTION sink;

@@ -121,9 +121,18 @@ const KsOptionSpec ks_option_table[] = {
 						   {"change-event", KS_ENVELOPE_CHANGE_EVENT}, {"flat", KS_ENVELOPE_FLAT}),
 	},
 	{
+		.name = "source.only",
+		.summary =
+			"Leave out the tables that inherit from a source, as ONLY does. True by default in a sink that 0.1.0 created.",
+		.type = &ks_boolean_option,
+		.offset = FIELD(source_only),
+		.default_value = "false",
+		.per_table = true,
+	},
+	{
 		.name = "snapshot",
 		.summary =
-			"Whether the rows that a table already holds are sent. Read by create_sink and resync.",
+			"Whether the rows that a table already holds are sent. Read by create_sink, add_table and resync.",
 		.type = &ks_enum_option,
 		.offset = FIELD(snapshot),
 		.default_value = "initial",

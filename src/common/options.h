@@ -175,6 +175,7 @@ typedef struct KsOptions
 	KsEnvelopeId envelope;
 	KsSnapshotMode snapshot;
 	int snapshot_rows_per_second;
+	bool source_only;
 	KsNameList key_columns;
 	bool requires_unique_key;
 	KsPartitionerId partitioner;

@@ -26,9 +26,11 @@ typedef enum KsParcelKind
 	KS_PARCEL_ABSENT_KEY, /* "value" is a tuple; a delete, unless a row has its key */
 
 	KS_PARCEL_REPLAY, /* to the writer: the change that shares this one's place is a replay */
+
+	KS_PARCEL_SCANNED, /* a scan sends what the rest of the transaction does to relation "source" */
 } KsParcelKind;
 
-#define KS_PARCEL_MAX KS_PARCEL_REPLAY
+#define KS_PARCEL_MAX KS_PARCEL_SCANNED
 
 typedef struct KsReplay
 {

@@ -8,8 +8,8 @@
 #include "utils/guc.h"
 
 #include "server/api/index_drop.h"
+#include "server/api/leaf_change.h"
 #include "server/api/secrecy.h"
-#include "server/api/silent_change.h"
 #include "server/compat.h"
 #include "server/settings.h"
 #include "server/worker/hooks.h"
@@ -46,7 +46,7 @@ void
 _PG_init(void)
 {
 	ks_hooks_install();
-	ks_silent_change_install();
+	ks_leaf_change_install();
 	ks_index_drop_install();
 	ks_secrecy_install();
 

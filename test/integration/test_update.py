@@ -200,6 +200,21 @@ def backlog_with_an_emit(db, kafka):
         assert (mail.key, mail.value, mail.headers) == (b"k", b"unsent", [("h", b"v")])
 
 
+def children_that_were_left_out(db, kafka):
+    create_family(db, "parent")
+    sink = db.create_sink("parent", EXACTLY_ONCE)
+    db.sql("INSERT INTO parent VALUES (1); INSERT INTO parent_child VALUES (2)")
+    yield
+    db.sql("INSERT INTO parent VALUES (3); INSERT INTO parent_child VALUES (4)")
+    sink.flush()
+    assert ids(kafka, sink) == [1, 3]
+    assert sink.view("sinks")[0]["source"] == "ONLY parent"
+    db.sql("""SELECT kafka_sink.remove_table('parent', 'parent');
+              SELECT kafka_sink.add_table('parent', 'parent', '{"source.only": false}')""")
+    sink.flush()
+    assert ids(kafka, sink) == [1, 3, 1, 3, 2, 4]
+
+
 def half_a_snapshot(db, kafka):
     """The scans go on slowly through every step of the update."""
     db.create_orders("scanned", 20_000)
@@ -322,6 +337,7 @@ def test_unfinished_work_and_the_application_go_on_through_the_update(server, ka
         pause_within_a_transaction(db, kafka),
         stop_at_a_bad_record(db, kafka),
         backlog_with_an_emit(db, kafka),
+        children_that_were_left_out(db, kafka),
         half_a_snapshot(db, kafka),
         open_dead_letter(db, kafka),
         brokers_log(broker),

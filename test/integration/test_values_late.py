@@ -148,7 +148,8 @@ def test_a_partition_counts_only_while_it_is_attached(db, messages_after):
         "ALTER TABLE t DETACH PARTITION staged",
         "INSERT INTO staged VALUES (7)",
         "CREATE TABLE middle PARTITION OF t DEFAULT PARTITION BY RANGE (id)",
-        "ALTER TABLE middle ATTACH PARTITION staged DEFAULT; INSERT INTO staged VALUES (8)",
+        "ALTER TABLE middle ATTACH PARTITION staged DEFAULT",
+        "INSERT INTO staged VALUES (8)",
         "ALTER TABLE t DETACH PARTITION middle; INSERT INTO staged VALUES (9)",
         "DROP TABLE staged",
     )

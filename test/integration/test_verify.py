@@ -116,16 +116,15 @@ def test_repair_after_changes_that_made_no_events(db, kafka, registry, envelope,
         CREATE TABLE mid PARTITION OF t FOR VALUES FROM (10) TO (20);
         CREATE TABLE high (at timestamptz, v text, id int NOT NULL);
         INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c'), (11, 'd');
-        INSERT INTO high VALUES (now(), 'e', 21), (now(), 'f', 22), (now(), 'g', 23)
+        INSERT INTO high VALUES (now(), 'e', 21), (now(), 'f', 22), (now(), 'g', 23);
+        ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (20) TO (30)
     """)
     options = {"envelope": envelope, "topic.config.cleanup.policy": "compact"}
-    sink = db.create_sink("t", registry.options(format_name) | options)
-    sink.flush()
-    db.sql("DELETE FROM t WHERE id = 3")
-    assert verify(db) == (0, 0, 0)
+    sink = db.create_sink("t", registry.options(format_name) | options | {"snapshot": "never"})
+    db.sql("UPDATE t SET v = v WHERE id < 20; DELETE FROM t WHERE id = 3")
+    assert verify(db) == (3, 0, 0)
 
-    db.sql("TRUNCATE mid; ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (20) TO (30)")
-    db.sql("ALTER TABLE t ALTER v TYPE text USING upper(v)")
+    db.sql("TRUNCATE mid; ALTER TABLE t ALTER v TYPE text USING upper(v)")
     assert needs_repair(sink)
     assert verify(db, repair=True) == (3, 2, 1)
     assert not needs_repair(sink)
@@ -172,17 +171,20 @@ def test_a_repair_is_refused_on_a_topic_that_an_outbox_table_has_chosen(db):
     assert "is another table's too" in error.message_primary
 
 
-def test_no_partition_brings_an_orphan_back_before_the_repair_commits(db):
+def test_a_repair_deletes_no_orphan_that_a_partition_has_brought_back(db, kafka):
     db.sql("""
         CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id);
         CREATE TABLE one PARTITION OF t FOR VALUES IN (1)
     """)
-    db.create_sink("t", UPSERT)
+    sink = db.create_sink("t", UPSERT)
     db.sql("INSERT INTO t VALUES (1); ALTER TABLE t DETACH PARTITION one")
-    attach = "SET LOCAL lock_timeout = 1; ALTER TABLE t ATTACH PARTITION one FOR VALUES IN (1)"
     with db.connect() as repairer, repairer.transaction():
-        repairer.execute("SELECT kafka_sink.verify('t', repair => true)")
-        assert db.error(attach).sqlstate == "55P03"
+        repair = "SELECT orphaned FROM kafka_sink.verify('t', repair => true)"
+        assert repairer.execute(repair).fetchall() == [(1,)]
+        db.sql("ALTER TABLE t ATTACH PARTITION one FOR VALUES IN (1)")
+        sink.flush()
+    sink.flush()
+    assert mirror.fold(kafka, sink.topic) == {b"1": {"id": 1}}
 
 
 def test_verify_gives_way_to_ddl_that_stops_the_sink(db):

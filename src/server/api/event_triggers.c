@@ -16,7 +16,9 @@
 
 #include "common/option_table.h"
 #include "server/api/arguments.h"
+#include "server/api/heirs.h"
 #include "server/api/key_check.h"
+#include "server/api/leaf_change.h"
 #include "server/api/option_input.h"
 #include "server/api/reshape.h"
 #include "server/api/schema_source.h"
@@ -25,6 +27,7 @@
 #include "server/catalog/access.h"
 #include "server/catalog/ddl_reach.h"
 #include "server/catalog/edit.h"
+#include "server/catalog/family.h"
 #include "server/catalog/history.h"
 #include "server/catalog/search.h"
 #include "server/decode/filter.h"
@@ -45,11 +48,17 @@ typedef struct Dropped
 	const char *column; /* NULL for the table itself */
 } Dropped;
 
-static bool
-has_work(FunctionCallInfo fcinfo)
+static const Node *
+statement_of(FunctionCallInfo fcinfo)
 {
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		elog(ERROR, "not fired by event trigger manager");
+	return ((EventTriggerData *) fcinfo->context)->parsetree;
+}
+
+static bool
+has_work(void)
+{
 	return !IsBinaryUpgrade && ks_catalog_exists() && ks_search_any_sink();
 }
 
@@ -221,7 +230,7 @@ follow_keys(const List *relids, bool is_rename)
 	ListCell *sinks;
 	ListCell *tables;
 
-	foreach(sinks, relids != NIL ? ks_search_by_tables(ks_source_with_ancestors(relids)) : NIL)
+	foreach(sinks, relids != NIL ? ks_search_by_tables(ks_family_with_ancestors(relids)) : NIL)
 	{
 		const KsSinkDef *sink = lfirst(sinks);
 
@@ -241,7 +250,8 @@ require_readable_storage(Oid relid)
 	List *sinks;
 
 	if (problem != NULL &&
-		(sinks = ks_search_by_tables(ks_source_with_ancestors(list_make1_oid(relid)))) != NIL)
+		(sinks = ks_search_by_tables(get_rel_relispartition(relid) ? ks_family_line(relid)
+																   : list_make1_oid(relid))) != NIL)
 		refuse_if(
 			linitial(sinks), problem,
 			"Keep the sink's tables and their partitions local and logged, or remove the table from the sink first.");
@@ -267,26 +277,25 @@ altered_tables(void)
 static void
 follow_schemas(const Node *statement, const List *targets)
 {
-	bool attaches;
-	Oid partition = ks_silent_change_partition(statement, &attaches);
+	Oid detached = ks_leaf_change_detached(statement);
 
-	if (OidIsValid(partition) && !attaches)
-		ks_schema_source_follow(list_make1_oid(partition), true);
-	ks_schema_source_follow(ks_source_with_ancestors(targets),
-							!IsA(statement, AlterTableStmt) && !IsA(statement, RenameStmt));
+	if (OidIsValid(detached))
+		ks_schema_source_follow(list_make1_oid(detached), true, false);
+	ks_schema_source_follow(ks_family_with_ancestors(targets),
+							!IsA(statement, AlterTableStmt) && !IsA(statement, RenameStmt), true);
 }
 
 Datum
 ks_sql_after_alter(PG_FUNCTION_ARGS)
 {
-	const Node *statement;
+	const Node *statement = statement_of(fcinfo);
 	List *affected = NIL;
 	List *targets;
 	ListCell *cell;
 
-	if (!has_work(fcinfo))
+	ks_heirs_await_sinks(statement);
+	if (!has_work())
 		PG_RETURN_VOID();
-	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
 	targets = altered_tables();
 	foreach(cell, targets)
 		affected = list_concat(affected, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
@@ -297,21 +306,22 @@ ks_sql_after_alter(PG_FUNCTION_ARGS)
 	foreach(cell, affected)
 		require_readable_storage(lfirst_oid(cell));
 	ks_schema_source_release(affected);
-	foreach(cell, ks_search_by_tables(ks_source_with_ancestors(affected)))
+	foreach(cell, ks_search_by_tables(ks_family_with_ancestors(affected)))
 		follow_sink(lfirst(cell), targets, affected, statement);
 	follow_keys(affected, IsA(statement, RenameStmt));
+	ks_leaf_change_follow(statement);
 	follow_schemas(statement, targets);
+	ks_heirs_follow(statement, affected);
 	PG_RETURN_VOID();
 }
 
 Datum
 ks_sql_after_reshape(PG_FUNCTION_ARGS)
 {
-	const RenameStmt *rename;
+	const RenameStmt *rename = (const RenameStmt *) statement_of(fcinfo);
 
-	if (!has_work(fcinfo))
+	if (!has_work())
 		PG_RETURN_VOID();
-	rename = (const RenameStmt *) ((EventTriggerData *) fcinfo->context)->parsetree;
 	if (IsA(rename, RenameStmt) && rename->renameType == OBJECT_SCHEMA)
 		ks_edit_rename_schema(rename->subname, rename->newname);
 	ks_reshape_follow(ks_ddl_reach_of_command());
@@ -402,15 +412,13 @@ tables_without_their_index(void)
 Datum
 ks_sql_after_drop(PG_FUNCTION_ARGS)
 {
+	const Node *statement = statement_of(fcinfo);
 	List *relids = NIL;
 	List *objects;
 	ListCell *cell;
 
-	if (!has_work(fcinfo))
-	{
-		ks_silent_change_follow_drops(NIL);
+	if (!has_work())
 		PG_RETURN_VOID();
-	}
 
 	/* First, so that a dropped table gets its last version while it is still the sink's. */
 	ks_reshape_follow(ks_ddl_reach_of_drop());
@@ -420,8 +428,12 @@ ks_sql_after_drop(PG_FUNCTION_ARGS)
 	foreach(cell, relids != NIL ? ks_search_by_tables(relids) : NIL)
 		follow_drops(lfirst(cell), objects);
 
-	ks_silent_change_follow_drops(relids);
-	follow_keys(list_concat(relids, tables_without_their_index()), false);
+	relids = list_concat(relids, tables_without_their_index());
+	follow_keys(relids, false);
+
+	/* An ALTER TABLE is still under way here, and comes to its own trigger afterwards. */
+	if (!IsA(statement, AlterTableStmt))
+		ks_heirs_follow(statement, relids);
 	ks_edit_forget_dropped_schemas();
 	PG_RETURN_VOID();
 }

@@ -17,6 +17,7 @@
 #include "server/api/reshape.h"
 #include "server/api/source.h"
 #include "server/catalog/access.h"
+#include "server/catalog/family.h"
 #include "server/catalog/search.h"
 
 static object_access_hook_type next_access_hook;
@@ -25,24 +26,20 @@ static void
 require_unneeded(Oid index)
 {
 	Oid leaf = IndexGetRelation(index, false);
-	ListCell *sinks;
-	ListCell *tables;
+	List *line = ks_family_line(leaf);
+	ListCell *cell;
 
-	foreach(sinks, ks_search_by_tables(ks_source_with_ancestors(list_make1_oid(leaf))))
+	foreach(cell, ks_search_by_tables(line))
 	{
-		const KsSinkDef *sink = lfirst(sinks);
+		const KsSinkDef *sink = lfirst(cell);
+		const KsTableDef *table = ks_family_table(sink, line);
 
-		foreach(tables, ks_reshape_is_restored(sink) ? NIL : sink->tables)
-		{
-			const KsTableDef *table = lfirst(tables);
-
-			if (!table->dropped && ks_options_are_keyed(&table->options))
-				ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-								errmsg("this change would break sink \"%s\"", sink->name),
-								errdetail("Index \"%s\" is the replica identity of table %s.",
-										  get_rel_name(index), ks_source_name(leaf)),
-								errhint("Give the table another replica identity first.")));
-		}
+		if (table != NULL && ks_options_are_keyed(&table->options) && !ks_reshape_is_restored(sink))
+			ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+							errmsg("this change would break sink \"%s\"", sink->name),
+							errdetail("Index \"%s\" is the replica identity of table %s.",
+									  get_rel_name(index), ks_source_name(leaf)),
+							errhint("Give the table another replica identity first.")));
 	}
 }
 

@@ -137,15 +137,36 @@ check_keyless(Oid leaf)
 }
 
 static KsProblem *
-check_leaf(Oid leaf, const List *key_names, const List *filter_names)
+check_identity(Oid leaf, const List *key_names, const KsOptions *options)
 {
-	KsProblem *problem = key_names != NIL ? check_immediate(leaf, key_names) : check_keyless(leaf);
+	List *filtered =
+		options->filter ? ks_filter_columns(ks_string_from_utf8(options->filter)) : NIL;
+	KsProblem *problem = key_names != NIL ? NULL : check_keyless(leaf);
 
 	for (int i = 0; i < list_length(key_names) && problem == NULL; i++)
 		problem = check_logged(leaf, strVal(list_nth(key_names, i)), "key");
-	for (int i = 0; i < list_length(filter_names) && problem == NULL; i++)
-		problem = check_logged(leaf, list_nth(filter_names, i), "filter");
+	for (int i = 0; i < list_length(filtered) && problem == NULL; i++)
+		problem = check_logged(leaf, list_nth(filtered, i), "filter");
 	return problem;
+}
+
+static KsProblem *
+check_leaf(Oid leaf, const List *key_names, const KsOptions *options)
+{
+	KsProblem *problem = key_names != NIL ? check_immediate(leaf, key_names) : NULL;
+
+	return problem != NULL ? problem : check_identity(leaf, key_names, options);
+}
+
+KsProblem *
+ks_key_check_heir(const KsTableDef *table, Oid heir)
+{
+	const KsOptions *options = &table->options;
+
+	if (!ks_options_are_keyed(options))
+		return NULL;
+	return check_identity(heir, names_of(table->relid, key_attnums(table->relid, options)),
+						  options);
 }
 
 static bool
@@ -159,7 +180,6 @@ KsProblem *
 ks_key_check_some(Oid relid, const KsOptions *options, const List *leaves)
 {
 	List *key_names;
-	List *filter_names;
 	KsProblem *problem;
 
 	if (!ks_options_are_keyed(options) || get_rel_name(relid) == NULL)
@@ -168,15 +188,14 @@ ks_key_check_some(Oid relid, const KsOptions *options, const List *leaves)
 	if (key_names == NIL && options->envelope != KS_ENVELOPE_DEBEZIUM)
 		return lacks_key(relid);
 
-	filter_names = options->filter ? ks_filter_columns(ks_string_from_utf8(options->filter)) : NIL;
 	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
-		return check_leaf(relid, key_names, filter_names);
+		return check_leaf(relid, key_names, options);
 
 	problem = key_names != NIL ? check_immediate(relid, key_names) : NULL;
 	for (int i = 0; i < list_length(leaves) && problem == NULL; i++)
 	{
 		if (is_partition_of(list_nth_oid(leaves, i), relid))
-			problem = check_leaf(list_nth_oid(leaves, i), key_names, filter_names);
+			problem = check_leaf(list_nth_oid(leaves, i), key_names, options);
 	}
 	return problem;
 }

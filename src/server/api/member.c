@@ -11,11 +11,14 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "server/api/heirs.h"
 #include "server/api/key_check.h"
+#include "server/api/leaf_change.h"
 #include "server/api/member.h"
 #include "server/api/option_input.h"
 #include "server/api/source.h"
 #include "server/catalog/edit.h"
+#include "server/catalog/family.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/version.h"
 #include "server/decode/scan.h"
@@ -23,11 +26,24 @@
 #include "server/decode/shape.h"
 #include "server/worker/membership.h"
 
+static void
+require_not_only_partitioned(Oid relid, const KsOptionList *own, const KsOptions *options)
+{
+	if (options->source_only && ks_option_list_get(own, "source.only") != NULL &&
+		get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("a sink cannot have ONLY partitioned table %s", ks_source_name(relid)),
+				 errdetail("All its rows are in its partitions."),
+				 errhint("Leave out ONLY, or name the partitions that you want.")));
+}
+
 void
 ks_member_store(const KsSinkDef *sink, Oid relid, const KsOptionList *own, const KsOptions *options)
 {
 	char *topic = ks_source_topic(relid, sink->name, options);
 
+	require_not_only_partitioned(relid, own, options);
 	ks_options_require_data_topic(options, topic);
 	ks_edit_add_table(&sink->id, relid, topic, own);
 	ks_edit_set_default_key(&sink->id, relid, ks_key_default_names(relid));
@@ -35,13 +51,15 @@ ks_member_store(const KsSinkDef *sink, Oid relid, const KsOptionList *own, const
 
 void
 ks_member_add(const KsSinkDef *sink, Oid relid, const KsOptionList *own, const KsOptions *options,
-			  bool has_written)
+			  bool sends_rows, bool has_written)
 {
 	const KsTableDef *table;
 
 	ks_member_store(sink, relid, own, options);
 	table = linitial(ks_definition_load_part(&sink->id, list_make1_oid(relid))->tables);
-	ks_membership_begin(table, has_written);
+	ks_heirs_prepare(sink, table);
+	ks_leaf_change_follow_new_table(sink, table);
+	ks_membership_begin(table, sends_rows, has_written);
 	(void) ks_version_record(table);
 }
 
@@ -81,7 +99,7 @@ ks_member_relatives(Oid relid)
 {
 	if (get_rel_name(relid) == NULL)
 		return NIL;
-	return list_concat(ks_source_with_ancestors(list_make1_oid(relid)),
+	return list_concat(ks_family_with_ancestors(list_make1_oid(relid)),
 					   find_all_inheritors(relid, NoLock, NULL));
 }
 
@@ -96,12 +114,6 @@ ks_member_check(const KsSinkDef *sink, Oid relid, const KsOptions *options)
 		problems = ks_problem_collect(
 			problems, ks_source_check_overlap(lfirst_oid(cell), list_make1_oid(relid)));
 
-	/* An error goes before a warning. */
-	foreach(cell, problems)
-	{
-		if (((KsProblem *) lfirst(cell))->sqlstate != ERRCODE_WARNING)
-			return lfirst(cell);
-	}
 	return problems != NIL ? linitial(problems) : NULL;
 }
 
@@ -135,6 +147,29 @@ choose_topic(const KsSinkDef *sink, const KsTableDef *before, const KsTableDef *
 	return strchr(pattern, '{') == NULL ? pattern : after->topic;
 }
 
+/* Options apply to changes that wait too, so there is no point at which such rows could join. */
+static void
+require_same_rows(const KsTableDef *before, const KsTableDef *after)
+{
+	ListCell *cell;
+
+	if (before->options.source_only == after->options.source_only)
+		return;
+	foreach(cell, ks_family_heirs(before->options.source_only ? after : before, AccessShareLock))
+	{
+		if (ks_scan_leaf_has_pages(lfirst_oid(cell)))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot change option \"source.only\" of table %s",
+						ks_source_name(after->relid)),
+				 errdetail("Table %s inherits from it, and is not empty.",
+						   ks_source_name(lfirst_oid(cell))),
+				 errhint("In one transaction, take it out with kafka_sink.remove_table() and add "
+						 "it with the new option with kafka_sink.add_table().")));
+	}
+}
+
 void
 ks_member_follow_options(const KsSinkDef *sink, const KsTableDef *before, const KsTableDef *after)
 {
@@ -155,10 +190,12 @@ ks_member_follow_options(const KsSinkDef *sink, const KsTableDef *before, const 
 	}
 	ks_problem_report(ks_source_check_columns(after->relid, &after->options));
 	ks_problem_report(ks_key_check(after->relid, &after->options));
+	require_same_rows(before, after);
+	ks_heirs_prepare(sink, after);
 
 	if (ks_options_are_keyed(&before->options) && ks_options_are_keyed(&after->options) &&
 		strcmp(topic, before->topic) == 0 &&
 		(changes(before, after, "filter") || changes(before, after, "key.column")) &&
-		ks_scan_has_pages(after->relid))
+		ks_scan_has_pages(after))
 		ks_repair_note(&sink->id, after->relid, "its filter or its key was changed");
 }

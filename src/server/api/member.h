@@ -16,7 +16,7 @@ extern void ks_member_store(const KsSinkDef *sink, Oid relid, const KsOptionList
 
 /* The same for a sink that has been created, which then begins to send it.  See membership.h. */
 extern void ks_member_add(const KsSinkDef *sink, Oid relid, const KsOptionList *own,
-						  const KsOptions *options, bool has_written);
+						  const KsOptions *options, bool sends_rows, bool has_written);
 extern void ks_member_remove(const KsTableDef *table);
 
 /* Raise now what a worker would: that a loaded table's types are too deep, or have too many fields.

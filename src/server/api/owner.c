@@ -14,20 +14,15 @@
 #include "server/api/owner.h"
 #include "server/api/privileges.h"
 #include "server/api/source.h"
-#include "server/decode/scan.h"
+#include "server/catalog/family.h"
 #include "server/decode/shape.h"
 
 void
 ks_owner_require_readable(const KsSinkDef *sink, const KsTableDef *table)
 {
 	Oid relid = table->relid;
-	ListCell *cell;
 
-	foreach(cell, ks_source_check(relid, sink->owner, &table->options, NIL))
-	{
-		if (((KsProblem *) lfirst(cell))->sqlstate != ERRCODE_WARNING)
-			ks_problem_report(lfirst(cell));
-	}
+	ks_source_require_fit(relid, sink->owner, &table->options, NIL);
 	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(get_rel_relkind(relid)),
 					   get_rel_name(relid));
@@ -62,12 +57,16 @@ KsSinkDef *
 ks_owner_lock_tables(const char *name, Oid wanted)
 {
 	const KsSinkDef *before = ks_sink_to_manage(name);
-	List *relids = ks_source_relids(before);
 	ListCell *cell;
 
 	if (OidIsValid(wanted))
 		(void) ks_sink_table(before, wanted);
-	foreach(cell, OidIsValid(wanted) ? list_make1_oid(wanted) : relids)
-		(void) ks_scan_lock_leaves(lfirst_oid(cell));
+	foreach(cell, before->tables)
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		if (!table->dropped && (!OidIsValid(wanted) || table->relid == wanted))
+			(void) ks_family_lock_leaves(table);
+	}
 	return ks_sink_to_manage(name);
 }

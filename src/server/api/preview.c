@@ -23,8 +23,9 @@
 #include "server/api/reshape.h"
 #include "server/api/server_check.h"
 #include "server/catalog/connection.h"
+#include "server/catalog/family.h"
+#include "server/decode/feed.h"
 #include "server/decode/row.h"
-#include "server/decode/scan.h"
 #include "server/worker/control.h"
 
 #define BATCH_BYTES ((size_t) 512 * 1024)
@@ -131,7 +132,7 @@ read_table(Preview *preview, const KsTableDef *table, const List *leaves)
 static void
 preview_table(Preview *preview, const KsTableDef *table, uint32 row_limit)
 {
-	List *leaves = ks_scan_lock_leaves(table->relid);
+	List *leaves = ks_family_lock_leaves(table);
 	MemoryContext context;
 	KsAsOwner saved;
 

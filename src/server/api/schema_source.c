@@ -22,6 +22,7 @@
 #include "server/api/schema_source.h"
 #include "server/api/source.h"
 #include "server/catalog/edit.h"
+#include "server/catalog/family.h"
 #include "server/catalog/history.h"
 #include "server/catalog/search.h"
 
@@ -107,7 +108,7 @@ ks_schema_source_release(const List *relids)
 	ListCell *sinks;
 	ListCell *tables;
 
-	foreach(sinks, ks_search_by_tables(ks_source_with_ancestors(relids)))
+	foreach(sinks, ks_search_by_tables(ks_family_with_ancestors(relids)))
 	{
 		const KsSinkDef *sink = lfirst(sinks);
 
@@ -145,31 +146,32 @@ wants(const KsSinkDef *sink, Oid relid)
 
 /* Nothing is locked for a table that will not be added. */
 static void
-consider(const KsSinkDef *sink, Oid relid, bool is_new)
+consider(const KsSinkDef *sink, Oid relid, bool is_new, bool has_new_rows)
 {
 	const KsProblem *problem;
 
 	if (!wants(sink, relid) || ks_reshape_is_restored(sink))
 		return;
 	problem = ks_member_check(sink, relid, &sink->options);
-	if (problem != NULL && problem->sqlstate != ERRCODE_WARNING)
+	if (problem != NULL)
 	{
 		if (is_new)
 			explain(sink, relid, problem);
 		return;
 	}
 
-	ks_source_lock_writers(relid);
+	ks_source_lock_writers(relid, &sink->options);
 	if (!ks_edit_share_sink(&sink->id) ||
 		!wants(sink = ks_definition_load_part(&sink->id, ks_member_relatives(relid)), relid))
 		return;
-	ks_member_add(sink, relid, &(KsOptionList){0}, &sink->options, true);
+	ks_member_add(sink, relid, &(KsOptionList){0}, &sink->options,
+				  has_new_rows || sink->options.snapshot == KS_SNAPSHOT_INITIAL, true);
 	ks_history_add(&sink->id, KS_HISTORY_DDL, "table %s was added with its schema",
 				   ks_source_name(relid));
 }
 
 void
-ks_schema_source_follow(const List *relids, bool are_new)
+ks_schema_source_follow(const List *relids, bool are_new, bool have_new_rows)
 {
 	ListCell *tables;
 	ListCell *sinks;
@@ -179,7 +181,7 @@ ks_schema_source_follow(const List *relids, bool are_new)
 		Oid relid = lfirst_oid(tables);
 
 		foreach(sinks, ks_search_by_schema(get_rel_namespace(relid), ks_member_relatives(relid)))
-			consider(lfirst(sinks), relid, are_new);
+			consider(lfirst(sinks), relid, are_new, have_new_rows);
 	}
 }
 
@@ -190,7 +192,7 @@ ks_schema_source_catch_up(const pg_uuid_t *sink_id)
 	ListCell *cell;
 
 	foreach(cell, wanted_tables(sink->schemas, ks_source_relids(sink)))
-		consider(sink, lfirst_oid(cell), true);
+		consider(sink, lfirst_oid(cell), true, false);
 }
 
 List *

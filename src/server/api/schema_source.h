@@ -19,8 +19,11 @@ extern List *ks_schema_source_expand(const List *schemas, List *relids, bool loc
 /* After DDL: a table that has become a partition of another of its sink's goes under that one. */
 extern void ks_schema_source_release(const List *relids);
 
-/* After DDL: add those of these tables that sinks now want.  Of "new" ones, say why not. */
-extern void ks_schema_source_follow(const List *relids, bool are_new);
+/*
+ * After DDL: add those of these tables that sinks now want.  Of "new" ones, say why not.  Rows that
+ * are new to the sinks are sent whatever option "snapshot" says, which is about a sink's start.
+ */
+extern void ks_schema_source_follow(const List *relids, bool are_new, bool have_new_rows);
 
 /* Add all that the sink wants and lacks. */
 extern void ks_schema_source_catch_up(const pg_uuid_t *sink_id);

@@ -2,23 +2,18 @@
  * silent_change.c
  *		The causes of "needs_repair" that are DDL.  The worker finds TRUNCATE in the WAL.
  *
- * A table with no pages has no rows to change, so that making tomorrow's partition is no cause.
+ * A table with no pages has no rows to change.  Partitions and heirs that go are in leaf_change.c.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/namespace.h"
-#include "catalog/objectaccess.h"
-#include "catalog/partition.h"
 #include "catalog/pg_class.h"
+#include "nodes/parsenodes.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "server/api/reshape.h"
 #include "server/api/silent_change.h"
-#include "server/api/source.h"
-#include "server/catalog/access.h"
 #include "server/catalog/ddl_reach.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/search.h"
@@ -29,11 +24,6 @@
 
 /* Why a statement changes this table's messages; NULL if it does not. */
 typedef const char *(*CauseFinder)(const KsTableDef *table, const void *context);
-
-static object_access_hook_type next_access_hook;
-
-/* Lists of OIDs: a partition that had pages when it was dropped, then the tables above it. */
-static List *dropped_partitions;
 
 static void
 flag_tables(const List *relids, CauseFinder find_cause, const void *context)
@@ -66,7 +56,7 @@ always(const KsTableDef *table, const void *cause)
 static const char *
 if_it_has_rows(const KsTableDef *table, const void *cause)
 {
-	return cause != NULL && ks_scan_has_pages(table->relid) ? cause : NULL;
+	return cause != NULL && ks_scan_has_pages(table) ? cause : NULL;
 }
 
 static bool
@@ -151,36 +141,10 @@ find_renamed_key(const KsTableDef *table, const void *statement)
 	return if_it_has_rows(table, psprintf("key column \"%s\" was renamed", column));
 }
 
-Oid
-ks_silent_change_partition(const Node *statement, bool *attaches)
-{
-	const AlterTableCmd *command;
-
-	if (!IsA(statement, AlterTableStmt) ||
-		((const AlterTableStmt *) statement)->objtype != OBJECT_TABLE)
-		return InvalidOid;
-	command = linitial(((const AlterTableStmt *) statement)->cmds);
-	*attaches = command->subtype == AT_AttachPartition;
-	if (!*attaches && command->subtype != AT_DetachPartition &&
-		command->subtype != AT_DetachPartitionFinalize)
-		return InvalidOid;
-	return RangeVarGetRelid(castNode(PartitionCmd, command->def)->name, NoLock, true);
-}
-
 void
 ks_silent_change_follow(const Node *statement, const List *targets, const List *affected)
 {
-	bool attaches;
-	Oid partition = ks_silent_change_partition(statement, &attaches);
-
-	if (OidIsValid(partition))
-	{
-		if (ks_scan_has_pages(partition))
-			flag_tables(ks_source_with_ancestors(targets), always,
-						psprintf("partition %s was %s", ks_source_name(partition),
-								 attaches ? "attached" : "detached"));
-	}
-	else if (IsA(statement, AlterTableStmt))
+	if (IsA(statement, AlterTableStmt))
 		flag_tables(affected, find_changed_column, statement);
 	else if (IsA(statement, RenameStmt) &&
 			 ((const RenameStmt *) statement)->renameType == OBJECT_COLUMN)
@@ -190,47 +154,4 @@ ks_silent_change_follow(const Node *statement, const List *targets, const List *
 		flag_tables(targets, always, "it was refreshed without CONCURRENTLY");
 	else if (IsA(statement, AlterEnumStmt) && ((const AlterEnumStmt *) statement)->oldVal != NULL)
 		flag_tables(ks_ddl_reach_of_command(), if_it_has_rows, "a label of an enum was renamed");
-}
-
-void
-ks_silent_change_follow_drops(const List *relids)
-{
-	List *parents = NIL;
-
-	while (dropped_partitions != NIL)
-	{
-		List *line = llast(dropped_partitions);
-
-		/* The others are left from statements that failed. */
-		if (list_member_oid(relids, linitial_oid(line)))
-			parents = list_concat_unique_oid(parents, list_copy_tail(line, 1));
-		dropped_partitions = list_delete_last(dropped_partitions);
-		list_free(line);
-	}
-	flag_tables(parents, always, "a partition was dropped");
-}
-
-/* By the time of the event trigger, nothing says whose partition it was. */
-static void
-on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
-{
-	if (next_access_hook)
-		next_access_hook(access, class_id, object_id, sub_id, arg);
-	if (access == OAT_DROP && class_id == RelationRelationId && sub_id == 0 &&
-		get_rel_relispartition(object_id) && get_rel_relkind(object_id) == RELKIND_RELATION &&
-		ks_catalog_exists() && ks_scan_has_pages(object_id))
-	{
-		List *line = lcons_oid(object_id, get_partition_ancestors(object_id));
-		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-		dropped_partitions = lappend(dropped_partitions, list_copy(line));
-		MemoryContextSwitchTo(caller);
-	}
-}
-
-void
-ks_silent_change_install(void)
-{
-	next_access_hook = object_access_hook;
-	object_access_hook = on_object_access;
 }

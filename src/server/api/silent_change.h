@@ -9,8 +9,6 @@
 
 #include "server/catalog/definition.h"
 
-extern void ks_silent_change_install(void);
-
 /*
  * At ddl_command_end, before definitions follow the statement.  "targets" are the tables that it
  * names, and "affected" has their partitions and children too.
@@ -18,13 +16,7 @@ extern void ks_silent_change_install(void);
 extern void ks_silent_change_follow(const Node *statement, const List *targets,
 									const List *affected);
 
-/* At sql_drop, with the OIDs of the tables that went.  Call it even if there are none. */
-extern void ks_silent_change_follow_drops(const List *relids);
-
 /* At sql_drop, before a definition takes in the columns that the same statement has added. */
 extern void ks_silent_change_follow_new_columns(const KsSinkDef *sink, const KsTableDef *table);
-
-/* The table that an ALTER TABLE attaches or detaches, and which of the two; else InvalidOid. */
-extern Oid ks_silent_change_partition(const Node *statement, bool *attaches);
 
 #endif

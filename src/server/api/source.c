@@ -20,6 +20,7 @@
 #include "commands/dbcommands.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
+#include "nodes/parsenodes.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -32,6 +33,7 @@
 #include "server/api/filter_check.h"
 #include "server/api/key_check.h"
 #include "server/api/source.h"
+#include "server/catalog/family.h"
 #include "server/text.h"
 
 static Form_pg_class
@@ -314,27 +316,14 @@ ks_source_check_columns(Oid relid, const KsOptions *options)
 }
 
 static List *
-check_descendants(List *problems, Oid relid, const List *relids)
+check_partitions(List *problems, Oid relid)
 {
-	bool partitioned = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
 	ListCell *cell;
 
-	if (get_rel_name(relid) == NULL)
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
 		return problems;
 	for_each_from(cell, find_all_inheritors(relid, NoLock, NULL), 1)
-	{
-		Oid child = lfirst_oid(cell);
-
-		if (partitioned)
-			problems = ks_problem_collect(problems, ks_source_check_storage(child));
-		else if (!list_member_oid(relids, child))
-			return lappend(problems,
-						   ks_problem(ERRCODE_WARNING, ks_source_name(relid),
-									  psprintf("rows of tables that inherit from %s are not sent",
-											   ks_source_name(relid)),
-									  psprintf("Table %s is one of them.", ks_source_name(child)),
-									  "List those tables as sources too."));
-	}
+		problems = ks_problem_collect(problems, ks_source_check_storage(lfirst_oid(cell)));
 	return problems;
 }
 
@@ -348,61 +337,59 @@ ks_source_check(Oid relid, Oid owner, const KsOptions *options, const List *reli
 	problems = ks_problem_collect(problems, ks_source_check_columns(relid, options));
 	if (problems == NIL)
 		problems = ks_problem_collect(problems, ks_key_check(relid, options));
-	return check_descendants(problems, relid, relids);
+	return check_partitions(problems, relid);
 }
 
 void
-ks_source_require_fit(Oid relid, Oid owner, const KsOptions *options, const List *relids,
-					  bool locked)
+ks_source_require_fit(Oid relid, Oid owner, const KsOptions *options, const List *relids)
 {
-	ListCell *cell;
+	List *problems = ks_source_check(relid, owner, options, relids);
 
-	foreach(cell, ks_source_check(relid, owner, options, relids))
-	{
-		const KsProblem *problem = lfirst(cell);
-
-		if (locked || problem->sqlstate != ERRCODE_WARNING)
-			ks_problem_report(problem);
-	}
+	if (problems != NIL)
+		ks_problem_report(linitial(problems));
 }
 
 void
-ks_source_lock_writers(Oid relid)
+ks_source_lock_writers(Oid relid, const KsOptions *options)
 {
 	LockRelationOid(relid, ShareRowExclusiveLock);
-	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
+	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE ||
+		(get_rel_relkind(relid) == RELKIND_RELATION && !options->source_only))
 		(void) find_all_inheritors(relid, ShareRowExclusiveLock, NULL);
 }
 
-List *
-ks_source_with_ancestors(const List *relids)
-{
-	List *all = list_copy(relids);
-	ListCell *cell;
-
-	foreach(cell, relids)
-	{
-		if (get_rel_relispartition(lfirst_oid(cell)))
-			all = list_concat(all, get_partition_ancestors(lfirst_oid(cell)));
-	}
-	list_sort(all, list_oid_cmp);
-	list_deduplicate_oid(all);
-	return all;
-}
-
 /* ATTACH PARTITION takes no more than ShareUpdateExclusiveLock on the parent. */
-void
-ks_source_lock(Oid relid)
+static void
+lock_with_children(Oid relid)
 {
 	ListCell *cell;
 
 	check_stack_depth();
 	LockRelationOid(relid, AccessShareLock);
-	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
-		return;
-	LockRelationOid(relid, ShareUpdateExclusiveLock);
-	foreach(cell, find_inheritance_children(relid, NoLock))
-		ks_source_lock(lfirst_oid(cell));
+	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
+		LockRelationOid(relid, ShareUpdateExclusiveLock);
+	foreach(cell, get_rel_name(relid) != NULL ? find_inheritance_children(relid, NoLock) : NIL)
+		lock_with_children(lfirst_oid(cell));
+}
+
+void
+ks_source_lock(Oid relid)
+{
+	LockRelationOid(relid, AccessShareLock);
+	if (get_rel_relkind(relid) == RELKIND_RELATION)
+		ks_family_lock_for_sink(relid);
+	lock_with_children(relid);
+}
+
+List *
+ks_source_commands(const Node *statement)
+{
+	const AlterTableStmt *alter = (const AlterTableStmt *) statement;
+
+	if (!IsA(statement, AlterTableStmt) ||
+		(alter->objtype != OBJECT_TABLE && alter->objtype != OBJECT_FOREIGN_TABLE))
+		return NIL;
+	return alter->cmds;
 }
 
 static void

@@ -25,8 +25,8 @@ extern List *ks_source_relids(const KsSinkDef *sink);
 /* Hold off the DDL that could undo the checks below.  DML and vacuum go on. */
 extern void ks_source_lock(Oid relid);
 
-/* Wait for those who write to the table or its partitions, and hold off others. */
-extern void ks_source_lock_writers(Oid relid);
+/* Wait for those who write to the table or to those that it includes, and hold off others. */
+extern void ks_source_lock_writers(Oid relid, const KsOptions *options);
 
 extern bool ks_source_is_owned_by(Oid relid, Oid role);
 
@@ -42,15 +42,15 @@ extern KsProblem *ks_source_check_columns(Oid relid, const KsOptions *options);
 /* All of those, its key, and whether "owner" may read every row.  Returns a list of KsProblem. */
 extern List *ks_source_check(Oid relid, Oid owner, const KsOptions *options, const List *relids);
 
-/* Raise the first error that it finds.  Warnings are given only under the lock, and so once. */
+/* Raise the first of those. */
 extern void ks_source_require_fit(Oid relid, Oid owner, const KsOptions *options,
-								  const List *relids, bool locked);
+								  const List *relids);
 
 /* The topic that the options give for the table's present name. */
 extern char *ks_source_topic(Oid relid, const char *sink_name, const KsOptions *options);
 
-/* These relations, and the partitioned tables above them. */
-extern List *ks_source_with_ancestors(const List *relids);
+/* The AlterTableCmds of an ALTER TABLE; NIL for any other statement. */
+extern List *ks_source_commands(const Node *statement);
 
 /* Qualified, and quoted for SQL. */
 extern char *ks_source_name(Oid relid);

@@ -17,6 +17,7 @@
 
 #include "server/api/broker_check.h"
 #include "server/api/commands.h"
+#include "server/api/heirs.h"
 #include "server/api/key_check.h"
 #include "server/api/member.h"
 #include "server/api/option_input.h"
@@ -73,7 +74,7 @@ check_sources(const List *names, const KsOptions *options, bool lock)
 	ListCell *cell;
 
 	foreach(cell, relids)
-		ks_source_require_fit(lfirst_oid(cell), GetUserId(), options, relids, lock);
+		ks_source_require_fit(lfirst_oid(cell), GetUserId(), options, relids);
 	return relids;
 }
 
@@ -100,15 +101,41 @@ create_sink_table(const RangeVar *table, const char *columns)
 								columns));
 }
 
-static void
-add_tables(const pg_uuid_t *id, const List *relids, const List *schemas)
+/* The OIDs of the tables that are named with ONLY.  They are locked. */
+static List *
+named_with_only(const List *names)
 {
-	const KsSinkDef *sink = ks_definition_load(id);
+	List *relids = NIL;
 	ListCell *cell;
 
-	ks_edit_set_schemas(id, schemas, NIL);
+	foreach(cell, names)
+	{
+		if (!lfirst_node(RangeVar, cell)->inh)
+			relids = lappend_oid(relids, RangeVarGetRelid(lfirst(cell), NoLock, false));
+	}
+	return relids;
+}
+
+static void
+add_tables(const pg_uuid_t *id, const List *relids, const List *names)
+{
+	const KsSinkDef *sink = ks_definition_load(id);
+	List *only = named_with_only(names);
+	ListCell *cell;
+
+	ks_edit_set_schemas(id, ks_schema_source_resolve(names, false), NIL);
 	foreach(cell, relids)
-		ks_member_store(sink, lfirst_oid(cell), &(KsOptionList){0}, &sink->options);
+	{
+		KsOptionList own = {0};
+		KsOptions options = sink->options;
+
+		if (list_member_oid(only, lfirst_oid(cell)))
+		{
+			ks_option_list_set(&own, "source.only", "true");
+			options.source_only = true;
+		}
+		ks_member_store(sink, lfirst_oid(cell), &own, &options);
+	}
 }
 
 /* Start the sink as it now stands, with a version of each table for its first rows. */
@@ -120,8 +147,10 @@ start(const pg_uuid_t *id, KsNewSlot *slot, bool snapshot)
 
 	foreach(cell, sink->tables)
 	{
-		if (!((KsTableDef *) lfirst(cell))->dropped)
-			(void) ks_version_record(lfirst(cell));
+		if (((KsTableDef *) lfirst(cell))->dropped)
+			continue;
+		ks_heirs_prepare(sink, lfirst(cell));
+		(void) ks_version_record(lfirst(cell));
 	}
 	ks_control_start(sink, slot, snapshot);
 }
@@ -175,7 +204,7 @@ ks_command_create(const KsCreateSink *command)
 	if (new_table != NULL)
 		create_sink_table(new_table, command->columns);
 	relids = check_sources(new_table ? list_make1(new_table) : command->sources, &options, true);
-	add_tables(&id, relids, ks_schema_source_resolve(command->sources, false));
+	add_tables(&id, relids, command->sources);
 	if (new_table != NULL)
 		ks_edit_set_created_table(&id, linitial_oid(relids));
 
@@ -198,7 +227,7 @@ check_tables(const KsSinkDef *sink, bool snapshot, bool locked)
 
 		if (table->dropped)
 			continue;
-		ks_source_require_fit(table->relid, sink->owner, &table->options, relids, locked);
+		ks_source_require_fit(table->relid, sink->owner, &table->options, relids);
 		if (!locked)
 			require_no_gap(snapshot && table->options.snapshot != KS_SNAPSHOT_NEVER);
 	}

@@ -2,12 +2,14 @@
  * statement.c
  *		The grammar of execute().
  *
- *		CREATE SINK [TABLE] [IF NOT EXISTS] name FROM table [, ...] [WITH (key = value [, ...])]
+ *		CREATE SINK [TABLE] [IF NOT EXISTS] name FROM source [, ...] [WITH (key = value [, ...])]
  *		CREATE SINK TABLE [IF NOT EXISTS] name (columns) [WITH (key = value [, ...])]
  *		ALTER SINK name SET (key = value [, ...]) | RESET (key [, ...]) | PAUSE | RESUME
  *		DROP SINK [TABLE] [IF EXISTS] name
  *		SHOW SINKS
  *		DESCRIBE SINK name
+ *
+ * where a source is: table [*] | ONLY table | ONLY (table) | schema.*
  *
  * The parser needs only libc and ks_alloc(), and does not recurse.  It stops at the first error.
  */
@@ -91,14 +93,14 @@ parse_sink_name(Parser *parser, KsStatement *statement)
 }
 
 static bool
-parse_table(Parser *parser, KsTableName *name)
+parse_table(Parser *parser, KsTableName *name, bool allows_schema)
 {
 	if (!parse_identifier(parser, &name->table, "the name of a table"))
 		return false;
 	while (name->database == NULL && take(parser, "."))
 	{
 		*name = (KsTableName){.database = name->schema, .schema = name->table};
-		if (take(parser, "*"))
+		if (allows_schema && take(parser, "*"))
 			break;
 
 		/* After a dot, any word is a name. */
@@ -110,13 +112,38 @@ parse_table(Parser *parser, KsTableName *name)
 	return true;
 }
 
+/* A table or a schema may be named "only". */
+static bool
+take_only(Parser *parser)
+{
+	KsToken next = token_after(parser->token);
+
+	return (next.kind == KS_TOKEN_QUOTED_NAME || ks_token_is(next, "(") ||
+			(next.kind == KS_TOKEN_WORD && !ks_token_is(next, "with"))) &&
+		   take(parser, "only");
+}
+
+static bool
+parse_one_source(Parser *parser, KsTableName *name)
+{
+	bool is_only = take_only(parser);
+	bool is_enclosed = is_only && take(parser, "(");
+
+	if (!parse_table(parser, name, !is_only))
+		return false;
+	name->is_only = is_only;
+	if (!is_only && name->table != NULL)
+		(void) take(parser, "*");
+	return !is_enclosed || expect(parser, ")", "\")\"");
+}
+
 static bool
 parse_tables(Parser *parser, KsTableName **link)
 {
 	do
 	{
 		*link = ks_alloc(sizeof(KsTableName));
-		if (!parse_table(parser, *link))
+		if (!parse_one_source(parser, *link))
 			return false;
 		link = &(*link)->next;
 	} while (take(parser, ","));

@@ -27,6 +27,7 @@ typedef struct KsTableName
 	char *database; /* this and the schema may be NULL */
 	char *schema;
 	char *table; /* NULL for "schema.*" */
+	bool is_only;
 } KsTableName;
 
 typedef struct KsAssignment

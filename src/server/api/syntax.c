@@ -112,6 +112,7 @@ ks_syntax_range_vars(const KsTableName *tables)
 
 		name = makeRangeVar(truncated(table->schema), truncated(table->table), -1);
 		name->catalogname = truncated(table->database);
+		name->inh = !table->is_only;
 		names = lappend(names, name);
 	}
 	return names;

@@ -21,9 +21,9 @@
 #include "server/catalog/access.h"
 #include "server/catalog/connection.h"
 #include "server/catalog/edit.h"
+#include "server/catalog/family.h"
 #include "server/catalog/history.h"
 #include "server/catalog/repair.h"
-#include "server/decode/scan.h"
 #include "server/text.h"
 #include "server/worker/control.h"
 #include "server/worker/membership.h"
@@ -63,12 +63,10 @@ merge_options(const KsSinkDef *sink, const KsOptionList *own, KsOptions *options
 		ks_report(ERROR, &err);
 }
 
-/* "sink" was loaded with the table's relatives.  Warnings are given only under the lock. */
+/* "sink" was loaded with the table's relatives. */
 static void
-require_addable(const KsSinkDef *sink, Oid relid, const KsOptions *options, bool locked)
+require_addable(const KsSinkDef *sink, Oid relid, const KsOptions *options)
 {
-	const KsProblem *problem;
-
 	if (get_rel_name(relid) == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
 						errmsg("relation with OID %u does not exist", relid)));
@@ -77,9 +75,7 @@ require_addable(const KsSinkDef *sink, Oid relid, const KsOptions *options, bool
 				(errcode(ERRCODE_DUPLICATE_OBJECT),
 				 errmsg("sink \"%s\" already has table %s", sink->name, ks_source_name(relid)),
 				 errhint("Change its options with kafka_sink.alter_table().")));
-	problem = ks_member_check(sink, relid, options);
-	if (problem != NULL && (locked || problem->sqlstate != ERRCODE_WARNING))
-		ks_problem_report(problem);
+	ks_problem_report(ks_member_check(sink, relid, options));
 }
 
 void
@@ -94,17 +90,18 @@ ks_command_add_table(const char *name, Oid relid, const KsOptionList *changes)
 	ks_problem_report(ks_connection_check(sink));
 	require_table_options(changes);
 	merge_options(sink, &own, &options);
-	require_addable(sink, relid, &options, false);
+	require_addable(sink, relid, &options);
 
-	ks_source_lock_writers(relid);
+	ks_source_lock_writers(relid, &options);
 	sink =
 		ks_sink_lock_part(sink, ks_member_relatives(relid), list_member_oid(sink->excluded, relid));
 	merge_options(sink, &own, &options);
-	require_addable(sink, relid, &options, true);
+	require_addable(sink, relid, &options);
 
 	if (list_member_oid(sink->excluded, relid))
 		ks_edit_set_schemas(&sink->id, sink->schemas, list_delete_oid(sink->excluded, relid));
-	ks_member_add(sink, relid, &own, &options, has_written);
+	ks_member_add(sink, relid, &own, &options, options.snapshot == KS_SNAPSHOT_INITIAL,
+				  has_written);
 	ks_member_require_within_limits(ks_definition_load_part(&sink->id, list_make1_oid(relid)));
 	note_action(sink, relid, "added", &own);
 }
@@ -144,16 +141,19 @@ ks_command_remove_table(const char *name, Oid relid)
 {
 	List *relids = list_make1_oid(relid);
 	KsSinkDef *sink = ks_sink_part_to_manage(name, relids);
+	const KsTableDef *table;
+	bool could_return;
 
 	PreventCommandIfReadOnly("remove_table()");
-	(void) ks_sink_table(sink, relid);
+	table = ks_sink_table(sink, relid);
 
 	/* Whoever has lost the table may still be rid of it, but may not hold up its new owner. */
 	if (ks_source_is_owned_by(relid, sink->owner))
-		ks_source_lock_writers(relid);
-	sink = ks_sink_lock_part(sink, relids, sink->schemas != NIL);
+		ks_source_lock_writers(relid, &table->options);
+	could_return = sink->schemas != NIL || ks_family_is_heir(relid);
+	sink = ks_sink_lock_part(sink, relids, could_return);
 	ks_member_remove(ks_sink_table(sink, relid));
-	if (sink->schemas != NIL)
+	if (could_return)
 		ks_edit_set_schemas(&sink->id, sink->schemas,
 							list_append_unique_oid(sink->excluded, relid));
 	note_action(sink, relid, "removed", &(KsOptionList){0});
@@ -162,7 +162,7 @@ ks_command_remove_table(const char *name, Oid relid)
 static void
 prepare_snapshot(const KsSinkDef *sink, const KsTableDef *table)
 {
-	ks_source_require_fit(table->relid, sink->owner, &table->options, NIL, false);
+	ks_source_require_fit(table->relid, sink->owner, &table->options, NIL);
 
 	/* Only an upsert topic stands for the table by itself, and a snapshot deletes no key. */
 	if (table->options.envelope != KS_ENVELOPE_UPSERT)
@@ -182,8 +182,11 @@ ks_command_snapshot(const char *name, Oid relid)
 	ks_shadow_forbid_snapshot(sink);
 	if (OidIsValid(relid))
 		(void) ks_sink_table(sink, relid);
-	foreach(cell, relids)
-		(void) ks_scan_lock_leaves(lfirst_oid(cell));
+	foreach(cell, sink->tables)
+	{
+		if (!((KsTableDef *) lfirst(cell))->dropped)
+			(void) ks_family_lock_leaves(lfirst(cell));
+	}
 
 	sink = ks_sink_lock_part(sink, relids, false);
 	foreach(cell, sink->tables)
@@ -191,7 +194,7 @@ ks_command_snapshot(const char *name, Oid relid)
 		if (!((KsTableDef *) lfirst(cell))->dropped)
 			prepare_snapshot(sink, lfirst(cell));
 	}
-	ks_membership_rescan(sink, ks_source_relids(sink), has_written);
+	ks_membership_rescan(sink, has_written);
 	ks_history_add(&sink->id, KS_HISTORY_ACTION, "snapshot of %s asked for by %s",
 				   OidIsValid(relid) ? psprintf("table %s", ks_source_name(relid)) : "all tables",
 				   GetUserNameFromId(GetUserId(), false));

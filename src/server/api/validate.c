@@ -11,6 +11,7 @@
 #include "utils/guc.h"
 
 #include "server/api/arguments.h"
+#include "server/api/heirs.h"
 #include "server/api/option_input.h"
 #include "server/api/privileges.h"
 #include "server/api/request.h"
@@ -125,9 +126,8 @@ validate_tables(KsRows *rows, const KsSinkDef *sink)
 			continue;
 		problems = ks_source_check(table->relid, sink->owner, &table->options, relids);
 		put_problems(rows, problems);
-
-		/* A warning comes last. */
-		if (problems == NIL || ((KsProblem *) linitial(problems))->sqlstate == ERRCODE_WARNING)
+		put_problems(rows, ks_heirs_check(table));
+		if (problems == NIL)
 			sound = lappend(sound, table);
 	}
 	return sound;

@@ -15,7 +15,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_inherits.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -33,13 +32,14 @@
 #include "server/api/server_check.h"
 #include "server/api/source.h"
 #include "server/catalog/connection.h"
+#include "server/catalog/family.h"
 #include "server/catalog/history.h"
 #include "server/catalog/parcel.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/search.h"
 #include "server/decode/row.h"
-#include "server/decode/scan.h"
 #include "server/decode/snapshot.h"
+#include "server/decode/timescale.h"
 #include "server/worker/control.h"
 
 #define BATCH_BYTES ((size_t) 512 * 1024)
@@ -113,28 +113,52 @@ digest_batch(Verification *self, int leaf)
 	(void) take_digests(self, leaf);
 }
 
+/* The leaf being read. */
+typedef struct Reading
+{
+	Verification *verification;
+	Relation leaf;
+	int number;
+	KsRowLayout *layout;
+} Reading;
+
+/* A row with no address gets position 0, which no other has. */
+static void
+digest_row(HeapTuple tuple, void *context)
+{
+	const Reading *reading = context;
+	Verification *self = reading->verification;
+	MemoryContext caller = MemoryContextSwitchTo(self->row_context);
+	KsChunkBuilder *chunk = ks_row_append(reading->layout, reading->leaf, tuple);
+	ItemPointer tid = &tuple->t_self;
+	uint64 position = 0;
+
+	CHECK_FOR_INTERRUPTS();
+	if (ItemPointerIsValid(tid))
+		position = (uint64) ItemPointerGetBlockNumber(tid) << 16 | ItemPointerGetOffsetNumber(tid);
+	if (chunk != NULL)
+		ks_batch_builder_add(self->batch, chunk, KS_OP_READ, position);
+	MemoryContextReset(MemoryContextSwitchTo(caller));
+	if (ks_batch_builder_estimate(self->batch) >= BATCH_BYTES)
+		digest_batch(self, reading->number);
+}
+
 static void
 digest_leaf(Verification *self, Relation leaf, int number)
 {
-	KsRowLayout *layout = ks_row_layout_build(self->shape, leaf);
-	TableScanDesc heap = table_beginscan(leaf, GetActiveSnapshot(), 0, NULL);
-	HeapTuple tuple;
+	Reading reading = {self, leaf, number, ks_row_layout_build(self->shape, leaf)};
 
-	while ((tuple = heap_getnext(heap, ForwardScanDirection)) != NULL)
+	if (ks_timescale_is_compressed(RelationGetRelid(leaf)))
+		ks_timescale_read(leaf, digest_row, &reading);
+	else
 	{
-		MemoryContext caller = MemoryContextSwitchTo(self->row_context);
-		KsChunkBuilder *chunk = ks_row_append(layout, leaf, tuple);
+		TableScanDesc heap = table_beginscan(leaf, GetActiveSnapshot(), 0, NULL);
+		HeapTuple tuple;
 
-		CHECK_FOR_INTERRUPTS();
-		if (chunk != NULL)
-			ks_batch_builder_add(self->batch, chunk, KS_OP_READ,
-								 (uint64) ItemPointerGetBlockNumber(&tuple->t_self) << 16 |
-									 ItemPointerGetOffsetNumber(&tuple->t_self));
-		MemoryContextReset(MemoryContextSwitchTo(caller));
-		if (ks_batch_builder_estimate(self->batch) >= BATCH_BYTES)
-			digest_batch(self, number);
+		while ((tuple = heap_getnext(heap, ForwardScanDirection)) != NULL)
+			digest_row(tuple, &reading);
+		table_endscan(heap);
 	}
-	table_endscan(heap);
 	digest_batch(self, number);
 }
 
@@ -145,7 +169,7 @@ digest_table(Verification *self)
 
 	ks_snapshot_await_commits();
 	PushActiveSnapshot(GetLatestSnapshot());
-	self->leaves = ks_scan_lock_leaves(self->table->relid);
+	self->leaves = ks_family_lock_leaves(self->table);
 	self->filenodes = palloc(list_length(self->leaves) * sizeof(Oid));
 	self->batch = ks_batch_builder_create();
 	self->row_context =
@@ -209,6 +233,8 @@ on_difference(KsDifference difference, const KsDigest *digest, void *context)
 		post(self, (KsParcel){.kind = KS_PARCEL_TOMBSTONE,
 							  .key = digest->key,
 							  .partition = (int32) digest->partition});
+	else if (digest->position == 0)
+		ks_timescale_require_uncompressed(list_nth_oid(self->leaves, (int) digest->partition));
 	else
 		self->addresses[self->naddresses++] = (KsRowAddress){
 			list_nth_oid(self->leaves, (int) digest->partition), self->filenodes[digest->partition],
@@ -258,25 +284,9 @@ begin_request(Verification *self)
 				 "Set its \"cleanup.policy\" to compact, or send the table's rows again with kafka_sink.snapshot().")));
 }
 
-/* ATTACH PARTITION brings keys to life with no message, so the watch would miss them. */
-static void
-keep_partitions_as_they_are(Oid relid)
-{
-	ListCell *cell;
-
-	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
-		return;
-	LockRelationOid(relid, ShareUpdateExclusiveLock);
-	foreach(cell, find_inheritance_children(relid, AccessShareLock))
-		keep_partitions_as_they_are(lfirst_oid(cell));
-}
-
 static void
 verify_table(Verification *self)
 {
-	if (self->repairs)
-		keep_partitions_as_they_are(self->table->relid);
-
 	/* The worker finds some causes, and all that came before one must be in the topic. */
 	flush(self);
 	self->causes = ks_repair_causes(&self->sink->id, self->table->relid);

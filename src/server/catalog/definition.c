@@ -113,6 +113,8 @@ static KsSinkDef *
 read_sink(void)
 {
 	KsSinkDef *sink = palloc0(sizeof(KsSinkDef));
+	bool is_only_by_default = !ks_catalog_has_column("only_by_default") ||
+							  DatumGetBool(ks_catalog_datum(0, "only_by_default"));
 
 	sink->id = *DatumGetUUIDP(ks_catalog_datum(0, "id"));
 	sink->name = ks_catalog_text(0, "name");
@@ -121,6 +123,8 @@ read_sink(void)
 	sink->lc_monetary = ks_catalog_text(0, "lc_monetary");
 	ks_options_from_jsonb(&sink->own_list, DatumGetJsonbP(ks_catalog_datum(0, "options")));
 	sink->option_list = ks_connection_resolve(&sink->own_list, sink->owner);
+	if (is_only_by_default && ks_option_list_get(&sink->option_list, "source.only") == NULL)
+		ks_option_list_set(&sink->option_list, "source.only", "true");
 	parse_options(&sink->option_list, &sink->options);
 	sink->schemas = read_oids("schema_oids");
 	sink->excluded = read_oids("excluded");

@@ -72,7 +72,7 @@ typedef struct KsSinkDef
 	KsOptionList option_list; /* with those of its server and user mapping */
 	KsOptions options;
 	List *schemas;	/* OIDs of those whose tables it takes, now and later */
-	List *excluded; /* OIDs of tables in them that were removed */
+	List *excluded; /* OIDs of removed tables that a schema or a parent would bring back */
 	List *tables;	/* of KsTableDef; those that were asked for */
 	bool has_several_tables;
 } KsSinkDef;

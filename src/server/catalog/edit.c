@@ -80,8 +80,8 @@ ks_edit_add_sink(const char *name, Oid owner, const KsOptionList *options, pg_uu
 	ks_catalog_open(&catalog);
 	added =
 		ks_catalog_run("INSERT INTO kafka_sink.sink_definition"
-					   " (id, name, owner, options, lc_monetary)"
-					   " VALUES (gen_random_uuid(), $1, $2, $3, $4)"
+					   " (id, name, owner, options, lc_monetary, only_by_default)"
+					   " VALUES (gen_random_uuid(), $1, $2, $3, $4, false)"
 					   " ON CONFLICT (name) DO NOTHING RETURNING id",
 					   KS_PARAMS(ks_text_param(name), ks_oid_param(owner), options_param(options),
 								 ks_text_param(database_lc_monetary()))) > 0;

@@ -28,6 +28,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "server/catalog/family.h"
 #include "server/catalog/repair.h"
 #include "server/decode/follow_up.h"
 #include "server/decode/lock_wait.h"
@@ -368,7 +369,7 @@ feed_key(KsPluginState *state, const Errand *errand)
 
 	if (table == NULL || table->dropped)
 		return false;
-	if (!ks_lookup(errand->source, key, errand->ncolumns, &addresses))
+	if (!ks_lookup(table, key, errand->ncolumns, &addresses))
 		note_repair(&state->sink_id, errand->source, "a row could not be read again by its key");
 	else if (errand->operation == KS_OP_DELETE)
 	{
@@ -405,17 +406,18 @@ run_errand(KsPluginState *state, const Errand *errand)
 }
 
 static bool
-try_lock_with_partitions(Oid relid)
+try_lock_leaves(const KsTableDef *table, Oid relid)
 {
 	ListCell *cell;
 
 	if (!ks_lock_or_note_wait(relid))
 		return false;
-	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+	if (table == NULL || get_rel_name(relid) == NULL)
 		return true;
 	foreach(cell, find_inheritance_children(relid, NoLock))
 	{
-		if (!try_lock_with_partitions(lfirst_oid(cell)))
+		if (ks_family_includes(table, lfirst_oid(cell)) &&
+			!try_lock_leaves(table, lfirst_oid(cell)))
 			return false;
 	}
 	return true;
@@ -425,7 +427,8 @@ try_lock_with_partitions(Oid relid)
 static void
 begin_with_locks(KsFeed *feed, Oid source)
 {
-	for (feed->begin_present(); !try_lock_with_partitions(source); feed->begin_present())
+	for (feed->begin_present(); !try_lock_leaves(ks_sources_definition(source), source);
+		 feed->begin_present())
 	{
 		feed->end_present();
 		feed->nap(LOCK_RETRY_MS);

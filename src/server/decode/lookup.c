@@ -14,6 +14,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "server/catalog/family.h"
 #include "server/decode/lookup.h"
 
 static bool
@@ -72,15 +73,15 @@ read_address(HeapTuple found, TupleDesc columns)
 	return address;
 }
 
-bool
-ks_lookup(Oid source, const KsKeyValue *key, int ncolumns, List **addresses)
+/* In "source" and its partitions, or in one of its heirs. */
+static bool
+look_in(Oid relid, Oid source, const KsKeyValue *key, int ncolumns, List **addresses)
 {
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(source));
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
 	MemoryContext caller = CurrentMemoryContext;
 	Form_pg_class table;
 	StringInfoData sql;
 
-	*addresses = NIL;
 	if (!HeapTupleIsValid(tuple) || ncolumns == 0)
 		return false;
 	table = (Form_pg_class) GETSTRUCT(tuple);
@@ -103,5 +104,22 @@ ks_lookup(Oid source, const KsKeyValue *key, int ncolumns, List **addresses)
 		*addresses =
 			lappend(*addresses, read_address(SPI_tuptable->vals[i], SPI_tuptable->tupdesc));
 	SPI_finish();
+	return true;
+}
+
+/* One query of the parent would also read heirs that are not the table's, or are foreign. */
+bool
+ks_lookup(const KsTableDef *table, const KsKeyValue *key, int ncolumns, List **addresses)
+{
+	ListCell *cell;
+
+	*addresses = NIL;
+	if (!look_in(table->relid, table->relid, key, ncolumns, addresses))
+		return false;
+	foreach(cell, ks_family_heirs(table, AccessShareLock))
+	{
+		if (ks_family_is_readable(lfirst_oid(cell)))
+			(void) look_in(lfirst_oid(cell), table->relid, key, ncolumns, addresses);
+	}
 	return true;
 }

@@ -7,6 +7,7 @@
 
 #include "nodes/pg_list.h"
 
+#include "server/catalog/definition.h"
 #include "server/catalog/parcel.h"
 
 typedef struct KsKeyValue
@@ -18,9 +19,10 @@ typedef struct KsKeyValue
 } KsKeyValue;
 
 /*
- * Sets *addresses to a list of KsRowAddress.  False if the table, which the caller has locked, is
- * gone or no longer has such columns.  Checks no privileges.
+ * Sets *addresses to a list of KsRowAddress.  False if the table, which the caller has locked with
+ * its leaves, is gone or no longer has such columns.  Checks no privileges.
  */
-extern bool ks_lookup(Oid source, const KsKeyValue *key, int ncolumns, List **addresses);
+extern bool ks_lookup(const KsTableDef *table, const KsKeyValue *key, int ncolumns,
+					  List **addresses);
 
 #endif

@@ -86,6 +86,13 @@ feed_parcel(KsPluginState *state, KsBytes contents, bool is_new, XLogRecPtr lsn)
 	state->feed->has_seen_replay |= parcel.replay.letter != 0;
 	if (parcel.kind == KS_PARCEL_ADDRESSES)
 		ks_follow_up_addresses(state, &parcel);
+	else if (parcel.kind == KS_PARCEL_SCANNED)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		state->scanned_leaves = lappend_oid(state->scanned_leaves, parcel.source_oid);
+		MemoryContextSwitchTo(caller);
+	}
 	else if (parcel.kind == KS_PARCEL_OFFSET)
 		ks_follow_up_offset(&parcel, contents);
 	else if (parcel.kind == KS_PARCEL_ABSENT_KEY || (parcel.kind == KS_PARCEL_ROW && is_new))

@@ -8,18 +8,21 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_inherits.h"
 #include "replication/logical.h"
 #include "replication/origin.h"
 #include "replication/output_plugin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "server/catalog/family.h"
 #include "server/compat.h"
 #include "server/decode/change.h"
 #include "server/decode/follow_up.h"
 #include "server/decode/own_rows.h"
 #include "server/decode/plugin.h"
 #include "server/decode/sources.h"
+#include "server/decode/timescale.h"
 #include "server/text.h"
 
 #define CHANGES_BETWEEN_ATTENDING 8192
@@ -100,6 +103,9 @@ on_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 	state->ordinal = 0;
 	state->addresses = 0;
 	state->has_rows = false;
+	list_free(state->scanned_leaves);
+	state->scanned_leaves = NIL;
+	state->moves = 0;
 	if (txn->final_lsn < state->resume.commit_lsn ||
 		ks_snapshot_sees(state->start, txn->xid, txn->final_lsn))
 		state->skip_through = KS_WHOLE_TRANSACTION;
@@ -114,9 +120,17 @@ on_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 static const KsTableDef *
 count_change(KsPluginState *state, Relation relation, XLogRecPtr lsn)
 {
+	Oid relid = RelationGetRelid(relation);
+	const KsTableDef *table;
+
 	if (++state->ordinal % CHANGES_BETWEEN_ATTENDING == 0)
 		state->feed->attend();
-	return state->skip_through == KS_WHOLE_TRANSACTION ? NULL : ks_sources_table_of(relation, lsn);
+	if (state->skip_through == KS_WHOLE_TRANSACTION ||
+		(table = ks_sources_table_of(relid, lsn)) == NULL ||
+		(unlikely(state->scanned_leaves != NIL) && list_member_oid(state->scanned_leaves, relid)) ||
+		(unlikely(state->moves > 0) && ks_timescale_may_be_chunk(relid)))
+		return NULL;
+	return table;
 }
 
 KsChange *
@@ -165,6 +179,44 @@ operation_of(const ReorderBufferChange *change)
 															: KS_OP_DELETE;
 }
 
+/* TimescaleDB can delete or add whole batches of compressed rows, with no change of a row. */
+static void
+note_batch_change(Oid relid, XLogRecPtr lsn)
+{
+	ListCell *cell;
+
+	foreach(cell, ks_sources_tables())
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		if (ks_options_are_keyed(&table->options) && !table->options.source_only &&
+			ks_table_is_member_at(table, lsn) && ks_timescale_batches_fit(relid, table->relid))
+			ks_follow_up_needs_repair(table, "rows were changed while they were compressed");
+	}
+}
+
+/* A change of a relation that is none of the sink's. */
+static void
+on_other_change(KsPluginState *state, Relation relation, ReorderBufferChange *change)
+{
+	Oid relid = RelationGetRelid(relation);
+	MemoryContext caller;
+
+	if (RelationGetNamespace(relation) == state->own_namespace &&
+		operation_of(change) == KS_OP_INSERT)
+	{
+		caller = enter_row(state->feed);
+		ks_own_rows_feed(state, relation, ks_change_tuple(change->data.tp.newtuple), change->lsn);
+		leave_row(caller);
+	}
+	else if (state->moves == 0 && ks_timescale_holds_batches(relation))
+	{
+		caller = MemoryContextSwitchTo(state->feed->row_context);
+		note_batch_change(relid, change->lsn);
+		leave_row(caller);
+	}
+}
+
 static void
 on_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation relation,
 		  ReorderBufferChange *change)
@@ -177,12 +229,8 @@ on_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation relat
 
 	if (table == NULL)
 	{
-		if (RelationGetNamespace(relation) != state->own_namespace || operation != KS_OP_INSERT ||
-			state->skip_through == KS_WHOLE_TRANSACTION)
-			return;
-		caller = enter_row(state->feed);
-		ks_own_rows_feed(state, relation, ks_change_tuple(change->data.tp.newtuple), change->lsn);
-		leave_row(caller);
+		if (state->skip_through != KS_WHOLE_TRANSACTION)
+			on_other_change(state, relation, change);
 		return;
 	}
 	if (!ks_options_send(&table->options, operation))
@@ -209,18 +257,37 @@ includes(Relation relations[], int count, Oid relid)
 	return false;
 }
 
-static void
-truncate_table(KsPluginState *state, const KsTableDef *table, Relation relation, XLogRecPtr lsn)
+/* TRUNCATE ONLY empties a table, and not its heirs. */
+static bool
+spares_heir(const KsTableDef *table, Relation relations[], int count, XLogRecPtr lsn)
 {
-	bool is_whole = RelationGetRelid(relation) == table->relid;
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(table->relid, NoLock, NULL))
+	{
+		Oid heir = lfirst_oid(cell);
+
+		if (ks_family_is_heir(heir) && ks_family_is_readable(heir) &&
+			!includes(relations, count, heir) && ks_sources_table_of(heir, lsn) == table)
+			return true;
+	}
+	return false;
+}
+
+static void
+truncate_table(KsPluginState *state, const KsTableDef *table, Relation relation, bool is_whole,
+			   XLogRecPtr lsn)
+{
+	const char *cause = is_whole						   ? "the table was truncated"
+						: relation->rd_rel->relispartition ? "a partition was truncated"
+														   : "a part of it was truncated";
 	bool is_new = state->ordinal > state->skip_through;
 
 	if (!is_whole || !ks_options_send(&table->options, KS_OP_TRUNCATE))
 	{
 		state->feed->ignored_changes += is_new;
 		if (ks_options_are_keyed(&table->options))
-			ks_follow_up_needs_repair(table, is_whole ? "the table was truncated"
-													  : "a partition was truncated");
+			ks_follow_up_needs_repair(table, cause);
 	}
 	else if (is_new)
 	{
@@ -231,7 +298,7 @@ truncate_table(KsPluginState *state, const KsTableDef *table, Relation relation,
 	}
 }
 
-/* A partitioned table is listed with all its partitions, and stands for them. */
+/* A table that is listed with all its leaves stands for them. */
 static void
 on_truncate(LogicalDecodingContext *context, ReorderBufferTXN *txn, int nrelations,
 			Relation relations[], ReorderBufferChange *change)
@@ -242,10 +309,25 @@ on_truncate(LogicalDecodingContext *context, ReorderBufferTXN *txn, int nrelatio
 	{
 		const KsTableDef *table = count_change(state, relations[i], change->lsn);
 
-		if (table != NULL && (table->relid == RelationGetRelid(relations[i]) ||
-							  !includes(relations, nrelations, table->relid)))
-			truncate_table(state, table, relations[i], change->lsn);
+		if (table == NULL)
+			continue;
+		if (table->relid == RelationGetRelid(relations[i]))
+			truncate_table(state, table, relations[i],
+						   !spares_heir(table, relations, nrelations, change->lsn), change->lsn);
+		else if (!includes(relations, nrelations, table->relid))
+			truncate_table(state, table, relations[i], false, change->lsn);
 	}
+}
+
+/* A message is no change, and is not counted: stored positions rely on that. */
+static void
+on_message(LogicalDecodingContext *context, ReorderBufferTXN *txn, XLogRecPtr lsn,
+		   bool is_transactional, const char *prefix, Size bytes, const char *message)
+{
+	KsPluginState *state = context->output_plugin_private;
+
+	if (is_transactional)
+		state->moves = ks_timescale_count_moves(state->moves, prefix);
 }
 
 /* The transaction is not over yet: see ks_plugin_end_transaction(). */
@@ -270,5 +352,6 @@ _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 	callbacks->begin_cb = on_begin;
 	callbacks->change_cb = on_change;
 	callbacks->truncate_cb = on_truncate;
+	callbacks->message_cb = on_message;
 	callbacks->commit_cb = on_commit;
 }

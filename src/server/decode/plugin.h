@@ -28,6 +28,8 @@ typedef struct KsPluginState
 	uint64 addresses; /* of rows to send, in its parcels so far */
 	uint64 skip_through;
 	bool has_rows;
+	List *scanned_leaves; /* OIDs of those whose further changes a scan sends */
+	int moves;			  /* see timescale.h */
 } KsPluginState;
 
 /* Let the next decoding context on the acquired slot start.  "state" is NULL for a new slot. */

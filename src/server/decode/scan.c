@@ -17,7 +17,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xlog.h"
-#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -28,11 +27,13 @@
 #include "utils/timestamp.h"
 
 #include "server/catalog/edit.h"
+#include "server/catalog/family.h"
 #include "server/catalog/history.h"
 #include "server/compat.h"
 #include "server/decode/lock_wait.h"
 #include "server/decode/scan.h"
 #include "server/decode/sources.h"
+#include "server/decode/timescale.h"
 #include "server/decode/vacuum_hold.h"
 #include "server/decode/wal.h"
 
@@ -65,22 +66,6 @@ wants_scan(const KsTableDef *table)
 	return !table->dropped && table->options.snapshot == KS_SNAPSHOT_INITIAL;
 }
 
-/* Children by plain inheritance are not ours. */
-List *
-ks_scan_lock_leaves(Oid relid)
-{
-	LockRelationOid(relid, AccessShareLock);
-	switch (get_rel_relkind(relid))
-	{
-		case '\0':
-			return NIL;
-		case RELKIND_PARTITIONED_TABLE:
-			return find_all_inheritors(relid, AccessShareLock, NULL);
-		default:
-			return list_make1_oid(relid);
-	}
-}
-
 /* A temporary table is never a sink's, and a crash may have left it with no file. */
 static bool
 has_pages(Relation leaf)
@@ -90,19 +75,29 @@ has_pages(Relation leaf)
 }
 
 bool
-ks_scan_has_pages(Oid relid)
+ks_scan_leaf_has_pages(Oid leaf)
 {
-	List *leaves = ks_scan_lock_leaves(relid);
-	bool any = false;
+	Relation relation = try_table_open(leaf, AccessShareLock);
+	bool any;
 
-	for (int i = 0; i < list_length(leaves) && !any; i++)
-	{
-		Relation leaf = table_open(list_nth_oid(leaves, i), NoLock);
-
-		any = has_pages(leaf);
-		table_close(leaf, NoLock);
-	}
+	if (relation == NULL)
+		return false;
+	any = has_pages(relation) || ks_timescale_may_be_chunk(leaf);
+	table_close(relation, NoLock);
 	return any;
+}
+
+bool
+ks_scan_has_pages(const KsTableDef *table)
+{
+	ListCell *cell;
+
+	foreach(cell, ks_family_lock_leaves(table))
+	{
+		if (ks_scan_leaf_has_pages(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
 }
 
 /* Would a row never be sent if it changed before the scan got to it, and vacuum then took it? */
@@ -148,17 +143,18 @@ ks_scan_review_hold(const KsState *state)
 		ks_vacuum_hold_set_needed(state->slot_name, is_needed);
 }
 
-/* Returns whether it has any pages. */
+/* Returns whether any has pages. */
 static bool
-plan_table(const KsState *state, Oid source, KsSavedSnapshot *snapshot)
+plan_leaves(const KsState *state, Oid source, const List *leaves, KsSavedSnapshot *snapshot)
 {
 	bool any = false;
 	ListCell *cell;
 
-	foreach(cell, ks_scan_lock_leaves(source))
+	foreach(cell, leaves)
 	{
 		Relation leaf = table_open(lfirst_oid(cell), NoLock);
 
+		ks_timescale_require_uncompressed(lfirst_oid(cell));
 		if (has_pages(leaf))
 		{
 			store_scan(state, source, leaf, snapshot);
@@ -170,41 +166,52 @@ plan_table(const KsState *state, Oid source, KsSavedSnapshot *snapshot)
 }
 
 KsSavedSnapshot *
-ks_scan_plan(const KsState *state, const List *relids, bool see_self)
+ks_scan_plan(const KsState *state, const List *tables, bool see_self)
 {
 	KsSavedSnapshot *snapshot;
-	List *planned = NIL;
+	bool any = false;
+	bool is_hold_needed = false;
 	ListCell *cell;
 
 	/* Locks first: a table rewritten after the snapshot would look empty to it. */
-	foreach(cell, relids)
-		(void) ks_scan_lock_leaves(lfirst_oid(cell));
+	foreach(cell, tables)
+		(void) ks_family_lock_leaves(lfirst(cell));
 	snapshot = ks_snapshot_take(see_self);
-	foreach(cell, relids)
+	foreach(cell, tables)
 	{
-		if (plan_table(state, lfirst_oid(cell), snapshot))
-			planned = lappend_oid(planned, lfirst_oid(cell));
+		const KsTableDef *table = lfirst(cell);
+
+		if (!plan_leaves(state, table->relid, ks_family_lock_leaves(table), snapshot))
+			continue;
+		any = true;
+		is_hold_needed |= needs_old_rows(table);
 	}
-	if (planned != NIL)
-		ks_vacuum_hold_take(state->slot_name, snapshot->xmin,
-							any_needs_old_rows(&state->sink_id, planned));
+	if (any)
+		ks_vacuum_hold_take(state->slot_name, snapshot->xmin, is_hold_needed);
 	return snapshot;
+}
+
+void
+ks_scan_plan_leaf(const KsState *state, const KsTableDef *table, Oid leaf)
+{
+	KsSavedSnapshot *snapshot = ks_snapshot_take(true);
+
+	if (plan_leaves(state, table->relid, list_make1_oid(leaf), snapshot))
+		ks_vacuum_hold_take(state->slot_name, snapshot->xmin, needs_old_rows(table));
 }
 
 KsSavedSnapshot *
 ks_scan_plan_start(const KsSinkDef *sink, const KsState *state)
 {
-	List *relids = NIL;
+	List *tables = NIL;
 	ListCell *cell;
 
 	foreach(cell, sink->tables)
 	{
-		const KsTableDef *table = lfirst(cell);
-
-		if (state->scan_at_start && wants_scan(table))
-			relids = lappend_oid(relids, table->relid);
+		if (state->scan_at_start && wants_scan(lfirst(cell)))
+			tables = lappend(tables, lfirst(cell));
 	}
-	return ks_scan_plan(state, relids, false);
+	return ks_scan_plan(state, tables, false);
 }
 
 /* Take the lock of the sink's state, which all who write its scans or history hold. */
@@ -506,10 +513,12 @@ static bool
 run_scan(KsScanner *scanner, const KsScanDef *scan, TimestampTz deadline, int64 *rows_allowed)
 {
 	Relation leaf = try_table_open(scan->leaf, NoLock);
-	const KsTableDef *table = leaf ? ks_sources_table_of(leaf, KS_NOW) : NULL;
+	const KsTableDef *table = leaf ? ks_sources_table_of(scan->leaf, KS_NOW) : NULL;
 	const pg_uuid_t *sink_id = &scanner->state->sink_id;
 	bool over = true;
 
+	if (table != NULL)
+		ks_timescale_require_uncompressed(scan->leaf);
 	if (table == NULL || table->relid != scan->source ||
 		ks_table_has_turned_since(table, ((KsSavedSnapshot *) scan->snapshot)->lsn))
 	{

@@ -17,16 +17,17 @@
 extern KsSavedSnapshot *ks_scan_plan_start(const KsSinkDef *sink, const KsState *state);
 
 /*
- * Take a snapshot, and store a scan under it for each of these tables and their partitions that
- * has pages.  A worker numbers the scans when it finds them.
+ * Take a snapshot, and store a scan under it for each leaf of these KsTableDefs that has pages.  A
+ * worker numbers the scans when it finds them.
  */
-extern KsSavedSnapshot *ks_scan_plan(const KsState *state, const List *relids, bool see_self);
+extern KsSavedSnapshot *ks_scan_plan(const KsState *state, const List *tables, bool see_self);
 
-/* Lock a table and its partitions, and list their OIDs.  NIL if it is gone. */
-extern List *ks_scan_lock_leaves(Oid relid);
+/* The same for one leaf, which the caller has locked, with all that this transaction has done. */
+extern void ks_scan_plan_leaf(const KsState *state, const KsTableDef *table, Oid leaf);
 
-/* If not, the table and its partitions have no rows for any snapshot.  Locks them. */
-extern bool ks_scan_has_pages(Oid relid);
+/* If not, the table's leaves have no rows for any snapshot.  Locks them. */
+extern bool ks_scan_has_pages(const KsTableDef *table);
+extern bool ks_scan_leaf_has_pages(Oid leaf);
 
 /*
  * In a transaction: work out whether the scans after the state's position, which is the stored one,

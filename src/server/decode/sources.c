@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/partition.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -19,6 +18,7 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
+#include "server/catalog/family.h"
 #include "server/compat.h"
 #include "server/decode/sources.h"
 #include "server/decode/wal.h"
@@ -42,10 +42,12 @@ typedef struct Source
 /* Any relation that had a change decoded. */
 typedef struct Leaf
 {
-	Oid relid;		   /* hash key */
-	Source *source;	   /* NULL if it is not the sink's */
-	bool is_ambiguous; /* it has been the sink's under more than one table */
+	Oid relid;		  /* hash key */
+	Source *nearest;  /* the first in its line that includes it; NULL if none does */
+	bool has_farther; /* which has it while the nearest is not in the sink */
+
 	KsRowLayout *layout;
+	Source *source;	   /* the layout's; NULL if there is none */
 	uint64 generation; /* of the shape that the layout fills */
 } Leaf;
 
@@ -56,6 +58,7 @@ static struct
 	KsFeed *feed;
 	HTAB *sources;
 	HTAB *leaves;
+	List *excluded; /* as in KsSinkDef */
 	uint32 next_schema_id;
 	List *free_schema_ids;
 	List *with_composites; /* of Source: the only shapes that other relations can outdate */
@@ -136,6 +139,17 @@ ks_sources_start(const KsSinkDef *sink, KsFeed *feed)
 	cache.leaves = create_oid_table("kafka_sink relations", sizeof(Leaf));
 	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
 	CacheRegisterSyscacheCallback(ENUMOID, invalidate_enum, (Datum) 0);
+}
+
+void
+ks_sources_set_excluded(const List *excluded)
+{
+	MemoryContext caller = MemoryContextSwitchTo(cache.context);
+
+	list_free(cache.excluded);
+	cache.excluded = list_copy(excluded);
+	MemoryContextSwitchTo(caller);
+	invalidate_all();
 }
 
 static void
@@ -265,13 +279,11 @@ require_checked(const Source *source, Relation relation)
 							   RelationGetRelationName(relation))));
 }
 
-/* The sources that the relation is, or is a partition of. */
+/* The sources that include the relation, nearest first. */
 static List *
-find_sources(Relation leaf)
+find_sources(Oid relid)
 {
-	Oid relid = RelationGetRelid(leaf);
-	List *relids =
-		lcons_oid(relid, leaf->rd_rel->relispartition ? get_partition_ancestors(relid) : NIL);
+	List *relids = ks_family_cut_line(ks_family_line(relid), cache.excluded);
 	List *sources = NIL;
 	ListCell *cell;
 
@@ -279,7 +291,7 @@ find_sources(Relation leaf)
 	{
 		Source *source = hash_search(cache.sources, &lfirst_oid(cell), HASH_FIND, NULL);
 
-		if (source != NULL)
+		if (source != NULL && ks_family_includes(source->table, relid))
 			sources = lappend(sources, source);
 	}
 	list_free(relids);
@@ -327,21 +339,20 @@ replace_shape(Source *source)
 
 /* The result is only good until the next catalog access. */
 static Leaf *
-find_leaf(Relation relation)
+find_leaf(Oid relid)
 {
-	Oid relid = RelationGetRelid(relation);
 	Leaf *leaf = cache.latest;
 
 	if (leaf == NULL || leaf->relid != relid)
 		leaf = hash_search(cache.leaves, &relid, HASH_FIND, NULL);
 	if (leaf == NULL)
 	{
-		List *sources = find_sources(relation);
+		List *sources = find_sources(relid);
 
 		leaf = hash_search(cache.leaves, &relid, HASH_ENTER, NULL);
 		*leaf = (Leaf){.relid = relid,
-					   .source = sources ? linitial(sources) : NULL,
-					   .is_ambiguous = list_length(sources) > 1};
+					   .nearest = sources ? linitial(sources) : NULL,
+					   .has_farther = list_length(sources) > 1};
 		list_free(sources);
 	}
 	return cache.latest = leaf;
@@ -367,31 +378,28 @@ is_member(const Source *source, XLogRecPtr lsn)
 }
 
 static Source *
-source_at(Relation relation, XLogRecPtr lsn)
+source_at(Oid relid, XLogRecPtr lsn)
 {
-	Leaf *leaf = find_leaf(relation);
-	Source *found = leaf->source;
+	const Leaf *leaf = find_leaf(relid);
+	Source *found = leaf->nearest;
+	bool has_farther = leaf->has_farther;
 	List *sources;
-	ListCell *cell;
 
-	if (likely(!leaf->is_ambiguous))
-		return found != NULL && is_member(found, lsn) ? found : NULL;
-
+	if (found == NULL || likely(is_member(found, lsn)))
+		return found;
 	found = NULL;
-	sources = find_sources(relation);
-	foreach(cell, sources)
+	sources = has_farther ? find_sources(relid) : NIL;
+	for (int i = 1; i < list_length(sources) && found == NULL; i++)
 	{
-		if (is_member(lfirst(cell), lsn))
-			found = lfirst(cell);
+		if (is_member(list_nth(sources, i), lsn))
+			found = list_nth(sources, i);
 	}
 	list_free(sources);
-	if (found != NULL && (leaf = find_leaf(relation))->source != found)
-		*leaf = (Leaf){.relid = leaf->relid, .source = found, .is_ambiguous = true};
 	return found;
 }
 
 const KsTableDef *
-ks_sources_table_of(Relation leaf, XLogRecPtr lsn)
+ks_sources_table_of(Oid leaf, XLogRecPtr lsn)
 {
 	Source *source = source_at(leaf, lsn);
 
@@ -401,8 +409,8 @@ ks_sources_table_of(Relation leaf, XLogRecPtr lsn)
 KsRowLayout *
 ks_sources_layout_of(Relation relation, XLogRecPtr lsn)
 {
-	Source *source = source_at(relation, lsn);
-	Leaf *leaf = find_leaf(relation);
+	Source *source = source_at(RelationGetRelid(relation), lsn);
+	Leaf *leaf = find_leaf(RelationGetRelid(relation));
 	MemoryContext caller;
 	KsRowLayout *layout;
 
@@ -417,12 +425,10 @@ ks_sources_layout_of(Relation relation, XLogRecPtr lsn)
 	layout = ks_row_layout_build(source->shape, relation);
 	MemoryContextSwitchTo(caller);
 
-	leaf = find_leaf(relation);
-	if (leaf->source == source)
-	{
-		leaf->layout = layout;
-		leaf->generation = source->generation;
-	}
+	leaf = find_leaf(RelationGetRelid(relation));
+	leaf->layout = layout;
+	leaf->source = source;
+	leaf->generation = source->generation;
 	return layout;
 }
 
@@ -432,6 +438,19 @@ ks_sources_definition(Oid relid)
 	Source *source = hash_search(cache.sources, &relid, HASH_FIND, NULL);
 
 	return source ? source->table : NULL;
+}
+
+List *
+ks_sources_tables(void)
+{
+	HASH_SEQ_STATUS scan;
+	Source *source;
+	List *tables = NIL;
+
+	hash_seq_init(&scan, cache.sources);
+	while ((source = hash_seq_search(&scan)) != NULL)
+		tables = lappend(tables, unconstify(KsTableDef *, source->table));
+	return tables;
 }
 
 const KsSinkDef *

@@ -21,14 +21,17 @@ extern void ks_sources_start(const KsSinkDef *sink, KsFeed *feed);
 extern const KsTableDef *ks_sources_put(const KsTableDef *table);
 extern void ks_sources_remove(Oid relid);
 
+/* Take in the sink's latest list of excluded tables, and forget what each relation belongs to. */
+extern void ks_sources_set_excluded(const List *excluded);
+
 /* Raise an error if the sink's owner may no longer read one of its tables. */
 extern void ks_sources_check_privileges(void);
 
 /*
- * The table that this relation is, or is a partition of; NULL if the sink had none at "lsn",
+ * The table that this relation belongs to (see family.h); NULL if the sink had none at "lsn",
  * which is that of a change or KS_NOW.
  */
-extern const KsTableDef *ks_sources_table_of(Relation leaf, XLogRecPtr lsn);
+extern const KsTableDef *ks_sources_table_of(Oid leaf, XLogRecPtr lsn);
 
 /*
  * How to append this relation's tuples; NULL if it is not the sink's.  Valid until the next
@@ -39,6 +42,9 @@ extern KsRowLayout *ks_sources_layout_of(Relation leaf, XLogRecPtr lsn);
 /* NULL if it is not one of the sink's tables, and never was. */
 extern const KsTableDef *ks_sources_definition(Oid relid);
 extern const KsSinkDef *ks_sources_sink(void);
+
+/* All the definitions, of tables that have left too: a new list of KsTableDef. */
+extern List *ks_sources_tables(void);
 
 /* Rows that are of no table.  It is static, and starts with its schema's fields, topic and role. */
 typedef struct KsOwnSource

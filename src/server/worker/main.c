@@ -19,6 +19,7 @@
 
 #include "server/catalog/access.h"
 #include "server/catalog/edit.h"
+#include "server/catalog/family.h"
 #include "server/compat.h"
 #include "server/decode/scan.h"
 #include "server/decode/shape.h"
@@ -180,7 +181,7 @@ lock_definition(void)
 	ListCell *cell;
 
 	foreach(cell, ks_worker.sink->tables)
-		(void) ks_scan_lock_leaves(((KsTableDef *) lfirst(cell))->relid);
+		(void) ks_family_lock_leaves(lfirst(cell));
 	if (!ks_edit_try_lock_sink(&ks_worker.sink->id))
 		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
 	return ks_definition_load(&ks_worker.sink->id);

@@ -6,17 +6,31 @@
  * and every change after it is in the stream.  Only the caller's own transaction can be on both
  * sides.  A snapshot sees all of that or none, so if it may have written to the table, as a
  * migration does, the turn is put off until it has done all its writing.
+ *
+ * A partition or an heir has no turn: it is the sink's from the statement that put it under the
+ * table.  So a parcel tells the stream to leave the rest of that transaction to the scan.
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "server/catalog/access.h"
 #include "server/catalog/edit.h"
+#include "server/catalog/family.h"
+#include "server/catalog/parcel.h"
 #include "server/decode/hint.h"
 #include "server/decode/scan.h"
 #include "server/decode/wal.h"
 #include "server/worker/identity.h"
 #include "server/worker/membership.h"
 #include "server/worker/pending.h"
+
+/* What a step at the commit is about. */
+typedef struct Subject
+{
+	pg_uuid_t sink_id;
+	Oid relid;
+} Subject;
 
 /* NULL if the sink has no stream to join: resync() or its worker will start it with all its tables.
  */
@@ -45,37 +59,65 @@ join(const KsState *state, KsTableDef *table, bool scan, bool see_self)
 {
 	add_turn(table, ks_wal_end());
 	if (scan)
-		(void) ks_scan_plan(state, list_make1_oid(table->relid), see_self);
-}
-
-/* The transaction may have gone on to drop the table, the sink or the extension. */
-static KsTableDef *
-find_at_commit(const pg_uuid_t *sink_id, Oid relid, KsState **state)
-{
-	KsSinkDef *sink =
-		ks_catalog_exists() ? ks_definition_load_part(sink_id, list_make1_oid(relid)) : NULL;
-
-	*state = sink ? running_state(sink_id) : NULL;
-	return *state ? ks_definition_find_table(sink, relid) : NULL;
+		(void) ks_scan_plan(state, list_make1(table), see_self);
 }
 
 static void
-join_at_commit(const pg_uuid_t *sink_id, Oid relid)
+put_off(void (*step)(void *subject), const pg_uuid_t *sink_id, Oid relid)
 {
-	KsState *state;
-	KsTableDef *table = find_at_commit(sink_id, relid, &state);
+	Subject *subject = MemoryContextAlloc(TopTransactionContext, sizeof(Subject));
 
-	if (table != NULL && !ks_table_is_member_at(table, KS_NOW))
+	*subject = (Subject){*sink_id, relid};
+	ks_pending_step(step, subject);
+}
+
+/*
+ * The table that the relation belongs to by now, or NULL.  The transaction may have gone on to
+ * drop it, the sink or the extension.
+ */
+static KsTableDef *
+find_at_commit(const Subject *subject, KsState **state)
+{
+	List *line = ks_family_line(subject->relid);
+	KsSinkDef *sink = ks_catalog_exists() ? ks_definition_load_part(&subject->sink_id, line) : NULL;
+	const KsTableDef *table;
+
+	*state = sink ? running_state(&subject->sink_id) : NULL;
+	table = *state ? ks_family_table(sink, line) : NULL;
+	return table ? ks_definition_find_table(sink, table->relid) : NULL;
+}
+
+static void
+join_at_commit(void *argument)
+{
+	const Subject *subject = argument;
+	KsState *state;
+	KsTableDef *table = find_at_commit(subject, &state);
+
+	if (table != NULL && table->relid == subject->relid && !ks_table_is_member_at(table, KS_NOW))
 		join(state, table, true, true);
 }
 
 static void
-rescan_at_commit(const pg_uuid_t *sink_id, Oid relid)
+rescan_at_commit(void *argument)
 {
+	const Subject *subject = argument;
 	KsState *state;
+	KsTableDef *table = find_at_commit(subject, &state);
 
-	if (find_at_commit(sink_id, relid, &state) != NULL)
-		(void) ks_scan_plan(state, list_make1_oid(relid), true);
+	if (table != NULL && table->relid == subject->relid)
+		(void) ks_scan_plan(state, list_make1(table), true);
+}
+
+static void
+scan_leaf_at_commit(void *argument)
+{
+	const Subject *subject = argument;
+	KsState *state;
+	KsTableDef *table = find_at_commit(subject, &state);
+
+	if (table != NULL && ks_table_is_member_at(table, KS_NOW))
+		ks_scan_plan_leaf(state, table, subject->relid);
 }
 
 static void
@@ -93,7 +135,7 @@ require_no_gap(const KsTableDef *table)
 }
 
 void
-ks_membership_begin(const KsTableDef *stored, bool has_written)
+ks_membership_begin(const KsTableDef *stored, bool sends_rows, bool has_written)
 {
 	KsState *state = running_state(&stored->sink_id);
 	KsTableDef table = *stored;
@@ -110,11 +152,22 @@ ks_membership_begin(const KsTableDef *stored, bool has_written)
 	/* With no turns, a table has been the sink's all along. */
 	if (table.nturns == 0)
 		add_turn(&table, InvalidXLogRecPtr);
-	scan = table.options.snapshot == KS_SNAPSHOT_INITIAL && ks_scan_has_pages(table.relid);
+	scan = sends_rows && ks_scan_has_pages(&table);
 	if (scan && has_written)
-		ks_pending_table_step(join_at_commit, &table.sink_id, table.relid);
+		put_off(join_at_commit, &table.sink_id, table.relid);
 	else
 		join(state, &table, scan, false);
+}
+
+bool
+ks_membership_add_leaf(const KsTableDef *table, Oid leaf)
+{
+	if (running_state(&table->sink_id) == NULL || !ks_table_is_member_at(table, KS_NOW))
+		return false;
+	ks_parcel_post(&table->sink_id, &(KsParcel){.kind = KS_PARCEL_SCANNED, .source_oid = leaf});
+	ks_hint_write(&table->sink_id, table->relid);
+	put_off(scan_leaf_at_commit, &table->sink_id, leaf);
+	return true;
 }
 
 void
@@ -129,20 +182,26 @@ ks_membership_end(const KsTableDef *stored)
 }
 
 void
-ks_membership_rescan(const KsSinkDef *sink, const List *relids, bool has_written)
+ks_membership_rescan(const KsSinkDef *sink, bool has_written)
 {
 	KsState *state = running_state(&sink->id);
+	List *tables = NIL;
 	ListCell *cell;
 
 	if (state == NULL)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("sink \"%s\" has not started in this database", sink->name),
 						errhint("The view kafka_sink.health says why.")));
-	if (relids == NIL)
+	foreach(cell, sink->tables)
+	{
+		if (!((KsTableDef *) lfirst(cell))->dropped)
+			tables = lappend(tables, lfirst(cell));
+	}
+	if (tables == NIL)
 		return;
 	if (!has_written)
-		(void) ks_scan_plan(state, relids, false);
-	foreach(cell, has_written ? relids : NIL)
-		ks_pending_table_step(rescan_at_commit, &sink->id, lfirst_oid(cell));
-	ks_hint_write(&sink->id, linitial_oid(relids));
+		(void) ks_scan_plan(state, tables, false);
+	foreach(cell, has_written ? tables : NIL)
+		put_off(rescan_at_commit, &sink->id, ((KsTableDef *) lfirst(cell))->relid);
+	ks_hint_write(&sink->id, ((KsTableDef *) linitial(tables))->relid);
 }

@@ -28,7 +28,7 @@ typedef enum ActionKind
 	NEW_SLOT,
 	DROP_SLOT,
 	RESTART,
-	TABLE_STEP,
+	STEP,
 	VACATE,
 } ActionKind;
 
@@ -40,9 +40,8 @@ typedef struct Action
 	KsEntry *held;
 	const KsLeftover *leftover;
 
-	void (*step)(const pg_uuid_t *sink_id, Oid relid);
-	pg_uuid_t sink_id;
-	Oid relid;
+	void (*step)(void *argument);
+	void *argument;
 } Action;
 
 /* In TopTransactionContext. */
@@ -96,14 +95,12 @@ ks_pending_restart(const char *slot_name)
 }
 
 void
-ks_pending_table_step(void (*step)(const pg_uuid_t *sink_id, Oid relid), const pg_uuid_t *sink_id,
-					  Oid relid)
+ks_pending_step(void (*step)(void *argument), void *argument)
 {
-	Action *action = add_action(TABLE_STEP, "");
+	Action *action = add_action(STEP, "");
 
 	action->step = step;
-	action->sink_id = *sink_id;
-	action->relid = relid;
+	action->argument = argument;
 }
 
 /* Hold the action's entry, if it has one, and ask its worker to leave. */
@@ -200,7 +197,7 @@ update_entry(const Action *action, bool committed)
 	KsEntry *entry;
 	KsSlotInfo slot;
 
-	if (ks_registry == NULL || action->kind == TABLE_STEP)
+	if (ks_registry == NULL || action->kind == STEP)
 		return;
 	LWLockAcquire(ks_registry->lock, LW_EXCLUSIVE);
 	entry = action->held ? action->held : ks_registry_find(NameStr(action->slot_name));
@@ -278,7 +275,7 @@ finish_transaction(bool committed)
 }
 
 static void
-run_table_steps(void)
+run_steps(void)
 {
 	ListCell *cell;
 
@@ -286,10 +283,10 @@ run_table_steps(void)
 	{
 		Action *action = lfirst(cell);
 
-		if (action->kind != TABLE_STEP)
+		if (action->kind != STEP)
 			continue;
 		PushActiveSnapshot(GetTransactionSnapshot());
-		action->step(&action->sink_id, action->relid);
+		action->step(action->argument);
 		PopActiveSnapshot();
 		actions = foreach_delete_current(actions, cell);
 	}
@@ -301,7 +298,7 @@ ks_pending_on_transaction(XactEvent event)
 	if (actions == NIL)
 		return;
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		run_table_steps();
+		run_steps();
 	if (event == XACT_EVENT_PRE_COMMIT)
 		announce_commit();
 	else if (event == XACT_EVENT_PRE_PREPARE && actions != NIL)

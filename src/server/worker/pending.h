@@ -18,9 +18,8 @@ extern void ks_pending_drop_slot(const char *slot_name, const KsLeftover *leftov
 /* At commit, have the worker start afresh. */
 extern void ks_pending_restart(const char *slot_name);
 
-/* Just before the commit or the PREPARE, call "step" in the transaction. */
-extern void ks_pending_table_step(void (*step)(const pg_uuid_t *sink_id, Oid relid),
-								  const pg_uuid_t *sink_id, Oid relid);
+/* Call "step" in the transaction, just before its commit or PREPARE.  "argument" must last. */
+extern void ks_pending_step(void (*step)(void *argument), void *argument);
 
 /* Stop the workers of a database now, and start none until the transaction ends. */
 extern void ks_pending_vacate_database(Oid database);

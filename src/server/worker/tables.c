@@ -100,6 +100,7 @@ load_tables(const List *relids)
 	*load = (Load){context, 1};
 	foreach(cell, sink->tables)
 		put_table(load, lfirst(cell));
+	ks_sources_set_excluded(sink->excluded);
 	release_load(load);
 }
 
