@@ -334,6 +334,8 @@ def test_every_offered_version_of_the_descriptions_of_groups(on_both, broker, to
 
         def described(version):
             groups = wire.call("DescribeGroups", version, Groups=[topic, f"{topic}.none"])["Groups"]
+            for group in groups:  # Kafka's order follows the members' random ids
+                group["Members"].sort(key=lambda member: member["MemberAssignment"])
             return without(groups, "MemberId")
 
         def look():
