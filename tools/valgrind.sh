@@ -10,9 +10,10 @@ cd "$ROOT"
 REPORT=$ROOT/build/valgrind.log
 
 # Valgrind translates the code afresh in every process, so even a small test takes many seconds.
-# These cover the most ways for a row to go with the fewest processes.
+# These cover the most ways for a row to go with the fewest processes. One that freezes a writer
+# would not do: the worker is slow enough here for its watchdog to replace that writer.
 DELIVERY_TESTS=(
-	'test_restarts.py::test_clean_restart_inside_a_large_transaction_repeats_nothing'
+	'test_restarts.py::test_leaving_exactly_once_after_a_crash_reads_the_position_first'
 	'test_broker_shadow.py::test_each_shadow_copies_its_own_topics_once'
 	'test_broker_parity.py::test_messages_come_back_as_they_were_sent'
 	'test_broker_parity.py::test_every_offered_version_of_the_descriptions_of_groups'
@@ -31,6 +32,7 @@ DELIVERY_TESTS=(
 	'test_dead_letters.py::test_replay_never_puts_an_old_value_over_a_newer_one'
 	'test_large_rows.py::test_the_limit_is_on_the_whole_row_and_can_be_raised'
 	'test_large_rows.py::test_the_rows_beside_a_large_nested_value_stay_whole'
+	'test_large_values.py::test_a_row_is_read_again_when_its_values_have_moved'
 	'test_deadlines.py::test_rows_are_committed_while_the_worker_waits_for_a_lock'
 	'test_verify.py::test_after_repair_the_topic_has_a_new_default_and_a_new_type'
 )
