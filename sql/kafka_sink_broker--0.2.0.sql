@@ -353,8 +353,8 @@ BEGIN
 
     -- A topic with no retention has a null there, and must not get Kafka's default.
     IF options ->> 'topic.config.retention.ms' IS NULL THEN
-        options := options
-            || '{"topic.config.retention.ms": -1}';
+        options := options || '{"topic.retention.column": "topic_retention_ms",
+                                "topic.config.retention.ms": -1}';
     END IF;
 
     PERFORM kafka_sink.create_sink(name, 'kafka.shadow_backlog', options || fixed

@@ -14,6 +14,7 @@ SELECT sink('{"topic": "a", "topic.column": "kind"}');
 SELECT sink('{"topic.column": "kind", "envelope": "upsert"}');
 SELECT sink('{"topic.column": "id"}');
 SELECT sink('{"topic.partitions.column": "id"}');
+SELECT sink('{"topic.retention.column": "id"}');
 SELECT sink('{"headers.column": "kind"}');
 SELECT sink('{"headers.column": "headers", "columns.as.text": "headers"}');
 SELECT sink('{"timestamp.column": "kind"}');

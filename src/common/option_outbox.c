@@ -21,7 +21,8 @@ is(const char *option, const char *name)
 static const char *
 typed_column_as_text(const KsOptions *options)
 {
-	const char *const columns[] = {options->topic_partitions_column, options->headers_column,
+	const char *const columns[] = {options->topic_partitions_column,
+								   options->topic_retention_column, options->headers_column,
 								   options->timestamp_column};
 
 	for (size_t i = 0; i < sizeof(columns) / sizeof(columns[0]); i++)
@@ -37,7 +38,8 @@ ks_options_route_by(const KsOptions *options, const char *column)
 {
 	return ks_name_list_has(&options->key_columns, column) ||
 		   is(options->partition_column, column) || is(options->topic_column, column) ||
-		   is(options->topic_partitions_column, column) || is(options->headers_column, column) ||
+		   is(options->topic_partitions_column, column) ||
+		   is(options->topic_retention_column, column) || is(options->headers_column, column) ||
 		   is(options->timestamp_column, column);
 }
 
@@ -100,6 +102,9 @@ check_topic_column(const KsOptions *options, KsError *err)
 	if (options->topic_column == NULL && has_placeholder)
 		return fail_needs("topic", "\"topic.column\" to fill in {topic}",
 						  "Name the column that holds each row's topic.", err);
+	if (options->topic_column == NULL && options->topic_retention_column != NULL)
+		return fail_needs("topic.retention.column", "\"topic.column\"",
+						  "For a single topic, use \"topic.config.retention.ms\".", err);
 	if (options->topic_column == NULL)
 		return options->topic_partitions_column == NULL ||
 			   fail_needs("topic.partitions.column", "\"topic.column\"",

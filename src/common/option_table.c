@@ -313,6 +313,14 @@ const KsOptionSpec ks_option_table[] = {
 		.per_table = true,
 	},
 	{
+		.name = "topic.retention.column",
+		.summary =
+			"Integer column that holds the retention.ms with which a topic that topic.column names is created.",
+		.type = &ks_column_option,
+		.offset = FIELD(topic_retention_column),
+		.per_table = true,
+	},
+	{
 		.name = "headers.column",
 		.summary = "Column that holds a message's headers: json, jsonb or bytea.",
 		.type = &ks_column_option,

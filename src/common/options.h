@@ -196,6 +196,7 @@ typedef struct KsOptions
 	/* For an outbox. */
 	const char *topic_column;
 	const char *topic_partitions_column;
+	const char *topic_retention_column;
 	const char *headers_column;
 	const char *timestamp_column;
 	KsNameList allowed_topics; /* any, if none is listed */

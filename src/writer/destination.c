@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/alloc.h"
@@ -45,12 +46,23 @@ compare_names(const void *a, const void *b)
 }
 
 static KsDestination *
-add_destination(KsDestinations *set, const char *name, KsOptions options, int partitions)
+add_destination(KsDestinations *set, const char *name, KsOptions options,
+				const KsNewTopic *new_topic)
 {
 	KsDestination *destination = ks_alloc(sizeof(KsDestination));
+	KsOptionList config = {0};
+	char retention_ms[sizeof("-9223372036854775808")];
 
-	options.topic_partitions = partitions;
+	for (int i = 0; i < options.topic_config.count; i++)
+		ks_option_list_set(&config, options.topic_config.items[i].name,
+						   options.topic_config.items[i].value);
+	snprintf(retention_ms, sizeof(retention_ms), "%" PRId64, new_topic->retention_ms);
+	if (new_topic->has_retention)
+		ks_option_list_set(&config, "retention.ms", retention_ms);
+	options.topic_config = config;
+	options.topic_partitions = new_topic->partitions;
 	ks_destination_init(destination, name, &options);
+	ks_option_list_free(&config);
 	if (tsearch(destination, &set->tree, compare_names) == NULL)
 		ks_internal_error("out of memory");
 
@@ -63,8 +75,8 @@ add_destination(KsDestinations *set, const char *name, KsOptions options, int pa
 }
 
 KsDestination *
-ks_destinations_get(KsDestinations *set, const char *name, const KsOptions *options, int partitions,
-					KsError *err)
+ks_destinations_get(KsDestinations *set, const char *name, const KsOptions *options,
+					const KsNewTopic *new_topic, KsError *err)
 {
 	KsDestination **found;
 	const char *refusal;
@@ -74,7 +86,7 @@ ks_destinations_get(KsDestinations *set, const char *name, const KsOptions *opti
 	if ((found = tfind(&name, &set->tree, compare_names)) != NULL)
 		return set->latest = *found;
 	if ((refusal = ks_options_refuse_topic(&ks_sink->options, name)) == NULL)
-		return set->latest = add_destination(set, name, *options, partitions);
+		return set->latest = add_destination(set, name, *options, new_topic);
 
 	ks_fail(err, KS_ERROR_UNFIT, "topic is refused");
 	ks_detail(err, "%s", refusal);

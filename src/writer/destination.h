@@ -8,6 +8,7 @@
 #ifndef KS_DESTINATION_H
 #define KS_DESTINATION_H
 
+#include "writer/envelope/envelope.h"
 #include "writer/epoch.h"
 #include "writer/partitioner.h"
 #include "writer/watch.h"
@@ -50,7 +51,8 @@ extern void ks_destination_init(KsDestination *destination, const char *name,
  * refused; the error then has all but its message.
  */
 extern KsDestination *ks_destinations_get(KsDestinations *set, const char *name,
-										  const KsOptions *options, int partitions, KsError *err);
+										  const KsOptions *options, const KsNewTopic *new_topic,
+										  KsError *err);
 extern void ks_destinations_free(KsDestinations *set);
 
 /* Someone may have changed the topic to suit the message, so this looks again before refusing. */

@@ -88,8 +88,9 @@ find_destination(Job *job, KsError *err)
 {
 	KsOptions options = options_for_messages();
 
-	job->destination = ks_destinations_get(&destinations, job->parcel.topic, &options,
-										   options.topic_partitions, err);
+	job->destination =
+		ks_destinations_get(&destinations, job->parcel.topic, &options,
+							&(KsNewTopic){.partitions = options.topic_partitions}, err);
 	return job->destination != NULL;
 }
 

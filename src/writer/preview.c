@@ -131,13 +131,15 @@ static const KsTopic *
 topic_of(const Table *table, const KsBatch *batch, const KsChange *change, KsError *err)
 {
 	KsOptions options = table->options;
+	KsNewTopic new_topic = {.partitions = options.topic_partitions};
 	const char *name = table->schema->topic;
 	const char *refusal;
 
 	if (options.topic_column == NULL)
 		return ks_topic_declare(name, &options);
-	if (!ks_envelope_topic(table->envelope, batch, change, &name, &options.topic_partitions, err))
+	if (!ks_envelope_topic(table->envelope, batch, change, &name, &new_topic, err))
 		return NULL;
+	options.topic_partitions = new_topic.partitions;
 	if ((refusal = ks_options_refuse_topic(&ks_sink->options, name)) == NULL)
 		return ks_topic_declare(name, &options);
 	ks_fail(err, KS_ERROR_UNFIT, "a row cannot be sent to topic \"%s\"", name);

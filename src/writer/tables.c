@@ -180,14 +180,14 @@ send_messages(Table *table, const KsChange *change, KsError *err)
 static bool
 choose_destination(Table *table, const KsChange *change, KsError *err)
 {
-	int partitions = table->options.topic_partitions;
+	KsNewTopic new_topic = {.partitions = table->options.topic_partitions};
 
 	table->destination = NULL;
 	table->topic = "";
-	if (!ks_envelope_topic(table->envelope, &batch, change, &table->topic, &partitions, err))
+	if (!ks_envelope_topic(table->envelope, &batch, change, &table->topic, &new_topic, err))
 		return false;
 	table->destination =
-		ks_destinations_get(&table->chosen, table->topic, &table->options, partitions, err);
+		ks_destinations_get(&table->chosen, table->topic, &table->options, &new_topic, err);
 	return table->destination != NULL ||
 		   ks_destination_name_in_error(table->topic, describe(table, change), err);
 }

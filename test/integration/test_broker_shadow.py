@@ -126,7 +126,7 @@ def test_what_shadow_refuses(broker):
     assert db.rows("SELECT FROM kafka_sink.sinks") == []
 
 
-def test_a_shadow_keeps_messages(broker, kafka, topic):
+def test_a_shadow_copies_retention(broker, kafka, topic):
     retentions = {"ever": None, "month": "30 days", "hour": "1h"}
 
     def add_topics(group, produce):
@@ -156,7 +156,7 @@ def test_a_shadow_keeps_messages(broker, kafka, topic):
         return [kafka.topic_config(f"{topic}.{group}.{n}")["retention.ms"] for n in retentions]
 
     for group in "old", "new_sql", "new_client":
-        assert copied(group) == ["-1"] * 3
+        assert copied(group) == ["-1", "2592000000", "3600000"]
     assert copied("set") == ["9000000"] * 3
 
 

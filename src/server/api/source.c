@@ -240,6 +240,8 @@ check_routing_types(Form_pg_class table, const KsOptions *options)
 						  "smallint, integer or bigint"),
 		check_column_type(table, "topic.partitions.column", options->topic_partitions_column,
 						  integers, "smallint, integer or bigint"),
+		check_column_type(table, "topic.retention.column", options->topic_retention_column,
+						  integers, "smallint, integer or bigint"),
 		check_column_type(table, "topic.column",
 						  topic != NULL && !type_is_enum(column_type(table, topic)) ? topic : NULL,
 						  texts, "text, varchar or name, or of an enum"),

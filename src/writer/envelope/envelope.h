@@ -97,12 +97,20 @@ extern bool ks_envelope_check_change(KsEnvelope *envelope, const KsBatch *batch,
 extern bool ks_envelope_check_values(KsEnvelope *envelope, const KsBatch *batch,
 									 const KsChange *change, KsError *err);
 
+/* How to create a topic that a row has chosen. */
+typedef struct KsNewTopic
+{
+	int partitions; /* -1 for the broker's default */
+	bool has_retention;
+	int64_t retention_ms;
+} KsNewTopic;
+
 /*
- * With "topic.column": the row's topic, unchecked and valid until the next call.  Sets *partitions
- * if the row says how many to create it with.
+ * With "topic.column": the row's topic, unchecked and valid until the next call.  Sets in
+ * *new_topic what the row says about creating it.
  */
 extern bool ks_envelope_topic(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
-							  const char **topic, int *partitions, KsError *err);
+							  const char **topic, KsNewTopic *new_topic, KsError *err);
 
 /* For a bad record: append its key alone.  That is null if it cannot be encoded either. */
 extern KsSpan ks_envelope_encode_key(KsEnvelope *envelope, const KsBatch *batch,

@@ -326,11 +326,11 @@ ks_envelope_check_values(KsEnvelope *envelope, const KsBatch *batch, const KsCha
 
 bool
 ks_envelope_topic(KsEnvelope *envelope, const KsBatch *batch, const KsChange *change,
-				  const char **topic, int *partitions, KsError *err)
+				  const char **topic, KsNewTopic *new_topic, KsError *err)
 {
 	KsRecord row = ks_row_of(batch, change);
 
-	ks_routing_topic_partitions(&envelope->routing, &row, partitions);
+	ks_routing_new_topic(&envelope->routing, &row, new_topic);
 	if (ks_routing_topic(&envelope->routing, &row, topic, err))
 		return true;
 	name_row_in_error(envelope, batch, change, err);

@@ -51,6 +51,8 @@ ks_routing_open(KsRoutingColumns *columns, const KsSchema *schema, const KsOptio
 	return find(schema, "topic.column", options->topic_column, SCALARS, &columns->topic, err) &&
 		   find(schema, "topic.partitions.column", options->topic_partitions_column, INTEGERS,
 				&columns->topic_partitions, err) &&
+		   find(schema, "topic.retention.column", options->topic_retention_column, INTEGERS,
+				&columns->topic_retention, err) &&
 		   find(schema, "partition.column", options->partition_column, INTEGERS,
 				&columns->partition, err) &&
 		   find(schema, "headers.column", options->headers_column, KIND(JSON) | KIND(BYTES),
@@ -109,15 +111,19 @@ ks_routing_topic(KsRoutingColumns *columns, const KsRecord *row, const char **to
 }
 
 void
-ks_routing_topic_partitions(const KsRoutingColumns *columns, const KsRecord *row, int *partitions)
+ks_routing_new_topic(const KsRoutingColumns *columns, const KsRecord *row, KsNewTopic *new_topic)
 {
-	int64_t count;
+	int64_t count = has_value(row, columns->topic_partitions)
+						? read_integer(columns, row, columns->topic_partitions)
+						: 0;
 
-	if (!has_value(row, columns->topic_partitions))
-		return;
-	count = read_integer(columns, row, columns->topic_partitions);
 	if (count >= 1 && count <= MAX_TOPIC_PARTITIONS)
-		*partitions = (int) count;
+		new_topic->partitions = (int) count;
+	if (has_value(row, columns->topic_retention))
+	{
+		new_topic->retention_ms = read_integer(columns, row, columns->topic_retention);
+		new_topic->has_retention = new_topic->retention_ms >= -1;
+	}
 }
 
 bool

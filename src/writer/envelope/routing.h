@@ -5,6 +5,7 @@
 #ifndef KS_ROUTING_H
 #define KS_ROUTING_H
 
+#include "writer/envelope/envelope.h"
 #include "writer/envelope/headers.h"
 #include "writer/format/format.h"
 
@@ -17,6 +18,7 @@ typedef struct KsRoutingColumns
 	/* Each is a field, or KS_NO_FIELD. */
 	uint32_t topic;
 	uint32_t topic_partitions;
+	uint32_t topic_retention;
 	uint32_t partition;
 	uint32_t headers;
 	uint32_t timestamp;
@@ -37,8 +39,8 @@ extern bool ks_routing_partition(const KsRoutingColumns *columns, const KsRecord
 								 int32_t *partition, KsError *err);
 
 /* These do nothing if there is no such column, or it is null. */
-extern void ks_routing_topic_partitions(const KsRoutingColumns *columns, const KsRecord *row,
-										int *partitions);
+extern void ks_routing_new_topic(const KsRoutingColumns *columns, const KsRecord *row,
+								 KsNewTopic *new_topic);
 extern bool ks_routing_timestamp(const KsRoutingColumns *columns, const KsRecord *row,
 								 int64_t *timestamp_ms, KsError *err);
 extern bool ks_routing_add_headers(KsRoutingColumns *columns, const KsRecord *row,
