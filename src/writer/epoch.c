@@ -131,7 +131,13 @@ position_so_far(void)
 		position.scan_ordinal = change->ordinal;
 		position.scan_rows++;
 	}
-	if (position.commit_lsn != 0 && !is_within_transaction())
+
+	/*
+	 * Only the stream's next transaction shows that the last one is over.  A scan does not: a
+	 * worker that resumes within a transaction scans while it reads its way back there.
+	 */
+	if (position.commit_lsn != 0 && batch != NULL && !ks_place_is_scan(place_at(next_change)) &&
+		place_at(next_change).source != position.commit_lsn)
 		position.commit_ordinal = KS_WHOLE_TRANSACTION;
 	return position;
 }
@@ -150,7 +156,8 @@ end_early_if_due(void)
 		return;
 
 	position = position_so_far();
-	if (ks_position_splits_transaction(&position))
+	if (ks_position_splits_transaction(&position) &&
+		ks_position_stream_precedes(&progress.position, &position))
 		progress.marks[KS_LAST_SPLIT] = ks_position_place(&position, false);
 	end_epoch(&position, false, true);
 }

@@ -46,6 +46,36 @@ def test_rows_are_committed_while_the_worker_waits_for_a_lock(db, kafka, options
     assert was_split(sink)
 
 
+def test_a_snapshot_does_not_pass_over_the_rest_of_a_split_transaction(db, kafka):
+    db.create_orders()
+    db.create_orders("old", rows=30_000)
+    db.sql("CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE moods (id int PRIMARY KEY, mood mood)")
+    options = SHORT_TIMEOUT | {"topic": db.topic("{table}"), "epoch.interval.ms": 1}
+    with db.connection.transaction():
+        sink = db.create_sink("orders, old, moods", options)
+        sink.pause()
+    with db.connection.transaction():
+        db.insert("orders", 2500)
+        db.sql("INSERT INTO moods VALUES (1, 'calm')")
+
+    def restart_worker():
+        db.sql("SELECT pg_terminate_backend(%s, 60000)", [sink.worker_pid])
+
+    # Each worker gets stuck in the transaction.  The second first sends a part of the snapshot.
+    with db.connect() as holder, holder.transaction():
+        holder.execute("LOCK pg_enum")
+        with db.connect() as blocker, blocker.transaction():
+            blocker.execute("LOCK old")
+            sink.resume()
+            kafka.wait_for_messages(db.topic("orders"), 2000)
+        restart_worker()
+        kafka.wait_for_messages(db.topic("old"), 1)
+        restart_worker()
+    sink.flush()
+    assert_same_rows(kafka.read_committed(db.topic("orders")), db.rows_as_json("orders"))
+    assert len(kafka.read(db.topic("old"))) == 30_000
+
+
 @pytest.mark.slow
 def test_transaction_that_goes_on_in_another_table_is_delivered(db, kafka):
     db.create_orders()

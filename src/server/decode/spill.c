@@ -59,7 +59,7 @@ find_largest(ReorderBuffer *buffer, Size *largest_part_bytes)
 
 /*
  * A transaction is spilled with all its subtransactions, but there is no call for that.  So make it
- * the largest, with a logical message that the plugin never sees as it has no callback for those.
+ * the largest, with a logical message, which the plugin neither counts nor knows.
  */
 static void
 spill_whole_transaction(ReorderBuffer *buffer, XLogRecPtr lsn)

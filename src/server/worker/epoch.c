@@ -177,7 +177,8 @@ take_part(const KsEpochDone *done, TimestampTz now)
 	rest->report.records -= done->changes;
 	if (rest->report.records == 0)
 		rest->first_shipped_at = rest->first_commit_time = 0;
-	if (ks_worker.exactly_once && ks_position_splits_transaction(&done->position))
+	if (ks_worker.exactly_once && ks_position_splits_transaction(&done->position) &&
+		ks_position_stream_precedes(&ks_worker.state->position, &done->position))
 		ks_epoch_note_split(ks_position_place(&done->position, false));
 	return part;
 }
