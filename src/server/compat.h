@@ -52,13 +52,9 @@
 #if PG_VERSION_NUM < 160000
 #define ks_relation_set_file(relation, tablespace, filenode) \
 	((relation)->rd_node.spcNode = (tablespace), (relation)->rd_node.relNode = (filenode))
-#define ks_relation_has_new_file(relation) \
-	((relation)->rd_newRelfilenodeSubid != InvalidSubTransactionId)
 #else
 #define ks_relation_set_file(relation, tablespace, filenode) \
 	((relation)->rd_locator.spcOid = (tablespace), (relation)->rd_locator.relNumber = (filenode))
-#define ks_relation_has_new_file(relation) \
-	((relation)->rd_newRelfilelocatorSubid != InvalidSubTransactionId)
 #endif
 
 #if PG_VERSION_NUM < 170000

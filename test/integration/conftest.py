@@ -41,7 +41,8 @@ def pytest_runtest_makereport(item):
     report = yield
     if report.failed:
         for server in item.stash.get(SERVERS, []):
-            report.sections.append((f"log of {server.name}", server.log.tail()))
+            if server.log.path.exists():  # a crash is reported after a private server has gone
+                report.sections.append((f"log of {server.name}", server.log.tail()))
     return report
 
 

@@ -282,3 +282,60 @@ def test_a_late_table_is_sent_whole_where_nothing_old_is(db, kafka):
         sink.flush()
         sent = [ids(kafka, db.topic(f"{envelope}.{table}")) for table in ["b", "c", "old"]]
         assert sent == [[1], [2], [3]]
+
+
+@pytest.mark.parametrize(
+    ("create", "alter"),
+    [
+        ("TABLE c (LIKE m)", "INHERIT a, INHERIT b"),
+        ("TABLE c () INHERITS (a)", "NO INHERIT a, INHERIT b"),
+        ("UNLOGGED TABLE c (LIKE m)", "INHERIT a, SET LOGGED"),
+        ("TABLE c (x int) INHERITS (a)", "SET LOGGED, ALTER x TYPE bigint"),
+        ("TABLE c (LIKE m)", "INHERIT a; ALTER TABLE c NO INHERIT a; ALTER TABLE c INHERIT b"),
+    ],
+)
+def test_several_commands_together_send_a_child_once(db, kafka, create, alter):
+    db.sql(f"""{PARENT}; CREATE TABLE a () INHERITS (m); CREATE TABLE b () INHERITS (m);
+        CREATE {create}; INSERT INTO c VALUES (1)
+    """)
+    sink = db.create_sink("m", APPEND)
+    sink.flush()
+    db.sql(f"DO $$ BEGIN ALTER TABLE c {alter}; END $$")
+    assert sent_ids(kafka, sink) == [1]
+
+
+def test_a_child_that_leaves_its_first_parent_goes_to_its_second(db, kafka):
+    db.sql(f"""{PARENT}; CREATE TABLE n (LIKE m INCLUDING ALL);
+        CREATE TABLE c () INHERITS (m, n); INSERT INTO c VALUES (1)
+    """)
+    sink = db.create_sink("m, n", UPSERT | {"topic": db.topic("{table}")}, name="s")
+    sink.flush()
+    db.sql("ALTER TABLE c NO INHERIT m")
+    assert needs_repair(sink) == ["m"]
+    assert ids(kafka, db.topic("n")) == [1]
+
+
+def test_inherit_waits_for_those_who_write_to_a_grandchild(db, kafka):
+    db.sql(f"{PARENT}; CREATE TABLE loaded (LIKE m); CREATE TABLE below () INHERITS (loaded)")
+    sink = db.create_sink("m", APPEND)
+    with db.connect() as other, ThreadPoolExecutor(1) as pool:
+        with db.connection.transaction():
+            db.sql("INSERT INTO below VALUES (1)")
+            join = pool.submit(other.execute, "ALTER TABLE loaded INHERIT m")
+            wait_for(lambda: join.done() or db.rows("SELECT FROM pg_locks WHERE NOT granted"))
+        join.result()
+    assert sent_ids(kafka, sink) == [1]
+
+
+def test_partitions_come_and_go_in_two_phases(new_postgres, kafka):
+    db = new_postgres({"max_prepared_transactions": 1}).create_database()
+    db.sql(f"""{PARENT} PARTITION BY RANGE (id);
+        CREATE TABLE c (LIKE m INCLUDING ALL); INSERT INTO c VALUES (1)
+    """)
+    sink = db.create_sink("m", UPSERT)
+    db.sql("""BEGIN; ALTER TABLE m ATTACH PARTITION c FOR VALUES FROM (0) TO (9);
+              INSERT INTO m VALUES (2); PREPARE TRANSACTION 'attach'""")
+    db.sql("COMMIT PREPARED 'attach'")
+    assert_equal(kafka, sink)
+    db.sql("ALTER TABLE m DETACH PARTITION c CONCURRENTLY")
+    assert needs_repair(sink) == ["m"]

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
@@ -13,7 +12,6 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 
 #include "server/api/leaf_change.h"
 #include "server/api/reshape.h"
@@ -24,7 +22,6 @@
 #include "server/catalog/history.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/search.h"
-#include "server/compat.h"
 #include "server/decode/scan.h"
 #include "server/worker/membership.h"
 #include "server/worker/pending.h"
@@ -47,18 +44,19 @@ send_rows(const KsTableDef *table, Oid leaf)
 					   ks_source_name(leaf), ks_source_name(table->relid));
 }
 
-/* "former_line" is the leaf's before the statement, and "cause" says how it left that. */
+/* "cause" says how the leaf left the table that had it before the statement, if it did. */
 static void
-follow_leaf(Oid leaf, const List *former_line, const char *cause)
+follow_leaf(Oid leaf, const char *cause)
 {
+	bool was_readable;
+	List *former_line = ks_family_former_line(leaf, &was_readable);
 	List *line = ks_family_line(leaf);
-	List *relids = list_concat_copy(line, former_line);
 	ListCell *cell;
 
-	foreach(cell, ks_search_by_tables(relids))
+	foreach(cell, ks_search_by_tables(list_concat_copy(line, former_line)))
 	{
 		const KsSinkDef *sink = lfirst(cell);
-		const KsTableDef *before = ks_family_table(sink, former_line);
+		const KsTableDef *before = was_readable ? ks_family_table(sink, former_line) : NULL;
 		const KsTableDef *after = ks_family_table(sink, line);
 
 		if (before == after || ks_reshape_is_restored(sink))
@@ -66,33 +64,28 @@ follow_leaf(Oid leaf, const List *former_line, const char *cause)
 
 		/* The server does not do this for all below the relation that the statement names. */
 		CacheInvalidateRelcacheByRelid(leaf);
-		if (!ks_family_is_readable(leaf) || !ks_scan_leaf_has_pages(leaf))
+		if (!ks_scan_leaf_has_pages(leaf))
 			continue;
 		note_loss(before, cause);
-		if (after != NULL && after->relid != leaf)
+		if (after != NULL && after->relid != leaf && ks_family_is_readable(leaf))
 			send_rows(after, leaf);
 	}
 }
 
+/* The statement may have changed the relation's parents. */
 static void
-follow_link(Oid child, Oid parent, const char *cause)
+follow_move(Oid relid, const char *cause)
 {
+	List *above = list_concat(list_delete_first(ks_family_line(relid)),
+							  list_delete_first(ks_family_former_line(relid, NULL)));
 	ListCell *cell;
 
-	foreach(cell, OidIsValid(child) ? find_all_inheritors(child, NoLock, NULL) : NIL)
-		follow_leaf(lfirst_oid(cell),
-					ks_family_former_line(lfirst_oid(cell), (KsLink){child, parent}), cause);
-}
+	if (above == NIL || ks_search_by_tables(above) == NIL)
+		return;
 
-/* False if SET LOGGED or SET ACCESS METHOD found nothing to change. */
-static bool
-was_rewritten(Oid relid)
-{
-	Relation relation = relation_open(relid, NoLock);
-	bool is_new = ks_relation_has_new_file(relation);
-
-	relation_close(relation, NoLock);
-	return is_new;
+	/* INHERIT lets others go on writing below the relation, and no scan would see their rows. */
+	foreach(cell, find_all_inheritors(relid, ShareRowExclusiveLock, NULL))
+		follow_leaf(lfirst_oid(cell), cause);
 }
 
 static Oid
@@ -119,24 +112,28 @@ ks_leaf_change_follow(const Node *statement)
 	List *commands = ks_source_commands(statement);
 	Oid target = commands != NIL ? find_relation(((const AlterTableStmt *) statement)->relation)
 								 : InvalidOid;
+	bool changes_parents = false;
+	bool changes_storage = false;
 	ListCell *cell;
 
 	foreach(cell, OidIsValid(target) ? commands : NIL)
 	{
 		const AlterTableCmd *command = lfirst(cell);
+		AlterTableType type = command->subtype;
 
-		if (command->subtype == AT_AttachPartition || detaches(command))
-			follow_link(partition_of(command), target,
+		/* These come alone.  The others count together, by what they leave behind. */
+		if (type == AT_AttachPartition || detaches(command))
+			follow_move(partition_of(command),
 						psprintf("partition %s was %s", ks_source_name(partition_of(command)),
 								 detaches(command) ? "detached" : "attached"));
-		else if (command->subtype == AT_AddInherit || command->subtype == AT_DropInherit)
-			follow_link(
-				target, find_relation(command->def),
-				psprintf("table %s no longer counts as part of it", ks_source_name(target)));
-		else if ((command->subtype == AT_SetLogged || command->subtype == AT_SetAccessMethod) &&
-				 ks_family_is_heir(target) && was_rewritten(target))
-			follow_leaf(target, NIL, NULL);
+		changes_parents |= type == AT_AddInherit || type == AT_DropInherit;
+		changes_storage |= type == AT_SetLogged || type == AT_SetAccessMethod;
 	}
+	if (changes_parents)
+		follow_move(target,
+					psprintf("table %s no longer counts as part of it", ks_source_name(target)));
+	else if (changes_storage && ks_family_is_heir(target))
+		follow_leaf(target, NULL);
 }
 
 Oid
@@ -160,8 +157,7 @@ ks_leaf_change_follow_new_table(const KsSinkDef *sink, const KsTableDef *table)
 				  psprintf("table %s became a source of its own", ks_source_name(table->relid)));
 }
 
-/* The argument is the leaf's line.  The transaction may have dropped any of it, or the extension.
- */
+/* The transaction may have dropped any of the leaf's line, or the extension. */
 static void
 follow_drop(void *line)
 {

@@ -13,13 +13,14 @@
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "server/catalog/family.h"
 
-/* In the order in which the relation came to inherit from them. */
+/* In the order in which the relation came to inherit from them.  "before" is NULL for now. */
 static List *
-parents_of(Oid relid)
+parents_of(Oid relid, Snapshot before)
 {
 	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
 	List *parents = NIL;
@@ -29,13 +30,16 @@ parents_of(Oid relid)
 
 	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, before, 1, &key);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
 		Form_pg_inherits link = (Form_pg_inherits) GETSTRUCT(tuple);
 
-		/* Half way through DETACH CONCURRENTLY, queries no longer see the partition. */
-		if (!link->inhdetachpending)
+		/*
+		 * Half way through DETACH CONCURRENTLY, queries no longer see the partition.  But no
+		 * trigger has fired, so the command that completes it counts as the one that took it away.
+		 */
+		if (!link->inhdetachpending || before != NULL)
 			parents = lappend_oid(parents, link->inhparent);
 	}
 	systable_endscan(scan);
@@ -43,18 +47,15 @@ parents_of(Oid relid)
 	return parents;
 }
 
-List *
-ks_family_former_line(Oid relid, KsLink link)
+static List *
+line_of(Oid relid, Snapshot before)
 {
 	List *line = list_make1_oid(relid);
 
 	for (int i = 0; i < list_length(line); i++)
 	{
-		List *parents = parents_of(list_nth_oid(line, i));
+		List *parents = parents_of(list_nth_oid(line, i), before);
 
-		if (list_nth_oid(line, i) == link.child)
-			parents = list_member_oid(parents, link.parent) ? list_delete_oid(parents, link.parent)
-															: lappend_oid(parents, link.parent);
 		line = list_concat_unique_oid(line, parents);
 		list_free(parents);
 	}
@@ -64,7 +65,50 @@ ks_family_former_line(Oid relid, KsLink link)
 List *
 ks_family_line(Oid relid)
 {
-	return ks_family_former_line(relid, (KsLink){0});
+	return line_of(relid, NULL);
+}
+
+static bool
+is_logged_heap(HeapTuple tuple)
+{
+	Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
+
+	return form->relkind == RELKIND_RELATION && form->relam == HEAP_TABLE_AM_OID &&
+		   form->relpersistence == RELPERSISTENCE_PERMANENT;
+}
+
+static bool
+was_readable(Oid relid, Snapshot before)
+{
+	Relation catalog = table_open(RelationRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool is_readable;
+
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, ClassOidIndexId, true, before, 1, &key);
+	is_readable = HeapTupleIsValid(tuple = systable_getnext(scan)) && is_logged_heap(tuple);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return is_readable;
+}
+
+List *
+ks_family_former_line(Oid relid, bool *is_readable)
+{
+	/* DETACH CONCURRENTLY ends with no snapshot, in a transaction of its own. */
+	CommandId first_command = ActiveSnapshotSet() ? GetActiveSnapshot()->curcid : FirstCommandId;
+	List *line;
+
+	/* The statement's own snapshot would miss what others committed while it waited for locks. */
+	PushCopiedSnapshot(GetLatestSnapshot());
+	GetActiveSnapshot()->curcid = first_command;
+	line = line_of(relid, GetActiveSnapshot());
+	if (is_readable != NULL)
+		*is_readable = was_readable(relid, GetActiveSnapshot());
+	PopActiveSnapshot();
+	return line;
 }
 
 List *
@@ -135,14 +179,11 @@ bool
 ks_family_is_readable(Oid relid)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Form_pg_class form;
 	bool is_readable;
 
 	if (!HeapTupleIsValid(tuple))
 		return false;
-	form = (Form_pg_class) GETSTRUCT(tuple);
-	is_readable = form->relkind == RELKIND_RELATION && form->relam == HEAP_TABLE_AM_OID &&
-				  form->relpersistence == RELPERSISTENCE_PERMANENT;
+	is_readable = is_logged_heap(tuple);
 	ReleaseSysCache(tuple);
 	return is_readable;
 }

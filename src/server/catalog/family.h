@@ -16,18 +16,14 @@
 
 #include "server/catalog/definition.h"
 
-/* A row of pg_inherits. */
-typedef struct KsLink
-{
-	Oid child;
-	Oid parent;
-} KsLink;
-
 /* The relation's line, as OIDs. */
 extern List *ks_family_line(Oid relid);
 
-/* What it was before "link" was made or broken. */
-extern List *ks_family_former_line(Oid relid, KsLink link);
+/*
+ * For an event trigger, under the statement's own snapshot: what the line was before the statement,
+ * and unless "is_readable" is NULL, what ks_family_is_readable() would have said.
+ */
+extern List *ks_family_former_line(Oid relid, bool *is_readable);
 
 /* These relations and all in their lines, each once. */
 extern List *ks_family_with_ancestors(const List *relids);

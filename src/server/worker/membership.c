@@ -164,6 +164,8 @@ ks_membership_add_leaf(const KsTableDef *table, Oid leaf)
 {
 	if (running_state(&table->sink_id) == NULL || !ks_table_is_member_at(table, KS_NOW))
 		return false;
+	if (ks_pending_has_step(scan_leaf_at_commit, &(Subject){table->sink_id, leaf}, sizeof(Subject)))
+		return true;
 	ks_parcel_post(&table->sink_id, &(KsParcel){.kind = KS_PARCEL_SCANNED, .source_oid = leaf});
 	ks_hint_write(&table->sink_id, table->relid);
 	put_off(scan_leaf_at_commit, &table->sink_id, leaf);

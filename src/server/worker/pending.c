@@ -103,6 +103,21 @@ ks_pending_step(void (*step)(void *argument), void *argument)
 	action->argument = argument;
 }
 
+bool
+ks_pending_has_step(void (*step)(void *argument), const void *argument, size_t bytes)
+{
+	ListCell *cell;
+
+	foreach(cell, actions)
+	{
+		const Action *action = lfirst(cell);
+
+		if (action->step == step && memcmp(action->argument, argument, bytes) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* Hold the action's entry, if it has one, and ask its worker to leave. */
 static void
 evict_worker(Action *action)

@@ -21,6 +21,9 @@ extern void ks_pending_restart(const char *slot_name);
 /* Call "step" in the transaction, just before its commit or PREPARE.  "argument" must last. */
 extern void ks_pending_step(void (*step)(void *argument), void *argument);
 
+/* Is that step already due, with an argument of the same bytes? */
+extern bool ks_pending_has_step(void (*step)(void *argument), const void *argument, size_t bytes);
+
 /* Stop the workers of a database now, and start none until the transaction ends. */
 extern void ks_pending_vacate_database(Oid database);
 
