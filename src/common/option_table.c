@@ -518,7 +518,7 @@ const KsOptionSpec ks_option_table[] = {
 	{
 		.name = "epoch.interval.ms",
 		.summary =
-			"Longest time for which an epoch with records stays open. With 0, only checkpoints and flush end an epoch.",
+			"Longest time for which an epoch with records stays open. With 0, only a checkpoint, flush or the end of a snapshot ends an epoch.",
 		.type = &ks_integer_option,
 		.offset = FIELD(epoch_interval_ms),
 		.default_value = "100",

@@ -39,6 +39,15 @@ def test_rows_become_visible_at_a_checkpoint_and_not_before(new_postgres, kafka)
     ]
 
 
+def test_a_snapshot_does_not_hold_back_vacuum_until_a_checkpoint(db, kafka):
+    db.create_orders(rows=100)
+    sink = db.create_sink("orders", AT_CHECKPOINTS)
+    sink.wait_until(state="streaming", healthy=True, timeout_s=10)
+    held = "SELECT xmin FROM pg_replication_slots WHERE slot_name = %s"
+    wait_for(lambda: db.value(held, [sink.slot_name]) is None)
+    assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json("orders"))
+
+
 def test_epoch_counts_each_idle_checkpoint_once_and_never_goes_back(new_postgres):
     db = new_postgres().create_database()
     db.create_orders()

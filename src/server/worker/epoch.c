@@ -398,7 +398,13 @@ ks_epoch_tend(TimestampTz now, bool caught_up)
 	if (epochs.open.first_shipped_at == 0)
 		epochs.open.first_shipped_at = now;
 	if (interval_ms == 0)
+	{
+		/* The scans hold back vacuum until Kafka has them, and a checkpoint may be far off. */
+		if (ks_worker.feed.position.scan_number >= ks_worker.scans_end &&
+			ks_position_scan_precedes(&epochs.last_ended, &ks_worker.feed.position))
+			ks_epoch_end(KS_EPOCH_FLUSH, 0);
 		return DT_NOEND;
+	}
 	interval_at = TimestampTzPlusMilliseconds(epochs.open.first_shipped_at, interval_ms);
 
 	/* Ending early only when Kafka is idle makes epochs grow with the load. */
