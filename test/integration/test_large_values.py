@@ -328,6 +328,7 @@ def test_the_letters_of_a_dropped_schema_have_each_row_as_it_would_have_been_sen
         {"id": 1, "moods": ["glad", None]},
         {"id": 2, "moods": None, "late": 7},
     ]
+    assert 'key (id)=(1) of table "s.t"' in sink.view("dead_letters")[0]["error"]
 
 
 def test_an_update_is_a_dead_letter_if_its_table_left_before_the_value_was_replaced(db, kafka):

@@ -465,9 +465,12 @@ open_own_source(KsOwnSource *source)
 	KsBuffer payload;
 
 	source->schema.id = take_schema_id();
-	source->schema.database = "";
-	source->schema.namespace_name = "kafka_sink";
-	source->schema.table = "schemas";
+	if (source->schema.role != KS_SCHEMA_OF_TABLE)
+	{
+		source->schema.database = "";
+		source->schema.namespace_name = "kafka_sink";
+		source->schema.table = "schemas";
+	}
 	ks_buffer_init(&payload);
 	ks_schema_encode(&payload, &source->schema);
 	announce(ks_buffer_bytes(&payload));

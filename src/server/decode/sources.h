@@ -46,7 +46,10 @@ extern const KsSinkDef *ks_sources_sink(void);
 /* All the definitions, of tables that have left too: a new list of KsTableDef. */
 extern List *ks_sources_tables(void);
 
-/* Rows that are of no table.  It is static, and starts with its schema's fields, topic and role. */
+/*
+ * Rows that are of no table, or of a table as it once was.  It is never freed, and starts with its
+ * schema's fields, topic and role, or with all of that table's schema.
+ */
 typedef struct KsOwnSource
 {
 	KsSchema schema;
