@@ -487,7 +487,7 @@ const KsOptionSpec ks_option_table[] = {
 	{
 		.name = "on.error",
 		.summary =
-			"What a record that cannot be sent does. The default is dead-letter with dlq.topic, and else stop.",
+			"What a record that cannot be sent does. The default is dead-letter with dlq.topic, and else stop. An update that has lost a value never stops a sink.",
 		.type = &ks_enum_option,
 		.offset = FIELD(on_error),
 		.choices = CHOICES({"stop", KS_ON_ERROR_STOP}, {"dead-letter", KS_ON_ERROR_DEAD_LETTER}),
