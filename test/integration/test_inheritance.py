@@ -339,3 +339,58 @@ def test_partitions_come_and_go_in_two_phases(new_postgres, kafka):
     assert_equal(kafka, sink)
     db.sql("ALTER TABLE m DETACH PARTITION c CONCURRENTLY")
     assert needs_repair(sink) == ["m"]
+
+
+def test_a_child_follows_its_parents_in_and_out_of_a_sink(db, kafka):
+    db.sql(f"""{PARENT}; CREATE TABLE n (LIKE m INCLUDING ALL);
+        CREATE TABLE c () INHERITS (m, n); INSERT INTO c VALUES (1), (2)
+    """)
+    sink = db.create_sink("n", UPSERT | {"topic": db.topic("{table}")}, name="s")
+    sink.flush()
+    db.sql("SELECT kafka_sink.add_table('s', 'm')")
+    assert needs_repair(sink) == ["n"]
+    verify(sink, repair=True)
+    db.sql("SELECT kafka_sink.remove_table('s', 'm')")
+    assert needs_repair(sink) == []
+    assert len(mirror.fold(kafka, db.topic("n"))) == 2
+
+
+def test_removing_only_a_child_takes_those_below_it_from_its_parent(db):
+    db.sql(f"""{PARENT}; CREATE TABLE a (PRIMARY KEY (id)) INHERITS (m);
+        CREATE TABLE below () INHERITS (a); INSERT INTO a VALUES (1); INSERT INTO below VALUES (2)
+    """)
+    sink = db.create_sink("m, ONLY a", UPSERT | {"topic": db.topic("{table}")}, name="s")
+    db.sql("SELECT kafka_sink.remove_table('s', 'a')")
+    assert needs_repair(sink) == ["m"]
+    verify(sink, repair=True)
+    db.sql("SELECT kafka_sink.add_table('s', 'a')")
+    assert needs_repair(sink) == []
+
+
+def test_a_sink_that_is_behind_knows_when_a_child_was_out(db, kafka):
+    db.sql(f"{PARENT}; CREATE TABLE a () INHERITS (m); CREATE TABLE b () INHERITS (m)")
+    options = APPEND | {"topic": db.topic("{table}"), "snapshot": "never"}
+    sink = db.create_sink("m, b", options, name="s")
+    db.sql("SELECT kafka_sink.remove_table('s', 'b')")
+    wait_for(lambda: db.value("SELECT count(*) = 1 FROM kafka_sink.table_definition"))
+    sink.pause()
+    sink.wait_until(state="paused")
+    for number, step in enumerate(["add_table", "remove_table", "add_table"], 1):
+        db.sql(f"INSERT INTO a VALUES ({number})")
+        db.sql(f"SELECT kafka_sink.{step}('s', 'a')")
+    db.sql("INSERT INTO b VALUES (4)")
+    db.sql("SELECT kafka_sink.add_table('s', 'b')")
+    db.sql("INSERT INTO a VALUES (5); INSERT INTO b VALUES (6)")
+    db.sql("SELECT kafka_sink.remove_table('s', 'a')")
+    sink.resume()
+    sink.flush()
+    assert [ids(kafka, db.topic(table)) for table in "mab"] == [[1], [2, 5], [6]]
+
+
+def test_a_table_that_only_looks_like_timescales_changes_nothing(db):
+    db.sql(f"""{PARENT}; CREATE TABLE c () INHERITS (m);
+        CREATE TABLE _hyper_1 (LIKE m, _ts_meta_count int)
+    """)
+    sink = db.create_sink("m", UPSERT)
+    db.sql("INSERT INTO _hyper_1 VALUES (1)")
+    assert needs_repair(sink) == []

@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "server/api/heirs.h"
 #include "server/api/leaf_change.h"
 #include "server/api/reshape.h"
 #include "server/api/source.h"
@@ -145,16 +146,44 @@ ks_leaf_change_detached(const Node *statement)
 														   : InvalidOid;
 }
 
-void
-ks_leaf_change_follow_new_table(const KsSinkDef *sink, const KsTableDef *table)
+KsSinkDef *
+ks_leaf_change_before_edit(const pg_uuid_t *sink_id, Oid relid)
 {
-	const KsTableDef *former = ks_family_is_heir(table->relid)
-								   ? ks_family_table(sink, ks_family_line(table->relid))
-								   : NULL;
+	if (get_rel_relkind(relid) != RELKIND_RELATION ||
+		!(has_subclass(relid) || ks_family_is_heir(relid)))
+		return NULL;
+	return ks_definition_load_part(
+		sink_id, ks_family_with_ancestors(find_all_inheritors(relid, NoLock, NULL)));
+}
 
-	if (former != NULL && former->relid != table->relid && ks_scan_has_pages(table))
-		note_loss(former,
-				  psprintf("table %s became a source of its own", ks_source_name(table->relid)));
+void
+ks_leaf_change_follow_edit(const KsSinkDef *former, Oid relid)
+{
+	const KsSinkDef *sink = former ? ks_leaf_change_before_edit(&former->id, relid) : NULL;
+	List *receivers = NIL;
+	ListCell *cell;
+
+	foreach(cell, sink != NULL ? find_all_inheritors(relid, NoLock, NULL) : NIL)
+	{
+		Oid leaf = lfirst_oid(cell);
+		List *line = ks_family_line(leaf);
+		const KsTableDef *before = ks_family_table(former, line);
+		const KsTableDef *after = ks_family_table(sink, line);
+
+		if (before == NULL || (after != NULL && after->relid == before->relid) ||
+			!ks_family_is_readable(leaf))
+			continue;
+		if (before->relid != relid && ks_scan_leaf_has_pages(leaf))
+			note_loss(before,
+					  psprintf("table %s no longer counts as part of it", ks_source_name(leaf)));
+		if (after == NULL || after->relid == relid)
+			continue;
+		receivers = list_append_unique_ptr(receivers, unconstify(KsTableDef *, after));
+		if (ks_scan_leaf_has_pages(leaf))
+			send_rows(after, leaf);
+	}
+	foreach(cell, receivers)
+		ks_heirs_prepare(sink, lfirst(cell));
 }
 
 /* The transaction may have dropped any of the leaf's line, or the extension. */

@@ -18,8 +18,12 @@ extern void ks_leaf_change_install(void);
 /* At ddl_command_end, after tables have left sinks for the statement and before any join. */
 extern void ks_leaf_change_follow(const Node *statement);
 
-/* "table" has just joined the sink, which was loaded with its line before that. */
-extern void ks_leaf_change_follow_new_table(const KsSinkDef *sink, const KsTableDef *table);
+/*
+ * Adding a table to a sink, or removing one, can take heirs from its other tables or leave heirs to
+ * them.  Call the first before that, and the second after it with the result, which may be NULL.
+ */
+extern KsSinkDef *ks_leaf_change_before_edit(const pg_uuid_t *sink_id, Oid relid);
+extern void ks_leaf_change_follow_edit(const KsSinkDef *former, Oid relid);
 
 /* The partition that an ALTER TABLE detaches; else InvalidOid. */
 extern Oid ks_leaf_change_detached(const Node *statement);

@@ -53,13 +53,14 @@ void
 ks_member_add(const KsSinkDef *sink, Oid relid, const KsOptionList *own, const KsOptions *options,
 			  bool sends_rows, bool has_written)
 {
+	const KsSinkDef *former = ks_leaf_change_before_edit(&sink->id, relid);
 	const KsTableDef *table;
 
 	ks_member_store(sink, relid, own, options);
 	table = linitial(ks_definition_load_part(&sink->id, list_make1_oid(relid))->tables);
 	ks_heirs_prepare(sink, table);
-	ks_leaf_change_follow_new_table(sink, table);
-	ks_membership_begin(table, sends_rows, has_written);
+	ks_leaf_change_follow_edit(former, relid);
+	ks_membership_begin(sink, table, sends_rows, has_written);
 	(void) ks_version_record(table);
 }
 

@@ -13,6 +13,7 @@
 
 #include "common/option_table.h"
 #include "server/api/commands.h"
+#include "server/api/leaf_change.h"
 #include "server/api/member.h"
 #include "server/api/option_input.h"
 #include "server/api/privileges.h"
@@ -98,8 +99,10 @@ ks_command_add_table(const char *name, Oid relid, const KsOptionList *changes)
 	merge_options(sink, &own, &options);
 	require_addable(sink, relid, &options);
 
-	if (list_member_oid(sink->excluded, relid))
-		ks_edit_set_schemas(&sink->id, sink->schemas, list_delete_oid(sink->excluded, relid));
+	/* An heir stays listed, or its parent would get the changes from while it was out. */
+	if (list_member_oid(sink->excluded, relid) && !ks_family_is_heir(relid))
+		ks_edit_set_schemas(&sink->id, sink->schemas,
+							list_difference_oid(sink->excluded, list_make1_oid(relid)));
 	ks_member_add(sink, relid, &own, &options, options.snapshot == KS_SNAPSHOT_INITIAL,
 				  has_written);
 	ks_member_require_within_limits(ks_definition_load_part(&sink->id, list_make1_oid(relid)));
@@ -142,6 +145,7 @@ ks_command_remove_table(const char *name, Oid relid)
 	List *relids = list_make1_oid(relid);
 	KsSinkDef *sink = ks_sink_part_to_manage(name, relids);
 	const KsTableDef *table;
+	const KsSinkDef *former;
 	bool could_return;
 
 	PreventCommandIfReadOnly("remove_table()");
@@ -152,10 +156,12 @@ ks_command_remove_table(const char *name, Oid relid)
 		ks_source_lock_writers(relid, &table->options);
 	could_return = sink->schemas != NIL || ks_family_is_heir(relid);
 	sink = ks_sink_lock_part(sink, relids, could_return);
+	former = ks_leaf_change_before_edit(&sink->id, relid);
 	ks_member_remove(ks_sink_table(sink, relid));
 	if (could_return)
 		ks_edit_set_schemas(&sink->id, sink->schemas,
 							list_append_unique_oid(sink->excluded, relid));
+	ks_leaf_change_follow_edit(former, relid);
 	note_action(sink, relid, "removed", &(KsOptionList){0});
 }
 

@@ -44,6 +44,18 @@ typedef struct KsTableDef
 
 #define KS_NOW ((XLogRecPtr) PG_UINT64_MAX)
 
+/* As a first turn: it was removed, no one knows when.  An invalid one says that it never was. */
+#define KS_LONG_AGO ((XLogRecPtr) 1)
+
+/* Was it first removed from the sink only after this LSN? */
+static inline bool
+ks_table_is_removed_after(const KsTableDef *table, XLogRecPtr lsn)
+{
+	int first = table->nturns > 0 && table->turns[0] == InvalidXLogRecPtr ? 2 : 0;
+
+	return first < table->nturns && table->turns[first] > lsn;
+}
+
 /* Is a change at this LSN the sink's? */
 static inline bool
 ks_table_is_member_at(const KsTableDef *table, XLogRecPtr lsn)

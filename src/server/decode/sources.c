@@ -44,7 +44,7 @@ typedef struct Leaf
 {
 	Oid relid;		  /* hash key */
 	Source *nearest;  /* the first in its line that includes it; NULL if none does */
-	bool has_farther; /* which has it while the nearest is not in the sink */
+	bool has_farther; /* which may have it while the nearest does not */
 
 	KsRowLayout *layout;
 	Source *source;	   /* the layout's; NULL if there is none */
@@ -279,11 +279,29 @@ require_checked(const Source *source, Relation relation)
 							   RelationGetRelationName(relation))));
 }
 
-/* The sources that include the relation, nearest first. */
+/* Our list is as of now, but a table's definition is kept until its removal has been passed. */
 static List *
-find_sources(Oid relid)
+excluded_at(XLogRecPtr lsn)
 {
-	List *relids = ks_family_cut_line(ks_family_line(relid), cache.excluded);
+	List *excluded = NIL;
+	ListCell *cell;
+
+	foreach(cell, cache.excluded)
+	{
+		const KsTableDef *table = ks_sources_definition(lfirst_oid(cell));
+
+		if (table == NULL || !ks_table_is_removed_after(table, lsn))
+			excluded = lappend_oid(excluded, lfirst_oid(cell));
+	}
+	return excluded;
+}
+
+/* The sources that include the relation, nearest first.  An earlier "lsn" can only add some. */
+static List *
+find_sources(Oid relid, XLogRecPtr lsn)
+{
+	List *excluded = excluded_at(lsn);
+	List *relids = ks_family_cut_line(ks_family_line(relid), excluded);
 	List *sources = NIL;
 	ListCell *cell;
 
@@ -294,6 +312,7 @@ find_sources(Oid relid)
 		if (source != NULL && ks_family_includes(source->table, relid))
 			sources = lappend(sources, source);
 	}
+	list_free(excluded);
 	list_free(relids);
 	return sources;
 }
@@ -347,12 +366,14 @@ find_leaf(Oid relid)
 		leaf = hash_search(cache.leaves, &relid, HASH_FIND, NULL);
 	if (leaf == NULL)
 	{
-		List *sources = find_sources(relid);
+		List *sources = find_sources(relid, KS_NOW);
+		List *ever = cache.excluded ? find_sources(relid, KS_LONG_AGO) : list_copy(sources);
 
 		leaf = hash_search(cache.leaves, &relid, HASH_ENTER, NULL);
 		*leaf = (Leaf){.relid = relid,
 					   .nearest = sources ? linitial(sources) : NULL,
-					   .has_farther = list_length(sources) > 1};
+					   .has_farther = list_length(ever) > (sources ? 1 : 0)};
+		list_free(ever);
 		list_free(sources);
 	}
 	return cache.latest = leaf;
@@ -385,11 +406,11 @@ source_at(Oid relid, XLogRecPtr lsn)
 	bool has_farther = leaf->has_farther;
 	List *sources;
 
-	if (found == NULL || likely(is_member(found, lsn)))
+	if (found != NULL && likely(is_member(found, lsn)))
 		return found;
 	found = NULL;
-	sources = has_farther ? find_sources(relid) : NIL;
-	for (int i = 1; i < list_length(sources) && found == NULL; i++)
+	sources = has_farther ? find_sources(relid, lsn) : NIL;
+	for (int i = 0; i < list_length(sources) && found == NULL; i++)
 	{
 		if (is_member(list_nth(sources, i), lsn))
 			found = list_nth(sources, i);

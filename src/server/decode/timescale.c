@@ -25,10 +25,16 @@ qualified_name(Oid relid)
 									  get_rel_name(relid));
 }
 
+static bool
+is_installed(void)
+{
+	return OidIsValid(get_extension_oid("timescaledb", true));
+}
+
 bool
 ks_timescale_may_be_chunk(Oid relid)
 {
-	return ks_family_is_heir(relid) && OidIsValid(get_extension_oid("timescaledb", true));
+	return ks_family_is_heir(relid) && is_installed();
 }
 
 bool
@@ -97,7 +103,8 @@ ks_timescale_holds_batches(Relation relation)
 
 	return (strncmp(name, "compress_hyper_", strlen("compress_hyper_")) == 0 ||
 			strncmp(name, "_hyper_", strlen("_hyper_")) == 0) &&
-		   get_attnum(RelationGetRelid(relation), "_ts_meta_count") != InvalidAttrNumber;
+		   get_attnum(RelationGetRelid(relation), "_ts_meta_count") != InvalidAttrNumber &&
+		   is_installed();
 }
 
 bool

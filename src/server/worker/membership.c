@@ -135,7 +135,8 @@ require_no_gap(const KsTableDef *table)
 }
 
 void
-ks_membership_begin(const KsTableDef *stored, bool sends_rows, bool has_written)
+ks_membership_begin(const KsSinkDef *sink, const KsTableDef *stored, bool sends_rows,
+					bool has_written)
 {
 	KsState *state = running_state(&stored->sink_id);
 	KsTableDef table = *stored;
@@ -151,7 +152,8 @@ ks_membership_begin(const KsTableDef *stored, bool sends_rows, bool has_written)
 
 	/* With no turns, a table has been the sink's all along. */
 	if (table.nturns == 0)
-		add_turn(&table, InvalidXLogRecPtr);
+		add_turn(&table,
+				 list_member_oid(sink->excluded, table.relid) ? KS_LONG_AGO : InvalidXLogRecPtr);
 	scan = sends_rows && ks_scan_has_pages(&table);
 	if (scan && has_written)
 		put_off(join_at_commit, &table.sink_id, table.relid);

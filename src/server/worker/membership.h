@@ -14,7 +14,8 @@
  * The table's definition has just been stored, and the caller has locked out its writers.
  * "has_written" says whether the transaction had written anything before that.
  */
-extern void ks_membership_begin(const KsTableDef *table, bool sends_rows, bool has_written);
+extern void ks_membership_begin(const KsSinkDef *sink, const KsTableDef *table, bool sends_rows,
+								bool has_written);
 
 /*
  * A relation has just come under the table, with rows, and the caller has locked out its writers.
