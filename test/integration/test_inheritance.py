@@ -394,3 +394,20 @@ def test_a_table_that_only_looks_like_timescales_changes_nothing(db):
     sink = db.create_sink("m", UPSERT)
     db.sql("INSERT INTO _hyper_1 VALUES (1)")
     assert needs_repair(sink) == []
+
+
+@pytest.mark.parametrize("end", ["ALTER TABLE m DETACH PARTITION c FINALIZE", "DROP TABLE c"])
+def test_a_half_detached_partition_needs_repair_once_it_goes(db, end):
+    db.sql(f"""{PARENT} PARTITION BY LIST (id);
+        CREATE TABLE c PARTITION OF m FOR VALUES IN (1); INSERT INTO m VALUES (1)
+    """)
+    sink = db.create_sink("m", UPSERT)
+    sink.flush()
+    with db.connect() as reader, reader.transaction():
+        reader.execute("SELECT FROM m")
+        db.sql("SET lock_timeout = 100")
+        db.error("ALTER TABLE m DETACH PARTITION c CONCURRENTLY")
+        db.sql("RESET lock_timeout")
+    assert db.value("SELECT bool_or(inhdetachpending) FROM pg_inherits")
+    db.sql(end)
+    assert needs_repair(sink) == ["m"]

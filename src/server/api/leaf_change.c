@@ -213,7 +213,7 @@ on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_i
 		ks_family_is_readable(object_id) && has_superclass(object_id) && ks_catalog_exists() &&
 		ks_scan_leaf_has_pages(object_id))
 	{
-		List *line = ks_family_line(object_id);
+		List *line = ks_family_former_line(object_id, NULL);
 		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
 		ks_pending_step(follow_drop, list_copy(line));

@@ -20,8 +20,9 @@
 extern List *ks_family_line(Oid relid);
 
 /*
- * For an event trigger, under the statement's own snapshot: what the line was before the statement,
- * and unless "is_readable" is NULL, what ks_family_is_readable() would have said.
+ * Under a DDL statement's own snapshot: what the line was before the statement, and unless
+ * "is_readable" is NULL, what ks_family_is_readable() would have said.  A partition that is half
+ * detached still counts here.
  */
 extern List *ks_family_former_line(Oid relid, bool *is_readable);
 
