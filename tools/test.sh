@@ -72,11 +72,17 @@ strict_build() {
 		tools/build.sh --silent --keep-going all
 }
 
+# An update is read after the script that it follows, which made what it replaces. pgspot cannot
+# see that for a view, but the server replaces no object that is not the extension's own.
 check_install_scripts() {
 	local script
 
 	for script in sql/*--*.sql; do
-		"$VENV/bin/pgspot" "$script" || return
+		if [[ $script == *--*--* ]]; then
+			"$VENV/bin/pgspot" --ignore=PS015 --append "${script%--*}.sql" "$script" || return
+		else
+			"$VENV/bin/pgspot" "$script" || return
+		fi
 	done
 }
 
