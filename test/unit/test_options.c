@@ -299,7 +299,8 @@ test_lists_cross_the_wire(void)
 static bool
 resolves(const char *pattern, const char *table, const char *expected)
 {
-	char *topic = ks_topic_resolve(pattern, &(KsTopicNames){"db", "public", table});
+	char *topic = ks_topic_resolve(
+		pattern, &(KsTopicNames){.database = "db", .schema = "public", .table = table});
 	bool as_expected =
 		ks_topic_fault(topic, false) == NULL && (!expected || equal(topic, expected));
 

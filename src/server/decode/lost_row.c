@@ -91,7 +91,7 @@ void
 ks_lost_row_feed(KsPluginState *state, KsBytes copy)
 {
 	KsReader in = ks_reader(copy);
-	KsOwnSource *source = &((FormerShape *) list_nth(former_shapes, ks_get_u32(&in)))->source;
+	KsOwnSource *source = &((FormerShape *) list_nth(former_shapes, (int) ks_get_u32(&in)))->source;
 	KsColumnBuilder *columns = ks_sources_begin_own_row(source);
 	const char *label = NULL;
 	KsError reason;
