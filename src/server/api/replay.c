@@ -179,7 +179,7 @@ look_up(const Replay *replay, const Row *row, List **addresses)
 		key[count++] =
 			(KsKeyValue){column->attnum, column->atttypid, row->values[i], row->nulls[i]};
 	}
-	return ks_lookup(replay->table, key, count, addresses);
+	return ks_lookup(replay->table, InvalidOid, key, count, addresses);
 }
 
 /* A letter, like a message, does not keep an array's lower bounds. */

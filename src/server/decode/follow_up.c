@@ -55,6 +55,7 @@ typedef struct Errand
 	KsOperation operation; /* a DELETE is sent only if no row has the key */
 	KsReplay replay;
 	int ncolumns; /* of the key; 0 if it goes by the address */
+	Oid leaf;	  /* which had the key */
 	KsRowAddress address;
 	Size copy_bytes;
 } Errand;
@@ -128,6 +129,7 @@ write_key(const KsPluginState *state, Errand errand, const KsRowLayout *layout, 
 	const KsShape *shape = layout->shape;
 
 	errand.source = shape->table->relid;
+	errand.leaf = layout->leaf;
 	for (int i = 0; i < shape->ncolumns; i++)
 		errand.ncolumns += shape->columns[i].is_key;
 	if (!write_errand(state, errand))
@@ -366,10 +368,14 @@ feed_key(KsPluginState *state, const Errand *errand)
 	const KsKeyValue *key = read_key(errand->ncolumns);
 	const KsTableDef *table = ks_sources_definition(errand->source);
 	List *addresses = NIL;
+	Oid leaf = errand->leaf;
 
 	if (table == NULL || table->dropped)
 		return false;
-	if (!ks_lookup(table, key, errand->ncolumns, &addresses))
+	if (errand->operation == KS_OP_DELETE || ks_sources_table_of(leaf, KS_NOW) != table ||
+		!ks_family_is_readable(leaf))
+		leaf = InvalidOid;
+	if (!ks_lookup(table, leaf, key, errand->ncolumns, &addresses))
 		note_repair(&state->sink_id, errand->source, "a row could not be read again by its key");
 	else if (errand->operation == KS_OP_DELETE)
 	{

@@ -109,11 +109,15 @@ look_in(Oid relid, Oid source, const KsKeyValue *key, int ncolumns, List **addre
 
 /* One query of the parent would also read heirs that are not the table's, or are foreign. */
 bool
-ks_lookup(const KsTableDef *table, const KsKeyValue *key, int ncolumns, List **addresses)
+ks_lookup(const KsTableDef *table, Oid likely_leaf, const KsKeyValue *key, int ncolumns,
+		  List **addresses)
 {
 	ListCell *cell;
 
 	*addresses = NIL;
+	if (likely_leaf != table->relid && ks_family_is_heir(likely_leaf) &&
+		look_in(likely_leaf, table->relid, key, ncolumns, addresses) && *addresses != NIL)
+		return true;
 	if (!look_in(table->relid, table->relid, key, ncolumns, addresses))
 		return false;
 	foreach(cell, ks_family_heirs(table, AccessShareLock))

@@ -21,8 +21,11 @@ typedef struct KsKeyValue
 /*
  * Sets *addresses to a list of KsRowAddress.  False if the table, which the caller has locked with
  * its leaves, is gone or no longer has such columns.  Checks no privileges.
+ *
+ * "likely_leaf" is one of the table's leaves, or InvalidOid.  If that is an heir and has the key,
+ * no other is searched.
  */
-extern bool ks_lookup(const KsTableDef *table, const KsKeyValue *key, int ncolumns,
+extern bool ks_lookup(const KsTableDef *table, Oid likely_leaf, const KsKeyValue *key, int ncolumns,
 					  List **addresses);
 
 #endif
