@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from rig import Installation, assert_same_rows, processes
+from rig import Installation, assert_same_rows, processes, wait_for
 
 EXACTLY_ONCE = {"delivery.guarantee": "exactly-once"}
 
@@ -119,7 +119,7 @@ def test_disk_snapshot_gives_way_once_the_original_has_moved_on(original, new_po
         sink.resync()
         sink.flush()
         assert_same_rows(kafka.read_committed(sink.topic), copy.rows_as_json("orders"))
-        assert sum("another copy of this database" in notice for notice in copy.notices) == 3
+        wait_for(lambda: server.log.text().count("database, wrote to it last") == 3)
 
 
 def test_disk_snapshot_that_starts_first_takes_over_with_no_duel(original, new_postgres, kafka):

@@ -36,7 +36,7 @@ def db(db):
 
 @pytest.fixture
 def librdkafka_version(db):
-    options = Jsonb({"bootstrap.servers": "127.0.0.1:1", "socket.max.fails": "many"})
+    options = Jsonb({"bootstrap.servers": "127.0.0.1:1", "broker.address.family": "many"})
     hint = db.error("SELECT kafka_sink.create_sink('v', NULL, %s)", [options]).message_hint
     return tuple(map(int, re.search(r"version (\d+)\.(\d+)\.(\d+)", hint).groups()))
 
