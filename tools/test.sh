@@ -3,8 +3,8 @@
 #
 # Usage: [PYTEST_ADDOPTS=...] tools/test.sh [lint] [unit] [regress] [integration]
 #
-# With no argument it runs all four. A linter counts as one test. A suite that fails without
-# naming a failed test, as when it does not build, counts as one failure.
+# With no argument it runs all four, and reports on the linters last. A linter counts as one test.
+# A suite that fails without naming a failed test, as when it does not build, counts as one failure.
 set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
 cd "$ROOT"
@@ -14,11 +14,14 @@ passed=0
 failed=0
 failed_steps=()
 output=$(mktemp)
+lint_output=$(mktemp)
+lint_pid=
 
 summarize() {
 	local status=$?
 
-	rm -f "$output"
+	[[ -z $lint_pid ]] || kill -- "-$lint_pid" 2>/dev/null || true
+	rm -f "$output" "$lint_output"
 	((status == 0)) || record "${0##*/}" "$status" 0 0
 	((failed == 0)) || say "Failed: ${failed_steps[*]}"
 	echo "$passed passed, $failed failed"
@@ -114,9 +117,28 @@ suite_integration() {
 		"$VENV/bin/pytest" --verbose --color=no --numprocesses=3 --dist=loadfile
 }
 
+# The linters use the processor while the tests wait. They get a process group, to be ended by.
+start_lint() {
+	set -m
+	nice -n 19 tools/test.sh lint >"$lint_output" 2>&1 </dev/null &
+	lint_pid=$!
+	set +m
+}
+
+finish_lint() {
+	local status=0 passes=0 failures=0
+
+	wait "$lint_pid" || status=$?
+	lint_pid=
+	sed '$d' "$lint_output"
+	read -r passes _ failures _ < <(tail -n 1 "$lint_output") || true
+	record lint "$status" "${passes:-0}" "${failures:-0}"
+}
+
 trap summarize EXIT
 trap 'exit 130' INT TERM
-(($# > 0)) || set -- lint unit regress integration
+runs_all=$(($# == 0))
+((!runs_all)) || set -- unit regress integration
 for suite in "$@"; do
 	[[ $(type -t "suite_$suite") == function ]] || die "there is no suite \"$suite\""
 done
@@ -126,6 +148,8 @@ if [[ $* == *integration* ]]; then
 else
 	tools/install-deps.sh lint
 fi
+((!runs_all)) || start_lint
 for suite in "$@"; do
 	"suite_$suite"
 done
+((!runs_all)) || finish_lint
