@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -60,11 +61,14 @@ def test_error_that_keeps_coming_back_needs_action(db, kafka):
     db.create_orders()
     sink = db.create_sink("orders")
     sink.flush()
+    writer = sink.writer_pid
     db.sql("""CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
                   AS $$BEGIN RAISE EXCEPTION 'no room' USING ERRCODE = 'disk_full'; END$$;
               CREATE TRIGGER refuse BEFORE UPDATE ON kafka_sink.sink_state
                   EXECUTE FUNCTION refuse()""")
-    sink.kill_writer()
+    # The worker may have met the trigger already, and then it has ended its writer.
+    with suppress(FileNotFoundError, ProcessLookupError):
+        db.server.send_signal(writer, signal.SIGKILL)
     db.insert("orders", 10)
     status = sink.wait_until(needs_action=True, timeout_s=20)
     assert (status["state"], status["problem"]) == ("retrying", "no room")
