@@ -8,38 +8,7 @@
  */
 #include "writer/partitioner.h"
 
-#define MURMUR_SEED 0x9747b28cU
-#define MURMUR_MULTIPLIER 0x5bd1e995U
-
-/* Up to four bytes as a little-endian number. */
-static inline uint32_t
-little_endian(const unsigned char *bytes, size_t count)
-{
-	uint32_t word = 0;
-
-	for (size_t i = 0; i < count; i++)
-		word |= (uint32_t) bytes[i] << (8 * i);
-	return word;
-}
-
-uint32_t
-ks_murmur2(KsBytes key)
-{
-	const unsigned char *next = (const unsigned char *) key.data;
-	uint32_t hash = MURMUR_SEED ^ (uint32_t) key.length;
-	size_t left = key.length;
-
-	for (; left >= 4; left -= 4, next += 4)
-	{
-		uint32_t word = little_endian(next, 4) * MURMUR_MULTIPLIER;
-
-		hash = (hash * MURMUR_MULTIPLIER) ^ ((word ^ (word >> 24)) * MURMUR_MULTIPLIER);
-	}
-	if (left > 0)
-		hash = (hash ^ little_endian(next, left)) * MURMUR_MULTIPLIER;
-	hash = (hash ^ (hash >> 13)) * MURMUR_MULTIPLIER;
-	return hash ^ (hash >> 15);
-}
+#include "common/murmur2.h"
 
 KsPartitioner
 ks_partitioner(KsPartitionerId id, size_t batch_bytes, uint32_t seed)

@@ -25,9 +25,6 @@ typedef struct KsRouting
 	uint64_t epoch; /* any number that changes when the epoch does */
 } KsRouting;
 
-/* The hash of Kafka's Java client. */
-extern uint32_t ks_murmur2(KsBytes key);
-
 /* "seed" picks the partition at which taking turns starts. */
 extern KsPartitioner ks_partitioner(KsPartitionerId id, size_t batch_bytes, uint32_t seed);
 
