@@ -122,6 +122,7 @@ read_table(const KsSinkDef *sink, uint64 row)
 		ks_option_list_set(&table->option_list, "topic.prefix", ks_to_utf8(sink->name));
 	if (!ks_table_options_parse(&table->option_list, &table->options, &err))
 		ks_error_raise(&err);
+	table->is_compacted = ks_envelope_of(&table->options)->topic_defaults.must_be_compacted;
 
 	table->column_names = palloc(table->ncolumn_names * sizeof(char *));
 	for (int i = 0; i < table->ncolumn_names; i++)

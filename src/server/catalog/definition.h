@@ -22,6 +22,7 @@ typedef struct KsTableDef
 	pg_uuid_t sink_id;
 	Oid relid;
 	const char *topic;
+	bool is_compacted;		  /* the topic, as far as is known */
 	const char *first_schema; /* its names when it was added to the sink */
 	const char *first_name;
 	KsOptionList own_list;	  /* as stored */
@@ -56,6 +57,16 @@ typedef struct KsTableDef
 
 /* Likewise: earlier than any change. */
 #define KS_LONG_AGO ((XLogRecPtr) 1)
+
+/* Is its topic meant to hold each of its rows, by key? */
+static inline bool
+ks_definition_is_mirror(const KsTableDef *table)
+{
+	const KsTableOptions *options = &table->options;
+
+	return table->is_compacted && ks_options_send(options, KS_OP_INSERT) &&
+		   ks_options_send(options, KS_OP_UPDATE) && ks_options_send(options, KS_OP_DELETE);
+}
 
 /* Was it first removed from the sink only after this LSN? */
 static inline bool

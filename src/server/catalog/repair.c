@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "server/catalog/definition.h"
 #include "server/catalog/history.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/store.h"
@@ -34,6 +35,16 @@ ks_repair_note(const pg_uuid_t *sink_id, Oid relid, const char *cause)
 						0);
 	}
 	ks_catalog_close(&catalog);
+}
+
+void
+ks_repair_note_for_mirror(const pg_uuid_t *sink_id, Oid relid, const char *cause)
+{
+	const KsSinkDef *sink = ks_definition_load_part(sink_id, list_make1_oid(relid));
+	const KsTableDef *table = sink != NULL ? ks_definition_find_table(sink, relid) : NULL;
+
+	if (table != NULL && ks_definition_is_mirror(table))
+		ks_repair_note(sink_id, relid, cause);
 }
 
 bool

@@ -20,6 +20,12 @@ typedef struct KsRepair
  */
 extern void ks_repair_note(const pg_uuid_t *sink_id, Oid relid, const char *cause);
 
+/*
+ * The same where no change was missed, but the table's messages have another form from now on.  So
+ * the cause counts only if the topic is a mirror, which need not be known yet.
+ */
+extern void ks_repair_note_for_mirror(const pg_uuid_t *sink_id, Oid relid, const char *cause);
+
 /* The table that has needed repair longest.  False if none does. */
 extern bool ks_repair_find(const pg_uuid_t *sink_id, KsRepair *repair);
 

@@ -15,6 +15,7 @@
 #include "server/base/server_error.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
+#include "server/catalog/table.h"
 #include "server/commands/manage_sink.h"
 #include "server/control/flush.h"
 #include "server/control/lifecycle.h"
@@ -24,7 +25,6 @@
 #include "server/options/broker_check.h"
 #include "server/options/changes.h"
 #include "server/tables/removed_table.h"
-#include "server/tables/table.h"
 #include "server/tables/table_setup.h"
 
 static const char *

@@ -15,12 +15,12 @@
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/catalog/inheritance.h"
+#include "server/catalog/table.h"
 #include "server/commands/manage_tables.h"
 #include "server/control/lifecycle.h"
 #include "server/control/privileges.h"
 #include "server/options/changes.h"
 #include "server/tables/leaf_change.h"
-#include "server/tables/table.h"
 #include "server/tables/table_setup.h"
 
 void

@@ -13,12 +13,12 @@
 #include "server/catalog/access.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
+#include "server/catalog/table.h"
 #include "server/commands/create_sink.h"
 #include "server/commands/name_and_owner.h"
 #include "server/control/lifecycle.h"
 #include "server/control/privileges.h"
-#include "server/tables/schema_tables.h"
-#include "server/tables/table.h"
+#include "server/tables/arrival.h"
 #include "server/tables/table_check.h"
 
 /* Do topics or messages hold the sink's name, as the default of "topic.prefix"? */
@@ -102,5 +102,5 @@ ks_name_and_owner_give(const char *name, Oid new_owner)
 
 	/* What stopped it may have been a right that the former owner lacked. */
 	ks_lifecycle_follow_owner(sink, true);
-	ks_schema_tables_catch_up(&sink->id);
+	ks_arrival_catch_up(&sink->id);
 }

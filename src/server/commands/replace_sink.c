@@ -21,6 +21,7 @@
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/catalog/inheritance.h"
+#include "server/catalog/table.h"
 #include "server/commands/manage_sink.h"
 #include "server/commands/manage_tables.h"
 #include "server/commands/replace_sink.h"
@@ -32,7 +33,6 @@
 #include "server/tables/leaf_change.h"
 #include "server/tables/removed_table.h"
 #include "server/tables/schema_tables.h"
-#include "server/tables/table.h"
 #include "server/tables/table_check.h"
 #include "server/tables/table_setup.h"
 

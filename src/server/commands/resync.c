@@ -22,6 +22,7 @@
 #include "server/catalog/history.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/repair.h"
+#include "server/catalog/table.h"
 #include "server/commands/create_sink.h"
 #include "server/commands/resync.h"
 #include "server/control/lifecycle.h"
@@ -29,10 +30,9 @@
 #include "server/control/server_check.h"
 #include "server/decode/table_problem.h"
 #include "server/options/accept.h"
+#include "server/tables/arrival.h"
 #include "server/tables/key_check.h"
 #include "server/tables/restored.h"
-#include "server/tables/schema_tables.h"
-#include "server/tables/table.h"
 #include "server/tables/table_check.h"
 #include "server/tables/table_join.h"
 
@@ -161,7 +161,7 @@ ks_resync_sink(const char *name, bool snapshot)
 				 : "resynchronized by %s without a snapshot: undelivered changes are given up",
 		GetUserNameFromId(GetUserId(), false));
 	ks_create_sink_start(&sink->id, slot, snapshot);
-	ks_schema_tables_catch_up(&sink->id);
+	ks_arrival_catch_up(&sink->id);
 	ks_accept_warn_of_secrets(sink->name, &sink->own_list);
 	foreach(cell, stopped)
 		ks_repair_note(&sink->id, lfirst_oid(cell),

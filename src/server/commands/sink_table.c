@@ -12,8 +12,8 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "server/catalog/table.h"
 #include "server/commands/sink_table.h"
-#include "server/tables/table.h"
 
 /* Sets *relid to the relation that is in that place, if any. */
 static RangeVar *

@@ -13,10 +13,10 @@
 
 #include "server/base/server_error.h"
 #include "server/catalog/inheritance.h"
+#include "server/catalog/table.h"
 #include "server/commands/source.h"
 #include "server/options/changes.h"
 #include "server/tables/schema_tables.h"
-#include "server/tables/table.h"
 #include "server/tables/table_check.h"
 #include "server/tables/table_setup.h"
 

@@ -20,12 +20,12 @@
 #include "server/catalog/access.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/search.h"
+#include "server/catalog/table.h"
 #include "server/ddl/drop_hook.h"
 #include "server/ddl/refusal.h"
 #include "server/ddl/uninstall.h"
 #include "server/tables/leaf_change.h"
 #include "server/tables/restored.h"
-#include "server/tables/table.h"
 
 static object_access_hook_type next_access_hook;
 

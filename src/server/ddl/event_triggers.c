@@ -29,6 +29,7 @@
 #include "server/catalog/inheritance.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/search.h"
+#include "server/catalog/table.h"
 #include "server/ddl/dump_script.h"
 #include "server/ddl/event_triggers.h"
 #include "server/ddl/inheritance_ddl.h"
@@ -38,10 +39,9 @@
 #include "server/decode/reload_message.h"
 #include "server/options/changes.h"
 #include "server/rows/filter.h"
+#include "server/tables/arrival.h"
 #include "server/tables/key_check.h"
 #include "server/tables/restored.h"
-#include "server/tables/schema_tables.h"
-#include "server/tables/table.h"
 #include "server/tables/table_check.h"
 
 #define CHANGE_OPTION_HINT "Change the option with kafka_sink.alter_sink() or alter_table() first."
@@ -309,7 +309,7 @@ ks_event_triggers_after_alter(const Node *statement)
 
 	foreach(cell, affected)
 		require_readable_storage(lfirst_oid(cell));
-	ks_schema_tables_release(affected);
+	ks_arrival_release(affected);
 	foreach(cell, ks_search_by_tables(ks_inheritance_with_ancestors(affected)))
 		follow_sink(lfirst(cell), targets, affected, statement);
 	follow_keys(affected, IsA(statement, RenameStmt));
@@ -317,9 +317,9 @@ ks_event_triggers_after_alter(const Node *statement)
 
 	/* A table that a sink of its schema cannot send is worth one warning, when it arrives. */
 	if (OidIsValid(detached = ks_inheritance_ddl_detached(statement)))
-		ks_schema_tables_follow(list_make1_oid(detached), true, false);
-	ks_schema_tables_follow(ks_inheritance_with_ancestors(targets),
-							!IsA(statement, AlterTableStmt) && !IsA(statement, RenameStmt), true);
+		ks_arrival_follow(list_make1_oid(detached), true, false);
+	ks_arrival_follow(ks_inheritance_with_ancestors(targets),
+					  !IsA(statement, AlterTableStmt) && !IsA(statement, RenameStmt), true);
 	ks_inheritance_ddl_follow_children(statement, affected);
 }
 

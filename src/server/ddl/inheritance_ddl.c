@@ -10,12 +10,12 @@
 #include "server/base/server_error.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/search.h"
+#include "server/catalog/table.h"
 #include "server/ddl/inheritance_ddl.h"
 #include "server/ddl/refusal.h"
 #include "server/tables/child_tables.h"
 #include "server/tables/leaf_change.h"
 #include "server/tables/restored.h"
-#include "server/tables/table.h"
 
 /* The AlterTableCmds of an ALTER TABLE; NIL for any other statement. */
 static List *

@@ -9,13 +9,13 @@
 
 #include "server/base/text.h"
 #include "server/catalog/search.h"
+#include "server/catalog/table.h"
 #include "server/catalog/table_description.h"
 #include "server/catalog/table_version.h"
 #include "server/ddl/new_versions.h"
 #include "server/decode/reload_message.h"
 #include "server/rows/selection.h"
 #include "server/tables/restored.h"
-#include "server/tables/table.h"
 
 /* Would a new name or type of this field show in messages?  Options have followed any rename. */
 static bool

@@ -17,8 +17,8 @@
 
 #include "server/base/compat.h"
 #include "server/catalog/access.h"
+#include "server/catalog/table.h"
 #include "server/ddl/storage_guard.h"
-#include "server/tables/table.h"
 
 static ExecutorCheckPerms_hook_type next_perms_hook;
 static ProcessUtility_hook_type next_utility_hook;

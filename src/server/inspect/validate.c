@@ -18,6 +18,7 @@
 #include "server/base/text.h"
 #include "server/catalog/connection.h"
 #include "server/catalog/definition.h"
+#include "server/catalog/table.h"
 #include "server/control/health.h"
 #include "server/control/lifecycle.h"
 #include "server/control/privileges.h"
@@ -27,10 +28,9 @@
 #include "server/ipc/request.h"
 #include "server/options/accept.h"
 #include "server/rows/shape.h"
+#include "server/tables/arrival.h"
 #include "server/tables/child_tables.h"
 #include "server/tables/restored.h"
-#include "server/tables/schema_tables.h"
-#include "server/tables/table.h"
 #include "server/tables/table_check.h"
 
 /* Add an error that is only ever listed, and so needs no SQLSTATE of its own. */
@@ -138,7 +138,7 @@ validate_sink(List *errors, KsSinkDef *sink)
 		errors =
 			add(errors, false, "sink", "the sink has no tables",
 				psprintf("SELECT kafka_sink.add_table(%s, ...);", quote_literal_cstr(sink->name)));
-	errors = list_concat(errors, ks_schema_tables_left_out(sink));
+	errors = list_concat(errors, ks_arrival_left_out(sink));
 	foreach(cell, sink->tables)
 	{
 		KsTableDef *table = lfirst(cell);

@@ -32,6 +32,7 @@
 #include "server/catalog/inheritance.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/search.h"
+#include "server/catalog/table.h"
 #include "server/catalog/wal_request.h"
 #include "server/control/flush.h"
 #include "server/control/lifecycle.h"
@@ -44,7 +45,6 @@
 #include "server/rows/shape.h"
 #include "server/slot/snapshot.h"
 #include "server/tables/as_owner.h"
-#include "server/tables/table.h"
 
 #define BATCH_BYTES ((size_t) 512 * 1024)
 #define ADDRESSES_PER_REQUEST 100

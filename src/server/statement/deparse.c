@@ -14,12 +14,12 @@
 
 #include "common/options/option_table.h"
 #include "server/base/text.h"
+#include "server/catalog/table.h"
 #include "server/commands/source.h"
 #include "server/options/accept.h"
 #include "server/options/changes.h"
 #include "server/statement/deparse.h"
 #include "server/tables/schema_tables.h"
-#include "server/tables/table.h"
 #include "server/tables/table_setup.h"
 
 #define NEXT_ITEM ",\n    "

@@ -16,6 +16,7 @@
 #include "server/base/server_error.h"
 #include "server/catalog/definition.h"
 #include "server/catalog/search.h"
+#include "server/catalog/table.h"
 #include "server/commands/create_sink.h"
 #include "server/commands/manage_sink.h"
 #include "server/commands/name_and_owner.h"
@@ -27,7 +28,6 @@
 #include "server/statement/deparse.h"
 #include "server/statement/execute.h"
 #include "server/statement/lexer.h"
-#include "server/tables/table.h"
 
 #define MAX_TEXT_BYTES (1024 * 1024)
 #define MAX_QUOTED_BYTES 64

@@ -12,11 +12,11 @@
 #include "utils/rls.h"
 
 #include "server/catalog/inheritance.h"
+#include "server/catalog/table.h"
 #include "server/control/privileges.h"
 #include "server/decode/table_problem.h"
 #include "server/rows/shape.h"
 #include "server/tables/as_owner.h"
-#include "server/tables/table.h"
 #include "server/tables/table_check.h"
 
 List *

@@ -10,9 +10,9 @@
 
 #include "server/catalog/history.h"
 #include "server/catalog/inheritance.h"
+#include "server/catalog/table.h"
 #include "server/tables/child_tables.h"
 #include "server/tables/key_check.h"
-#include "server/tables/table.h"
 #include "server/tables/table_check.h"
 
 KsError *

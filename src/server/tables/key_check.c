@@ -17,10 +17,10 @@
 #include "utils/lsyscache.h"
 
 #include "server/base/text.h"
+#include "server/catalog/table.h"
 #include "server/rows/filter.h"
 #include "server/rows/key.h"
 #include "server/tables/key_check.h"
-#include "server/tables/table.h"
 
 /* The columns of "key.column", or else those of the default key. */
 static List *

@@ -16,12 +16,12 @@
 #include "server/catalog/inheritance.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/search.h"
+#include "server/catalog/table.h"
 #include "server/control/commit_actions.h"
 #include "server/decode/scan.h"
 #include "server/tables/child_tables.h"
 #include "server/tables/leaf_change.h"
 #include "server/tables/restored.h"
-#include "server/tables/table.h"
 #include "server/tables/table_join.h"
 
 /* Rows have left the table, which may be NULL, and no delete was decoded for them. */

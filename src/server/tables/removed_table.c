@@ -19,10 +19,10 @@
 #include "server/base/text.h"
 #include "server/base/wait.h"
 #include "server/catalog/edit.h"
+#include "server/catalog/table.h"
 #include "server/options/changes.h"
 #include "server/slot/wal.h"
 #include "server/tables/removed_table.h"
-#include "server/tables/table.h"
 #include "server/tables/table_setup.h"
 
 /* A worker forgets a table about a second after its last changes are delivered. */

@@ -1,6 +1,6 @@
 /*
  * schema_tables.h
- *		Keeps a sink that was given "schema.*" in step with the tables of that schema.
+ *		Says which tables a sink that was given "schema.*" is to have.
  */
 #ifndef KS_TABLES_SCHEMA_TABLES_H
 #define KS_TABLES_SCHEMA_TABLES_H
@@ -29,22 +29,9 @@ extern bool ks_schema_tables_could_bring(Oid relid, const List *schemas, const L
 extern List *ks_schema_tables_wanted(const List *schemas, const List *taken);
 
 /*
- * After DDL on these relations: where a table has become a partition of another table of its sink,
- * remove it, since that table sends its rows.
+ * Do its schemas bring the relation into this sink, which was loaded with the relation's line and
+ * may be NULL?  A table that was removed from it stays out.
  */
-extern void ks_schema_tables_release(const List *relids);
-
-/*
- * After DDL: add those of these tables that sinks now want.  If they "are_new" to their schemas,
- * warn of any that a sink cannot send.  If they "have_new_rows", those are sent whatever option
- * "snapshot" says, which is only about the rows that were there when a sink started.
- */
-extern void ks_schema_tables_follow(const List *relids, bool are_new, bool have_new_rows);
-
-/* For resync() and set_owner(): add all the tables that the sink wants and lacks. */
-extern void ks_schema_tables_catch_up(const pg_uuid_t *sink_id);
-
-/* Why tables of its schemas are not in a sink that was loaded whole: a list of KsError. */
-extern List *ks_schema_tables_left_out(const KsSinkDef *sink);
+extern bool ks_schema_tables_wants(const KsSinkDef *sink, Oid relid);
 
 #endif

@@ -30,10 +30,10 @@
 #include "server/base/text.h"
 #include "server/base/trial.h"
 #include "server/base/user.h"
+#include "server/catalog/table.h"
 #include "server/rows/filter.h"
 #include "server/rows/shape.h"
 #include "server/tables/key_check.h"
-#include "server/tables/table.h"
 #include "server/tables/table_check.h"
 
 static KsError *

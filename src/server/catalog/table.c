@@ -15,7 +15,7 @@
 #include "utils/syscache.h"
 
 #include "server/catalog/inheritance.h"
-#include "server/tables/table.h"
+#include "server/catalog/table.h"
 
 Form_pg_class
 ks_table_class(Oid relid)

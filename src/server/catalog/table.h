@@ -2,8 +2,8 @@
  * table.h
  *		What the code that checks, adds and follows tables needs to do with any of them.
  */
-#ifndef KS_TABLES_TABLE_H
-#define KS_TABLES_TABLE_H
+#ifndef KS_CATALOG_TABLE_H
+#define KS_CATALOG_TABLE_H
 
 #include "catalog/pg_class.h"
 
