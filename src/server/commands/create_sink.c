@@ -23,8 +23,8 @@
 #include "server/options/accept.h"
 #include "server/options/broker_check.h"
 #include "server/options/changes.h"
+#include "server/rows/table_check.h"
 #include "server/tables/child_tables.h"
-#include "server/tables/table_check.h"
 #include "server/tables/table_setup.h"
 
 /* The name is taken: replace that sink, give a notice, or raise an error. */

@@ -18,8 +18,8 @@
 #include "server/commands/name_and_owner.h"
 #include "server/control/lifecycle.h"
 #include "server/control/privileges.h"
+#include "server/rows/table_check.h"
 #include "server/tables/arrival.h"
-#include "server/tables/table_check.h"
 
 /* Do topics or messages hold the sink's name, as the default of "topic.prefix"? */
 static bool

@@ -30,10 +30,10 @@
 #include "server/control/privileges.h"
 #include "server/options/accept.h"
 #include "server/options/changes.h"
+#include "server/rows/table_check.h"
 #include "server/tables/leaf_change.h"
 #include "server/tables/removed_table.h"
 #include "server/tables/schema_tables.h"
-#include "server/tables/table_check.h"
 #include "server/tables/table_setup.h"
 
 /* How a sink differs from a definition.  Lists are of OIDs. */

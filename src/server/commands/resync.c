@@ -30,10 +30,10 @@
 #include "server/control/server_check.h"
 #include "server/decode/table_problem.h"
 #include "server/options/accept.h"
+#include "server/rows/key_check.h"
+#include "server/rows/table_check.h"
 #include "server/tables/arrival.h"
-#include "server/tables/key_check.h"
 #include "server/tables/restored.h"
-#include "server/tables/table_check.h"
 #include "server/tables/table_join.h"
 
 /*

@@ -16,8 +16,8 @@
 #include "server/catalog/table.h"
 #include "server/commands/source.h"
 #include "server/options/changes.h"
+#include "server/rows/table_check.h"
 #include "server/tables/schema_tables.h"
-#include "server/tables/table_check.h"
 #include "server/tables/table_setup.h"
 
 KsSourceTable *

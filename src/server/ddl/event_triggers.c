@@ -39,10 +39,10 @@
 #include "server/decode/reload_message.h"
 #include "server/options/changes.h"
 #include "server/rows/filter.h"
+#include "server/rows/key_check.h"
+#include "server/rows/table_check.h"
 #include "server/tables/arrival.h"
-#include "server/tables/key_check.h"
 #include "server/tables/restored.h"
-#include "server/tables/table_check.h"
 
 #define CHANGE_OPTION_HINT "Change the option with kafka_sink.alter_sink() or alter_table() first."
 

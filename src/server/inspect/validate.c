@@ -28,10 +28,10 @@
 #include "server/ipc/request.h"
 #include "server/options/accept.h"
 #include "server/rows/shape.h"
+#include "server/rows/table_check.h"
 #include "server/tables/arrival.h"
 #include "server/tables/child_tables.h"
 #include "server/tables/restored.h"
-#include "server/tables/table_check.h"
 
 /* Add an error that is only ever listed, and so needs no SQLSTATE of its own. */
 static List *

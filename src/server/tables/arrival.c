@@ -20,10 +20,10 @@
 #include "server/catalog/inheritance.h"
 #include "server/catalog/search.h"
 #include "server/catalog/table.h"
+#include "server/rows/table_check.h"
 #include "server/tables/arrival.h"
 #include "server/tables/restored.h"
 #include "server/tables/schema_tables.h"
-#include "server/tables/table_check.h"
 #include "server/tables/table_setup.h"
 
 void

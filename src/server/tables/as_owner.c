@@ -16,8 +16,8 @@
 #include "server/control/privileges.h"
 #include "server/decode/table_problem.h"
 #include "server/rows/shape.h"
+#include "server/rows/table_check.h"
 #include "server/tables/as_owner.h"
-#include "server/tables/table_check.h"
 
 List *
 ks_as_owner_tables(const KsSinkDef *sink, Oid wanted)

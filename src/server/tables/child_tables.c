@@ -11,9 +11,9 @@
 #include "server/catalog/history.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/table.h"
+#include "server/rows/key_check.h"
+#include "server/rows/table_check.h"
 #include "server/tables/child_tables.h"
-#include "server/tables/key_check.h"
-#include "server/tables/table_check.h"
 
 KsError *
 ks_child_tables_check_readable(const KsTableDef *table, Oid child)

@@ -24,11 +24,11 @@
 #include "server/catalog/table_version.h"
 #include "server/decode/scan.h"
 #include "server/options/changes.h"
+#include "server/rows/key_check.h"
 #include "server/rows/shape.h"
+#include "server/rows/table_check.h"
 #include "server/tables/child_tables.h"
-#include "server/tables/key_check.h"
 #include "server/tables/leaf_change.h"
-#include "server/tables/table_check.h"
 #include "server/tables/table_join.h"
 #include "server/tables/table_setup.h"
 

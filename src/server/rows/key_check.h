@@ -4,8 +4,8 @@
  *
  * Like the checks of table_check.h these take no lock.  All pass if the envelope is not keyed.
  */
-#ifndef KS_TABLES_KEY_CHECK_H
-#define KS_TABLES_KEY_CHECK_H
+#ifndef KS_ROWS_KEY_CHECK_H
+#define KS_ROWS_KEY_CHECK_H
 
 #include "server/base/server_error.h"
 #include "server/catalog/definition.h"

@@ -20,7 +20,7 @@
 #include "server/catalog/table.h"
 #include "server/rows/filter.h"
 #include "server/rows/key.h"
-#include "server/tables/key_check.h"
+#include "server/rows/key_check.h"
 
 /* The columns of "key.column", or else those of the default key. */
 static List *

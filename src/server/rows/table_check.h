@@ -5,8 +5,8 @@
  * The checks take no lock.  Unless the caller has used ks_table_lock(), their answer may be out of
  * date, and a table that has vanished passes.
  */
-#ifndef KS_TABLES_TABLE_CHECK_H
-#define KS_TABLES_TABLE_CHECK_H
+#ifndef KS_ROWS_TABLE_CHECK_H
+#define KS_ROWS_TABLE_CHECK_H
 
 #include "server/base/server_error.h"
 #include "server/catalog/definition.h"

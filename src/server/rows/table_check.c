@@ -32,9 +32,9 @@
 #include "server/base/user.h"
 #include "server/catalog/table.h"
 #include "server/rows/filter.h"
+#include "server/rows/key_check.h"
 #include "server/rows/shape.h"
-#include "server/tables/key_check.h"
-#include "server/tables/table_check.h"
+#include "server/rows/table_check.h"
 
 static KsError *
 unfit(Form_pg_class table, int sqlstate, const char *detail, const char *hint)
