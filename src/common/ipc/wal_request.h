@@ -28,7 +28,7 @@ typedef enum KsWalRequestKind
 	KS_WAL_REQUEST_END_WATCH,
 
 	/* The worker turns these three into rows of the table, with "operation". */
-	KS_WAL_REQUEST_ROW,		   /* "value" is a tuple */
+	KS_WAL_REQUEST_ROW,		   /* "value" is a tuple, and "key" may be an update's old one */
 	KS_WAL_REQUEST_ADDRESSES,  /* "value" is of KsRowAddress; each row that is still current */
 	KS_WAL_REQUEST_ABSENT_KEY, /* "value" is a tuple; a delete, unless a row has its key */
 

@@ -58,6 +58,14 @@ typedef struct KsTableDef
 /* Likewise: earlier than any change. */
 #define KS_LONG_AGO ((XLogRecPtr) 1)
 
+/* Does its envelope follow it key by key?  Not if it has no key, whatever the envelope. */
+static inline bool
+ks_definition_is_keyed(const KsTableDef *table)
+{
+	return ks_envelope_of(&table->options)->is_keyed &&
+		   (table->options.key_columns.count > 0 || table->default_key != NIL);
+}
+
 /* Is its topic meant to hold each of its rows, by key? */
 static inline bool
 ks_definition_is_mirror(const KsTableDef *table)

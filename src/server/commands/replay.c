@@ -6,7 +6,7 @@
  * it.  With a keyed envelope, sending an old row could overwrite a newer one.  So the request only
  * gives the address of the table's row, if that still has the same values, and the worker sends it
  * if it is still current.  Otherwise a later change has been sent or will be, and the dead letter
- * is superseded.
+ * is superseded.  The changes of a table with no key overwrite nothing, and go again as they were.
  */
 #include "postgres.h"
 
@@ -136,22 +136,23 @@ parse_rows(void *argument)
 }
 
 static void
-post(const Replay *replay, KsWalRequestKind kind, KsBytes value)
+post(const Replay *replay, KsWalRequestKind kind, KsBytes value, KsBytes old_tuple)
 {
 	ks_wal_request_post(&replay->sink->id,
 						&(KsWalRequest){.kind = kind,
 										.table_oid = replay->table->relid,
 										.operation = replay->dead_letter->operation,
+										.key = old_tuple,
 										.value = value,
 										.replay = replay->dead_letter->replay});
 }
 
-static void
-post_tuple(const Replay *replay, KsWalRequestKind kind, const Row *row)
+static KsBytes
+tuple_of(const Replay *replay, const Row *row)
 {
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(replay->relation), row->values, row->nulls);
 
-	post(replay, kind, (KsBytes){(const char *) tuple->t_data, tuple->t_len});
+	return (KsBytes){(const char *) tuple->t_data, tuple->t_len};
 }
 
 /* Find the table's current rows with this row's key.  False if a column of the key is unknown. */
@@ -266,7 +267,8 @@ post_address_if_current(const Replay *replay, const KsRowAddress *address)
 	}
 	table_close(leaf, NoLock);
 	if (is_current)
-		post(replay, KS_WAL_REQUEST_ADDRESSES, (KsBytes){(const char *) address, sizeof(*address)});
+		post(replay, KS_WAL_REQUEST_ADDRESSES, (KsBytes){(const char *) address, sizeof(*address)},
+			 (KsBytes){0});
 	return is_current;
 }
 
@@ -288,12 +290,12 @@ replay_keyed(const Replay *replay, const char **reason)
 	if (changes_key(replay) && look_up(replay, &replay->old_row, &old_addresses) &&
 		may_be_absent(replay, old_addresses))
 	{
-		post_tuple(replay, KS_WAL_REQUEST_ABSENT_KEY, &replay->old_row);
+		post(replay, KS_WAL_REQUEST_ABSENT_KEY, tuple_of(replay, &replay->old_row), (KsBytes){0});
 		sent = true;
 	}
 	if (is_delete && may_be_absent(replay, addresses))
 	{
-		post_tuple(replay, KS_WAL_REQUEST_ABSENT_KEY, &replay->row);
+		post(replay, KS_WAL_REQUEST_ABSENT_KEY, tuple_of(replay, &replay->row), (KsBytes){0});
 		sent = true;
 	}
 	foreach(cell, is_delete ? NIL : addresses)
@@ -305,7 +307,7 @@ KsReplayOutcome
 ks_replay_dead_letter(const KsSinkDef *sink, const KsDeadLetter *dead_letter, const char **reason)
 {
 	const KsTableDef *table = ks_definition_find_table(sink, dead_letter->table_oid);
-	bool is_keyed = table != NULL && ks_envelope_of(&table->options)->is_keyed;
+	bool is_keyed = table != NULL && ks_definition_is_keyed(table);
 	Replay replay = {
 		.sink = sink, .table = table, .dead_letter = dead_letter, .context = CurrentMemoryContext};
 	KsReplayOutcome outcome = KS_LEFT_OPEN;
@@ -345,11 +347,13 @@ ks_replay_dead_letter(const KsSinkDef *sink, const KsDeadLetter *dead_letter, co
 		*reason = psprintf("its row no longer fits the table: %s", error->message);
 	else if (is_keyed)
 		outcome = replay_keyed(&replay, reason);
-	else if (replay.row.lacks != NULL)
-		*reason = psprintf("it lacks the value of column \"%s\"", replay.row.lacks);
+	else if (replay.row.lacks != NULL || replay.old_row.lacks != NULL)
+		*reason = psprintf("it lacks the value of column \"%s\"",
+						   replay.row.lacks != NULL ? replay.row.lacks : replay.old_row.lacks);
 	else
 	{
-		post_tuple(&replay, KS_WAL_REQUEST_ROW, &replay.row);
+		post(&replay, KS_WAL_REQUEST_ROW, tuple_of(&replay, &replay.row),
+			 dead_letter->old_row.data != NULL ? tuple_of(&replay, &replay.old_row) : (KsBytes){0});
 		outcome = KS_REPLAYED;
 	}
 	table_close(replay.relation, NoLock);

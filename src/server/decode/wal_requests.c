@@ -16,30 +16,53 @@
 #include "server/decode/table_cache.h"
 #include "server/decode/wal_requests.h"
 
+static KsRow *
+read_tuple(KsColumnMap *map, KsRow *row, Relation relation, KsBytes bytes)
+{
+	/* Copied for its alignment. */
+	HeapTupleData tuple = {.t_len = (uint32) bytes.length,
+						   .t_data = memcpy(palloc(bytes.length), bytes.data, bytes.length)};
+
+	ks_row_read(map, row, relation, &tuple);
+	return row;
+}
+
+/* Add the change that a request has the rows of.  Its own row is in "map" already. */
+static void
+feed_change(KsFeed *feed, const KsWalRequest *request, KsColumnMap *map, Relation relation,
+			XLogRecPtr lsn)
+{
+	uint32 old_number = KS_NO_ROW;
+	KsChunkBuilder *chunk;
+	KsChange *change;
+
+	if (request->key.length > 0)
+		old_number = ks_batch_builder_add_row(
+			feed->batch, ks_row_write(map, read_tuple(map, &map->old_row, relation, request->key)));
+	chunk = ks_row_write(map, &map->row);
+	ks_feed_mark_replay(feed, &request->replay);
+	change = ks_feed_add_change(feed, chunk, request->operation);
+	change->lsn = lsn;
+	change->old_row = old_number;
+}
+
 /* The backend held a lock on the table, so the tuple fits the catalogs as of this change. */
 static void
 feed_tuple(KsFeed *feed, const KsWalRequest *request, XLogRecPtr lsn)
 {
 	Relation relation = RelationIdGetRelation(request->table_oid);
-	HeapTupleData tuple = {.t_len = (uint32) request->value.length};
 	KsColumnMap *map;
 
 	if (!RelationIsValid(relation))
 		elog(ERROR, "could not open relation with OID %u", request->table_oid);
 	if ((map = ks_table_cache_map_of(relation, lsn)) != NULL)
 	{
-		/* Copied for its alignment. */
-		tuple.t_data = memcpy(palloc(tuple.t_len), request->value.data, tuple.t_len);
-		ks_row_read(map, &map->row, relation, &tuple);
-		if (request->kind == KS_WAL_REQUEST_ABSENT_KEY)
-			ks_after_commit_delete_if_absent(feed, map, &map->row, &request->replay);
-		else
-		{
-			KsChunkBuilder *chunk = ks_row_write(map, &map->row);
+		KsRow *row = read_tuple(map, &map->row, relation, request->value);
 
-			ks_feed_mark_replay(feed, &request->replay);
-			ks_feed_add_change(feed, chunk, request->operation)->lsn = lsn;
-		}
+		if (request->kind == KS_WAL_REQUEST_ABSENT_KEY)
+			ks_after_commit_delete_if_absent(feed, map, row, &request->replay);
+		else
+			feed_change(feed, request, map, relation, lsn);
 	}
 	RelationClose(relation);
 }

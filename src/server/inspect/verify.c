@@ -370,7 +370,7 @@ ks_verify(const char *name, Oid wanted, bool repairs)
 		const KsTableDef *table = lfirst(cell);
 		Verification *self;
 
-		if (!ks_envelope_of(&table->options)->is_keyed)
+		if (!ks_definition_is_keyed(table))
 			continue;
 		self = palloc(sizeof(Verification));
 		*self = (Verification){

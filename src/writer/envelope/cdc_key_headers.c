@@ -17,8 +17,15 @@ ks_cdc_open_key(KsEnvelope *envelope, KsError *err)
 	KsFormatId format = ks_options_key_format(envelope->options);
 	KsPart *key = &envelope->key;
 
-	if (!ks_envelope_require_key(envelope, err))
-		return false;
+	/*
+	 * Without a key, a table's changes stay in order only if they all share a partition.  The first
+	 * is the one that does not change when the topic gets more.
+	 */
+	if (key->columns.count == 0)
+	{
+		envelope->fixed_partition = 0;
+		return true;
+	}
 	if (!ks_format_traits[format].has_fields)
 		return ks_envelope_open_plain_key(envelope, err);
 

@@ -20,7 +20,7 @@ typedef struct KsCdcEnvelope
 	KsOwnRow own; /* what the envelope adds to the value */
 } KsCdcEnvelope;
 
-/* For open(): make the key, and fail if the table has none. */
+/* For open(): make the key, which is null if the table has none. */
 extern bool ks_cdc_open_key(KsEnvelope *envelope, KsError *err);
 
 /* The encode_key() of both envelopes. */

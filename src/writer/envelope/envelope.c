@@ -50,6 +50,7 @@ ks_envelope_open(const KsSchema *schema, const KsTableOptions *options, KsError 
 	envelope->type = type;
 	envelope->schema = schema;
 	envelope->options = options;
+	envelope->fixed_partition = -1;
 	envelope->always_has_extras =
 		(type->add_headers != NULL && !type->has_headers_only_for_key_change) ||
 		options->metadata_headers || options->headers_column != NULL ||
@@ -123,7 +124,7 @@ encode_key(KsEnvelope *envelope, const KsInputRow *row, KsBuffer *out, KsSpan *k
 	return ks_part_encode(&envelope->key, row, out, key, err);
 }
 
-/* Append the row's key, and find its partition if a column gives that. */
+/* Append the row's key, and find its partition if that does not depend on the key. */
 static KS_ALWAYS_INLINE bool
 find_address(const Job *job, const KsInputRow *row, Address *address)
 {
@@ -132,7 +133,7 @@ find_address(const Job *job, const KsInputRow *row, Address *address)
 	/* A null in a key is never left out, or a delete's key would differ from its row's. */
 	KsInputRow whole = {.columns = row->columns, .row = row->row};
 
-	address->partition = -1;
+	address->partition = envelope->fixed_partition;
 	if (envelope->routing.partition != KS_NO_FIELD &&
 		!ks_routing_partition(&envelope->routing, row, &address->partition, job->err))
 		return false;

@@ -61,6 +61,7 @@ typedef struct KsEnvelope
 	KsPart key; /* its "columns" are chosen before open(), and may be none */
 	KsPart value;
 	bool follows_delete_with_tombstone; /* for open() to set */
+	int32_t fixed_partition; /* likewise: that of rows that choose none; -1 for the partitioner's */
 
 	KsRoutingColumns routing;
 	bool always_has_extras; /* headers, or a timestamp from the row */

@@ -189,11 +189,12 @@ predict_partition(const Kept *kept)
 	const KsTableOptions *options = &kept->table->options;
 	int32_t partitions = ks_topic_expected_partitions(kept->topic);
 	KsPartitioner partitioner = ks_partitioner(options->partitioner, 0, 0);
-	KsRouting routing = {.key = kept->message.key, .explicit_partition = kept->message.partition};
+	KsRouting routing = {.key = kept->message.key};
 	bool is_hashed = options->partitioner == KS_PARTITIONER_KEY_HASH && routing.key.data != NULL;
 
-	if (options->partitioner == KS_PARTITIONER_EXPLICIT || partitions == 1 ||
-		(is_hashed && partitions > 0))
+	if (kept->message.partition >= 0)
+		return kept->message.partition;
+	if (partitions == 1 || (is_hashed && partitions > 0))
 		return ks_partitioner_choose(&partitioner, &routing, partitions);
 	return -1;
 }

@@ -132,6 +132,14 @@ is_acceptable(Table *table, const KsChange *change, const KsBuffer *out, const K
 								  ks_envelope_largest_column(table->envelope, &batch, change), err);
 }
 
+/* Give the message a partition, unless its envelope has. */
+static inline void
+route(const Table *table, const KsBuffer *out, KsMessage *message)
+{
+	if (message->partition < 0)
+		ks_destination_route(table->destination, out, message);
+}
+
 /*
  * Send a change that makes any number of messages, such as a TRUNCATE for each partition, one
  * message at a time.  They are about the same size, so a topic that refuses one mostly refuses the
@@ -147,8 +155,7 @@ send_series(Table *table, const KsChange *change, int64_t length, KsError *err)
 
 		if (!ks_envelope_encode_in_series(table->envelope, &batch, change, i, out, &message, err))
 			return false;
-		if (message.partition < 0)
-			ks_destination_route(table->destination, out, &message);
+		route(table, out, &message);
 		if (!is_acceptable(table, change, out, &message, err))
 			return false;
 		ks_destination_add(table->destination, out, &message, change_id_of(change));
@@ -167,7 +174,7 @@ send_messages(Table *table, const KsChange *change, KsError *err)
 
 	for (int i = 0; i < count; i++)
 	{
-		ks_destination_route(table->destination, out, &messages[i]);
+		route(table, out, &messages[i]);
 		if (!is_acceptable(table, change, out, &messages[i], err))
 		{
 			ks_buffer_truncate(out, start);
