@@ -21,6 +21,8 @@ typedef struct KsTransaction
 	uint32_t scan_number;	/* 0 for a transaction */
 	uint32_t commit_crc;	/* see KsPosition */
 	uint32_t padding;
+	uint64_t
+		streamed_lsn; /* in a scan: all commits before this were sent first, and no later one */
 
 	/* If it has a replication origin: its commit there, and the origin's name. */
 	uint64_t origin_lsn;

@@ -44,6 +44,7 @@ KS_ENVELOPE(KS_ENVELOPE_FLAT, "flat", true, ks_envelope_flat,
 			.operations = KS_OPS_ALL_ROWS,
 			.is_keyed = true,
 			.allows_keyless_table = true,
+			.takes_sequence_option = true,
 			.has_times_in_ms = true,
 			.topic_pattern = "cdc-events-{table}",
 			.topic_defaults = KS_WEEK_OF_EVENTS)

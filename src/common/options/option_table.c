@@ -372,6 +372,15 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = SINK(emit_roles),
 	},
 	{
+		.name = "flat.sequence",
+		.summary =
+			"For the flat envelope: whether a message has the field __sequence, which sorts a key's changes in the order in which they were made.",
+		.type = &ks_boolean_option,
+		.offset = TABLE(sends_sequence),
+		.default_value = "false",
+		.per_table = true,
+	},
+	{
 		.name = "headers.metadata",
 		.summary =
 			"Whether messages have the headers __event_id, __table, __op, __xid and __epoch.",

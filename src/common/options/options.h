@@ -119,6 +119,7 @@ typedef struct KsTableOptions
 	KsNameList text_columns;
 	const char *value_column;
 	bool metadata_headers;
+	bool sends_sequence;
 	bool json_include_nulls;
 	KsTimestampFormat json_timestamp_format;
 	KsNumericFormat json_numeric_format;

@@ -121,6 +121,12 @@ check_event_layout(const KsTableOptions *options, KsError *err)
 {
 	const KsEnvelopeTraits *envelope = ks_envelope_of(options);
 
+	if (options->sends_sequence && !envelope->takes_sequence_option)
+	{
+		ks_fail(err, KS_ERROR_INVALID, "sink option \"flat.sequence\" needs envelope \"flat\"");
+		return ks_hint(
+			err, "In other envelopes, \"headers.metadata\" adds a header that orders changes.");
+	}
 	if (envelope->has_rows_as_maps && !ks_format_of(options)->has_mixed_maps)
 	{
 		ks_fail(err, KS_ERROR_INVALID, "envelope \"%s\" cannot be used with format \"%s\"",

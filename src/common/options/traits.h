@@ -82,6 +82,7 @@ typedef struct KsEnvelopeTraits
 	bool has_times_in_ms;		 /* it cannot hold microseconds */
 	bool needs_column_defaults;	 /* its schema has them, and the labels of enums */
 	bool takes_debezium_options; /* such as "skipped.operations", and then no json.* options */
+	bool takes_sequence_option;	 /* "flat.sequence" */
 
 	const char *topic_pattern;	   /* the default of option "topic" */
 	bool names_topics_as_debezium; /* after "topic.prefix"; see KsTopicNames */

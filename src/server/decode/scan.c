@@ -480,7 +480,8 @@ read_leaf(KsFeed *feed, const KsScanDef *scan, Relation leaf, TimestampTz deadli
 	KsSavedSnapshot *saved = (KsSavedSnapshot *) scan->snapshot;
 	KsTransaction transaction = {.commit_lsn = saved->lsn,
 								 .commit_time_us = ks_to_unix_us(saved->taken_at),
-								 .scan_number = scan->number};
+								 .scan_number = scan->number,
+								 .streamed_lsn = feed->decoded_lsn};
 	Reading reading = {.feed = feed,
 					   .leaf = leaf,
 					   .saved = saved,

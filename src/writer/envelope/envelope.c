@@ -500,11 +500,12 @@ ks_envelope_find_row(const KsEnvelope *envelope, KsBytes *json)
 bool
 ks_envelope_adds_field(const KsEnvelope *envelope, KsBytes quoted_name)
 {
-	for (const char *const *name = envelope->type->added_fields; name != NULL && *name != NULL;
-		 name++)
+	for (int i = 0; i < envelope->added_fields.count; i++)
 	{
-		if (quoted_name.length == strlen(*name) + 2 &&
-			memcmp(quoted_name.data + 1, *name, strlen(*name)) == 0)
+		const char *name = envelope->added_fields.names[i];
+
+		if (quoted_name.length == strlen(name) + 2 &&
+			memcmp(quoted_name.data + 1, name, strlen(name)) == 0)
 			return true;
 	}
 	return false;

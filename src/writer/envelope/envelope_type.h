@@ -62,6 +62,7 @@ typedef struct KsEnvelope
 	KsPart value;
 	bool follows_delete_with_tombstone; /* for open() to set */
 	int32_t fixed_partition; /* likewise: that of rows that choose none; -1 for the partitioner's */
+	KsNameList added_fields; /* likewise: its own that stand among the columns */
 
 	KsRoutingColumns routing;
 	bool always_has_extras; /* headers, or a timestamp from the row */
@@ -103,7 +104,6 @@ typedef struct KsEnvelopeType
 	/* Free what open() made beside the key and the value, even if that failed.  May be NULL. */
 	void (*close)(KsEnvelope *envelope);
 
-	const char *const *added_fields;	  /* those that stand among the columns, up to a NULL */
 	bool has_headers_only_for_key_change; /* so add_headers() need not be called for others */
 	bool truncates_every_partition; /* else a TRUNCATE is one message; either way with no key */
 } KsEnvelopeType;

@@ -50,6 +50,22 @@ ks_event_id(char text[KS_EVENT_ID_BYTES], const KsTransaction *transaction, cons
 	return (KsBytes){text, at - text};
 }
 
+/*
+ * The LSN of a scan's snapshot would not do: a transaction that the snapshot does not see can have
+ * its commit record before that.  But a scan never sends a row after a newer change of it, so the
+ * row sorts where it was sent, before the first change of any commit that follows.
+ */
+KsBytes
+ks_event_sequence(char text[KS_EVENT_ID_BYTES], const KsTransaction *transaction,
+				  const KsChange *change, uint32_t number)
+{
+	if (transaction->scan_number == 0)
+		return ks_event_id(text, transaction, change, number);
+	return ks_event_id(text, &(KsTransaction){.commit_lsn = transaction->streamed_lsn},
+					   &(KsChange){.ordinal = 0},
+					   transaction->scan_number % (1U << 4 * NUMBER_DIGITS));
+}
+
 static inline uint32_t
 rotate(uint32_t word, int bits)
 {

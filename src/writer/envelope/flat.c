@@ -18,6 +18,7 @@ enum
 	OP,
 	SOURCE_TS_MS,
 	DELETED,
+	SEQUENCE, /* the last, since it is there only with "flat.sequence" */
 	OWN_COLUMNS,
 };
 
@@ -26,19 +27,18 @@ enum
 
 #define OPERATION_TYPE "OperationType"
 
-static const char *const labels[] = {"__op", "__source_ts_ms", "__deleted", NULL};
+static const char *const labels[] = {"__op", "__source_ts_ms", "__deleted", "__sequence"};
 static const char *const operations[] = {"c", "u", "d", "r", NULL};
 
 static bool
-check_labels(const KsSchema *schema, const KsProjection *columns, KsError *err)
+check_labels(const KsSchema *schema, const KsProjection *columns, const KsNameList *taken,
+			 KsError *err)
 {
-	const KsNameList taken = {(char **) labels, OWN_COLUMNS};
-
 	for (uint32_t i = 0; i < columns->count; i++)
 	{
 		const char *label = schema->fields[columns->fields[i]].label;
 
-		if (!ks_name_list_has(&taken, label))
+		if (!ks_name_list_has(taken, label))
 			continue;
 		ks_fail(
 			err, KS_ERROR_PERMANENT,
@@ -55,7 +55,9 @@ flat_open(KsEnvelope *envelope, KsError *err)
 {
 	KsPart *value = &envelope->value;
 	KsTree *tree = &value->tree;
+	int count = envelope->options->sends_sequence ? OWN_COLUMNS : SEQUENCE;
 
+	envelope->added_fields = (KsNameList){(char **) labels, count};
 	value->columns = ks_value_columns(envelope->schema);
 	ks_part_begin_for_table(value, envelope->schema, "");
 	ks_add_value_columns(tree, envelope->schema, &value->columns, ROW, envelope->options);
@@ -72,9 +74,13 @@ flat_open(KsEnvelope *envelope, KsError *err)
 					 operations);
 	ks_tree_add_scalar(tree, OWN, SOURCE_TS_MS, labels[SOURCE_TS_MS], KS_KIND_INT64, true);
 	ks_tree_add_scalar(tree, OWN, DELETED, labels[DELETED], KS_KIND_BOOL, false);
-	for (uint32_t i = 0; i < OWN_COLUMNS; i++)
-		tree->nodes[tree->count - OWN_COLUMNS + i].field.number = LAST_COLUMN_NUMBER + 1 + i;
-	return check_labels(envelope->schema, &value->columns, err) &&
+
+	/* Optional, so that a registry takes the schema as compatible with one that lacks it. */
+	if (envelope->options->sends_sequence)
+		ks_tree_add_scalar(tree, OWN, SEQUENCE, labels[SEQUENCE], KS_KIND_TEXT, false);
+	for (int i = 0; i < count; i++)
+		tree->nodes[tree->count - count + i].field.number = LAST_COLUMN_NUMBER + 1 + i;
+	return check_labels(envelope->schema, &value->columns, &envelope->added_fields, err) &&
 		   ks_part_open(value, envelope->options->format, err) && ks_cdc_open_key(envelope, err);
 }
 
@@ -85,6 +91,7 @@ flat_encode(KsEnvelope *envelope, const KsEvent *event, KsBuffer *out, KsSpan *v
 	bool is_delete = event->operation == KS_OP_DELETE;
 	KsInputRow rows[] = {
 		[ROW] = is_delete ? event->before : event->after, [OWN] = {.columns = own->columns}};
+	char sequence[KS_EVENT_ID_BYTES];
 
 	if (event->operation == KS_OP_TRUNCATE)
 		return ks_fail(err, KS_ERROR_INVALID, "envelope \"flat\" has no message for it");
@@ -94,6 +101,10 @@ flat_encode(KsEnvelope *envelope, const KsEvent *event, KsBuffer *out, KsSpan *v
 	ks_own_set_bytes(own, OP, ks_operation_letter(event->operation));
 	ks_own_set_int64(own, SOURCE_TS_MS, event->transaction->commit_time_us / 1000);
 	ks_own_set_bool(own, DELETED, is_delete);
+	if (envelope->options->sends_sequence)
+		ks_own_set_bytes(
+			own, SEQUENCE,
+			ks_event_sequence(sequence, event->transaction, event->change, event->number));
 	return ks_part_encode(&envelope->value, rows, out, value, err);
 }
 
@@ -120,5 +131,4 @@ const KsEnvelopeType ks_envelope_flat = {
 	.can_mark_unavailable = flat_can_mark_unavailable,
 	.find_row = flat_find_row,
 	.close = ks_cdc_close,
-	.added_fields = labels,
 };
