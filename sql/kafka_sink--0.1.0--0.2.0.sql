@@ -207,6 +207,16 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
 );
 CREATE UNIQUE INDEX ON kafka_sink_internal.chosen_topic (sink_id, topic);
 
+CREATE MATERIALIZED VIEW kafka_sink_internal.known_topic AS
+SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
+    sink_id uuid,
+    topic text,
+    is_compacted boolean,
+    cluster_hash bigint,
+    partitions bigint[]
+);
+CREATE UNIQUE INDEX ON kafka_sink_internal.known_topic (sink_id, topic);
+
 CREATE MATERIALIZED VIEW kafka_sink_internal.parcel AS
 SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     sink_id uuid,
@@ -395,6 +405,10 @@ SELECT pg_catalog.setval('kafka_sink_internal.' || sequence,
                          pg_catalog.nextval('kafka_sink.' || sequence), false)
   FROM pg_catalog.unnest(ARRAY['table_scan_id_seq', 'repair_cause_id_seq', 'history_entry_id_seq',
                                'dead_letter_id_seq']) sequence;
+
+-- These topics have been used, so what they hold is the sink's own.
+SELECT kafka_sink.copy_rows('known_topic',
+                            'SELECT DISTINCT sink_id, topic FROM kafka_sink.table_definition');
 
 -- Only the tuple's header says who wrote a version, and that has no epoch.
 SELECT kafka_sink.copy_rows('table_version', $$

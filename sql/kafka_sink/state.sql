@@ -99,6 +99,21 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
 );
 CREATE UNIQUE INDEX ON kafka_sink_internal.chosen_topic (sink_id, topic);
 
+-- What a sink has seen of a topic, by which it notices that the topic was lost or has grown.  A
+-- topic with no row has not been used yet.  Null means that nothing is known.
+CREATE MATERIALIZED VIEW kafka_sink_internal.known_topic AS
+SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
+    sink_id uuid,
+    topic text,
+    is_compacted boolean,
+    cluster_hash bigint,            -- of the Kafka cluster's id
+
+    -- A row for each partition: start offset, end offset, and a time in milliseconds since 1970
+    -- with the offset below which every message is older than that.
+    partitions bigint[]
+);
+CREATE UNIQUE INDEX ON kafka_sink_internal.known_topic (sink_id, topic);
+
 -- Carries WAL requests, and is always empty: a row is deleted by the call that inserts it, and
 -- reaches the worker through the WAL.
 CREATE MATERIALIZED VIEW kafka_sink_internal.parcel AS

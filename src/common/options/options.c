@@ -22,6 +22,15 @@ ks_options_topic(const KsTableOptions *options)
 }
 
 bool
+ks_options_compact_topic(const KsTableOptions *options)
+{
+	const char *policy = ks_option_list_get(&options->topic_config, "cleanup.policy");
+
+	return policy != NULL ? strstr(policy, "compact") != NULL
+						  : ks_envelope_of(options)->topic_defaults.must_be_compacted;
+}
+
+bool
 ks_options_route_by(const KsTableOptions *options, const char *column)
 {
 	return ks_name_list_has(&options->key_columns, column) ||

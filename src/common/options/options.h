@@ -237,6 +237,9 @@ ks_option_is(const char *option, const char *name)
 /* The "topic" pattern, or the envelope's own, which may still lack "topic.prefix". */
 extern const char *ks_options_topic(const KsTableOptions *options);
 
+/* Would a topic that is created for a table with these options be compacted? */
+extern bool ks_options_compact_topic(const KsTableOptions *options);
+
 /* Does an option other than "value.column" and the filter read this column? */
 extern bool ks_options_route_by(const KsTableOptions *options, const char *column);
 

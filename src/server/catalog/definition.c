@@ -34,6 +34,9 @@
 	"  FROM kafka_sink_internal.sink_definition s%s" \
 	"  LEFT JOIN kafka_sink_internal.table_definition t ON t.sink_id = s.id AND %s" \
 	" WHERE %s ORDER BY t.source"
+#define SINCE_0_2_0 \
+	", v.srvowner AS owner, v.oid AS server_oid, (SELECT is_compacted" \
+	"    FROM kafka_sink_internal.known_topic k WHERE k.sink_id = s.id AND k.topic = t.topic)"
 #define ALL_TABLES "true"
 #define SOME_TABLES "t.source = ANY ($2)"
 
@@ -102,6 +105,7 @@ read_table(const KsSinkDef *sink, uint64 row)
 	Datum *turns = read_array(row, "turns", &table->nturns);
 	int nkey;
 	Datum *key = read_array(row, "default_key", &nkey);
+	KsParam compacted = ks_catalog_param(row, "is_compacted");
 	KsError err;
 
 	table->sink_id = sink->id;
@@ -122,7 +126,8 @@ read_table(const KsSinkDef *sink, uint64 row)
 		ks_option_list_set(&table->option_list, "topic.prefix", ks_to_utf8(sink->name));
 	if (!ks_table_options_parse(&table->option_list, &table->options, &err))
 		ks_error_raise(&err);
-	table->is_compacted = ks_envelope_of(&table->options)->topic_defaults.must_be_compacted;
+	table->is_compacted = compacted.is_null ? ks_options_compact_topic(&table->options)
+											: DatumGetBool(compacted.value);
 
 	table->column_names = palloc(table->ncolumn_names * sizeof(char *));
 	for (int i = 0; i < table->ncolumn_names; i++)
@@ -190,9 +195,8 @@ static KsSinkDef *
 load(const char *which_sink, const char *which_tables, const KsParam *params)
 {
 	bool is_old = ks_catalog_has_old_storage();
-	char *sql =
-		psprintf(DEFINITION_QUERY, is_old ? "" : ", v.srvowner AS owner, v.oid AS server_oid",
-				 is_old ? "" : KS_JOIN_DEFINITION_SERVER, which_tables, which_sink);
+	char *sql = psprintf(DEFINITION_QUERY, is_old ? ", NULL::boolean AS is_compacted" : SINCE_0_2_0,
+						 is_old ? "" : KS_JOIN_DEFINITION_SERVER, which_tables, which_sink);
 	KsCatalog catalog;
 	KsSinkDef *sink = NULL;
 	uint64 rows;

@@ -22,7 +22,7 @@ typedef struct KsTableDef
 	pg_uuid_t sink_id;
 	Oid relid;
 	const char *topic;
-	bool is_compacted;		  /* the topic, as far as is known */
+	bool is_compacted;		  /* the topic, as last seen; else as the sink would create it */
 	const char *first_schema; /* its names when it was added to the sink */
 	const char *first_name;
 	KsOptionList own_list;	  /* as stored */
