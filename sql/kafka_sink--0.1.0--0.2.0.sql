@@ -73,6 +73,7 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     paused boolean,
     lc_monetary text,
     schemas name[],
+    patterns jsonb,
     excluded regclass[],
     created_table regclass,
     created_at timestamptz,
@@ -317,8 +318,17 @@ RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_rename_sink';
 CREATE FUNCTION kafka_sink.set_owner(name text, new_owner regrole)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_set_owner';
 
+CREATE FUNCTION kafka_sink.add_table(name text, source text, options jsonb DEFAULT '{}')
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_add_table_by_name';
+
+CREATE FUNCTION kafka_sink.remove_table(name text, source text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_remove_table_by_name';
+
 CREATE FUNCTION kafka_sink.sink_statement(id uuid)
 RETURNS text LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_sink_statement';
+
+CREATE FUNCTION kafka_sink.pattern_matches(pattern text, schema_name name, table_name name)
+RETURNS boolean LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_pattern_matches';
 
 CREATE FUNCTION kafka_sink.table_problem(id uuid, source regclass)
 RETURNS text LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_table_problem';
@@ -427,7 +437,7 @@ SELECT kafka_sink.copy_rows('table_version', $$
 -- until that user says so.
 SELECT kafka_sink.copy_rows('sink_definition', $$
     SELECT id, name, '{}'::jsonb AS options, paused OR r.oid IS NULL AS paused, lc_monetary, schemas,
-           excluded, created_table, created_at, true AS only_by_default
+           '{}'::jsonb AS patterns, excluded, created_table, created_at, true AS only_by_default
       FROM kafka_sink.old_table LEFT JOIN pg_roles r ON r.oid = owner$$);
 
 SELECT kafka_sink.adopt_sinks($$
@@ -457,7 +467,8 @@ DROP FUNCTION kafka_sink.copy_rows(text, text), kafka_sink.adopt_sinks(text);
 CREATE OR REPLACE VIEW kafka_sink.visible_sink WITH (security_barrier) AS
 SELECT s.id, s.name, o.owner::pg_catalog.regrole, s.schemas, s.paused, s.created_at, s.options,
        defaults.options || pg_catalog.jsonb_build_object('source.only', s.only_by_default::text)
-           || s.options AS effective_options
+           || s.options AS effective_options,
+       s.patterns
   FROM kafka_sink_internal.sink_definition s,
        LATERAL (SELECT coalesce(pg_catalog.min(srvowner), 0)
                   FROM pg_catalog.pg_foreign_server
@@ -484,16 +495,21 @@ SELECT s.name, s.owner,
        kafka_sink.sink_statement(s.id) AS definition
   FROM kafka_sink.visible_sink s
   LEFT JOIN kafka_sink_internal.sink_state state ON state.sink_id = s.id,
-       LATERAL (SELECT pg_catalog.string_agg(pg_catalog.quote_ident(schema) || '.*', ', '
-                                             ORDER BY schema)
-                  FROM pg_catalog.unnest(s.schemas) schema) whole (source),
+       LATERAL (SELECT pg_catalog.string_agg(item, ', ' ORDER BY item)
+                  FROM (SELECT pg_catalog.quote_ident(schema) || '.*'
+                          FROM pg_catalog.unnest(s.schemas) schema
+                        UNION SELECT value FROM pg_catalog.jsonb_each_text(s.patterns)) i (item))
+           whole (source),
        LATERAL (SELECT pg_catalog.string_agg(
                            CASE WHEN (s.effective_options || d.options) ->> 'source.only' = 'true'
                                  AND (d.options ? 'source.only'
                                       OR c.relkind = 'r' AND c.relhassubclass)
                                 THEN 'ONLY ' ELSE '' END || source::text,
                            ', ' ORDER BY source::text)
-                       FILTER (WHERE (n.nspname = ANY (s.schemas)) IS NOT TRUE) AS source,
+                       FILTER (WHERE (n.nspname = ANY (s.schemas)) IS NOT TRUE AND NOT EXISTS (
+                           SELECT FROM pg_catalog.jsonb_each_text(s.patterns)
+                            WHERE kafka_sink.pattern_matches(value, n.nspname, c.relname)))
+                       AS source,
                        CASE WHEN pg_catalog.count(DISTINCT topic) = 1
                             THEN pg_catalog.min(topic) END AS only_topic
                   FROM kafka_sink_internal.table_definition d
@@ -683,6 +699,35 @@ END
 $$;
 
 DROP FUNCTION kafka_sink.refuse_write();
+
+-- Who may call add_table() and remove_table() holds for their forms that take text, in the same way
+-- as for create_sink().
+DO $$
+DECLARE
+    form record;
+    granted record;
+BEGIN
+    FOR form IN
+        SELECT by_name.oid::pg_catalog.regprocedure AS function, by_oid.proacl AS acl
+          FROM pg_catalog.pg_proc by_oid JOIN pg_catalog.pg_proc by_name USING (pronamespace, proname)
+         WHERE pronamespace = 'kafka_sink'::pg_catalog.regnamespace
+           AND proname IN ('add_table', 'remove_table') AND by_oid.proacl IS NOT NULL
+           AND by_oid.proargtypes[1] = 'regclass'::regtype
+           AND by_name.proargtypes[1] = 'text'::regtype
+    LOOP
+        EXECUTE pg_catalog.format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', form.function);
+        FOR granted IN SELECT * FROM pg_catalog.aclexplode(form.acl) LOOP
+            EXECUTE pg_catalog.format(
+                'GRANT EXECUTE ON FUNCTION %s TO %s %s', form.function,
+                CASE WHEN granted.grantee = 0 THEN 'PUBLIC'
+                     ELSE granted.grantee::pg_catalog.regrole::text END,
+                CASE WHEN granted.is_grantable THEN 'WITH GRANT OPTION' END);
+        END LOOP;
+        DELETE FROM pg_catalog.pg_init_privs
+         WHERE (classoid, objoid) = ('pg_catalog.pg_proc'::regclass, form.function);
+    END LOOP;
+END
+$$;
 
 -- Undo ALTER DEFAULT PRIVILEGES on what is new.
 DO $$

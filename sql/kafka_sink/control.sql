@@ -23,11 +23,18 @@ RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_drop_sink';
 CREATE FUNCTION kafka_sink.add_table(name text, source regclass, options jsonb DEFAULT '{}')
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_add_table';
 
+-- A literal comes here, and so may also be a pattern such as 'shop.*'.
+CREATE FUNCTION kafka_sink.add_table(name text, source text, options jsonb DEFAULT '{}')
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_add_table_by_name';
+
 CREATE FUNCTION kafka_sink.alter_table(name text, source regclass, options jsonb)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_alter_table';
 
 CREATE FUNCTION kafka_sink.remove_table(name text, source regclass)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_remove_table';
+
+CREATE FUNCTION kafka_sink.remove_table(name text, source text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_remove_table_by_name';
 
 CREATE FUNCTION kafka_sink.snapshot(name text, source regclass DEFAULT NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_snapshot';

@@ -9,7 +9,8 @@
 CREATE VIEW kafka_sink.visible_sink WITH (security_barrier) AS
 SELECT s.id, s.name, o.owner::pg_catalog.regrole, s.schemas, s.paused, s.created_at, s.options,
        defaults.options || pg_catalog.jsonb_build_object('source.only', s.only_by_default::text)
-           || s.options AS effective_options
+           || s.options AS effective_options,
+       s.patterns
   FROM kafka_sink_internal.sink_definition s,
        LATERAL (SELECT coalesce(pg_catalog.min(srvowner), 0)
                   FROM pg_catalog.pg_foreign_server
@@ -22,6 +23,9 @@ SELECT s.id, s.name, o.owner::pg_catalog.regrole, s.schemas, s.paused, s.created
 -- Being STABLE, it is not called for a query that does not read the column.
 CREATE FUNCTION kafka_sink.sink_statement(id uuid)
 RETURNS text LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_sink_statement';
+
+CREATE FUNCTION kafka_sink.pattern_matches(pattern text, schema_name name, table_name name)
+RETURNS boolean LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_pattern_matches';
 
 CREATE VIEW kafka_sink.sinks WITH (security_barrier) AS
 SELECT s.name, s.owner,
@@ -40,16 +44,21 @@ SELECT s.name, s.owner,
        kafka_sink.sink_statement(s.id) AS definition
   FROM kafka_sink.visible_sink s
   LEFT JOIN kafka_sink_internal.sink_state state ON state.sink_id = s.id,
-       LATERAL (SELECT pg_catalog.string_agg(pg_catalog.quote_ident(schema) || '.*', ', '
-                                             ORDER BY schema)
-                  FROM pg_catalog.unnest(s.schemas) schema) whole (source),
+       LATERAL (SELECT pg_catalog.string_agg(item, ', ' ORDER BY item)
+                  FROM (SELECT pg_catalog.quote_ident(schema) || '.*'
+                          FROM pg_catalog.unnest(s.schemas) schema
+                        UNION SELECT value FROM pg_catalog.jsonb_each_text(s.patterns)) i (item))
+           whole (source),
        LATERAL (SELECT pg_catalog.string_agg(
                            CASE WHEN (s.effective_options || d.options) ->> 'source.only' = 'true'
                                  AND (d.options ? 'source.only'
                                       OR c.relkind = 'r' AND c.relhassubclass)
                                 THEN 'ONLY ' ELSE '' END || source::text,
                            ', ' ORDER BY source::text)
-                       FILTER (WHERE (n.nspname = ANY (s.schemas)) IS NOT TRUE) AS source,
+                       FILTER (WHERE (n.nspname = ANY (s.schemas)) IS NOT TRUE AND NOT EXISTS (
+                           SELECT FROM pg_catalog.jsonb_each_text(s.patterns)
+                            WHERE kafka_sink.pattern_matches(value, n.nspname, c.relname)))
+                       AS source,
                        CASE WHEN pg_catalog.count(DISTINCT topic) = 1
                             THEN pg_catalog.min(topic) END AS only_topic
                   FROM kafka_sink_internal.table_definition d

@@ -16,6 +16,7 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     paused boolean,
     lc_monetary text,               -- fixes the scale of money
     schemas name[],                 -- of "schema.*"; pg_upgrade changes their OIDs
+    patterns jsonb,                 -- all others, each with what it is since its schema's rename
     excluded regclass[],            -- removed, but in a schema or under a parent
     created_table regclass,         -- made by CREATE SINK TABLE; else null
     created_at timestamptz,

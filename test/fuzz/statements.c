@@ -33,7 +33,10 @@ check_tables(const KsTableName *table)
 {
 	for (; table != NULL; table = table->next)
 	{
-		FUZZ_REQUIRE(table->table != NULL || table->schema != NULL);
+		FUZZ_REQUIRE(table->table != NULL || table->pattern.schema.is_wild ||
+					 table->pattern.table.is_wild);
+		touch_string(table->pattern.schema.text);
+		touch_string(table->pattern.table.text);
 		touch_string(table->database);
 		touch_string(table->schema);
 		touch_string(table->table);

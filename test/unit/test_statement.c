@@ -206,6 +206,27 @@ test_other_statements(void)
 	CHECK(parses("create sink a from s.*") && statement->tables->table == NULL);
 }
 
+static bool
+is_part(KsNamePattern part, const char *text, bool is_wild)
+{
+	return equal(part.text, text) && part.is_wild == is_wild;
+}
+
+static void
+test_patterns(void)
+{
+	CHECK(parses("alter sink a add \"A\"\"b\"_X*1 . Select") && statement->tables->table == NULL &&
+		  is_part(statement->tables->pattern.schema, "A\"b_x*1", true) &&
+		  is_part(statement->tables->pattern.table, "select", false));
+	CHECK(parses("alter sink a drop table \"a*b\".*_2") &&
+		  is_part(statement->tables->pattern.schema, "a*b", false) &&
+		  is_part(statement->tables->pattern.table, "*_2", true));
+	CHECK(parses("create sink a from s.\"t*\"") && equal(statement->tables->table, "t*"));
+	CHECK(parses("create sink a from t*, s.u *") && equal(statement->tables->table, "t") &&
+		  equal(statement->tables->next->table, "u"));
+	CHECK(fails_before("create sink a from only s.t*", "*"));
+}
+
 static void
 test_errors_point_at_their_token(void)
 {
@@ -260,6 +281,7 @@ main(void)
 	RUN(test_pasted_properties);
 	RUN(test_columns_are_taken_whole);
 	RUN(test_other_statements);
+	RUN(test_patterns);
 	RUN(test_errors_point_at_their_token);
 	RUN(test_damaged_text_is_safe);
 	return tap_exit_status();

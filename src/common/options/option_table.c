@@ -142,6 +142,13 @@ const KsOptionSpec ks_option_table[] = {
 		.choices = envelopes,
 	},
 	{
+		.name = "tables.exclude",
+		.summary =
+			"Names or patterns of tables that the schemas and patterns of the source do not bring; * stands for any text. One without a schema applies to all schemas.",
+		.type = &ks_table_patterns_option,
+		.offset = SINK(excluded_tables),
+	},
+	{
 		.name = "source.only",
 		.summary =
 			"Whether to leave out the tables that inherit from the sink's table, as ONLY does. True by default in a sink that 0.1.0 created.",

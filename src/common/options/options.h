@@ -149,7 +149,8 @@ typedef struct KsSinkOptions
 	const char *token_file;
 	KsRegistryOptions registry;
 
-	KsNameList allowed_topics; /* any, if none is listed */
+	const char *excluded_tables; /* see ks_table_pattern_list_matches() */
+	KsNameList allowed_topics;	 /* any, if none is listed */
 	KsNameList emit_roles;
 	const char *schema_changes_topic;
 	KsOnError on_error; /* see ks_options_make_dead_letters() */

@@ -12,6 +12,7 @@
 #include <strings.h>
 
 #include "common/base/alloc.h"
+#include "common/options/table_pattern.h"
 #include "common/options/topic_name.h"
 
 #define DIGITS "0123456789"
@@ -310,6 +311,19 @@ parse_topic_globs(const KsOptionSpec *spec, const char *value, void *field, KsEr
 }
 
 const KsOptionType ks_topic_globs_option = {"list", parse_topic_globs, spell_list};
+
+static bool
+parse_table_patterns(const KsOptionSpec *spec, const char *value, void *field, KsError *err)
+{
+	*(const char **) field = value;
+	return ks_table_pattern_list_is_valid(value) ||
+		   fail_because(
+			   spec, value,
+			   "Expected names or patterns such as shop.sessions, audit.* or *_old, separated by commas.",
+			   err);
+}
+
+const KsOptionType ks_table_patterns_option = {"list", parse_table_patterns, NULL};
 
 static bool
 parse_flags(const KsOptionSpec *spec, const char *value, void *field, KsError *err)

@@ -30,11 +30,13 @@ extern const KsOptionType ks_column_option;		 /* const char *: one column's name
 extern const KsOptionType ks_columns_option;	 /* KsNameList */
 extern const KsOptionType ks_names_option;		 /* KsNameList */
 extern const KsOptionType ks_topic_globs_option; /* KsNameList */
-extern const KsOptionType ks_brokers_option;	 /* const char * */
-extern const KsOptionType ks_urls_option;		 /* KsNameList, with no final slashes */
-extern const KsOptionType ks_user_info_option;	 /* const char * */
-extern const KsOptionType ks_token_option;		 /* const char * */
-extern const KsOptionType ks_topic_option;		 /* const char * */
+extern const KsOptionType
+	ks_table_patterns_option;				   /* const char *; its items are quoted as in SQL */
+extern const KsOptionType ks_brokers_option;   /* const char * */
+extern const KsOptionType ks_urls_option;	   /* KsNameList, with no final slashes */
+extern const KsOptionType ks_user_info_option; /* const char * */
+extern const KsOptionType ks_token_option;	   /* const char * */
+extern const KsOptionType ks_topic_option;	   /* const char * */
 extern const KsOptionType ks_topic_pattern_option; /* const char * */
 
 /*

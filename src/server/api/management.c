@@ -13,6 +13,7 @@
 #include "server/api/result.h"
 #include "server/commands/bad_record_actions.h"
 #include "server/commands/create_sink.h"
+#include "server/commands/manage_schemas.h"
 #include "server/commands/manage_sink.h"
 #include "server/commands/manage_tables.h"
 #include "server/commands/name_and_owner.h"
@@ -28,8 +29,10 @@ KS_SQL_FUNCTION(ks_sql_rename_sink);
 KS_SQL_FUNCTION(ks_sql_set_owner);
 KS_SQL_FUNCTION(ks_sql_drop_sink);
 KS_SQL_FUNCTION(ks_sql_add_table);
+KS_SQL_FUNCTION(ks_sql_add_table_by_name);
 KS_SQL_FUNCTION(ks_sql_alter_table);
 KS_SQL_FUNCTION(ks_sql_remove_table);
+KS_SQL_FUNCTION(ks_sql_remove_table_by_name);
 KS_SQL_FUNCTION(ks_sql_snapshot);
 KS_SQL_FUNCTION(ks_sql_pause_sink);
 KS_SQL_FUNCTION(ks_sql_resume_sink);
@@ -70,7 +73,7 @@ ks_sql_create_sink(PG_FUNCTION_ARGS)
 
 	command.name = ks_argument_sink_name(fcinfo);
 	if (tables != NULL)
-		command.tables = ks_execute_parse_tables(tables);
+		command.tables = ks_execute_parse_tables(tables, &command.patterns);
 	command.if_not_exists = flag_argument(fcinfo, 3, "if_not_exists");
 
 	/* Until the extension is updated, the function is that of 0.1.0, which has four arguments. */
@@ -153,6 +156,56 @@ ks_sql_remove_table(PG_FUNCTION_ARGS)
 	const char *name = ks_argument_sink_name(fcinfo);
 
 	ks_manage_tables_remove(name, table_argument(fcinfo));
+	PG_RETURN_VOID();
+}
+
+/*
+ * For the functions whose "source" is text: the pattern that it is, or else NULL and *relid, which
+ * is read as a regclass would be.
+ */
+static const KsTablePattern *
+source_argument(FunctionCallInfo fcinfo, Oid *relid)
+{
+	char *source = TextDatumGetCString(ks_argument_required(fcinfo, 1, "source"));
+	List *patterns = NIL;
+	List *tables = strchr(source, '*') != NULL ? ks_execute_parse_tables(source, &patterns) : NIL;
+
+	if (list_length(patterns) + list_length(tables) > 1)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("argument \"source\" must be one table or one pattern"),
+						errhint("Call the function once for each.")));
+	if (patterns != NIL)
+		return linitial(patterns);
+	*relid = DatumGetObjectId(DirectFunctionCall1(regclassin, CStringGetDatum(source)));
+	return NULL;
+}
+
+Datum
+ks_sql_add_table_by_name(PG_FUNCTION_ARGS)
+{
+	KsOptionList changes = options_argument(fcinfo, 2);
+	const char *name = ks_argument_sink_name(fcinfo);
+	Oid relid = InvalidOid;
+	const KsTablePattern *pattern = source_argument(fcinfo, &relid);
+
+	if (pattern != NULL)
+		ks_manage_schemas_add(name, pattern, &changes);
+	else
+		ks_manage_tables_add(name, relid, &changes);
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_sql_remove_table_by_name(PG_FUNCTION_ARGS)
+{
+	const char *name = ks_argument_sink_name(fcinfo);
+	Oid relid = InvalidOid;
+	const KsTablePattern *pattern = source_argument(fcinfo, &relid);
+
+	if (pattern != NULL)
+		ks_manage_schemas_remove(name, pattern);
+	else
+		ks_manage_tables_remove(name, relid);
 	PG_RETURN_VOID();
 }
 

@@ -24,6 +24,7 @@
 #include "server/base/text.h"
 #include "server/base/trial.h"
 #include "server/catalog/definition.h"
+#include "server/catalog/source_pattern.h"
 #include "server/control/health.h"
 #include "server/control/privileges.h"
 #include "server/decode/table_problem.h"
@@ -43,6 +44,7 @@ KS_SQL_FUNCTION(ks_sql_envelope_traits);
 KS_SQL_FUNCTION(ks_sql_format_traits);
 KS_SQL_FUNCTION(ks_sql_option_is_secret);
 KS_SQL_FUNCTION(ks_sql_split_columns);
+KS_SQL_FUNCTION(ks_sql_pattern_matches);
 
 /* Begin the result, and load the sink whose id is the argument.  NULL if the user cannot see it. */
 static const KsSinkDef *
@@ -335,6 +337,16 @@ Datum
 ks_sql_option_is_secret(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(ks_option_is_secret(text_to_cstring(PG_GETARG_TEXT_PP(0))));
+}
+
+/* Does a stored pattern of a source match this schema and table? */
+Datum
+ks_sql_pattern_matches(PG_FUNCTION_ARGS)
+{
+	KsTablePattern pattern = ks_source_pattern_parse(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+
+	PG_RETURN_BOOL(ks_table_pattern_matches(&pattern, NameStr(*PG_GETARG_NAME(1)),
+											NameStr(*PG_GETARG_NAME(2))));
 }
 
 /* The names in an option that is a list of columns, as an array. */

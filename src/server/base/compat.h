@@ -28,11 +28,14 @@
 #define ks_wrapper_aclcheck(wrapper, role, mode) \
 	pg_foreign_data_wrapper_aclcheck(wrapper, role, mode)
 #define ks_server_aclcheck(server, role, mode) pg_foreign_server_aclcheck(server, role, mode)
+#define ks_schema_aclcheck(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
 #else
 #define ks_wrapper_aclcheck(wrapper, role, mode) \
 	object_aclcheck(ForeignDataWrapperRelationId, wrapper, role, mode)
 #define ks_server_aclcheck(server, role, mode) \
 	object_aclcheck(ForeignServerRelationId, server, role, mode)
+#define ks_schema_aclcheck(schema, role, mode) \
+	object_aclcheck(NamespaceRelationId, schema, role, mode)
 #endif
 
 #if PG_VERSION_NUM < 160000

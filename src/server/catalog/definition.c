@@ -22,13 +22,13 @@
 #include "server/catalog/connection.h"
 #include "server/catalog/definition.h"
 #include "server/catalog/definition_server.h"
+#include "server/catalog/source_pattern.h"
 #include "server/catalog/store.h"
 
 /* Completed by the sink's owner and its server, and by a condition each on tables and on sinks. */
 #define DEFINITION_QUERY \
 	"SELECT s.*%s, t.source, t.topic, t.options AS table_options, t.column_names," \
 	"       t.numbering, t.default_key, t.turns, t.dropped, t.first_schema, t.first_name," \
-	"       ARRAY(SELECT oid FROM pg_namespace WHERE nspname = ANY (s.schemas)) AS schema_oids," \
 	"       EXISTS (SELECT FROM kafka_sink_internal.table_definition" \
 	"                WHERE sink_id = s.id OFFSET 1) AS several" \
 	"  FROM kafka_sink_internal.sink_definition s%s" \
@@ -76,9 +76,9 @@ utf8_of(const JsonbValue *string)
 	return ks_to_utf8(pnstrdup(string->val.string.val, string->val.string.len));
 }
 
-/* An object of options in the last result, in UTF-8. */
+/* An object of strings in the last result, in UTF-8. */
 static KsOptionList
-read_options(uint64 row, const char *column)
+read_object(uint64 row, const char *column)
 {
 	Jsonb *object = DatumGetJsonbP(ks_catalog_datum(row, column));
 	KsOptionList list = {0};
@@ -92,9 +92,44 @@ read_options(uint64 row, const char *column)
 		if (token == WJB_KEY)
 			name = utf8_of(&item);
 		else if (token == WJB_VALUE)
-			ks_option_list_set(&list, name, ks_option_stored_value(name, utf8_of(&item)));
+			ks_option_list_set(&list, name, utf8_of(&item));
 	}
 	return list;
+}
+
+/* The same for options. */
+static KsOptionList
+read_options(uint64 row, const char *column)
+{
+	KsOptionList list = read_object(row, column);
+
+	for (int i = 0; i < list.count; i++)
+		list.items[i].value = ks_option_stored_value(list.items[i].name, list.items[i].value);
+	return list;
+}
+
+/* The KsSourcePatterns of the sink in the last result.  Version 0.1.0 had only plain schemas. */
+static List *
+read_patterns(bool is_old)
+{
+	KsOptionList others = is_old ? (KsOptionList){0} : read_object(0, "patterns");
+	int count;
+	Datum *schemas = read_array(0, "schemas", &count);
+	List *patterns = NIL;
+
+	for (int i = 0; i < count; i++)
+		patterns = lappend(patterns,
+						   ks_source_pattern_make((KsTablePattern){
+							   {NameStr(*DatumGetName(schemas[i])), false}, {pstrdup("*"), true}}));
+	for (int i = 0; i < others.count; i++)
+	{
+		KsSourcePattern *pattern = palloc(sizeof(KsSourcePattern));
+
+		pattern->named = ks_source_pattern_parse(ks_string_from_utf8(others.items[i].name));
+		pattern->current = ks_source_pattern_parse(ks_string_from_utf8(others.items[i].value));
+		patterns = lappend(patterns, pattern);
+	}
+	return patterns;
 }
 
 static KsTableDef *
@@ -184,7 +219,7 @@ read_sink(void)
 		ks_option_list_set(&sink->option_list, "source.only", "true");
 	if (!ks_sink_options_parse(&sink->option_list, &sink->options, &err))
 		ks_error_raise(&err);
-	sink->schemas = read_oids("schema_oids");
+	sink->schemas = read_patterns(is_old);
 	sink->excluded = read_oids("excluded");
 	sink->has_several_tables = DatumGetBool(ks_catalog_datum(0, "several"));
 	return sink;

@@ -115,7 +115,7 @@ typedef struct KsSinkDef
 	KsOptionList own_list;	  /* as stored, with its secrets */
 	KsOptionList option_list; /* with those of its server and user mapping */
 	KsSinkOptions options;
-	List *schemas;			 /* OIDs of those whose tables it takes, now and later */
+	List *schemas;			 /* of KsSourcePattern: it takes their tables, now and later */
 	List *excluded;			 /* OIDs of removed tables that a schema or a parent would bring back */
 	List *tables;			 /* of KsTableDef; those that were asked for */
 	bool has_several_tables; /* counting those that were not asked for */

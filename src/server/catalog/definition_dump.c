@@ -25,8 +25,8 @@
 	"              WHERE value IS NOT NULL) AS options FROM (" query ") copied"
 
 #define SINK_QUERY \
-	"SELECT id, name, options ->> 'server' AS connection, options, schemas::text, paused," \
-	"       lc_monetary, only_by_default, created_at" \
+	"SELECT id, name, options ->> 'server' AS connection, options, schemas::text, patterns," \
+	"       paused, lc_monetary, only_by_default, created_at" \
 	"  FROM kafka_sink_internal.sink_definition WHERE id = $1"
 
 /* Each new version rewrites the copy of those before it, so there is a limit. */

@@ -75,10 +75,10 @@ restore_sink(const ForeignServer *server)
 		ks_store_insert_query(
 			"sink_definition",
 			"SELECT id, name, $2::name AS server, options::jsonb, paused, lc_monetary,"
-			"       schemas::name[], '{}'::regclass[] AS excluded, created_at,"
+			"       schemas::name[], patterns::jsonb, '{}'::regclass[] AS excluded, created_at,"
 			"       only_by_default" FROM_OPTIONS(
 				"id uuid, name text, options text, paused bool, lc_monetary text, schemas text,"
-				" created_at timestamptz, only_by_default bool"),
+				" patterns text, created_at timestamptz, only_by_default bool"),
 			KS_PARAMS(ks_oid_param(server->serverid), ks_text_param(server->servername)), 0) > 0,
 		server);
 	(void) load_sink(server, "id", InvalidOid);

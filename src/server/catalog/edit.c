@@ -16,10 +16,12 @@
 #include "utils/builtins.h"
 #include "utils/pg_lsn.h"
 
+#include "server/base/text.h"
 #include "server/catalog/definition.h"
 #include "server/catalog/definition_dump.h"
 #include "server/catalog/definition_server.h"
 #include "server/catalog/edit.h"
+#include "server/catalog/source_pattern.h"
 #include "server/catalog/store.h"
 
 #define SINK_ROW(id) KS_ROWS("sink_definition", "id = $1", ks_uuid_param(id))
@@ -172,7 +174,7 @@ ks_edit_add_sink(const char *name, Oid owner, const KsOptionList *options, pg_uu
 	ks_store_insert_query(
 		"sink_definition",
 		"SELECT $1 AS id, $2 AS name, '{}'::jsonb AS options, false AS paused,"
-		"       $3 AS lc_monetary, '{}'::name[] AS schemas,"
+		"       $3 AS lc_monetary, '{}'::name[] AS schemas, '{}'::jsonb AS patterns,"
 		"       '{}'::regclass[] AS excluded, now() AS created_at,"
 		"       false AS only_by_default",
 		KS_PARAMS(ks_uuid_param(id), ks_text_param(name), ks_text_param(database_lc_monetary())),
@@ -193,6 +195,12 @@ bool
 ks_edit_share_sink(const pg_uuid_t *id)
 {
 	return ks_store_lock(SINK_ROW(id), LockTupleKeyShare, NULL) > 0;
+}
+
+bool
+ks_edit_lock_schemas(const pg_uuid_t *id)
+{
+	return ks_store_lock(SINK_ROW(id), LockTupleNoKeyExclusive, NULL) > 0;
 }
 
 bool
@@ -247,56 +255,49 @@ ks_edit_adopt_sink(const pg_uuid_t *id, Oid owner, Jsonb *options)
 		ks_definition_dump_table_unlocked(id, lfirst_oid(cell));
 }
 
+/* The tables of version 0.1.0 have no place for a wildcard, nor for a schema's former name. */
+static void
+store_patterns(const pg_uuid_t *id, const List *patterns)
+{
+	bool is_old = ks_catalog_has_old_storage();
+	KsOptionList others = {0};
+	List *schemas = NIL;
+	ListCell *cell;
+
+	foreach(cell, patterns)
+	{
+		const KsSourcePattern *pattern = lfirst(cell);
+
+		if (ks_source_pattern_is_plain(is_old ? ks_source_pattern_make(pattern->current) : pattern))
+			schemas = lappend(schemas, makeString(pattern->current.schema.text));
+		else
+			ks_option_list_set(&others, ks_to_utf8(ks_source_pattern_text(&pattern->named)),
+							   ks_to_utf8(ks_source_pattern_text(&pattern->current)));
+	}
+	if (others.count > 0 && is_old)
+		ks_error_raise(ks_catalog_check_version());
+
+	/* A NULL column ends the list. */
+	ks_store_update(SINK_ROW(id),
+					KS_SET({"schemas", evaluate("$1::name[]", KS_PARAMS(names_param(schemas)))},
+						   {is_old ? NULL : "patterns", options_param(&others)}));
+}
+
 void
 ks_edit_set_schemas(const pg_uuid_t *id, const List *schemas, const List *excluded)
 {
 	List *before = ks_catalog_oids(
 		"SELECT unnest(excluded) AS oid FROM kafka_sink_internal.sink_definition WHERE id = $1",
 		KS_PARAMS(ks_uuid_param(id)));
-	KsParam names = evaluate("ARRAY(SELECT nspname FROM pg_namespace WHERE oid = ANY ($1))",
-							 KS_PARAMS(ks_oids_param(OIDOID, schemas)));
 	KsParam tables = evaluate("ARRAY(SELECT oid::regclass FROM pg_class WHERE oid = ANY ($1))",
 							  KS_PARAMS(ks_oids_param(OIDOID, excluded)));
 	ListCell *cell;
 
-	update_sink(id, KS_SET({"schemas", names}, {"excluded", tables}));
+	store_patterns(id, schemas);
+	update_sink(id, KS_SET({"excluded", tables}));
 	foreach(cell, list_concat(list_difference_oid(before, excluded),
 							  list_difference_oid(excluded, before)))
 		ks_definition_dump_table(id, lfirst_oid(cell));
-}
-
-/* Set "schemas" to this expression, in all sinks where that changes it. */
-static void
-change_schemas(const char *expression, const KsParam *params)
-{
-	char *condition = psprintf("NOT schemas <@ %s", expression);
-	KsCatalog catalog;
-	uint64 rows = 0;
-
-	ks_catalog_open(&catalog);
-	if (ks_store_lock(&(KsRows){"sink_definition", condition, params, false},
-					  LockTupleNoKeyExclusive, NULL) > 0)
-		rows = ks_catalog_run(
-			psprintf("SELECT id, %s AS schemas FROM kafka_sink_internal.sink_definition WHERE %s",
-					 expression, condition),
-			params);
-	for (uint64 row = 0; row < rows; row++)
-		update_sink(DatumGetUUIDP(ks_catalog_datum(row, "id")),
-					KS_SET({"schemas", ks_catalog_param(row, "schemas")}));
-	ks_catalog_close(&catalog);
-}
-
-void
-ks_edit_forget_dropped_schemas(void)
-{
-	change_schemas("ARRAY(SELECT nspname FROM pg_namespace WHERE nspname = ANY (schemas))", NULL);
-}
-
-void
-ks_edit_rename_schema(const char *from, const char *to)
-{
-	change_schemas("array_replace(schemas, $1::name, $2::name)",
-				   KS_PARAMS(ks_text_param(from), ks_text_param(to)));
 }
 
 void

@@ -32,6 +32,9 @@ extern bool ks_edit_lock_sink(const pg_uuid_t *id);
  */
 extern bool ks_edit_share_sink(const pg_uuid_t *id);
 
+/* A lock for ks_edit_set_schemas() alone, which lets others go on adding tables. */
+extern bool ks_edit_lock_schemas(const pg_uuid_t *id);
+
 /* ks_edit_lock_sink() without waiting: false if another transaction holds either lock. */
 extern bool ks_edit_try_lock_sink(const pg_uuid_t *id);
 
@@ -47,14 +50,8 @@ extern void ks_edit_set_owner(const pg_uuid_t *id, Oid owner);
  */
 extern void ks_edit_adopt_sink(const pg_uuid_t *id, Oid owner, Jsonb *options);
 
-/* Store these two lists of KsSinkDef, less the objects that no longer exist. */
+/* Store these two lists of KsSinkDef, less the tables that no longer exist. */
 extern void ks_edit_set_schemas(const pg_uuid_t *id, const List *schemas, const List *excluded);
-
-/* After DROP SCHEMA, for all sinks, so that none follows a later schema of the same name. */
-extern void ks_edit_forget_dropped_schemas(void);
-
-/* For all sinks.  Schemas are stored by name, since pg_upgrade changes their OIDs. */
-extern void ks_edit_rename_schema(const char *from, const char *to);
 
 /* Replace the sink's own options, and have backends drop what they cache of it. */
 extern void ks_edit_set_options(const pg_uuid_t *id, const KsOptionList *options);

@@ -4,8 +4,11 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+
 #include "server/catalog/access.h"
 #include "server/catalog/search.h"
+#include "server/catalog/source_pattern.h"
 
 bool
 ks_search_any_sink(void)
@@ -62,13 +65,52 @@ ks_search_by_tables(const List *relids)
 					  KS_PARAMS(ks_oids_param(REGCLASSOID, relids)), relids);
 }
 
+static bool
+has_pattern_for(const KsSinkDef *sink, const char *schema)
+{
+	ListCell *cell;
+
+	foreach(cell, sink->schemas)
+	{
+		if (ks_name_pattern_matches(((KsSourcePattern *) lfirst(cell))->current.schema, schema))
+			return true;
+	}
+	return false;
+}
+
+List *
+ks_search_by_schema_name(const char *name, const List *relids)
+{
+	List *sinks = NIL;
+	ListCell *cell;
+
+	foreach(cell, load_sinks(psprintf("SELECT id FROM kafka_sink_internal.sink_definition"
+									  " WHERE $1::name = ANY (schemas)%s ORDER BY name",
+									  ks_catalog_has_old_storage() ? "" : " OR patterns <> '{}'"),
+							 KS_PARAMS(ks_text_param(name)), relids))
+	{
+		if (has_pattern_for(lfirst(cell), name))
+			sinks = lappend(sinks, lfirst(cell));
+	}
+	return sinks;
+}
+
 List *
 ks_search_by_schema(Oid schema, const List *relids)
 {
-	return load_sinks("SELECT id FROM kafka_sink_internal.sink_definition"
-					  " WHERE (SELECT nspname FROM pg_namespace WHERE oid = $1) = ANY (schemas)"
-					  " ORDER BY name",
-					  KS_PARAMS(ks_oid_param(schema)), relids);
+	const char *name = get_namespace_name(schema);
+
+	return name != NULL ? ks_search_by_schema_name(name, relids) : NIL;
+}
+
+List *
+ks_search_with_renamed_schemas(void)
+{
+	if (ks_catalog_has_old_storage())
+		return NIL;
+	return load_sinks("SELECT id FROM kafka_sink_internal.sink_definition WHERE EXISTS"
+					  " (SELECT FROM jsonb_each_text(patterns) WHERE key <> value) ORDER BY name",
+					  NULL, NIL);
 }
 
 List *
@@ -89,12 +131,15 @@ ks_search_dropped_sinks(void)
 					  NULL, NIL);
 }
 
+/* By way of pg_depend, since pg_class has no index that begins with the schema. */
 List *
 ks_search_schema_tables(const List *schemas)
 {
-	return ks_catalog_oids("SELECT oid FROM pg_class"
-						   " WHERE relnamespace = ANY ($1) AND relkind IN ('r', 'p') ORDER BY oid",
-						   KS_PARAMS(ks_oids_param(OIDOID, schemas)));
+	return ks_catalog_oids(
+		"SELECT oid FROM pg_class WHERE relkind IN ('r', 'p') AND oid = ANY (ARRAY("
+		" SELECT objid FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass"
+		"    AND refobjid = ANY ($1) AND classid = 'pg_class'::regclass)) ORDER BY oid",
+		KS_PARAMS(ks_oids_param(OIDOID, schemas)));
 }
 
 List *

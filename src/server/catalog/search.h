@@ -22,8 +22,14 @@ extern List *ks_search_by_server(const char *name);
 /* The sinks that have any of these as a table of their own, not as a partition or child. */
 extern List *ks_search_by_tables(const List *relids);
 
-/* The sinks that take all the tables of this schema. */
+/* The sinks that have a pattern for this schema, and so may take tables of it. */
 extern List *ks_search_by_schema(Oid schema, const List *relids);
+
+/* The same by a name, which no schema needs to have. */
+extern List *ks_search_by_schema_name(const char *name, const List *relids);
+
+/* The sinks that follow a schema which was renamed. */
+extern List *ks_search_with_renamed_schemas(void);
 
 /* The sink, if any, whose definition server has this name. */
 extern List *ks_search_by_definition_server(const char *name);

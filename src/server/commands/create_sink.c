@@ -65,7 +65,7 @@ ks_create_sink_require_no_gap(bool snapshot)
 static KsSource *
 check_tables(const KsSinkDef *sink, const KsCreateSink *command, bool lock)
 {
-	KsSource *source = ks_source_resolve(command, lock);
+	KsSource *source = ks_source_resolve(sink, command, lock);
 	ListCell *cell;
 
 	ks_source_take_options(source, sink);
@@ -83,7 +83,7 @@ store_tables(const KsSinkDef *sink, const KsSource *source)
 {
 	ListCell *cell;
 
-	ks_edit_set_schemas(&sink->id, source->schemas, source->excluded);
+	ks_edit_set_schemas(&sink->id, source->scope->schemas, source->excluded);
 	foreach(cell, source->tables)
 	{
 		const KsSourceTable *table = lfirst(cell);
@@ -96,7 +96,7 @@ store_tables(const KsSinkDef *sink, const KsSource *source)
 static bool
 takes_default_envelope(const KsSinkDef *sink, const KsSource *source)
 {
-	bool takes = source->tables == NIL || source->schemas != NIL;
+	bool takes = source->tables == NIL || source->scope->schemas != NIL;
 	ListCell *cell;
 
 	foreach(cell, source->tables)

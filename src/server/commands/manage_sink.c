@@ -16,6 +16,7 @@
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/catalog/table.h"
+#include "server/commands/manage_schemas.h"
 #include "server/commands/manage_sink.h"
 #include "server/control/flush.h"
 #include "server/control/lifecycle.h"
@@ -70,6 +71,8 @@ void
 ks_manage_sink_alter(const char *name, const KsOptionList *changes)
 {
 	KsSinkDef *sink = ks_privileges_sink_to_manage(name);
+	bool has_written = !ks_lifecycle_can_start_now();
+	bool alters_exclusion = ks_changes_include(changes, "tables.exclude");
 	const KsSinkDef *altered;
 	KsOptionList own;
 	KsOptionList differences;
@@ -79,6 +82,8 @@ ks_manage_sink_alter(const char *name, const KsOptionList *changes)
 	PreventCommandIfReadOnly("alter_sink()");
 	if (changes->count == 0)
 		return;
+	if (alters_exclusion)
+		ks_manage_schemas_lock_for_exclusion(sink, ks_option_list_get(changes, "tables.exclude"));
 	foreach(cell, ks_table_relids(sink))
 		ks_table_lock(lfirst_oid(cell));
 	sink = ks_privileges_lock_sink(sink);
@@ -86,6 +91,13 @@ ks_manage_sink_alter(const char *name, const KsOptionList *changes)
 	own = ks_accept_changes(sink, changes);
 	altered = ks_accept_sink_options(sink, &own, changes);
 	differences = ks_changes_between(&sink->own_list, &own);
+
+	/* First, so that the other options need not suit a table that leaves. */
+	if (alters_exclusion)
+	{
+		ks_manage_schemas_take_out(sink, altered->options.excluded_tables);
+		sink = ks_definition_load(&sink->id);
+	}
 	foreach(cell, sink->tables)
 	{
 		if (((KsTableDef *) lfirst(cell))->dropped)
@@ -107,6 +119,8 @@ ks_manage_sink_alter(const char *name, const KsOptionList *changes)
 			before++;
 		(void) ks_table_setup_follow_options(altered, list_nth(sink->tables, before), table, NULL);
 	}
+	if (alters_exclusion)
+		ks_manage_schemas_bring_in(altered, sink->options.excluded_tables, has_written);
 	ks_accept_warn_of_secrets(sink->name, &own);
 	ks_manage_sink_check_brokers(altered, changes);
 }

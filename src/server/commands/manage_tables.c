@@ -32,6 +32,38 @@ ks_manage_tables_note(const KsSinkDef *sink, Oid relid, const char *action,
 				   ks_changes_describe(changes));
 }
 
+static int
+compare_depths(const ListCell *a, const ListCell *b)
+{
+	int difference = list_length(lfirst(a)) - list_length(lfirst(b));
+
+	return difference != 0 ? difference : list_oid_cmp(list_head(lfirst(a)), list_head(lfirst(b)));
+}
+
+List *
+ks_manage_tables_parents_first(const List *relids)
+{
+	List *lines = NIL;
+	List *sorted = NIL;
+	ListCell *cell;
+
+	foreach(cell, relids)
+		lines = lappend(lines, ks_inheritance_line(lfirst_oid(cell)));
+	list_sort(lines, compare_depths);
+	foreach(cell, lines)
+		sorted = lappend_oid(sorted, linitial_oid(lfirst(cell)));
+	return sorted;
+}
+
+void
+ks_manage_tables_take_out(const KsTableDef *table)
+{
+	const KsSinkDef *former = ks_leaf_change_before_edit(&table->sink_id, table->relid);
+
+	ks_table_setup_remove(table);
+	ks_leaf_change_follow_edit(former, table->relid);
+}
+
 /* "sink" was loaded with the table's relatives. */
 static void
 require_addable(const KsSinkDef *sink, Oid relid, const KsTableOptions *options)

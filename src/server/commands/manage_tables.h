@@ -22,4 +22,13 @@ extern void ks_manage_tables_remove(const char *name, Oid relid);
 extern void ks_manage_tables_note(const KsSinkDef *sink, Oid relid, const char *action,
 								  const KsOptionList *changes);
 
+/* The OIDs of these relations, each after those that it inherits from. */
+extern List *ks_manage_tables_parents_first(const List *relids);
+
+/*
+ * For the commands that remove several tables, and hold the locks: remove one, without listing it
+ * as left out.  Its child tables go to the sink's table above it, if there is one.
+ */
+extern void ks_manage_tables_take_out(const KsTableDef *table);
+
 #endif

@@ -11,17 +11,15 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "server/base/server_error.h"
 #include "server/base/text.h"
 #include "server/catalog/access.h"
 #include "server/catalog/edit.h"
-#include "server/catalog/history.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/table.h"
+#include "server/commands/manage_schemas.h"
 #include "server/commands/manage_sink.h"
 #include "server/commands/manage_tables.h"
 #include "server/commands/replace_sink.h"
@@ -50,7 +48,7 @@ typedef struct Plan
 	List *excluded; /* for KsSinkDef */
 	List *newly_excluded;
 	List *no_longer_excluded; /* and yet not added, such as an unlogged table */
-	List *added_schemas;
+	List *added_schemas;	  /* these two are of KsSourcePattern */
 	List *removed_schemas;
 } Plan;
 
@@ -110,7 +108,7 @@ stays_left_out(const Plan *plan, const KsSourceTable *wanted)
 	const KsSinkDef *sink = plan->sink;
 
 	return !wanted->is_named && !list_member_oid(sink->excluded, wanted->relid) &&
-		   list_member_oid(sink->schemas, get_rel_namespace(wanted->relid)) &&
+		   ks_schema_tables_covers(sink, wanted->relid) &&
 		   ks_table_check_overlap(wanted->relid, plan->removed) == NULL &&
 		   (plan->changes.count == 0 || ks_table_check(wanted->relid, sink->owner, wanted->options,
 													   plan->source->relids) != NIL);
@@ -186,7 +184,7 @@ compare_exclusions(Plan *plan)
 	}
 	foreach(cell, list_difference_oid(plan->sink->excluded, plan->excluded))
 	{
-		if (ks_schema_tables_could_bring(lfirst_oid(cell), source->schemas, source->relids))
+		if (ks_schema_tables_could_bring(source->scope, lfirst_oid(cell), source->relids))
 			plan->no_longer_excluded = lappend_oid(plan->no_longer_excluded, lfirst_oid(cell));
 	}
 }
@@ -217,14 +215,14 @@ make_plan(const KsSinkDef *sink, const KsCreateSink *command)
 	ListCell *cell;
 
 	compare_options(&plan, command);
-	plan.source = ks_source_resolve(command, false);
+	plan.source = ks_source_resolve(plan.target, command, false);
 	ks_source_take_options(plan.source, plan.target);
 	compare_tables(&plan);
 	compare_exclusions(&plan);
 	foreach(cell, plan.changes.count > 0 ? departed_tables(&plan) : NIL)
 		ks_removed_table_require_sendable(plan.target, lfirst(cell), &plan.changes);
-	plan.added_schemas = list_difference_oid(plan.source->schemas, sink->schemas);
-	plan.removed_schemas = list_difference_oid(sink->schemas, plan.source->schemas);
+	plan.added_schemas = list_difference_ptr(plan.source->scope->schemas, sink->schemas);
+	plan.removed_schemas = list_difference_ptr(sink->schemas, plan.source->scope->schemas);
 	return plan;
 }
 
@@ -259,8 +257,11 @@ lock_tables(const Plan *plan)
 	/* Neither a hopeless definition nor another role's table may hold up writers. */
 	check_added_tables(plan);
 
-	foreach(cell, plan->added_schemas)
-		ks_schema_tables_lock(lfirst_oid(cell));
+	/* A table that is being created may have been left out by the "tables.exclude" that goes. */
+	ks_schema_tables_lock(sink, ks_changes_include(&plan->changes, "tables.exclude") &&
+										sink->options.excluded_tables != NULL
+									? plan->source->scope->schemas
+									: plan->added_schemas);
 	foreach(cell, plan->added)
 		ks_table_lock_writers(lfirst_oid(cell),
 							  ks_source_find(plan->source, lfirst_oid(cell))->options);
@@ -289,14 +290,10 @@ report_schemas(const Plan *plan, const List *schemas, const char *action)
 
 	foreach(cell, schemas)
 	{
-		const char *name = get_namespace_name(lfirst_oid(cell));
+		const KsSourcePattern *pattern = lfirst(cell);
+		const char *event = ks_manage_schemas_note(plan->sink, &pattern->current, action);
 
-		if (name == NULL)
-			continue;
-		ks_history_add(&plan->sink->id, KS_HISTORY_ACTION, "schema %s %s by %s",
-					   quote_identifier(name), action, GetUserNameFromId(GetUserId(), false));
-		ereport(NOTICE, (errmsg("sink \"%s\": schema %s %s", plan->sink->name,
-								quote_identifier(name), action)));
+		ereport(NOTICE, (errmsg("sink \"%s\": %s", plan->sink->name, event)));
 	}
 }
 
@@ -311,7 +308,7 @@ change_schemas(const Plan *plan)
 
 	foreach(relid, left_out)
 		formers = lappend(formers, ks_leaf_change_before_edit(&plan->sink->id, lfirst_oid(relid)));
-	ks_edit_set_schemas(&plan->sink->id, plan->source->schemas, plan->excluded);
+	ks_edit_set_schemas(&plan->sink->id, plan->source->scope->schemas, plan->excluded);
 	report_schemas(plan, plan->added_schemas, "added");
 	report_schemas(plan, plan->removed_schemas, "removed");
 	foreach(relid, plan->no_longer_excluded)
@@ -380,30 +377,6 @@ follow_options(const Plan *plan)
 	}
 }
 
-static int
-compare_depths(const ListCell *a, const ListCell *b)
-{
-	int difference = list_length(lfirst(a)) - list_length(lfirst(b));
-
-	return difference != 0 ? difference : list_oid_cmp(list_head(lfirst(a)), list_head(lfirst(b)));
-}
-
-/* The relations in an order in which each comes after those that it inherits from. */
-static List *
-parents_first(const List *relids)
-{
-	List *lines = NIL;
-	List *sorted = NIL;
-	ListCell *cell;
-
-	foreach(cell, relids)
-		lines = lappend(lines, ks_inheritance_line(lfirst_oid(cell)));
-	list_sort(lines, compare_depths);
-	foreach(cell, lines)
-		sorted = lappend_oid(sorted, linitial_oid(lfirst(cell)));
-	return sorted;
-}
-
 /*
  * A child table's rows belong to the nearest of the sink's tables above it.  The order of these
  * steps takes them from one straight to another, never by way of a third.
@@ -412,7 +385,7 @@ static void
 change_tables(const Plan *plan, bool has_written)
 {
 	const pg_uuid_t *id = &plan->sink->id;
-	List *added = parents_first(plan->added);
+	List *added = ks_manage_tables_parents_first(plan->added);
 	ListCell *cell;
 
 	for (int i = list_length(added) - 1; i >= 0; i--)
@@ -428,12 +401,9 @@ change_tables(const Plan *plan, bool has_written)
 	}
 	ks_table_setup_require_within_limits(ks_definition_load_part(id, added));
 
-	foreach(cell, parents_first(plan->removed))
+	foreach(cell, ks_manage_tables_parents_first(plan->removed))
 	{
-		const KsSinkDef *former = ks_leaf_change_before_edit(id, lfirst_oid(cell));
-
-		ks_table_setup_remove(ks_table_of_sink(plan->sink, lfirst_oid(cell)));
-		ks_leaf_change_follow_edit(former, lfirst_oid(cell));
+		ks_manage_tables_take_out(ks_table_of_sink(plan->sink, lfirst_oid(cell)));
 		report_table(plan, lfirst_oid(cell), "removed", &(KsOptionList){0});
 	}
 }

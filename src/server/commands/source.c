@@ -13,6 +13,7 @@
 
 #include "server/base/server_error.h"
 #include "server/catalog/inheritance.h"
+#include "server/catalog/source_pattern.h"
 #include "server/catalog/table.h"
 #include "server/commands/source.h"
 #include "server/options/changes.h"
@@ -99,7 +100,7 @@ require_excludable(const KsSource *source, Oid relid)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("table %s is both in the sink's source and left out", ks_table_name(relid)),
 				 errhint("List each table once.")));
-	if (!ks_schema_tables_could_bring(relid, source->schemas, source->relids) &&
+	if (!ks_schema_tables_could_bring(source->scope, relid, source->relids) &&
 		!ks_source_is_child_of(relid, source->relids))
 		ereport(
 			ERROR,
@@ -138,19 +139,21 @@ apply_setting(KsSource *source, const KsTableSetting *setting, Oid relid)
 }
 
 KsSource *
-ks_source_resolve(const KsCreateSink *command, bool lock)
+ks_source_resolve(const KsSinkDef *sink, const KsCreateSink *command, bool lock)
 {
 	KsSource *source = palloc0(sizeof(KsSource));
 	List *set = NIL; /* the table of each setting */
+	List *patterns = ks_source_pattern_adopt(sink->schemas, command->patterns);
 	List *brought;
 	ListCell *cell;
 
-	source->schemas = ks_schema_tables_resolve(command->tables, lock);
+	/* A schema that the sink has already may be gone for now. */
+	ks_schema_tables_require_usable(list_difference_ptr(patterns, sink->schemas));
+	source->scope = ks_schema_tables_suppose(sink, patterns);
+	if (lock)
+		ks_schema_tables_lock(sink, patterns);
 	foreach(cell, command->tables)
-	{
-		if (lfirst_node(RangeVar, cell)->relname != NULL)
-			add_named_table(source, lfirst(cell), lock);
-	}
+		add_named_table(source, lfirst(cell), lock);
 	foreach(cell, command->settings)
 	{
 		const KsTableSetting *setting = lfirst(cell);
@@ -162,10 +165,10 @@ ks_source_resolve(const KsCreateSink *command, bool lock)
 			source->excluded = lappend_oid(source->excluded, relid);
 	}
 
-	brought = ks_schema_tables_wanted(source->schemas, source->relids);
+	brought = ks_schema_tables_wanted(source->scope, source->relids);
 	foreach(cell, list_difference_oid(brought, source->excluded))
 	{
-		if (lock)
+		if (lock && ks_table_is_owned_by(lfirst_oid(cell), sink->owner))
 			ks_table_lock(lfirst_oid(cell));
 		if (get_rel_name(lfirst_oid(cell)) != NULL)
 			(void) add_table(source, lfirst_oid(cell));

@@ -21,7 +21,8 @@ typedef struct KsTableSetting
 typedef struct KsCreateSink
 {
 	const char *name;
-	List *tables;		 /* of RangeVar; one with no "relname" stands for a schema */
+	List *tables;		 /* of RangeVar */
+	List *patterns;		 /* of KsTablePattern */
 	List *settings;		 /* of KsTableSetting */
 	const char *columns; /* unless NULL, create the sink's table of these; in parentheses */
 	KsOptionList changes;
@@ -44,18 +45,18 @@ typedef struct KsSourceTable
 
 typedef struct KsSource
 {
-	List *schemas;	/* OIDs */
-	List *excluded; /* OIDs */
-	List *tables;	/* of KsSourceTable */
-	List *relids;	/* their OIDs, in the same order */
+	const KsSinkDef *scope; /* the sink, with the definition's patterns as its "schemas" */
+	List *excluded;			/* OIDs */
+	List *tables;			/* of KsSourceTable */
+	List *relids;			/* their OIDs, in the same order */
 } KsSource;
 
 /*
- * Look up the names of a definition.  Raises an error if a setting is for a table that the source
- * does not bring in.  With "lock", locks the schemas and the tables for a new sink of the current
- * user.  Whether a sink can send the tables is for the caller to check.
+ * Look up the names of a definition, for a sink that has its options.  Raises an error if a setting
+ * is for a table that the source does not bring in.  With "lock", locks the schemas and the tables
+ * for a new sink of the current user.  Whether it can send the tables is for the caller to check.
  */
-extern KsSource *ks_source_resolve(const KsCreateSink *command, bool lock);
+extern KsSource *ks_source_resolve(const KsSinkDef *sink, const KsCreateSink *command, bool lock);
 
 /* Give each table its "options".  Raises an error if its own do not agree with the sink's. */
 extern void ks_source_take_options(KsSource *source, const KsSinkDef *sink);

@@ -35,6 +35,7 @@
 #include "server/ddl/inheritance_ddl.h"
 #include "server/ddl/new_versions.h"
 #include "server/ddl/refusal.h"
+#include "server/ddl/schema_ddl.h"
 #include "server/ddl/silent_change.h"
 #include "server/decode/reload_message.h"
 #include "server/options/changes.h"
@@ -296,8 +297,11 @@ ks_event_triggers_after_alter(const Node *statement)
 	ListCell *cell;
 
 	ks_inheritance_ddl_await_sinks(statement);
+	ks_schema_ddl_await_sinks(statement);
 	if (!has_work())
 		return;
+	if (IsA(statement, CreateSchemaStmt))
+		ks_schema_ddl_follow_names();
 	targets = altered_tables();
 	if (targets != NIL)
 		ks_definition_restore_late_tables(targets);
@@ -329,6 +333,8 @@ ks_event_triggers_after_reshape(const Node *statement)
 	const RenameStmt *rename = (const RenameStmt *) statement;
 	List *relids;
 
+	ks_schema_ddl_await_sinks(statement);
+
 	/* Of ALTER EXTENSION, only SET SCHEMA counts.  A script's statements have come here already. */
 	if (IsA(statement, AlterExtensionStmt) || IsA(statement, AlterExtensionContentsStmt) ||
 		!has_work())
@@ -336,7 +342,7 @@ ks_event_triggers_after_reshape(const Node *statement)
 	if (IsA(rename, RenameStmt) && rename->renameType == OBJECT_SCHEMA)
 	{
 		ks_definition_dump_await_schema(get_namespace_oid(rename->newname, false));
-		ks_edit_rename_schema(rename->subname, rename->newname);
+		ks_schema_ddl_follow_rename(rename->subname, rename->newname);
 	}
 	relids = ks_ddl_reach_of_command();
 	ks_new_versions_record(relids);
@@ -447,5 +453,5 @@ ks_event_triggers_after_drop(const Node *statement)
 	/* An ALTER TABLE is still under way here, and comes to its own trigger afterwards. */
 	if (!IsA(statement, AlterTableStmt))
 		ks_inheritance_ddl_follow_children(statement, relids);
-	ks_edit_forget_dropped_schemas();
+	ks_schema_ddl_follow_names();
 }

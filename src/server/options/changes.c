@@ -168,9 +168,13 @@ value_text(const char *name, const JsonbValue *value)
 	ks_buffer_init(&text);
 	for (uint32 i = 0; i < JsonContainerSize(value->val.binary.data); i++)
 	{
+		char *item = scalar_text(name, getIthJsonbValueFromContainer(value->val.binary.data, i));
+
 		CHECK_FOR_INTERRUPTS();
-		ks_name_list_append(
-			&text, scalar_text(name, getIthJsonbValueFromContainer(value->val.binary.data, i)));
+		if (spec->type == &ks_table_patterns_option)
+			ks_buffer_append_string(&text, psprintf("%s%s", i > 0 ? "," : "", item));
+		else
+			ks_name_list_append(&text, item);
 	}
 	ks_buffer_append_char(&text, '\0');
 	return text.data;

@@ -9,11 +9,13 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
+#include "nodes/value.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "common/options/option_table.h"
 #include "server/base/text.h"
+#include "server/catalog/source_pattern.h"
 #include "server/catalog/table.h"
 #include "server/commands/source.h"
 #include "server/options/accept.h"
@@ -113,17 +115,21 @@ deparse_table(const KsSinkDef *sink, const KsTableDef *table, bool comes_with_sc
 static List *
 source_items(const KsSinkDef *sink)
 {
-	List *brought = ks_schema_tables_wanted(sink->schemas, NIL);
+	List *brought = ks_schema_tables_wanted(sink, NIL);
+	List *patterns = NIL;
 	List *items = NIL;
 	ListCell *cell;
 
 	foreach(cell, sink->schemas)
 	{
-		const char *name = get_namespace_name(lfirst_oid(cell));
+		const KsSourcePattern *pattern = lfirst(cell);
 
-		if (name != NULL)
-			items = lappend(items, psprintf("%s.*", quote_identifier(name)));
+		/* A schema can be renamed to a name that the source has too. */
+		patterns =
+			list_append_unique(patterns, makeString(ks_source_pattern_text(&pattern->current)));
 	}
+	foreach(cell, patterns)
+		items = lappend(items, strVal(lfirst(cell)));
 	foreach(cell, sink->tables)
 	{
 		const KsTableDef *table = lfirst(cell);
@@ -150,7 +156,7 @@ excluded_items(const KsSinkDef *sink)
 	{
 		Oid relid = lfirst_oid(cell);
 
-		if (ks_schema_tables_could_bring(relid, sink->schemas, relids) ||
+		if (ks_schema_tables_could_bring(sink, relid, relids) ||
 			ks_source_is_child_of(relid, relids))
 			items = lappend(items, ks_table_name(relid));
 	}

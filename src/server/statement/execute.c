@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -18,7 +19,9 @@
 #include "server/catalog/search.h"
 #include "server/catalog/table.h"
 #include "server/commands/create_sink.h"
+#include "server/commands/manage_schemas.h"
 #include "server/commands/manage_sink.h"
+#include "server/commands/manage_tables.h"
 #include "server/commands/name_and_owner.h"
 #include "server/control/health.h"
 #include "server/control/privileges.h"
@@ -106,8 +109,37 @@ range_vars_of(const KsTableName *tables)
 	List *names = NIL;
 
 	for (const KsTableName *table = tables; table != NULL; table = table->next)
-		names = lappend(names, range_var_of(table));
+	{
+		if (table->table != NULL)
+			names = lappend(names, range_var_of(table));
+	}
 	return names;
+}
+
+static KsTablePattern *
+pattern_of(const KsTableName *item)
+{
+	KsTablePattern *pattern = palloc(sizeof(KsTablePattern));
+
+	*pattern = item->pattern;
+	if (!pattern->schema.is_wild)
+		(void) truncated(pattern->schema.text);
+	if (!pattern->table.is_wild)
+		(void) truncated(pattern->table.text);
+	return pattern;
+}
+
+static List *
+patterns_of(const KsTableName *items)
+{
+	List *patterns = NIL;
+
+	for (const KsTableName *item = items; item != NULL; item = item->next)
+	{
+		if (item->table == NULL)
+			patterns = lappend(patterns, pattern_of(item));
+	}
+	return patterns;
 }
 
 static KsOptionList
@@ -133,7 +165,7 @@ ks_execute_parse(const char *text)
 }
 
 List *
-ks_execute_parse_tables(const char *text)
+ks_execute_parse_tables(const char *text, List **patterns)
 {
 	KsTableName *tables;
 	KsError err;
@@ -141,6 +173,7 @@ ks_execute_parse_tables(const char *text)
 	require_bounded(text);
 	if (!ks_parser_read_tables(text, &tables, &err))
 		raise_syntax_error(&err);
+	*patterns = patterns_of(tables);
 	return range_vars_of(tables);
 }
 
@@ -160,15 +193,16 @@ ks_execute_parse_settings(Jsonb *object)
 	while (JsonbIteratorNext(&iterator, &item, true) == WJB_KEY)
 	{
 		const char *key = pnstrdup(item.val.string.val, item.val.string.len);
-		List *names = ks_execute_parse_tables(key);
+		List *patterns;
+		List *names = ks_execute_parse_tables(key, &patterns);
 		KsTableSetting *setting = palloc0(sizeof(KsTableSetting));
 
-		setting->name = linitial(names);
-		if (list_length(names) > 1 || setting->name->relname == NULL || !setting->name->inh)
+		if (list_length(names) != 1 || patterns != NIL || !linitial_node(RangeVar, names)->inh)
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					 errmsg("\"%s\" in argument \"tables\" is not the name of one table", key),
 					 errhint("Lists, schemas and ONLY belong in argument \"source\".")));
+		setting->name = linitial(names);
 		(void) JsonbIteratorNext(&iterator, &item, true);
 		if (item.type == jbvNull)
 			setting->is_excluded = true;
@@ -209,6 +243,41 @@ settings_of(const KsStatement *statement)
 		settings = lappend(settings, setting);
 	}
 	return settings;
+}
+
+/* Tables come first, so that one which a pattern would bring too gets its own options. */
+static void
+add_items(const KsStatement *statement)
+{
+	ListCell *cell;
+
+	for (const KsTableName *item = statement->tables; item != NULL; item = item->next)
+	{
+		KsOptionList changes = changes_of(item->options);
+
+		if (item->table == NULL)
+			continue;
+		if (item->is_only)
+			ks_changes_add(&changes, "source.only", "true");
+		if (item->topic != NULL)
+			ks_changes_add(&changes, "topic", item->topic);
+		ks_manage_tables_add(statement->name, RangeVarGetRelid(range_var_of(item), NoLock, false),
+							 &changes);
+	}
+	foreach(cell, patterns_of(statement->tables))
+		ks_manage_schemas_add(statement->name, lfirst(cell), &(KsOptionList){0});
+}
+
+/* Tables come first here too, since a pattern may take one of them along. */
+static void
+drop_items(const KsStatement *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, range_vars_of(statement->tables))
+		ks_manage_tables_remove(statement->name, RangeVarGetRelid(lfirst(cell), NoLock, false));
+	foreach(cell, patterns_of(statement->tables))
+		ks_manage_schemas_remove(statement->name, lfirst(cell));
 }
 
 /* The lines of DESCRIBE SINK. */
@@ -257,6 +326,7 @@ ks_execute_statement(const KsStatement *statement)
 		case KS_STATEMENT_CREATE:
 			ks_create_sink(&(KsCreateSink){.name = statement->name,
 										   .tables = range_vars_of(statement->tables),
+										   .patterns = patterns_of(statement->tables),
 										   .settings = settings_of(statement),
 										   .columns = statement->columns,
 										   .changes = changes,
@@ -266,6 +336,12 @@ ks_execute_statement(const KsStatement *statement)
 			return list_make1(pstrdup("CREATE SINK"));
 		case KS_STATEMENT_ALTER:
 			ks_manage_sink_alter(statement->name, &changes);
+			break;
+		case KS_STATEMENT_ADD_TABLES:
+			add_items(statement);
+			break;
+		case KS_STATEMENT_DROP_TABLES:
+			drop_items(statement);
 			break;
 		case KS_STATEMENT_PAUSE:
 			ks_manage_sink_pause(statement->name);

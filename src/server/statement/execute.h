@@ -15,8 +15,9 @@
  */
 extern KsStatement *ks_execute_parse(const char *text);
 
-/* Likewise a list of tables, as RangeVars.  One with no "relname" stands for a whole schema. */
-extern List *ks_execute_parse_tables(const char *text);
+/* Likewise a source.  Returns its tables as RangeVars, and sets *patterns to its KsTablePatterns.
+ */
+extern List *ks_execute_parse_tables(const char *text, List **patterns);
 
 /* The argument "tables" of create_sink(), as a list of KsTableSetting. */
 extern List *ks_execute_parse_settings(Jsonb *object);

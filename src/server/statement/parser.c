@@ -5,14 +5,16 @@
  *		CREATE [OR REPLACE] SINK [TABLE] [IF NOT EXISTS] name FROM source [options]
  *		CREATE [OR REPLACE] SINK TABLE [IF NOT EXISTS] name (columns) [options]
  *		ALTER SINK name SET (key = value [, ...]) | RESET (key [, ...]) | PAUSE | RESUME
+ *		ALTER SINK name ADD [TABLE] item [, ...] | DROP [TABLE] {table | pattern} [, ...]
  *		DROP SINK [TABLE] [IF EXISTS] name
  *		SHOW SINKS
  *		SHOW CREATE SINK name
  *		DESCRIBE SINK name
  *
  *		source:  NULL | item [, ...] [EXCEPT table [, ...]]
- *		item:    schema.* | tables [(key = value [, ...])] [TO TOPIC 'name']
+ *		item:    pattern | tables [(key = value [, ...])] [TO TOPIC 'name']
  *		tables:  table [*] | ONLY table | ONLY (table)
+ *		pattern: schema.table, with a star in either name or in place of it
  *		options: [WITH (key = value [, ...])] [WITHOUT (key [, ...])]
  *
  * So that the lines of a properties file can be pasted, a line end also separates options, and
@@ -122,22 +124,56 @@ parse_sink_name(Parser *parser, char **name)
 	return true;
 }
 
-/* A name of up to three parts, or if "allows_schema", one whose last part is a star. */
+/*
+ * If the next part of a name has a wildcard, pass over it.  With "is_first", only if a dot follows:
+ * a star after a name alone is SQL's, which means the table with its children.
+ */
 static bool
-parse_table(Parser *parser, KsTableName *name, bool allows_schema)
+take_wildcard(Parser *parser, KsNamePattern *part, bool is_first)
 {
+	const char *end = ks_name_pattern_read(parser->token.start, part);
+
+	if (end == NULL || !part->is_wild || (is_first && !ks_lexer_token_is(ks_lexer_read(end), ".")))
+		return false;
+	advance_to(parser, end);
+	return true;
+}
+
+/* After a dot, any word is a name. */
+static bool
+parse_later_part(Parser *parser, char **name)
+{
+	if (parser->token.kind != KS_TOKEN_WORD)
+		return parse_identifier(parser, name, "the name of a table");
+	*name = take_value(parser, true);
+	return true;
+}
+
+/* A name of up to three parts, or if "allows_pattern", one whose schema or table has a wildcard. */
+static bool
+parse_table(Parser *parser, KsTableName *name, bool allows_pattern)
+{
+	KsTablePattern *pattern = &name->pattern;
+
+	if (allows_pattern && take_wildcard(parser, &pattern->schema, true))
+	{
+		advance(parser);
+		if (take_wildcard(parser, &pattern->table, false))
+			return true;
+		pattern->table.is_wild = false;
+		return parse_later_part(parser, &pattern->table.text);
+	}
 	if (!parse_identifier(parser, &name->table, "the name of a table"))
 		return false;
 	while (name->database == NULL && take(parser, "."))
 	{
 		*name = (KsTableName){.database = name->schema, .schema = name->table};
-		if (allows_schema && take(parser, "*"))
+		if (allows_pattern && take_wildcard(parser, &pattern->table, false))
+		{
+			pattern->schema = (KsNamePattern){name->schema, false};
 			break;
-
-		/* After a dot, any word is a name. */
-		if (parser->token.kind == KS_TOKEN_WORD)
-			name->table = take_value(parser, true);
-		else if (!parse_identifier(parser, &name->table, "the name of a table"))
+		}
+		if (!parse_later_part(parser, &name->table))
 			return false;
 	}
 	return true;
@@ -396,6 +432,12 @@ parse_item_with_options(Parser *parser, KsTableName *name)
 }
 
 static bool
+parse_dropped(Parser *parser, KsTableName *name)
+{
+	return parse_table(parser, name, true);
+}
+
+static bool
 parse_excluded(Parser *parser, KsTableName *name)
 {
 	return parse_table(parser, name, false);
@@ -469,6 +511,18 @@ parse_alter(Parser *parser, KsStatement *statement)
 		return parse_options(parser, &statement->options, true);
 	if (take(parser, "reset"))
 		return parse_options(parser, &statement->options, false);
+	if (take(parser, "add"))
+	{
+		statement->kind = KS_STATEMENT_ADD_TABLES;
+		(void) take(parser, "table");
+		return parse_tables(parser, &statement->tables, parse_item_with_options);
+	}
+	if (take(parser, "drop"))
+	{
+		statement->kind = KS_STATEMENT_DROP_TABLES;
+		(void) take(parser, "table");
+		return parse_tables(parser, &statement->tables, parse_dropped);
+	}
 	if (take(parser, "rename"))
 	{
 		statement->kind = KS_STATEMENT_RENAME;
@@ -485,7 +539,7 @@ parse_alter(Parser *parser, KsStatement *statement)
 	statement->kind =
 		ks_lexer_token_is(parser->token, "pause") ? KS_STATEMENT_PAUSE : KS_STATEMENT_RESUME;
 	return take(parser, "pause") ||
-		   expect(parser, "resume", "SET, RESET, PAUSE, RESUME, RENAME or OWNER");
+		   expect(parser, "resume", "SET, RESET, ADD, DROP, PAUSE, RESUME, RENAME or OWNER");
 }
 
 static bool

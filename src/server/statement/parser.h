@@ -9,12 +9,15 @@
 #define KS_STATEMENT_PARSER_H
 
 #include "common/base/error.h"
+#include "common/options/table_pattern.h"
 #include "server/statement/lexer.h"
 
 typedef enum KsStatementKind
 {
 	KS_STATEMENT_CREATE,
 	KS_STATEMENT_ALTER,
+	KS_STATEMENT_ADD_TABLES,
+	KS_STATEMENT_DROP_TABLES,
 	KS_STATEMENT_PAUSE,
 	KS_STATEMENT_RESUME,
 	KS_STATEMENT_RENAME,
@@ -37,7 +40,8 @@ typedef struct KsTableName
 	struct KsTableName *next;
 	char *database; /* this and the schema may be NULL */
 	char *schema;
-	char *table; /* NULL for "schema.*" */
+	char *table; /* NULL for a pattern, such as "schema.*" */
+	KsTablePattern pattern;
 	bool is_only;
 	KsAssignment *options; /* its own */
 	char *topic;		   /* TO TOPIC; or NULL */

@@ -113,7 +113,7 @@ ks_arrival_catch_up(const pg_uuid_t *sink_id)
 	const KsSinkDef *sink = ks_definition_load(sink_id);
 	ListCell *cell;
 
-	foreach(cell, ks_schema_tables_wanted(sink->schemas, ks_table_relids(sink)))
+	foreach(cell, ks_schema_tables_wanted(sink, ks_table_relids(sink)))
 		consider(sink, lfirst_oid(cell), true, false);
 }
 
@@ -123,7 +123,7 @@ ks_arrival_left_out(const KsSinkDef *sink)
 	List *errors = NIL;
 	ListCell *cell;
 
-	foreach(cell, list_difference_oid(ks_schema_tables_wanted(sink->schemas, ks_table_relids(sink)),
+	foreach(cell, list_difference_oid(ks_schema_tables_wanted(sink, ks_table_relids(sink)),
 									  sink->excluded))
 	{
 		const char *name = ks_table_name(lfirst_oid(cell));
