@@ -159,15 +159,29 @@ def test_a_sink_whose_owner_was_dropped_is_paused(server):
 def test_who_may_create_a_sink_stays_as_it_was(server):
     db = server.create_database()
     allowed = db.create_role("allowed").role
-    db.sql(f"""REVOKE EXECUTE ON FUNCTION kafka_sink.create_sink FROM PUBLIC;
-               GRANT EXECUTE ON FUNCTION kafka_sink.create_sink TO {allowed}""")
-    privileges = "SELECT proacl::text FROM pg_proc WHERE proname = 'create_sink'"
+    functions = "kafka_sink.create_sink, kafka_sink.add_table, kafka_sink.remove_table"
+    db.sql(f"""REVOKE EXECUTE ON FUNCTION {functions} FROM PUBLIC;
+               GRANT EXECUTE ON FUNCTION {functions} TO {allowed}""")
+    privileges = """SELECT DISTINCT proacl::text FROM pg_proc
+                     WHERE proname IN ('create_sink', 'add_table', 'remove_table')"""
     before = db.value(privileges)
     install_this_build(server)
     db.sql(UPDATE)
     copy = server.create_database(extension=False)
     db.dump_into(copy)
     assert db.value(privileges) == copy.value(privileges) == before
+
+
+def test_a_source_follows_its_schemas_until_the_update(server):
+    db = server.create_database()
+    db.sql("CREATE SCHEMA a; CREATE SCHEMA b")
+    db.create_sink("a.*, b.*", name="s")
+    install_this_build(server)
+    db.sql("ALTER SCHEMA a RENAME TO c; DROP SCHEMA b; CREATE TABLE c.t (id int)")
+    db.sql(UPDATE)
+    db.sql("CREATE SCHEMA b CREATE TABLE t (id int)")
+    assert db.column("SELECT source FROM kafka_sink.sinks") == ["b.*, c.*"]
+    assert db.column("SELECT source::text FROM kafka_sink.tables ORDER BY 1") == ["b.t", "c.t"]
 
 
 VIEWS = [

@@ -87,3 +87,29 @@ def test_a_pattern_or_a_name_does_not_reach_into_another_role_s_schema(db):
     other.sql(TENANT.format("reused") + "; CREATE TABLE t2.c (id int)")
     assert other.notices == []
     assert tables_of(db) == ["t1.a"]
+
+
+def test_the_work_for_one_schema_does_not_grow_with_the_sink(db):
+    rows_read = """SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0))
+                     FROM pg_stat_xact_all_tables WHERE schemaname = 'kafka_sink_internal'"""
+
+    # With fewer, the planner finds it cheapest to read them all.
+    tables = " ".join(f"CREATE TABLE a{number} (id int)" for number in range(7))
+    for number in range(200):
+        db.sql(f"CREATE SCHEMA t{number} {tables}")
+    db.sql(TENANT.format("u"))
+    with db.connection.transaction():
+        create_sink(db, "t*.*", {"envelope": "append"}).pause()
+    db.sql("ANALYZE kafka_sink_internal.table_definition, kafka_sink_internal.table_version")
+
+    for statement in [
+        "SELECT kafka_sink.add_table('s', 'u.*')",
+        "CREATE TABLE t7.b (id int PRIMARY KEY)",
+        TENANT.format("t200"),
+        "SELECT kafka_sink.remove_table('s', 'u.*')",
+    ]:
+        with db.connection.transaction():
+            before = db.value(rows_read)
+            db.sql(statement)
+            assert db.value(rows_read) - before < 700, statement
+    assert len(tables_of(db)) == 1402
