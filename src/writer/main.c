@@ -18,6 +18,8 @@
 #include "common/ipc/channel.h"
 #include "writer/kafka/producer.h"
 #include "writer/kafka/progress_topic.h"
+#include "writer/kafka/survey.h"
+#include "writer/kafka/topic_watch.h"
 #include "writer/kafka/validation.h"
 #include "writer/requests/peek.h"
 #include "writer/requests/preview.h"
@@ -134,6 +136,11 @@ carry_out_sink_command(KsMessageType type, KsBytes payload)
 		ks_epoch_take_end(payload);
 	else if (type == KS_MSG_START)
 		ks_epoch_take_start(payload);
+	else if (type == KS_MSG_TOPIC_RECORDS)
+	{
+		ks_topic_watch_learn(payload);
+		ks_survey_hasten();
+	}
 	else if (type == KS_MSG_READ_PROGRESS)
 		ks_progress_topic_read();
 	else
@@ -201,6 +208,7 @@ carry_out(KsMessageType type, KsBytes payload)
 		case KS_MSG_BATCH:
 		case KS_MSG_END_EPOCH:
 		case KS_MSG_ABORT_EPOCH:
+		case KS_MSG_TOPIC_RECORDS:
 		case KS_MSG_READ_PROGRESS:
 		case KS_MSG_FENCE:
 			carry_out_sink_command(type, payload);

@@ -7,8 +7,10 @@
  */
 #include "fuzz.h"
 
+#include "common/base/alloc.h"
 #include "common/ipc/protocol.h"
 #include "common/ipc/queue.h"
+#include "common/ipc/topic_record.h"
 
 #define RING_BYTES ((size_t) 2048)
 #define MAX_MESSAGE_BYTES (2 * RING_BYTES)
@@ -51,6 +53,7 @@ decode(KsBytes in_ring)
 	CHECK_DECODER(finding, KsFinding, payload);
 	CHECK_DECODER(bad_record, KsBadRecordReport, payload);
 	fuzz_touch(ks_get_digest(&(KsReader){.rest = payload}).key);
+	ks_free(ks_get_topic_record(&(KsReader){.rest = payload}).partitions);
 	free((void *) payload.data);
 }
 

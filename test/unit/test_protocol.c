@@ -3,7 +3,9 @@
  *		Each message survives a round trip, and no damaged one makes its decoder misbehave.
  */
 #include "common/base/alloc.h"
+#include "common/base/alloc.h"
 #include "common/ipc/protocol.h"
+#include "common/ipc/topic_record.h"
 #include "tap.h"
 
 /* Decode a payload, and if that works, encode the result again. */
@@ -40,6 +42,17 @@ recode_configure(KsBytes payload, KsBuffer *out)
 	ks_encode_configure(out, &message);
 	ks_option_list_free(&message.options);
 	return true;
+}
+
+static bool
+recode_topic_record(KsBytes payload, KsBuffer *out)
+{
+	KsReader in = ks_reader(payload);
+	KsTopicRecord record = ks_get_topic_record(&in);
+
+	ks_put_topic_record(out, &record);
+	ks_free(record.partitions);
+	return ks_reader_done(&in);
 }
 
 /* On a copy of exactly that length, so that ASan sees any overrun.  Flips bits in one byte. */
@@ -81,7 +94,7 @@ commands_are_decoded_exactly_or_refused(void)
 
 	ks_encode_configure(&encoded, &(KsConfigure){"it's", "'it''s'", {options, 2}, NULL});
 	check_encoded(recode_configure);
-	ks_encode_end_epoch(&encoded, &(KsEndEpoch){{UINT64_MAX, 2, 3, 4, 5, 6}, true});
+	ks_encode_end_epoch(&encoded, &(KsEndEpoch){{UINT64_MAX, 2, 3, 4, 5, 6}, true, 7});
 	check_encoded(recode_end_epoch);
 	ks_encode_peek(&encoded, &(KsPeek){"orders", 10, {"tables", 6}});
 	check_encoded(recode_peek);
@@ -93,7 +106,8 @@ replies_are_decoded_exactly_or_refused(void)
 	KsError error = {
 		.kind = KS_ERROR_FENCED, .message = "message", .detail = "Detail.", .hint = "Hint."};
 
-	ks_encode_epoch_done(&encoded, &(KsEpochDone){1, true, {2, 3, 4, 5, 6, 7}, 8, 9, 10, 11, 12});
+	ks_encode_epoch_done(&encoded,
+						 &(KsEpochDone){1, true, {2, 3, 4, 5, 6, 7}, 8, 9, 10, 11, 12, 13});
 	check_encoded(recode_epoch_done);
 	ks_encode_progress_reply(&encoded, &(KsProgressReply){true, {"abc", 3}});
 	check_encoded(recode_progress_reply);
@@ -106,6 +120,11 @@ replies_are_decoded_exactly_or_refused(void)
 	check_encoded(recode_peeked_message);
 	ks_encode_finding(&encoded, &(KsFinding){true, "object", "problem", "fix"});
 	check_encoded(recode_finding);
+	ks_put_topic_record(&encoded,
+						&(KsTopicRecord){"orders", 1, KS_COMPACTION_ON, 2,
+										 (KsPartitionRecord[]){{1, 2, 3, 4}, {5, 6, 7, 8}},
+										 KS_WATCH_ALWAYS, true, KS_LOSS_DELETED});
+	check_encoded(recode_topic_record);
 }
 
 /* As version 0.1.0 wrote it, but for the closing brace. */

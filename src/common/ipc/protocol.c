@@ -78,6 +78,7 @@ ks_encode_end_epoch(KsBuffer *out, const KsEndEpoch *message)
 {
 	put_position(out, &message->position);
 	ks_put_u32(out, message->always_commits);
+	ks_put_u64(out, message->flush_number);
 }
 
 bool
@@ -87,6 +88,7 @@ ks_decode_end_epoch(KsBytes payload, KsEndEpoch *message)
 
 	get_position(&in, &message->position);
 	message->always_commits = ks_get_bounded(&in, 1);
+	message->flush_number = ks_get_u64(&in);
 	return ks_reader_done(&in);
 }
 
@@ -101,6 +103,7 @@ ks_encode_epoch_done(KsBuffer *out, const KsEpochDone *message)
 	ks_put_u64(out, message->bytes);
 	ks_put_u64(out, message->commit_us);
 	ks_put_u64(out, message->dead_letters);
+	ks_put_u64(out, message->flush_number);
 }
 
 bool
@@ -116,6 +119,7 @@ ks_decode_epoch_done(KsBytes payload, KsEpochDone *message)
 	message->bytes = ks_get_u64(&in);
 	message->commit_us = ks_get_u64(&in);
 	message->dead_letters = ks_get_u64(&in);
+	message->flush_number = ks_get_u64(&in);
 	return ks_reader_done(&in);
 }
 

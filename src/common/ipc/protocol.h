@@ -8,9 +8,10 @@
  * in time.
  *
  * A sink's worker sends CONFIGURE; with exactly-once, READ_PROGRESS, FENCE and READ_PROGRESS again;
- * and then START and any number of SCHEMA, BATCH and END_EPOCH.  A SQL function sends CONFIGURE and
- * one request.  After an ERROR the writer sends nothing more to Kafka, and discards commands until
- * it is ended.  A STATUS or a TOPIC_FIGURES may come between any two replies.
+ * and then START, TOPIC_RECORDS and any number of that, SCHEMA, BATCH and END_EPOCH.  A SQL
+ *function sends CONFIGURE and one request.  After an ERROR the writer sends nothing more to Kafka,
+ *and discards commands until it is ended.  A STATUS, TOPIC_FIGURES or TOPIC_RECORDS may come
+ *between any two replies.
  *
  * The topics of all SCHEMAs so far are created together, when a BATCH first needs
  * one of them, so it pays to send SCHEMAs early.
@@ -22,7 +23,7 @@
 #include "common/options/options.h"
 
 /* The payload of HELLO.  Raise the number when a message or a batch changes within a version. */
-#define KS_HELLO_TEXT KS_VERSION " (protocol 5)"
+#define KS_HELLO_TEXT KS_VERSION " (protocol 6)"
 #define KS_HELLO ((KsBytes){KS_HELLO_TEXT, sizeof(KS_HELLO_TEXT) - 1})
 
 typedef enum KsMessageType
@@ -70,9 +71,11 @@ typedef enum KsMessageType
 	KS_MSG_VERIFY_STATE,  /* a uint32_t: whether the topic is compacted, or has yet to be created */
 	KS_MSG_DIGESTS,		  /* any number of KsDigest */
 	KS_MSG_TOPIC_FIGURES, /* a KsTopicFigures for each topic that is sent to */
+	KS_MSG_FLUSH_DONE, /* the KsEpochDone of a flush again, once the topics have been looked at */
 
 	/* Both ways: what the writer finds out is told to the writers after it. */
-	KS_MSG_BAD_RECORD, /* KsBadRecordReport; from the writer just before its ERROR */
+	KS_MSG_TOPIC_RECORDS, /* any number of KsTopicRecord; an ERROR follows one with a loss */
+	KS_MSG_BAD_RECORD,	  /* KsBadRecordReport; from the writer just before its ERROR */
 } KsMessageType;
 
 #define KS_MSG_MAX KS_MSG_BAD_RECORD
@@ -115,6 +118,7 @@ typedef struct KsEndEpoch
 {
 	KsPosition position;
 	bool always_commits;
+	uint64_t flush_number; /* of the last flush request that it answers; 0 if none */
 } KsEndEpoch;
 
 /* Kafka has this epoch, and all before it. */
@@ -128,6 +132,7 @@ typedef struct KsEpochDone
 	uint64_t bytes;	  /* keys, values and headers */
 	uint64_t commit_us;
 	uint64_t dead_letters; /* in the epoch's file; see dead_letter.h */
+	uint64_t flush_number; /* from its END_EPOCH */
 } KsEpochDone;
 
 /* The last committed progress record of our transactional id. */

@@ -9,6 +9,7 @@
 
 #include "server/catalog/bad_record.h"
 #include "server/catalog/definition.h"
+#include "server/catalog/known_topic.h"
 #include "server/catalog/state.h"
 #include "server/catalog/store.h"
 
@@ -122,6 +123,7 @@ ks_state_reset(const KsState *state)
 			   {"scan_at_start", ks_bool_param(state->scan_at_start)}, PROGRESS(&fresh)),
 		0);
 	ks_store_delete(OF_SINK("table_scan", sink_id));
+	ks_known_topic_forget_all(sink_id);
 	ks_bad_records_forget(sink_id, true);
 	ks_definition_announce_change();
 }
@@ -170,6 +172,7 @@ ks_state_delete(const pg_uuid_t *sink_id)
 
 	for (size_t i = 0; i < lengthof(relations); i++)
 		ks_store_delete(OF_SINK(relations[i], sink_id));
+	ks_known_topic_forget_all(sink_id);
 }
 
 List *

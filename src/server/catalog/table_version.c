@@ -365,6 +365,19 @@ ks_table_version_recover_numbers(const KsTableDef *table)
 	return field_numbers;
 }
 
+bool
+ks_table_version_has_other_id(const pg_uuid_t *sink_id, const KsRegistered *registered)
+{
+	return registered->registry_id != 0 &&
+		   ks_catalog_execute(
+			   "SELECT WHERE $5 <> (SELECT registry_id FROM kafka_sink_internal.registered_schema"
+			   "   WHERE sink_id = $1 AND source = $2 AND version <= $3 AND is_key = $4"
+			   "     AND registry_id IS NOT NULL ORDER BY version DESC LIMIT 1)",
+			   KS_PARAMS(ks_uuid_param(sink_id), ks_oid_param(registered->table_oid),
+						 ks_int4_param(registered->version), ks_bool_param(registered->is_key),
+						 ks_int4_param(registered->registry_id))) > 0;
+}
+
 void
 ks_table_version_set_registered(const pg_uuid_t *sink_id, const KsRegistered *registered)
 {

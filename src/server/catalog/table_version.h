@@ -54,4 +54,7 @@ extern uint32 ks_table_version_visible(const KsTableDef *table);
 extern bool ks_table_version_from_tuple(const pg_uuid_t *sink_id, Relation relation,
 										HeapTuple tuple, KsDecodedVersion *version);
 
+/* Before that: were the table's keys, or its values, last sent under another id than this? */
+extern bool ks_table_version_has_other_id(const pg_uuid_t *sink_id, const KsRegistered *registered);
+
 #endif

@@ -49,7 +49,9 @@ typedef struct KsFeed
 	uint64 transactions;		   /* decoded so far, with rows for us or not */
 	uint64 ignored_changes;		   /* of the sink's tables, but not to be sent */
 	bool has_seen_replay;		   /* of a dead letter, since the worker last cleared this */
-	MemoryContext row_context;	   /* reset after each row */
+	List *
+		truncated; /* OIDs of tables whose TRUNCATE was sent, as their topic seemed not compacted */
+	MemoryContext row_context; /* reset after each row */
 	KsDecodedTransaction txn;
 
 	uint32 max_rows; /* in a batch */

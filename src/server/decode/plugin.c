@@ -376,6 +376,36 @@ spares_child(const KsTableDef *table, Relation relations[], int count, XLogRecPt
 }
 
 /*
+ * The writer leaves a TRUNCATE out if the topic is compacted.  It may know that before we do, so
+ * otherwise remember the table for when we hear of it.
+ */
+static void
+feed_truncate(KsFeed *feed, const KsTableDef *table, Relation relation, XLogRecPtr lsn)
+{
+	MemoryContext caller;
+	KsColumnMap *map;
+
+	if (table->is_compacted)
+		ks_after_commit_needs_repair(table->relid, "the table was truncated");
+	else
+	{
+		caller = MemoryContextSwitchTo(TopMemoryContext);
+		feed->truncated = list_append_unique_oid(feed->truncated, table->relid);
+		MemoryContextSwitchTo(caller);
+	}
+	if (!ks_feed_change_is_new(feed))
+		return;
+
+	caller = enter_row(feed);
+	if ((map = ks_table_cache_map_of(relation, lsn)) != NULL)
+	{
+		ks_row_clear(map, &map->row);
+		add_row(feed, map, &map->row, KS_OP_TRUNCATE, lsn);
+	}
+	leave_row(caller);
+}
+
+/*
  * Only the truncation of a whole table can be sent.  After any other, a keyed topic has rows that
  * the table no longer has.
  */
@@ -408,18 +438,8 @@ on_truncate(LogicalDecodingContext *context, ReorderBufferTXN *decoded, int nrel
 			if (ks_envelope_of(&table->options)->is_keyed)
 				ks_after_commit_needs_repair(table->relid, cause);
 		}
-		else if (ks_feed_change_is_new(feed))
-		{
-			MemoryContext caller = enter_row(feed);
-			KsColumnMap *map = ks_table_cache_map_of(relation, change->lsn);
-
-			if (map != NULL)
-			{
-				ks_row_clear(map, &map->row);
-				add_row(feed, map, &map->row, KS_OP_TRUNCATE, change->lsn);
-			}
-			leave_row(caller);
-		}
+		else
+			feed_truncate(feed, table, relation, change->lsn);
 	}
 }
 

@@ -22,6 +22,7 @@
 #include "server/catalog/access.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/inheritance.h"
+#include "server/catalog/known_topic.h"
 #include "server/catalog/state.h"
 #include "server/catalog/wal_request.h"
 #include "server/control/commit_actions.h"
@@ -224,6 +225,8 @@ ks_table_join_begin(const KsSinkDef *sink, const KsTableDef *stored, bool sends_
 	if (table.nturns == 0)
 		add_turn(&table,
 				 list_member_oid(sink->excluded, table.relid) ? KS_LONG_AGO : InvalidXLogRecPtr);
+	if (sends_rows)
+		ks_known_topic_note_reuse(&table);
 	scan = sends_rows && ks_scan_has_pages(&table);
 	if (scan && has_written)
 		defer_to_commit(join_at_commit, &table.sink_id, table.relid);

@@ -19,6 +19,7 @@
 #include "server/catalog/state.h"
 #include "server/catalog/table_version.h"
 #include "server/worker/deferred_writes.h"
+#include "server/worker/topic_changes.h"
 
 #define MAX_NOTES 32
 #define MAX_REPORTS_BYTES ((size_t) 64 << 20)
@@ -89,6 +90,8 @@ ks_deferred_writes_add_report(KsMessageType type, KsBytes payload)
 	MemoryContext caller;
 	Report *report;
 
+	if (type == KS_MSG_TOPIC_RECORDS)
+		return ks_topic_changes_take(payload);
 	if (!decode(&(Report){.type = type}, payload))
 		return false;
 	if (type == KS_MSG_REGISTERED && reports_bytes + bytes > MAX_REPORTS_BYTES)
@@ -114,7 +117,8 @@ ks_deferred_writes_has_notes(void)
 bool
 ks_deferred_writes_has_reports(void)
 {
-	return reports != NIL && ks_deferred_writes_bad_record() == NULL;
+	return (reports != NIL && ks_deferred_writes_bad_record() == NULL) ||
+		   ks_topic_changes_are_urgent();
 }
 
 const KsBadRecordReport *
@@ -130,6 +134,10 @@ store_registered(const pg_uuid_t *sink_id, const KsRegistered *registered)
 {
 	MemoryContext caller;
 
+	/* A key's bytes hold its schema's id, so the same row has another key from here on. */
+	if (registered->is_key && ks_table_version_has_other_id(sink_id, registered))
+		ks_repair_note_for_mirror(sink_id, registered->table_oid,
+								  "the schema of its keys has another id");
 	ks_table_version_set_registered(sink_id, registered);
 	caller = MemoryContextSwitchTo(TopMemoryContext);
 	outdated_in_dumps = list_append_unique_oid(outdated_in_dumps, registered->table_oid);
@@ -158,6 +166,8 @@ ks_deferred_writes_write(const pg_uuid_t *sink_id)
 						   "a repair was overtaken by a restart or by too many changes");
 	}
 
+	ks_topic_changes_write();
+
 	/* A table that DDL holds is left for the next time. */
 	foreach(cell, outdated_in_dumps)
 	{
@@ -174,4 +184,5 @@ ks_deferred_writes_forget(void)
 	list_free_deep(reports);
 	reports = NIL;
 	reports_bytes = 0;
+	ks_topic_changes_forget();
 }

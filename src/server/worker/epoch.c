@@ -139,7 +139,9 @@ ks_epoch_ship(TimestampTz deadline)
 static void
 end_open(KsEpochReason reason, uint64 flush_number, bool always_commits)
 {
-	KsEndEpoch message = {.position = ks_epochs.open.position, .always_commits = always_commits};
+	KsEndEpoch message = {.position = ks_epochs.open.position,
+						  .always_commits = always_commits,
+						  .flush_number = flush_number};
 
 	KS_ASSERT(has_started);
 	ks_epoch_queue_check_numbers();
@@ -151,7 +153,7 @@ end_open(KsEpochReason reason, uint64 flush_number, bool always_commits)
 	if (ks_epochs.open.report.records > 0)
 		ks_stop_point("worker-before-end-epoch");
 	ks_writer_link_send(KS_MSG_END_EPOCH, ks_buffer_bytes(&payload), KS_NO_DEADLINE);
-	ks_epoch_queue_push(reason, flush_number);
+	ks_epoch_queue_push(reason);
 }
 
 void

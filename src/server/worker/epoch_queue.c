@@ -27,7 +27,7 @@
 
 KsEpochQueue ks_epochs;
 
-/* A flush whose epoch is confirmed, and that has yet to be answered; else 0. */
+/* A flush that the writer has confirmed, and that has yet to be answered; else 0. */
 static uint64 confirmed_flush_number;
 static uint64 confirmed_flush_epoch;
 
@@ -84,7 +84,7 @@ ks_epoch_queue_check_numbers(void)
 }
 
 void
-ks_epoch_queue_push(KsEpochReason reason, uint64 flush_number)
+ks_epoch_queue_push(KsEpochReason reason)
 {
 	KsEpoch *open = &ks_epochs.open;
 
@@ -94,7 +94,6 @@ ks_epoch_queue_push(KsEpochReason reason, uint64 flush_number)
 
 	open->report.reason = reason;
 	open->report.ended_at = GetCurrentTimestamp();
-	open->flush_number = flush_number;
 	*unconfirmed(ks_epochs.nended++) = *open;
 	ks_epochs.last_ended = open->position;
 	*open = (KsEpoch){
@@ -226,16 +225,25 @@ ks_epoch_queue_confirm(const KsEpochDone *done, bool writer_has_problem, Timesta
 		ks_stop_point("worker-after-confirm");
 	}
 	ks_epoch_queue_update_status();
-	if (!writer_has_problem && !ks_worker.leaving && (done->records > 0 || epoch.flush_number != 0))
+	if (!writer_has_problem && !ks_worker.leaving && done->records > 0)
 		ks_status_report_running();
-
-	if (epoch.flush_number != 0)
-	{
-		confirmed_flush_number = epoch.flush_number;
-		confirmed_flush_epoch = epoch.report.epoch;
-		ks_epoch_queue_answer_flush(now);
-	}
 	ks_epoch_queue_check_numbers();
+}
+
+void
+ks_epoch_queue_confirm_flush(const KsEpochDone *done, bool writer_has_problem, TimestampTz now)
+{
+	KsEntry *entry = ks_worker.entry;
+
+	if (done->epoch > ks_worker.status.last_committed_epoch ||
+		done->flush_number < entry->flushes_done ||
+		done->flush_number > pg_atomic_read_u64(&entry->flushes_requested))
+		ks_worker_leave(KS_OUTCOME_RETRY, "the writer confirmed a flush out of turn", NULL);
+	if (!writer_has_problem && !ks_worker.leaving)
+		ks_status_report_running();
+	confirmed_flush_number = done->flush_number;
+	confirmed_flush_epoch = done->epoch;
+	ks_epoch_queue_answer_flush(now);
 }
 
 void

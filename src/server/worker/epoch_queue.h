@@ -23,7 +23,6 @@ typedef struct KsEpoch
 	KsPosition position;		   /* after its last change */
 	TimestampTz first_shipped_at;  /* when its interval began to run; 0 if it has not */
 	TimestampTz first_commit_time; /* of its changes; 0 if it has none from the stream */
-	uint64 flush_number;		   /* of the last flush request that it answers; 0 if none */
 } KsEpoch;
 
 /* A confirmed epoch's file of dead letters, which have yet to be moved into their table. */
@@ -79,7 +78,7 @@ extern bool ks_epoch_queue_reserve_numbers(void);
 extern void ks_epoch_queue_check_numbers(void);
 
 /* The writer has been told to end the open epoch: queue that, and open the next. */
-extern void ks_epoch_queue_push(KsEpochReason reason, uint64 flush_number);
+extern void ks_epoch_queue_push(KsEpochReason reason);
 
 /*
  * Act on the writer's EPOCH_DONE: move the confirmed position and the slot, and report the epoch.
@@ -88,8 +87,12 @@ extern void ks_epoch_queue_push(KsEpochReason reason, uint64 flush_number);
 extern void ks_epoch_queue_confirm(const KsEpochDone *done, bool writer_has_problem,
 								   TimestampTz now);
 
+/* Act on the writer's FLUSH_DONE, likewise. */
+extern void ks_epoch_queue_confirm_flush(const KsEpochDone *done, bool writer_has_problem,
+										 TimestampTz now);
+
 /*
- * Answer the flush that a confirmed epoch carried, unless there is still something to store.  The
+ * Answer the flush that the writer has confirmed, unless there is still something to store.  The
  * caller of flush() may look at the views next.
  */
 extern void ks_epoch_queue_answer_flush(TimestampTz now);

@@ -28,6 +28,7 @@
 #include "server/worker/scan_schedule.h"
 #include "server/worker/status_report.h"
 #include "server/worker/table_reload.h"
+#include "server/worker/topic_changes.h"
 #include "server/worker/worker.h"
 #include "server/worker/writer_link.h"
 
@@ -101,8 +102,10 @@ serve_flush(void)
 			ks_buffer_free(&payload);
 		}
 
-		/* The caller may have changed the sink just before. */
+		/* The caller may have changed the sink just before, or updated the extension. */
 		ks_worker_check_interrupts();
+		if (ks_topic_changes_lack_storage())
+			ks_topic_changes_hasten_all();
 	}
 	if (loop.flush_lsn != InvalidXLogRecPtr && ks_worker.feed.decoded_lsn >= loop.flush_lsn &&
 		!ks_scan_schedule_has_pending())

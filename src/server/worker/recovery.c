@@ -11,6 +11,9 @@
  * record then has our token or the one that we found before it.  Any other means that another
  * sink, or a copy of this database, wrote it.
  *
+ * If the progress topic is lost, it is unknown what Kafka has.  Only a sink of mirrors can go on
+ * from there, since a repair makes those right again.
+ *
  * A Kafka transaction can pass a bad record before its dead letter is in the table.  If the file
  * with the dead letter is gone too, as after a failover, we go back and decode that stretch again.
  * The writer then sends nothing of it, and keeps only the dead letters.
@@ -24,6 +27,7 @@
 
 #include "common/base/stop_point.h"
 #include "server/catalog/bad_record.h"
+#include "server/catalog/repair.h"
 #include "server/slot/identity.h"
 #include "server/worker/dead_letter_files.h"
 #include "server/worker/epoch.h"
@@ -37,6 +41,46 @@
 static void __attribute__((noreturn)) stop_at_gap(const char *problem)
 {
 	ks_worker_leave(KS_OUTCOME_FAIL, problem, ks_identity_resync_hint(ks_worker.sink));
+}
+
+static bool
+has_only_mirrors(const KsSinkDef *sink)
+{
+	ListCell *cell;
+
+	foreach(cell, sink->tables)
+	{
+		if (!ks_definition_is_mirror(lfirst(cell)))
+			return false;
+	}
+	return sink->tables != NIL && ks_state_chosen_topics(&sink->id) == NIL;
+}
+
+/*
+ * The progress topic is lost.  If the sink has only mirrors, have them repaired, and store that its
+ * position is no longer kept in Kafka.  It then goes on as after a crash with at-least-once.
+ */
+static bool
+try_to_do_without_progress(void)
+{
+	KsState started = *ks_worker.state;
+	bool can_go_on;
+	ListCell *cell;
+
+	ks_worker_begin();
+	can_go_on = has_only_mirrors(ks_worker.sink);
+	if (can_go_on)
+	{
+		started.exactly_once = false;
+		if (!ks_state_save(&started))
+			ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
+		foreach(cell, ks_worker.sink->tables)
+			ks_repair_note(&started.sink_id, ((const KsTableDef *) lfirst(cell))->relid,
+						   "the sink's progress topic was lost, and changes may be sent twice");
+	}
+	ks_worker_commit();
+	*ks_worker.state = started;
+	return can_go_on;
 }
 
 /*
@@ -61,7 +105,8 @@ read_progress(bool fenced)
 	if (!state->exactly_once)
 		return progress;
 
-	if (!reply.topic_exists || (fenced && reply.progress.data == NULL))
+	if ((!reply.topic_exists || (fenced && reply.progress.data == NULL)) &&
+		!try_to_do_without_progress())
 		stop_at_gap(psprintf("progress topic \"%s\" was deleted or emptied, or is in another Kafka "
 							 "cluster, so it is unknown which changes after %X/%X were delivered",
 							 state->progress_topic,

@@ -20,6 +20,7 @@
 #include "server/worker/epoch.h"
 #include "server/worker/scan_schedule.h"
 #include "server/worker/table_reload.h"
+#include "server/worker/topic_changes.h"
 #include "server/worker/worker.h"
 #include "server/worker/writer_link.h"
 
@@ -67,6 +68,19 @@ release_table(const Table *table)
 	release_load(table->load);
 }
 
+/* Have the writer watch the topics of these KsTableDefs, whether or not it sends to them. */
+static void
+watch_topics(const List *definitions)
+{
+	KsBuffer payload;
+
+	ks_buffer_init(&payload);
+	ks_topic_changes_watch(definitions, &payload);
+	if (payload.length > 0)
+		ks_writer_link_send(KS_MSG_TOPIC_RECORDS, ks_buffer_bytes(&payload), KS_NO_DEADLINE);
+	ks_buffer_free(&payload);
+}
+
 /* Put the current definitions of these tables, or with NIL of all, in the table cache. */
 static void
 load_tables(const List *relids)
@@ -102,6 +116,7 @@ load_tables(const List *relids)
 			release_table((const Table *) replaced);
 	}
 	ks_table_cache_set_excluded(sink->excluded);
+	watch_topics(sink->tables);
 	release_load(load);
 	if (relids == NIL)
 		ks_table_cache_check_all();
@@ -112,6 +127,7 @@ void
 ks_table_reload_start(void)
 {
 	ks_table_cache_start(ks_worker.sink, &ks_worker.feed);
+	ks_topic_changes_start(ks_worker.sink, ks_worker.state, &ks_worker.feed);
 	load_tables(NIL);
 	tables.checked_at = GetCurrentTimestamp();
 }

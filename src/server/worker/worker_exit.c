@@ -29,6 +29,7 @@
 #include "server/worker/epoch.h"
 #include "server/worker/epoch_queue.h"
 #include "server/worker/status_report.h"
+#include "server/worker/topic_changes.h"
 #include "server/worker/worker.h"
 #include "server/worker/worker_exit.h"
 #include "server/worker/writer_link.h"
@@ -236,6 +237,7 @@ save(void)
 		/* The gap must still be seen once the WAL has grown past the slot. */
 		state->slot_limit = wal_end;
 	}
+	ks_topic_changes_hasten_all();
 	ks_worker_save_state();
 	if (ks_worker.outcome == KS_OUTCOME_FAIL)
 	{

@@ -96,9 +96,12 @@ take_reply(KsLink *link, KsMessageType type, KsBytes payload, TimestampTz now)
 	if (type == KS_MSG_TOPIC_FIGURES && ks_topic_report_store(ks_worker.slot_name, payload))
 		return;
 
-	writer.progressed_at = now;
+	if (type != KS_MSG_TOPIC_RECORDS)
+		writer.progressed_at = now;
 	if (type == KS_MSG_EPOCH_DONE && ks_decode_epoch_done(payload, &done))
 		ks_epoch_queue_confirm(&done, writer.has_problem, now);
+	else if (type == KS_MSG_FLUSH_DONE && ks_decode_epoch_done(payload, &done))
+		ks_epoch_queue_confirm_flush(&done, writer.has_problem, now);
 	else if (!ks_deferred_writes_add_report(type, payload))
 		give_up(KS_OUTCOME_RETRY, psprintf("the writer sent an invalid message of type %d", type),
 				NULL);

@@ -24,13 +24,13 @@
 /* A cluster that answers probes and lets so many calls in a row time out is ignoring them. */
 #define MAX_IGNORED_CALLS 2
 
-typedef struct Call
+struct KsAdminCall
 {
 	rd_kafka_AdminOptions_t *options;
 	rd_kafka_queue_t *queue;
 	rd_kafka_event_t *event;
 	int64_t started_us;
-} Call;
+};
 
 static int ignored_calls;
 
@@ -51,10 +51,10 @@ choose_broker(rd_kafka_AdminOptions_t *options, bool for_controller)
 		rd_kafka_AdminOptions_set_broker(options, metadata->brokers[chosen].id, NULL, 0);
 }
 
-static Call
+static KsAdminCall
 begin_call(rd_kafka_admin_op_t operation)
 {
-	Call call = {
+	KsAdminCall call = {
 		.options = rd_kafka_AdminOptions_new(ks_client(), operation),
 		.queue = rd_kafka_queue_new(ks_client()),
 		.started_us = ks_now_us(),
@@ -69,13 +69,22 @@ begin_call(rd_kafka_admin_op_t operation)
 	return call;
 }
 
-/* Wait for the answer, which stays in call->event until end_call(). */
+/* Has the answer come?  It stays in call->event until end_call(). */
+static bool
+poll_call(KsAdminCall *call)
+{
+	if (call->event == NULL)
+		call->event = rd_kafka_queue_poll(call->queue, 0);
+	return call->event != NULL;
+}
+
+/* Wait for the answer, and return the error of the call as a whole. */
 static rd_kafka_resp_err_t
-await_call(Call *call)
+await_call(KsAdminCall *call)
 {
 	rd_kafka_resp_err_t code;
 
-	while ((call->event = rd_kafka_queue_poll(call->queue, 0)) == NULL)
+	while (!poll_call(call))
 		ks_loop_wait();
 	code = rd_kafka_event_error(call->event);
 	if (code != RD_KAFKA_RESP_ERR__TIMED_OUT || !ks_client_reachable_since(call->started_us))
@@ -86,7 +95,7 @@ await_call(Call *call)
 }
 
 static void
-end_call(Call *call)
+end_call(KsAdminCall *call)
 {
 	rd_kafka_event_destroy(call->event);
 	rd_kafka_queue_destroy(call->queue);
@@ -103,7 +112,7 @@ rd_kafka_resp_err_t
 ks_admin_create_topics(rd_kafka_NewTopic_t **topics, int count, KsAdminCallback callback,
 					   void *context)
 {
-	Call call = begin_call(RD_KAFKA_ADMIN_OP_CREATETOPICS);
+	KsAdminCall call = begin_call(RD_KAFKA_ADMIN_OP_CREATETOPICS);
 	const rd_kafka_topic_result_t **results = NULL;
 	rd_kafka_resp_err_t code;
 	size_t nresults = 0;
@@ -125,18 +134,21 @@ ks_admin_create_topics(rd_kafka_NewTopic_t **topics, int count, KsAdminCallback 
 	return code;
 }
 
-rd_kafka_resp_err_t
-ks_admin_describe(rd_kafka_ResourceType_t type, const char **names, int count,
-				  KsAdminCallback callback, void *context)
+/* Ask for one setting, or with NULL for all. */
+static KsAdminCall
+begin_describe(rd_kafka_ResourceType_t type, const char **names, int count, const char *setting)
 {
-	Call call = begin_call(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
+	KsAdminCall call = begin_call(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
 	rd_kafka_ConfigResource_t **resources = ks_alloc(count * sizeof(rd_kafka_ConfigResource_t *));
-	const rd_kafka_ConfigResource_t **results = NULL;
-	rd_kafka_resp_err_t code;
-	size_t nresults = 0;
 
 	for (int i = 0; i < count; i++)
+	{
 		resources[i] = rd_kafka_ConfigResource_new(type, names[i]);
+
+		/* The request names the settings that the resource has, whatever their values. */
+		if (setting != NULL)
+			rd_kafka_ConfigResource_set_config(resources[i], setting, "");
+	}
 
 	/* librdkafka sends a question about a broker to that broker. */
 	if (type != RD_KAFKA_RESOURCE_BROKER)
@@ -144,8 +156,16 @@ ks_admin_describe(rd_kafka_ResourceType_t type, const char **names, int count,
 	rd_kafka_DescribeConfigs(ks_client(), resources, count, call.options, call.queue);
 	rd_kafka_ConfigResource_destroy_array(resources, count);
 	ks_free(resources);
+	return call;
+}
 
-	code = await_call(&call);
+static rd_kafka_resp_err_t
+end_describe(KsAdminCall call, KsAdminCallback callback, void *context)
+{
+	rd_kafka_resp_err_t code = await_call(&call);
+	const rd_kafka_ConfigResource_t **results = NULL;
+	size_t nresults = 0;
+
 	if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
 		results = rd_kafka_DescribeConfigs_result_resources(call.event, &nresults);
 	for (size_t i = 0; i < nresults; i++)
@@ -162,9 +182,36 @@ ks_admin_describe(rd_kafka_ResourceType_t type, const char **names, int count,
 }
 
 rd_kafka_resp_err_t
+ks_admin_describe(rd_kafka_ResourceType_t type, const char **names, int count,
+				  KsAdminCallback callback, void *context)
+{
+	return end_describe(begin_describe(type, names, count, NULL), callback, context);
+}
+
+KsAdminCall *
+ks_admin_begin_describe(const char **topics, int count, const char *setting)
+{
+	KsAdminCall *call = ks_alloc(sizeof(KsAdminCall));
+
+	*call = begin_describe(RD_KAFKA_RESOURCE_TOPIC, topics, count, setting);
+	return call;
+}
+
+bool
+ks_admin_try_end_describe(KsAdminCall *call, KsAdminCallback callback, void *context,
+						  rd_kafka_resp_err_t *code)
+{
+	if (!poll_call(call))
+		return false;
+	*code = end_describe(*call, callback, context);
+	ks_free(call);
+	return true;
+}
+
+rd_kafka_resp_err_t
 ks_admin_delete_topic(const char *name)
 {
-	Call call = begin_call(RD_KAFKA_ADMIN_OP_DELETETOPICS);
+	KsAdminCall call = begin_call(RD_KAFKA_ADMIN_OP_DELETETOPICS);
 	rd_kafka_DeleteTopic_t *topic = rd_kafka_DeleteTopic_new(name);
 	const rd_kafka_topic_result_t **results = NULL;
 	rd_kafka_resp_err_t code;

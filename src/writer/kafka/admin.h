@@ -2,7 +2,7 @@
  * admin.h
  *		Kafka's administrative calls: creating, describing and deleting topics.
  *
- * Each call is made once and waited for; the caller decides whether to try again.  Its result is
+ * Each call is made once; the caller decides whether to try again.  Its result is
  * the error of the call as a whole.  A call that the cluster keeps ignoring ends as one that it
  * does not support.
  */
@@ -23,6 +23,9 @@ typedef struct KsAdminResult
 
 typedef void (*KsAdminCallback)(const KsAdminResult *result, void *context);
 
+/* A call that is under way. */
+typedef struct KsAdminCall KsAdminCall;
+
 /* Ask for these topics.  Unless the whole call fails, the callback gets each topic's result. */
 extern rd_kafka_resp_err_t ks_admin_create_topics(rd_kafka_NewTopic_t **topics, int count,
 												  KsAdminCallback callback, void *context);
@@ -30,6 +33,13 @@ extern rd_kafka_resp_err_t ks_admin_create_topics(rd_kafka_NewTopic_t **topics, 
 /* Ask for the settings of these topics or brokers.  The callback is called likewise. */
 extern rd_kafka_resp_err_t ks_admin_describe(rd_kafka_ResourceType_t type, const char **names,
 											 int count, KsAdminCallback callback, void *context);
+
+/* For a service, which cannot wait: start asking for one setting of these topics. */
+extern KsAdminCall *ks_admin_begin_describe(const char **topics, int count, const char *setting);
+
+/* False if the answer has not come.  Otherwise ends as ks_admin_describe(), and frees the call. */
+extern bool ks_admin_try_end_describe(KsAdminCall *call, KsAdminCallback callback, void *context,
+									  rd_kafka_resp_err_t *code);
 
 /* Delete a topic.  Returns the error of the call, or else that of the topic. */
 extern rd_kafka_resp_err_t ks_admin_delete_topic(const char *name);

@@ -281,21 +281,34 @@ ks_client_open_topic(const char *name, void *opaque)
 	return handle;
 }
 
+uint64_t
+ks_client_probes_started(void)
+{
+	return probes_started;
+}
+
+bool
+ks_client_try_refresh(uint64_t stale_version)
+{
+	if (metadata_version > stale_version)
+		return true;
+
+	/* Do not wait for the next regular probe, but let one that failed have its pause. */
+	if (metadata_version == probes_started)
+	{
+		probe_due_us = 0;
+		ks_loop_wake_by(0);
+	}
+	return false;
+}
+
 const rd_kafka_metadata_t *
 ks_client_refresh(void)
 {
 	uint64_t stale_version = probes_started;
 
-	while (metadata_version <= stale_version)
-	{
-		/* Do not wait for the next regular probe, but let one that failed have its pause. */
-		if (metadata_version == probes_started)
-		{
-			probe_due_us = 0;
-			ks_loop_wake_by(0);
-		}
+	while (!ks_client_try_refresh(stale_version))
 		ks_loop_wait();
-	}
 	return metadata;
 }
 
@@ -315,6 +328,12 @@ bool
 ks_client_reachable_since(int64_t time_us)
 {
 	return unreachable_us < time_us && answered_us >= time_us;
+}
+
+bool
+ks_client_is_unreachable(void)
+{
+	return unreachable_us > answered_us;
 }
 
 bool

@@ -35,6 +35,13 @@ extern rd_kafka_topic_t *ks_client_open_topic(const char *name, void *opaque);
 /* Wait for metadata that was asked for after this call.  It is valid until the next wait. */
 extern const rd_kafka_metadata_t *ks_client_refresh(void);
 
+/* For a service, which cannot wait: take this number in place of calling ks_client_refresh(). */
+extern uint64_t ks_client_probes_started(void);
+
+/* And then call this with it, each time the service runs, until it says that the metadata is there.
+ */
+extern bool ks_client_try_refresh(uint64_t stale_version);
+
 /* The latest metadata, or NULL if none has come yet.  It is valid until the next wait. */
 extern const rd_kafka_metadata_t *ks_client_metadata(void);
 
@@ -43,6 +50,9 @@ extern uint64_t ks_client_metadata_version(void);
 
 /* Has the cluster been answering ever since this time? */
 extern bool ks_client_reachable_since(int64_t time_us);
+
+/* Is it being shown as unreachable? */
+extern bool ks_client_is_unreachable(void);
 
 /*
  * Say whether messages are going unacknowledged.  If so, a failed connection matters even while

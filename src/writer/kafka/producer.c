@@ -25,9 +25,10 @@
 #include "writer/kafka/progress_topic.h"
 #include "writer/kafka/rejection.h"
 #include "writer/kafka/segment.h"
+#include "writer/kafka/survey.h"
 #include "writer/kafka/topic.h"
-#include "writer/kafka/topic_figures.h"
 #include "writer/kafka/topic_state.h"
+#include "writer/kafka/topic_watch.h"
 #include "writer/kafka/transaction.h"
 #include "writer/runtime/configuration.h"
 #include "writer/runtime/loop.h"
@@ -41,6 +42,10 @@
 
 /* With no acknowledgement for this long, something is wrong that is worth showing. */
 #define STALL_US (3 * KS_US_PER_SECOND)
+
+/* Already after this long it is worth a look at the topics: one that is gone acknowledges nothing.
+ */
+#define SUSPICION_US (300 * KS_US_PER_MS)
 
 bool ks_producer_pins_epoch;
 
@@ -150,12 +155,16 @@ handle_reports(rd_kafka_event_t *event)
 	uint64_t count = 0;
 	uint64_t bytes = 0;
 	int64_t latency_us;
+	int64_t offset;
+	int32_t partition;
 	KsTopic *topic;
 
 	if (report == NULL)
 		return;
 	topic = rd_kafka_topic_opaque(report->rkt);
 	latency_us = rd_kafka_message_latency(report);
+	partition = report->partition;
+	offset = report->offset;
 	for (; report != NULL; report = rd_kafka_event_message_next(event), count++)
 	{
 		KsSegment *segment = report->_private;
@@ -172,7 +181,7 @@ handle_reports(rd_kafka_event_t *event)
 		bytes += wire_bytes(segment) / segment->count;
 		topic->acknowledged_bytes += report->key_len + report->len;
 		if (topic->window_bytes > 0)
-			*window_of(topic, report->partition) -= reported_bytes(report);
+			*window_of(topic, partition) -= reported_bytes(report);
 	}
 	topic->acknowledged_messages += count;
 	KS_ASSERT(count <= in_flight);
@@ -180,6 +189,7 @@ handle_reports(rd_kafka_event_t *event)
 	progressed_us = ks_now_us();
 	ks_status_count_batch(count, latency_us);
 	ks_delivery_rate_note(bytes, latency_us);
+	ks_topic_watch_note_delivery(topic, partition, offset, (int64_t) count);
 }
 
 static rd_kafka_headers_t *
@@ -289,8 +299,11 @@ report_epoch(const KsSegment *end)
 	done.records = tally.records;
 	done.bytes = tally.bytes;
 	done.commit_us = ks_now_us() - end->reached_us;
+	ks_topic_watch_report();
 	ks_encode_epoch_done(ks_loop_begin_reply(), &done);
 	ks_loop_send_reply(KS_MSG_EPOCH_DONE);
+	if (done.flush_number != 0)
+		ks_survey_answer_flush(&done);
 	tally = (KsEpochDone){0};
 	epochs_in_flight--;
 	if (is_commit(end))
@@ -353,7 +366,7 @@ explain_stall(KsError *problem)
 		ks_outage_cause_explain(problem);
 }
 
-/* Show a problem while Kafka acknowledges nothing.  We need no timer: the status's runs us too. */
+/* Show a problem while Kafka acknowledges nothing.  The status's timer runs us for that. */
 static void
 watch_for_stall(void)
 {
@@ -366,6 +379,10 @@ watch_for_stall(void)
 
 	if (silence_us > 2 * backlog_limit_us)
 		stalled_us = ks_now_us();
+	if (silence_us >= SUSPICION_US)
+		ks_survey_hasten();
+	else if (in_flight > 0)
+		ks_loop_wake_by(ks_now_us() + SUSPICION_US - silence_us);
 	ks_client_set_stalled(stalled);
 	if (stalled)
 		explain_stall(&problem);
@@ -404,7 +421,7 @@ ks_producer_start(void)
 	connected = true;
 	transactional = ks_sink->options.guarantee == KS_EXACTLY_ONCE;
 	ks_status_start();
-	ks_topic_figures_start();
+	ks_survey_start();
 	ks_loop_add_service(advance);
 
 	conf = ks_config_make(KS_ROLE_PRODUCER);

@@ -5,9 +5,12 @@
  * Topics live as long as the process, since messages in flight point to them.
  *
  * We never lower a partition count.  Only a stale broker, or a new topic of the same name, could
- * report fewer, and in the second case producing fails and the next writer starts afresh.
+ * report fewer, and in the second case a survey finds the loss and the next writer starts afresh.
  */
 #include "writer/kafka/topic.h"
+
+#include <search.h>
+#include <stdio.h>
 
 #include "common/base/alloc.h"
 #include "writer/kafka/admin.h"
@@ -28,6 +31,7 @@
 
 static KsTopic *topics;
 static KsTopic **topics_end = &topics;
+static void *topics_by_name;	  /* a tree of the same */
 static uint64_t absorbed_version; /* of the metadata that the topics reflect */
 
 KsTopic *
@@ -42,14 +46,18 @@ ks_topic_facts(const KsTopic *topic)
 	return &topic->facts;
 }
 
+static int
+compare_names(const void *a, const void *b)
+{
+	return strcmp(((const KsTopicFacts *) a)->name, ((const KsTopicFacts *) b)->name);
+}
+
 static KsTopic *
 find(const char *name)
 {
-	KsTopic *topic = topics;
+	KsTopic **found = tfind(&(KsTopicFacts){.name = name}, &topics_by_name, compare_names);
 
-	while (topic != NULL && strcmp(topic->facts.name, name) != 0)
-		topic = topic->next;
-	return topic;
+	return found != NULL ? *found : NULL;
 }
 
 static void
@@ -72,8 +80,8 @@ absorb_partitions(KsTopic *topic, const rd_kafka_metadata_topic_t *entry)
 }
 
 /*
- * Bring a topic up to date with its entry in the metadata.  If one that we send to is gone, give
- * up: the next worker creates a data topic again, and reports the loss of a progress topic.
+ * Bring a topic up to date with its entry in the metadata.  If the progress topic is gone, give up,
+ * and let the next worker deal with that.  A survey judges the others.
  */
 static void
 absorb_topic(KsTopic *topic, const rd_kafka_metadata_topic_t *entry)
@@ -85,15 +93,14 @@ absorb_topic(KsTopic *topic, const rd_kafka_metadata_topic_t *entry)
 	topic->metadata_code = entry->err;
 	topic->times_missing = missing ? topic->times_missing + 1 : 0;
 	topic->was_missing |= missing;
+	topic->listed_partitions = found ? entry->partition_cnt : 0;
 	if (found)
 		absorb_partitions(topic, entry);
 
-	if (topic->state == KS_TOPIC_READY && topic->times_missing >= TIMES_MISSING_WHEN_DELETED)
+	if (topic->is_progress && topic->state == KS_TOPIC_READY &&
+		topic->times_missing >= TIMES_MISSING_WHEN_DELETED)
 	{
-		ks_fail(&err, KS_ERROR_TRANSIENT,
-				topic->is_progress ? "progress topic \"%s\" was deleted"
-								   : "topic \"%s\" was deleted",
-				topic->facts.name);
+		ks_fail(&err, KS_ERROR_TRANSIENT, "progress topic \"%s\" was deleted", topic->facts.name);
 		ks_give_up(&err);
 	}
 	if (topic->state != KS_TOPIC_READY && !found)
@@ -102,9 +109,9 @@ absorb_topic(KsTopic *topic, const rd_kafka_metadata_topic_t *entry)
 		topic->state = KS_TOPIC_FOUND;
 }
 
-/* A service, so that each probe's metadata reaches the topics. */
-static void
-absorb_metadata(void)
+/* Also a service, so that each probe's metadata reaches the topics. */
+void
+ks_topic_absorb_metadata(void)
 {
 	const rd_kafka_metadata_t *metadata = ks_client_metadata();
 
@@ -126,13 +133,19 @@ ks_topic_named(const char *name)
 	KsTopic *topic = find(name);
 
 	if (topic != NULL)
+	{
+		topic->is_dormant = false;
 		return topic;
+	}
 	if (topics == NULL)
-		ks_loop_add_service(absorb_metadata);
+		ks_loop_add_service(ks_topic_absorb_metadata);
 	topic = ks_alloc(sizeof(KsTopic));
 	topic->facts.name = ks_strdup(name);
 	topic->facts.max_age_ms = topic->facts.max_lead_ms = INT64_MAX;
 	topic->leaderless_partition = -1;
+	snprintf(topic->record.name, sizeof(topic->record.name), "%s", name);
+	if (tsearch(topic, &topics_by_name, compare_names) == NULL)
+		ks_internal_error("out of memory");
 	*topics_end = topic;
 	topics_end = &topic->next;
 	return topic;
@@ -151,15 +164,21 @@ ks_topic_declare(const char *name, const KsTableOptions *options)
 }
 
 void
-ks_topic_look_up_all(void)
+ks_topic_open_all(void)
 {
 	for (KsTopic *topic = topics; topic != NULL; topic = topic->next)
 	{
-		if (topic->handle == NULL)
+		if (topic->handle == NULL && !topic->is_dormant)
 			topic->handle = ks_client_open_topic(topic->facts.name, topic);
 	}
+}
+
+void
+ks_topic_look_up_all(void)
+{
+	ks_topic_open_all();
 	ks_client_refresh();
-	absorb_metadata();
+	ks_topic_absorb_metadata();
 }
 
 void
@@ -270,7 +289,8 @@ absorb_settings(const KsAdminResult *result, void *context)
 
 	if (topic == NULL || topic->state != KS_TOPIC_FOUND)
 		return;
-	if (ks_admin_declined(result->code))
+	topic->hides_settings = ks_admin_declined(result->code);
+	if (topic->hides_settings)
 		set_limits(topic, DEFAULT_MAX_BATCH_BYTES);
 	if (result->code != RD_KAFKA_RESP_ERR_NO_ERROR)
 		return;

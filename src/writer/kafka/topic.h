@@ -23,6 +23,12 @@ extern const KsTopicFacts *ks_topic_facts(const KsTopic *topic);
 /* The head of the list of all topics, in the order in which they were added. */
 extern KsTopic *ks_topic_first(void);
 
+/* Have all metadata from now on include the topics, but for the dormant ones.  Does no I/O. */
+extern void ks_topic_open_all(void);
+
+/* Bring the topics up to date with the latest metadata. */
+extern void ks_topic_absorb_metadata(void);
+
 /* Ask once whether the topics exist, and wait for the answer.  Creates none. */
 extern void ks_topic_look_up_all(void);
 

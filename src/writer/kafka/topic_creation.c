@@ -12,6 +12,7 @@
 #include "writer/kafka/client.h"
 #include "writer/kafka/config.h"
 #include "writer/kafka/failure.h"
+#include "writer/kafka/survey.h"
 #include "writer/kafka/topic.h"
 #include "writer/kafka/topic_state.h"
 #include "writer/runtime/configuration.h"
@@ -26,12 +27,18 @@
 #define QUIET_US (1500 * KS_US_PER_MS)
 
 #define AUTO_CREATE_TIMEOUT_MS 5000
-#define MAX_LEADER_ATTEMPTS 10
+
+/* Has a topic that was there gone missing?  If so, a survey has yet to confirm the loss. */
+static bool
+seems_lost(const KsTopic *topic)
+{
+	return topic->state == KS_TOPIC_MISSING && topic->record.npartitions > 0;
+}
 
 static bool
 is_to_be_created(const KsTopic *topic)
 {
-	return topic->state == KS_TOPIC_MISSING && topic->creation != NULL;
+	return topic->state == KS_TOPIC_MISSING && topic->creation != NULL && !seems_lost(topic);
 }
 
 /* Remember why the topic could not be created.  That another client was first is no refusal. */
@@ -228,54 +235,16 @@ show_problem(const KsTopic *topic)
 	ks_status_set_problem(KS_PROBLEM_COMMAND, &problem);
 }
 
-typedef struct LeaderCheck
+/* The progress topic has no record, and needs a survey only for the sake of new leaders. */
+static bool
+lacks_survey(const KsTopic *topic)
 {
-	rd_kafka_topic_partition_list_t *partitions;
-	bool all_answered;
-} LeaderCheck;
-
-/* A task. */
-static void
-ask_leaders(void *argument)
-{
-	LeaderCheck *check = argument;
-
-	check->all_answered = ks_client_list_offsets(ks_client(), check->partitions,
-												 RD_KAFKA_OFFSET_END) == RD_KAFKA_RESP_ERR_NO_ERROR;
-}
-
-/*
- * A new partition is in the metadata a moment before its leader takes writes.  The leader could
- * turn away our first batch and take the second, as it may from a producer that it does not know
- * yet, and so break the order.  So we let the leaders of new topics answer a harmless question
- * first.
- */
-static void
-await_new_leaders(void)
-{
-	LeaderCheck check = {.partitions = rd_kafka_topic_partition_list_new(0)};
-
-	for (KsTopic *topic = ks_topic_first(); topic != NULL; topic = topic->next)
-	{
-		if (topic->state != KS_TOPIC_DESCRIBED || !topic->was_missing)
-			continue;
-		rd_kafka_topic_partition_list_add_range(check.partitions, topic->facts.name, 0,
-												topic->facts.partitions - 1);
-		topic->was_missing = false;
-	}
-	for (int i = 0; i < MAX_LEADER_ATTEMPTS && check.partitions->cnt > 0; i++)
-	{
-		ks_task_run(ask_leaders, &check);
-		if (check.all_answered)
-			break;
-		ks_loop_pause(FIRST_PAUSE_US << i);
-	}
-	rd_kafka_topic_partition_list_destroy(check.partitions);
+	return !topic->is_surveyed && (!topic->is_progress || topic->was_missing);
 }
 
 /* Take every topic as far towards KS_TOPIC_READY as it will go now. */
 static void
-run_round(const KsTopic *needed)
+run_round(KsTopic *needed)
 {
 	ks_topic_look_up_all();
 	ks_topic_check_access(needed);
@@ -286,10 +255,11 @@ run_round(const KsTopic *needed)
 		ks_topic_look_up_all();
 	}
 	ks_topic_describe_all();
-	await_new_leaders();
+	if (seems_lost(needed) || (needed->state == KS_TOPIC_DESCRIBED && lacks_survey(needed)))
+		ks_survey_await(needed);
 	for (KsTopic *topic = ks_topic_first(); topic != NULL; topic = topic->next)
 	{
-		if (topic->state == KS_TOPIC_DESCRIBED)
+		if (topic->state == KS_TOPIC_DESCRIBED && !lacks_survey(topic))
 			topic->state = KS_TOPIC_READY;
 	}
 }
@@ -300,6 +270,7 @@ ks_topic_creation_ensure(KsTopic *topic)
 	int64_t pause_us = FIRST_PAUSE_US;
 	int64_t started_us;
 
+	topic->is_used = true;
 	if (topic->state == KS_TOPIC_READY)
 		return;
 	started_us = ks_now_us();

@@ -1,11 +1,16 @@
 /*
  * topic_figures.h
- *		Reports each topic's offsets, partitions and message counts to the worker, for monitoring.
+ *		Tells the worker the figures of the topics that we send to, for its views.
  */
 #ifndef KS_KAFKA_TOPIC_FIGURES_H
 #define KS_KAFKA_TOPIC_FIGURES_H
 
-/* From now on, send TOPIC_FIGURES every few seconds if they have changed. */
-extern void ks_topic_figures_start(void);
+#include "writer/kafka/topic_watch.h"
+
+/* Add a topic to the next report, with the offsets that a survey has seen. */
+extern void ks_topic_figures_take(const KsTopic *topic, const KsTopicSight *sight);
+
+/* Send that report, unless it is the same as the last. */
+extern void ks_topic_figures_report(void);
 
 #endif

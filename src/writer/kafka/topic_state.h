@@ -5,6 +5,7 @@
 #ifndef KS_KAFKA_TOPIC_STATE_H
 #define KS_KAFKA_TOPIC_STATE_H
 
+#include "common/ipc/topic_record.h"
 #include "writer/kafka/creation_settings.h"
 #include "writer/kafka/topic_facts.h"
 
@@ -15,15 +16,17 @@ typedef enum KsTopicState
 	KS_TOPIC_MISSING,	/* does not exist */
 	KS_TOPIC_FOUND,		/* exists */
 	KS_TOPIC_DESCRIBED, /* and we have its settings, or have been refused them */
-	KS_TOPIC_READY,		/* and we send to it, so that losing it is an error */
+	KS_TOPIC_READY,		/* and it has been surveyed, so that we may send to it */
 } KsTopicState;
 
 struct KsTopic
 {
+	KsTopicFacts facts; /* first, so that a pointer to facts serves to look a topic up */
 	KsTopic *next;
-	KsTopicFacts facts;
 	KsTopicState state;
 	bool gets_keyless_rows;
+	bool is_used;			  /* has anything been about to go to it? */
+	bool is_dormant;		  /* only its record has brought it here, so do not ask about it */
 	bool is_progress;		  /* is it the progress topic? */
 	rd_kafka_topic_t *handle; /* NULL until it is first asked about; its opaque is this struct */
 
@@ -35,6 +38,7 @@ struct KsTopic
 
 	/* From the latest metadata. */
 	rd_kafka_resp_err_t metadata_code;
+	int32_t listed_partitions;	  /* 0 unless it exists */
 	int times_missing;			  /* in a row */
 	int32_t leaderless_partition; /* -1 if there is none */
 	int replicas;
@@ -43,8 +47,18 @@ struct KsTopic
 
 	/* From its settings. */
 	bool settings_known;
-	bool expires; /* does its cleanup policy delete old records? */
+	bool hides_settings; /* we have been refused them */
+	bool expires;		 /* does its cleanup policy delete old records? */
 	int min_in_sync;
+
+	/* For topic_watch.c. */
+	KsTopicRecord record;
+	int64_t *acknowledged_ends; /* by partition: our next message cannot land before this */
+	bool is_surveyed;			/* has this writer found it to agree with its record? */
+	int doubts;					/* sights in a row that did not */
+	int64_t doubted_us;			/* the time of the first of those */
+	bool has_changed;			/* since the record was reported */
+	KsTopic *next_changed;
 
 	uint64_t acknowledged_messages;
 	uint64_t acknowledged_bytes;

@@ -47,8 +47,8 @@ summarize_latencies(void)
 	status.p99_latency_us = sorted[count * 99 / 100];
 }
 
-static void
-send_if_due(void)
+void
+ks_status_send_if_due(void)
 {
 	int64_t now_us = ks_now_us();
 
@@ -74,7 +74,7 @@ void
 ks_status_start(void)
 {
 	due_us = ks_now_us() + KS_US_PER_SECOND;
-	ks_loop_add_service(send_if_due);
+	ks_loop_add_service(ks_status_send_if_due);
 }
 
 static bool

@@ -18,12 +18,16 @@ typedef enum KsProblemSource
 	KS_PROBLEM_CONNECTION, /* no broker answers */
 	KS_PROBLEM_COMMAND,	   /* what the current command is waiting for */
 	KS_PROBLEM_DELIVERY,   /* messages are not being acknowledged */
+	KS_PROBLEM_SURVEY,	   /* a flush is waiting for a look at a topic */
 } KsProblemSource;
 
-#define KS_PROBLEM_SOURCES (KS_PROBLEM_DELIVERY + 1)
+#define KS_PROBLEM_SOURCES (KS_PROBLEM_SURVEY + 1)
 
 /* From now on, send a STATUS once a second and whenever the problem or the brokers change. */
 extern void ks_status_start(void);
+
+/* The service that does so.  Call it before a reply that must not overtake a change. */
+extern void ks_status_send_if_due(void);
 
 /* Show a copy of this problem until it is replaced, or cleared with NULL. */
 extern void ks_status_set_problem(KsProblemSource source, const KsError *problem);

@@ -10,6 +10,7 @@
 #include "common/base/alloc.h"
 #include "common/options/parse.h"
 #include "writer/kafka/topic_creation.h"
+#include "writer/kafka/topic_watch.h"
 #include "writer/runtime/configuration.h"
 #include "writer/runtime/loop.h"
 #include "writer/send/bad_record.h"
@@ -227,6 +228,10 @@ send_any_change(Table *table, const KsChange *change, KsError *err)
 	bool goes_alone;
 	int64_t length;
 
+	/* A compacted topic takes no message without a key.  The worker has it repaired instead. */
+	if (change->operation == KS_OP_TRUNCATE &&
+		ks_topic_watch_is_compacted(table->fixed.topic, &table->options))
+		return true;
 	if (!prepare_change(table, change, err))
 		return false;
 	if ((ks_bad_record_has_rejections &&

@@ -59,18 +59,21 @@ ks_epoch_number(void)
 	return progress.epoch;
 }
 
-/* End the open epoch at this position, and open the next. */
+/* End the open epoch, and open the next. */
 static void
-end_epoch(const KsPosition *position, bool always_commits, bool is_early)
+end_epoch(const KsEndEpoch *end, bool is_early)
 {
+	const KsPosition *position = &end->position;
 	uint64_t changes = changes_before_batch + next_change;
 	KsEpochDone done = {.epoch = progress.epoch,
 						.ended_early = is_early,
 						.position = *position,
-						.changes = changes - changes_before_epoch};
+						.changes = changes - changes_before_epoch,
+						.flush_number = end->flush_number};
 	bool stream_moved = ks_position_stream_precedes(&progress.position, position);
 	bool scans_moved = ks_position_scan_precedes(&progress.position, position);
-	bool commits = stream_moved || scans_moved || always_commits || ks_producer_epoch_has_records();
+	bool commits =
+		stream_moved || scans_moved || end->always_commits || ks_producer_epoch_has_records();
 
 	/* While we are behind Kafka, neither part of the recorded position may go back. */
 	if (stream_moved)
@@ -169,7 +172,7 @@ end_early_if_due(void)
 	if (ks_position_splits_transaction(&position) &&
 		ks_position_stream_precedes(&progress.position, &position))
 		progress.marks[KS_LAST_SPLIT] = ks_position_change_id(&position, false);
-	end_epoch(&position, false, true);
+	end_epoch(&(KsEndEpoch){.position = position}, true);
 }
 
 /*
@@ -247,7 +250,7 @@ ks_epoch_take_end(KsBytes payload)
 		ks_internal_error("malformed end of epoch");
 	KS_ASSERT(batch == NULL);
 	batch_start = message.position;
-	end_epoch(&message.position, message.always_commits, false);
+	end_epoch(&message, false);
 }
 
 void

@@ -5,15 +5,9 @@ from collections import Counter
 from itertools import groupby
 
 import pytest
-from confluent_kafka.cimpl import NewPartitions
 from psycopg.types.json import Jsonb
 
 from rig import GUARANTEES, parse_json, wait_for
-
-
-def add_partitions(kafka, topic, total):
-    kafka.admin.create_partitions([NewPartitions(topic, total)])[topic].result()
-    wait_for(lambda: len(kafka.partitions(topic)) == total, f"{total} partitions")
 
 
 def test_keys_land_where_the_java_producer_puts_them(db, kafka, topic):
@@ -62,7 +56,7 @@ def test_explicit_partition_out_of_range_stops_until_the_topic_grows(db, kafka):
     problem = sink.wait_until(state="failed")["problem"]
     assert "(id)=(3)" in problem
     assert "partition 2" in problem
-    add_partitions(kafka, sink.topic, 3)
+    kafka.add_partitions(sink.topic, 3)
     sink.resume()
     sink.flush()
     assert {(m.json()["id"], m.partition) for m in kafka.read(sink.topic)} == {
@@ -77,7 +71,7 @@ def test_new_partitions_are_used_without_a_restart(db, kafka):
     sink = db.create_sink("orders", {"key.column": "id", "topic.partitions": 1})
     sink.flush()
     writer_pid = sink.writer_pid
-    add_partitions(kafka, sink.topic, 2)
+    kafka.add_partitions(sink.topic, 2)
     with db.inserting("orders", pause_s=0.02):
         wait_for(lambda: kafka.read(sink.topic)[-1].partition == 1, "a row in the new partition")
     assert sink.writer_pid == writer_pid

@@ -10,7 +10,6 @@ from urllib.error import URLError
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
-from confluent_kafka import TopicPartition
 
 from rig import assert_delivered, processes, wait_for
 from rig.paths import ROOT
@@ -49,8 +48,7 @@ def test_metrics_agree_with_kafka_and_satisfy_promtool(db, kafka):
     options = {"topic": topic, "topic.partitions": 2, "key.column": "id"}
     db.create_sink("orders", options, name=AWKWARD_NAME).flush()
     messages = kafka.read(topic)
-    for deletion in kafka.admin.delete_records([TopicPartition(topic, 0, 4)]).values():
-        deletion.result()
+    kafka.delete_records(topic, 0, 4)
 
     expected = {
         "topic_messages_total": 30,

@@ -26,7 +26,7 @@ from confluent_kafka.admin import (
     OffsetSpec,
     PartitionMetadata,
 )
-from confluent_kafka.cimpl import NewTopic
+from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from rig import processes
 from rig.java import java_command
@@ -110,6 +110,20 @@ class Kafka:
             for deletion in self.admin.delete_topics(list(topics)).values():
                 deletion.result()
             wait_for(lambda: self.topics().isdisjoint(topics), f"{topics} to go")
+
+    def add_partitions(self, topic: str, total: int) -> None:
+        self.admin.create_partitions([NewPartitions(topic, total)])[topic].result()
+        wait_for(
+            lambda: len(self.end_offsets(topic)) == total,
+            f"leaders for {topic}",
+            ignoring=(KafkaException,),
+        )
+
+    def delete_records(self, topic: str, partition: int, before: int) -> None:
+        for deletion in self.admin.delete_records(
+            [TopicPartition(topic, partition, before)]
+        ).values():
+            deletion.result()
 
     def topic_config(self, topic: str) -> dict[str, str | None]:
         resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
