@@ -180,7 +180,11 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     id bigint,
     sink_id uuid,
     source oid,
-    cause text
+    cause text,
+    only_for_mirror boolean,
+    is_log boolean,
+    problem text,
+    hint text
 );
 CREATE SEQUENCE kafka_sink_internal.repair_cause_id_seq;
 CREATE UNIQUE INDEX ON kafka_sink_internal.repair_cause (id);
@@ -330,6 +334,10 @@ RETURNS text LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_sink_stateme
 CREATE FUNCTION kafka_sink.pattern_matches(pattern text, schema_name name, table_name name)
 RETURNS boolean LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_pattern_matches';
 
+CREATE FUNCTION kafka_sink.sink_repairs(id uuid)
+RETURNS TABLE (source regclass, state text, cause text, rows_compared bigint, rows_sent bigint)
+LANGUAGE c STRICT ROWS 10 AS 'MODULE_PATHNAME', 'ks_sql_sink_repairs';
+
 CREATE FUNCTION kafka_sink.table_problem(id uuid, source regclass)
 RETURNS text LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_table_problem';
 
@@ -408,8 +416,11 @@ RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ks_sql_adopt_sinks';
 
 SELECT kafka_sink.copy_rows(relation, pg_catalog.format('TABLE kafka_sink.%I', relation))
   FROM pg_catalog.unnest(ARRAY['table_definition', 'registered_schema', 'sink_state', 'table_scan',
-                               'repair_cause', 'bad_event', 'chosen_topic', 'history_entry',
+                               'bad_event', 'chosen_topic', 'history_entry',
                                'dead_letter']) relation;
+
+SELECT kafka_sink.copy_rows('repair_cause', $$
+    SELECT *, false AS only_for_mirror, false AS is_log FROM kafka_sink.repair_cause$$);
 
 SELECT pg_catalog.setval('kafka_sink_internal.' || sequence,
                          pg_catalog.nextval('kafka_sink.' || sequence), false)
@@ -535,16 +546,22 @@ SELECT s.name, t.source, t.topic,
        END AS snapshot_state,
        coalesce(scans.rows_sent, 0) AS snapshot_rows,
        scans.rows_estimated AS snapshot_rows_estimated,
-       EXISTS (SELECT FROM kafka_sink_internal.repair_cause r
-                WHERE r.sink_id = s.id AND r.source = t.source::pg_catalog.oid) AS needs_repair,
-       kafka_sink.table_problem(s.id, t.source) AS problem
+       repair.state IS NOT NULL AS needs_repair,
+       kafka_sink.table_problem(s.id, t.source) AS problem,
+       repair.state AS repair_state, repair.cause AS repair_cause,
+       repair.rows_compared AS repair_rows_compared, repair.rows_sent AS repair_rows_sent
   FROM kafka_sink.visible_sink s
   LEFT JOIN kafka_sink_internal.sink_state state ON state.sink_id = s.id
        -- Shared memory is ahead of the table, except after a restart.
  CROSS JOIN LATERAL (SELECT * FROM kafka_sink.sink_scan_position(s.id)
                      UNION ALL SELECT state.scan_number, state.scan_rows
                      ORDER BY 1 DESC, 2 DESC LIMIT 1) reached
+       -- As one value, so that the function is called once for the sink and not for each table.
+ CROSS JOIN LATERAL (SELECT pg_catalog.jsonb_object_agg(r.source::pg_catalog.oid, r) AS by_table
+                       FROM kafka_sink.sink_repairs(s.id) r) repairs
   JOIN kafka_sink_internal.table_definition t ON t.sink_id = s.id AND NOT t.dropped
+ CROSS JOIN pg_catalog.jsonb_to_record(repairs.by_table -> t.source::pg_catalog.oid::text)
+       repair (state text, cause text, rows_compared bigint, rows_sent bigint)
  CROSS JOIN LATERAL (
        SELECT pg_catalog.count(*) AS total,
               pg_catalog.count(*) FILTER (WHERE number < reached.scan_number) AS finished,

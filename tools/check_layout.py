@@ -15,7 +15,7 @@ LAYERS = {
     "common": "base options batch ipc",
     "server": (
         "base catalog slot ipc shmem rows decode worker control"
-        " options tables commands ddl inspect statement api ."
+        " options tables commands ddl repair inspect statement api ."
     ),
     "writer": "runtime format envelope envelope/debezium registry kafka readback send requests .",
     "broker": "base codec store net group serve api .",

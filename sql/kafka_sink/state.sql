@@ -68,7 +68,11 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     id bigint,
     sink_id uuid,
     source oid,
-    cause text
+    cause text,
+    only_for_mirror boolean,        -- no change was missed, so any other topic needs nothing
+    is_log boolean,                 -- a repair has found that the topic is not compacted
+    problem text,                   -- why the last automatic repair failed
+    hint text
 );
 CREATE SEQUENCE kafka_sink_internal.repair_cause_id_seq;
 CREATE UNIQUE INDEX ON kafka_sink_internal.repair_cause (id);

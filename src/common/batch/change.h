@@ -50,7 +50,10 @@ typedef struct KsChange
 	uint8_t operation; /* a KsOperation */
 
 	/* The old row of this update or delete is null outside the table's replica identity. */
-	uint8_t old_is_partial;
+	bool old_is_partial : 1;
+
+	/* An automatic repair sends it.  Nobody asked for that, so it must not stop the sink. */
+	bool is_from_repair : 1;
 } KsChange;
 
 /* Says which change this is.  Ids are ordered within the stream, and within the scans. */

@@ -370,7 +370,6 @@ ks_put_digest(KsBuffer *out, const KsDigest *digest)
 	ks_put_bytes(out, digest->key);
 	ks_put_u64(out, digest->value);
 	ks_put_u64(out, digest->position);
-	ks_put_u64(out, digest->timestamp_ms);
 	ks_put_u32(out, digest->partition);
 	ks_put_u32(out, digest->is_recent);
 }
@@ -383,7 +382,6 @@ ks_get_digest(KsReader *in)
 	digest.key = ks_get_bytes(in);
 	digest.value = ks_get_u64(in);
 	digest.position = ks_get_u64(in);
-	digest.timestamp_ms = (int64_t) ks_get_u64(in);
 	digest.partition = ks_get_bounded(in, INT32_MAX);
 	digest.is_recent = ks_get_bounded(in, 1);
 	in->failed |= digest.key.data == NULL;

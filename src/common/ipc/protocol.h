@@ -49,7 +49,7 @@ typedef enum KsMessageType
 	KS_MSG_DELETE_PROGRESS_TOPIC, /* answered by DONE */
 	KS_MSG_WATCH,				  /* KsWatch */
 
-	/* The steps of verify(), for one table.  The last three may be repeated. */
+	/* The steps of a pass over one table.  The last three may be repeated; a MARK comes first. */
 	KS_MSG_VERIFY_BEGIN, /* a KsSchema with id 0; answered by VERIFY_STATE */
 	KS_MSG_VERIFY_ROWS,	 /* a batch; answered by one DIGESTS */
 	KS_MSG_VERIFY_MARK,	 /* note where the topic ends; answered by VERIFY_STATE */
@@ -68,9 +68,10 @@ typedef enum KsMessageType
 	KS_MSG_TOPIC_USED,	   /* the name of one that a row or a WAL request chose */
 	KS_MSG_REPAIR_DROPPED, /* a uint32_t: the table whose tombstones had no watch to vouch for them
 							*/
-	KS_MSG_VERIFY_STATE,  /* a uint32_t: whether the topic is compacted, or has yet to be created */
-	KS_MSG_DIGESTS,		  /* any number of KsDigest */
-	KS_MSG_TOPIC_FIGURES, /* a KsTopicFigures for each topic that is sent to */
+	KS_MSG_VERIFY_STATE,   /* a uint64_t.  To BEGIN, whether the topic is or will be compacted; to
+							* MARK, how many offsets are unread */
+	KS_MSG_DIGESTS,		   /* any number of KsDigest */
+	KS_MSG_TOPIC_FIGURES,  /* a KsTopicFigures for each topic that is sent to */
 	KS_MSG_FLUSH_DONE, /* the KsEpochDone of a flush again, once the topics have been looked at */
 
 	/* Both ways: what the writer finds out is told to the writers after it. */
@@ -218,15 +219,16 @@ typedef struct KsBadRecordReport
 	bool is_skipped;
 } KsBadRecordReport;
 
+#define KS_ANY_PARTITION ((uint32_t) INT32_MAX)
+
 /* A row of a table, or a message of its topic. */
 typedef struct KsDigest
 {
 	KsBytes key;
-	uint64_t value;	   /* a hash of the row; 0 if the key is deleted */
-	uint64_t position; /* the change's ordinal, or the message's offset */
-	int64_t timestamp_ms;
-	uint32_t partition;
-	bool is_recent; /* it came after VERIFY_BEGIN */
+	uint64_t value;		/* a hash of the row; 0 if the key is deleted */
+	uint64_t position;	/* the change's ordinal, or the message's offset */
+	uint32_t partition; /* for a row, where it belongs, or KS_ANY_PARTITION if that is not known */
+	bool is_recent;		/* it came after the first VERIFY_MARK */
 } KsDigest;
 
 /* Add one to the payload of a DIGESTS. */

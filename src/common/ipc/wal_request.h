@@ -37,9 +37,12 @@ typedef enum KsWalRequestKind
 
 	/* Skip what the rest of this transaction does to the table, since a scan sends it. */
 	KS_WAL_REQUEST_SCANNED,
+
+	/* Like ADDRESSES, from an automatic repair. */
+	KS_WAL_REQUEST_REPAIR_ADDRESSES,
 } KsWalRequestKind;
 
-#define KS_WAL_REQUEST_MAX KS_WAL_REQUEST_SCANNED
+#define KS_WAL_REQUEST_MAX KS_WAL_REQUEST_REPAIR_ADDRESSES
 
 typedef struct KsReplay
 {

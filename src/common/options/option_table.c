@@ -168,8 +168,19 @@ const KsOptionSpec ks_option_table[] = {
 		.choices = CHOICES({"initial", KS_SNAPSHOT_INITIAL}, {"never", KS_SNAPSHOT_NEVER}),
 	},
 	{
+		.name = "repair",
+		.summary =
+			"Whether the sink mends a compacted topic that may differ from its table by itself, or leaves that to verify.",
+		.type = &ks_enum_option,
+		.offset = TABLE(repair),
+		.default_value = "auto",
+		.per_table = true,
+		.choices = CHOICES({"auto", KS_REPAIR_AUTO}, {"manual", KS_REPAIR_MANUAL}),
+	},
+	{
 		.name = "snapshot.rows.per.second",
-		.summary = "Most existing rows to read in a second; 0 sets no limit.",
+		.summary =
+			"Most existing rows to read in a second, for a snapshot or an automatic repair; 0 sets no limit.",
 		.type = &ks_integer_option,
 		.offset = SINK(snapshot_rows_per_second),
 		.default_value = "0",

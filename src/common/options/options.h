@@ -36,6 +36,12 @@ typedef enum KsSnapshotMode
 	KS_SNAPSHOT_NEVER,
 } KsSnapshotMode;
 
+typedef enum KsRepairMode
+{
+	KS_REPAIR_AUTO,
+	KS_REPAIR_MANUAL,
+} KsRepairMode;
+
 typedef enum KsPartitionerId
 {
 	KS_PARTITIONER_KEY_HASH,
@@ -106,6 +112,7 @@ typedef struct KsTableOptions
 	KsFormatId key_format; /* see ks_options_key_format() */
 	KsEnvelopeId envelope;
 	KsSnapshotMode snapshot;
+	KsRepairMode repair;
 	bool source_only;
 	KsNameList key_columns;
 	bool requires_unique_key;

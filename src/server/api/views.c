@@ -37,6 +37,7 @@ KS_SQL_FUNCTION(ks_sql_sink_waits);
 KS_SQL_FUNCTION(ks_sql_sink_epochs);
 KS_SQL_FUNCTION(ks_sql_sink_topics);
 KS_SQL_FUNCTION(ks_sql_sink_scan_position);
+KS_SQL_FUNCTION(ks_sql_sink_repairs);
 KS_SQL_FUNCTION(ks_sql_table_problem);
 KS_SQL_FUNCTION(ks_sql_sink_statement);
 KS_SQL_FUNCTION(ks_sql_option_table);
@@ -172,6 +173,36 @@ ks_sql_sink_scan_position(PG_FUNCTION_ARGS)
 	if (begin_with_figures(fcinfo, &health))
 		KS_RESULT_ROW(fcinfo, KS_RESULT_INT8("scan_number", health.status.scan_number),
 					  KS_RESULT_INT8("scan_rows", health.status.scan_rows));
+	return (Datum) 0;
+}
+
+Datum
+ks_sql_sink_repairs(PG_FUNCTION_ARGS)
+{
+	const KsSinkDef *sink = begin_for_sink(fcinfo);
+	List *repairs = sink != NULL ? ks_repair_list(&sink->id, InvalidOid) : NIL;
+	const KsRepairProgress *progress;
+	KsHealth health;
+	ListCell *cell;
+
+	if (repairs == NIL)
+		return (Datum) 0;
+	ks_health_assess_sink(sink, &health);
+	progress = &health.repair.progress;
+	foreach(cell, repairs)
+	{
+		const KsRepair *repair = lfirst(cell);
+		const char *state = ks_health_repair_state(repair, &health.repair);
+		Oid relid = repair->table->relid;
+		bool is_running = progress->relid == relid;
+
+		if (state != NULL)
+			KS_RESULT_ROW(
+				fcinfo, (KsResultValue){"source", REGCLASSOID, ObjectIdGetDatum(relid), false},
+				ks_result_text("state", state), ks_result_text("cause", repair->cause),
+				known_int8("rows_compared", is_running ? (int64) progress->rows_compared : -1),
+				known_int8("rows_sent", is_running ? (int64) progress->differences_sent : -1));
+	}
 	return (Datum) 0;
 }
 

@@ -239,6 +239,14 @@ ks_dead_letters_set_status(const List *dead_letters, const char *status)
 					KS_SET({"status", ks_text_param(status)}));
 }
 
+List *
+ks_dead_letters_tables(const KsDeadLetterChoice *choice)
+{
+	return ks_catalog_oids("SELECT DISTINCT source::oid AS oid FROM kafka_sink_internal.dead_letter"
+						   " WHERE source IS NOT NULL AND " CHOSEN("open"),
+						   KS_PARAMS(CHOICE_PARAMS(choice)));
+}
+
 uint64
 ks_dead_letters_discard(const KsDeadLetterChoice *choice)
 {

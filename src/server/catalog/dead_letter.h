@@ -39,6 +39,9 @@ extern List *ks_dead_letters_take(const KsDeadLetterChoice *choice, uint64 after
 /* Close some of those that ks_dead_letters_take() returned. */
 extern void ks_dead_letters_set_status(const List *dead_letters, const char *status);
 
+/* The OIDs of the tables that have open ones. */
+extern List *ks_dead_letters_tables(const KsDeadLetterChoice *choice);
+
 /* Close the open ones and remove their contents.  Returns how many there were. */
 extern uint64 ks_dead_letters_discard(const KsDeadLetterChoice *choice);
 

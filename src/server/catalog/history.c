@@ -41,3 +41,11 @@ ks_history_add(const pg_uuid_t *sink_id, const char *kind, const char *format, .
 						   {"kind", ks_text_param(kind)}, {"detail", ks_text_param(detail.data)}),
 					0);
 }
+
+void
+ks_history_renew(const pg_uuid_t *sink_id, const char *kind, const char *detail)
+{
+	ks_store_delete(KS_UNLOCKED_ROWS("history_entry", "sink_id = $1 AND detail = $2",
+									 ks_uuid_param(sink_id), ks_text_param(detail)));
+	ks_history_add(sink_id, kind, "%s", detail);
+}

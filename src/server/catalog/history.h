@@ -16,4 +16,7 @@
 extern void ks_history_add(const pg_uuid_t *sink_id, const char *kind, const char *format, ...)
 	pg_attribute_printf(3, 4);
 
+/* The same for what may happen again and again: an earlier entry in the same words is deleted. */
+extern void ks_history_renew(const pg_uuid_t *sink_id, const char *kind, const char *detail);
+
 #endif

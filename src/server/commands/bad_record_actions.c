@@ -15,6 +15,7 @@
 #include "server/catalog/bad_record.h"
 #include "server/catalog/definition.h"
 #include "server/catalog/history.h"
+#include "server/catalog/repair.h"
 #include "server/catalog/state.h"
 #include "server/commands/bad_record_actions.h"
 #include "server/commands/replay.h"
@@ -160,10 +161,13 @@ ks_bad_record_actions_discard(const char *name, KsDeadLetterChoice choice)
 {
 	KsSinkDef *sink = ks_privileges_part_to_manage(name, NIL);
 	unsigned long long count;
+	ListCell *cell;
 
 	choice.sink_id = sink->id;
 	choice.error_type = find_error_type(choice.error_type);
 	PreventCommandIfReadOnly("discard_dead_letters()");
+	foreach(cell, ks_dead_letters_tables(&choice))
+		ks_repair_note_for_mirror(&sink->id, lfirst_oid(cell), "dead letters were discarded");
 	ks_dead_letters_free_superseded(&choice);
 	if ((count = ks_dead_letters_discard(&choice)) > 0)
 		ks_history_add(&sink->id, KS_HISTORY_ACTION, "dead letters discarded by %s: %llu",

@@ -132,6 +132,34 @@ refresh_tables(KsSinkDef *sink)
 	}
 }
 
+/*
+ * A mirror may have missed changes with the old slot.  No scan deletes a key, and without a scan
+ * the rows may differ too.
+ */
+static void
+note_gap_in_mirrors(const KsSinkDef *sink)
+{
+	bool needs_command = false;
+	ListCell *cell;
+
+	foreach(cell, sink->tables)
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		if (table->dropped)
+			continue;
+		ks_repair_note_for_mirror(&sink->id, table->relid, "the sink was resynchronized");
+		needs_command |=
+			ks_envelope_of(&table->options)->mirrors_table &&
+			(table->options.repair == KS_REPAIR_MANUAL || !ks_repair_may_be_mirror(table));
+	}
+	if (needs_command)
+		ereport(NOTICE,
+				(errmsg("keys that were deleted during a gap are still in the sink's topics"),
+				 errhint("SELECT * FROM kafka_sink.verify(%s, repair => true);",
+						 quote_literal_cstr(sink->name))));
+}
+
 void
 ks_resync_sink(const char *name, bool snapshot)
 {
@@ -166,17 +194,7 @@ ks_resync_sink(const char *name, bool snapshot)
 	foreach(cell, stopped)
 		ks_repair_note(&sink->id, lfirst_oid(cell),
 					   "the sink was resynchronized while the table was stopped");
-
-	foreach(cell, sink->tables)
-	{
-		if (!ks_envelope_of(&((KsTableDef *) lfirst(cell))->options)->mirrors_table)
-			continue;
-		ereport(NOTICE,
-				(errmsg("keys that were deleted during a gap are still in the sink's topics"),
-				 errhint("SELECT * FROM kafka_sink.verify(%s, repair => true);",
-						 quote_literal_cstr(sink->name))));
-		break;
-	}
+	note_gap_in_mirrors(sink);
 }
 
 void
@@ -203,12 +221,18 @@ ks_resync_snapshot(const char *name, Oid relid)
 	foreach(cell, sink->tables)
 	{
 		const KsTableDef *table = lfirst(cell);
+		List *causes;
 
 		ks_table_check_require(table->relid, sink->owner, &table->options, NIL);
 
 		/* A scan repairs a log of changes, but not a mirror of the table: it deletes no key. */
-		if (!ks_envelope_of(&table->options)->mirrors_table)
-			ks_repair_forget(ks_repair_causes(&sink->id, table->relid));
+		if (!ks_envelope_of(&table->options)->mirrors_table &&
+			(causes = ks_repair_list(&sink->id, table->relid)) != NIL)
+		{
+			(void) ks_repair_forget(causes);
+			ks_repair_note_for_mirror(&sink->id, table->relid,
+									  ((const KsRepair *) linitial(causes))->cause);
+		}
 	}
 	ks_table_join_rescan(sink, has_written);
 	ks_history_add(&sink->id, KS_HISTORY_ACTION, "snapshot of %s asked for by %s",

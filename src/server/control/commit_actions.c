@@ -143,7 +143,7 @@ wait_for_worker_exit(const Action *action)
 {
 	TimestampTz start = GetCurrentTimestamp();
 
-	while (action->held != NULL && *(volatile int *) &action->held->status.worker_pid != 0 &&
+	while (action->held != NULL && ks_sinks_has_process(action->held) &&
 		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), WORKER_EXIT_TIMEOUT_MS))
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -239,7 +239,7 @@ update_entry(const Action *action, bool committed)
 	KS_ASSERT(action->held == NULL || entry->holds > 0);
 
 	/* The last to let go of an entry frees it, if its worker and its slot are gone. */
-	if (action->held != NULL && --entry->holds == 0 && entry->status.worker_pid == 0 &&
+	if (action->held != NULL && --entry->holds == 0 && !ks_sinks_has_process(entry) &&
 		!ks_slot_inspect(NameStr(action->slot_name), &slot))
 		entry->database = InvalidOid;
 	else if (entry != NULL && (committed || action->held != NULL))

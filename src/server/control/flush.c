@@ -5,6 +5,7 @@
  * A backend notes in the sink's entry how far the WAL has come, and takes the next number.  The
  * worker ends an epoch once it has read that far, and publishes the number when Kafka has
  * confirmed the epoch.  The request stays in the entry, so it survives a restart of the worker.
+ * The function flush() then waits for the automatic repairs.
  */
 #include "postgres.h"
 
@@ -66,11 +67,9 @@ poll_request(Request *request)
  * lock's queue.
  */
 static void
-check_deadlock(const KsSinkDef *sink, const KsHealth *health)
+check_deadlock(const KsSinkDef *sink, Oid relid, int64 waited_us)
 {
-	Oid relid = health->status.lock_wait.relid;
-
-	if (health->lock_wait_us > (int64) DeadlockTimeout * 1000 && ks_someone_waits_for_us(relid))
+	if (waited_us > (int64) DeadlockTimeout * 1000 && ks_someone_waits_for_us(relid))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_T_R_DEADLOCK_DETECTED),
@@ -102,7 +101,7 @@ check_sink(const KsSinkDef *before, Request *request, bool timed_out)
 							   health.state == KS_STATE_FAILED ? "has failed" : "is paused",
 							   health.problem ? ": " : "", health.problem ? health.problem : ""),
 						health.hint ? errhint("%s", health.hint) : 0));
-	check_deadlock(sink, &health);
+	check_deadlock(sink, health.status.lock_wait.relid, health.lock_wait_us);
 	if (timed_out)
 		ereport(ERROR, (errcode(ERRCODE_QUERY_CANCELED),
 						errmsg("flush of sink \"%s\" timed out%s%s", sink->name,
@@ -119,12 +118,23 @@ check_sink(const KsSinkDef *before, Request *request, bool timed_out)
 	}
 }
 
+static void
+cover_wal_so_far(Request *request)
+{
+	request->lsn = ks_wal_end();
+	XLogFlush(request->lsn);
+}
+
+static TimestampTz
+deadline_after(int64 timeout_ms)
+{
+	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), Min(timeout_ms, PG_INT32_MAX));
+}
+
 /* Make the request and wait for its answer, looking at the sink's health now and then. */
 static uint64
-flush(const KsSinkDef *sink, Request request, int64 timeout_ms)
+flush(const KsSinkDef *sink, Request *request, TimestampTz deadline)
 {
-	TimestampTz deadline =
-		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), Min(timeout_ms, PG_INT32_MAX));
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "kafka_sink flush", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
@@ -132,12 +142,11 @@ flush(const KsSinkDef *sink, Request request, int64 timeout_ms)
 	uint64 epoch;
 
 	PreventCommandDuringRecovery("flush()");
-	check_sink(sink, &request, false);
-	request.lsn = ks_wal_end();
-	XLogFlush(request.lsn);
+	check_sink(sink, request, false);
+	cover_wal_so_far(request);
 
 	check_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), HEALTH_CHECK_MS);
-	while ((epoch = poll_request(&request)) == 0)
+	while ((epoch = poll_request(request)) == 0)
 	{
 		TimestampTz now = GetCurrentTimestamp();
 
@@ -149,7 +158,7 @@ flush(const KsSinkDef *sink, Request request, int64 timeout_ms)
 				ks_wait_event(KS_WAIT_FLUSH));
 			continue;
 		}
-		check_sink(sink, &request, now >= deadline);
+		check_sink(sink, request, now >= deadline);
 		MemoryContextReset(context);
 		check_at = TimestampTzPlusMilliseconds(now, HEALTH_CHECK_MS);
 	}
@@ -159,29 +168,132 @@ flush(const KsSinkDef *sink, Request request, int64 timeout_ms)
 	return epoch;
 }
 
+/*
+ * The table of the repair that is to end next; invalid if none can run.  Raises the problem of one
+ * that has failed since we asked for it, unless its topic is no mirror as far as is known.
+ */
+static Oid
+table_to_await(const KsSinkDef *sink, const KsRepairStatus *status, uint64 asked)
+{
+	bool is_refused = asked != 0 && (ks_health_repair_lacks_worker(status) ||
+									 (status->requests_served >= asked && status->has_failed));
+	Oid next = InvalidOid;
+	ListCell *cell;
+
+	foreach(cell, ks_repair_list(&sink->id, InvalidOid))
+	{
+		const KsRepair *repair = lfirst(cell);
+		Oid relid = repair->table->relid;
+		const char *problem;
+		const char *hint;
+
+		if (!repair->is_automatic || ks_table_problem_find(sink, relid) != NULL)
+			continue;
+		if (!is_refused || !ks_health_repair_problem(repair, status, &problem, &hint))
+			next = !OidIsValid(next) || relid == status->progress.relid ? relid : next;
+		else if (repair->is_mirror)
+			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+							errmsg("sink \"%s\" cannot be flushed: %s", sink->name, problem),
+							errhint("%s", hint)));
+	}
+	return next;
+}
+
+/* Sleep until the sink's repair worker has ended a round, or until this time. */
+static void
+await_round(const char *slot_name, uint64 rounds, TimestampTz wake_at)
+{
+	long left_ms;
+
+	while (ks_sinks_repair_status(slot_name).rounds == rounds &&
+		   (left_ms = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), wake_at)) > 0)
+		(void) ConditionVariableTimedSleep(&ks_shmem->flush_done, left_ms,
+										   ks_wait_event(KS_WAIT_FLUSH));
+	ConditionVariableCancelSleep();
+}
+
+/*
+ * After a flush, by which the worker has noted the causes that it found in the WAL: wait until the
+ * sink has no automatic repair left.  Returns whether it had any.
+ */
+static bool
+await_repairs(const KsSinkDef *sink, Request *request, TimestampTz deadline)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "kafka_sink flush", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	const char *slot_name = NameStr(request->slot_name);
+	TimestampTz start = GetCurrentTimestamp();
+	uint64 asked = 0;
+
+	for (;;)
+	{
+		KsRepairStatus status = ks_sinks_repair_status(slot_name);
+		Oid relid = table_to_await(sink, &status, asked);
+
+		if (!OidIsValid(relid))
+			break;
+		check_deadlock(sink, relid, GetCurrentTimestamp() - start);
+
+		/* What made the last attempt fail may just have been mended. */
+		if (asked == 0 || status.requests < asked)
+			asked = ks_sinks_request_repair(slot_name);
+		check_sink(sink, request, GetCurrentTimestamp() >= deadline);
+		MemoryContextReset(context);
+		await_round(slot_name, status.rounds, Min(deadline_after(HEALTH_CHECK_MS), deadline));
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return asked != 0;
+}
+
 uint64
 ks_flush_sink(const KsSinkDef *sink, int64 timeout_ms)
 {
-	uint64 epoch = flush(sink, (Request){0}, timeout_ms);
+	TimestampTz deadline = deadline_after(timeout_ms);
+	Request request = {0};
+	uint64 epoch = flush(sink, &request, deadline);
 	ListCell *cell;
 
+	/* verify() forgets its causes as it commits, before Kafka has the remedies. */
+	if (await_repairs(sink, &request, deadline))
+		epoch = flush(sink, &(Request){0}, deadline);
 	foreach(cell, ks_table_problem_stopped(sink))
 		ks_table_problem_warn(sink, lfirst_oid(cell));
 	return epoch;
 }
 
-void
-ks_flush_quietly(const KsSinkDef *sink, int64 timeout_ms)
+static Request
+request_with_watch(const char *topic)
 {
-	(void) flush(sink, (Request){0}, timeout_ms);
+	Request request = {0};
+
+	if (topic != NULL)
+	{
+		request.watch.number = pg_prng_uint64(&pg_global_prng_state) | 1;
+		strlcpy(request.watch.topic, topic, sizeof(request.watch.topic));
+	}
+	return request;
 }
 
 uint64
-ks_flush_and_watch(const KsSinkDef *sink, const char *topic, int64 timeout_ms)
+ks_flush_quietly(const KsSinkDef *sink, const char *watched_topic)
 {
-	Request request = {.watch.number = pg_prng_uint64(&pg_global_prng_state) | 1};
+	Request request = request_with_watch(watched_topic);
 
-	strlcpy(request.watch.topic, topic, sizeof(request.watch.topic));
-	(void) flush(sink, request, timeout_ms);
+	(void) flush(sink, &request, deadline_after(sink->options.delivery_timeout_ms));
+	return request.watch.number;
+}
+
+uint64
+ks_flush_patiently(const char *slot_name, const char *watched_topic)
+{
+	Request request = request_with_watch(watched_topic);
+
+	strlcpy(NameStr(request.slot_name), slot_name, NAMEDATALEN);
+	cover_wal_so_far(&request);
+	while (poll_request(&request) == 0)
+		ConditionVariableSleep(&ks_shmem->flush_done, ks_wait_event(KS_WAIT_FLUSH));
+	ConditionVariableCancelSleep();
 	return request.watch.number;
 }

@@ -21,8 +21,9 @@
 #include "server/base/settings.h"
 #include "server/catalog/access.h"
 #include "server/catalog/activity.h"
-#include "server/catalog/repair.h"
+#include "server/catalog/dead_letter.h"
 #include "server/catalog/search.h"
+#include "server/catalog/table.h"
 #include "server/control/health.h"
 #include "server/decode/table_problem.h"
 #include "server/shmem/sinks.h"
@@ -34,6 +35,8 @@
 
 /* A shorter wait is a normal part of any migration. */
 #define LOCK_WAIT_SHOWN_AFTER_MS 2000
+
+#define NO_WORKER_SHOWN_AFTER_MS 2000
 
 /* A problem that has lasted this long, or has ended so many attempts, will hardly go by itself. */
 #define PERSISTENT_AFTER_MS 60000
@@ -231,18 +234,21 @@ assess_secrets(const KsSinkDef *sink, KsHealth *health)
 
 /* The command that mends the table's topic, and clears its causes for repair. */
 static char *
-repair_hint(const KsSinkDef *sink, const KsTableDef *table, const char *table_name)
+repair_hint(const KsSinkDef *sink, const KsRepair *repair)
 {
+	const KsTableDef *table = repair->table;
 	const KsEnvelopeTraits *envelope = ks_envelope_of(&table->options);
-	char *arguments =
-		psprintf("%s, %s", quote_literal_cstr(sink->name), quote_literal_cstr(table_name));
+	char *arguments = psprintf("%s, %s", quote_literal_cstr(sink->name),
+							   quote_literal_cstr(ks_table_name(table->relid)));
 	char *verify = psprintf("SELECT * FROM kafka_sink.verify(%s, repair => true);", arguments);
 	char *snapshot = psprintf("SELECT kafka_sink.snapshot(%s);", arguments);
 
 	if (!envelope->is_keyed)
 		return snapshot;
-	if (!envelope->mirrors_table)
+	if (!envelope->mirrors_table && !repair->is_mirror)
 		return psprintf("If the topic is compacted: %s Otherwise: %s", verify, snapshot);
+	if (repair->is_log)
+		return psprintf("Set the topic's \"cleanup.policy\" to compact. Then: %s", verify);
 	if (ks_search_topic_is_shared(table))
 		return psprintf("Another table has that topic too, so first give this one its own with "
 						"kafka_sink.alter_table(). Then: %s",
@@ -250,32 +256,132 @@ repair_hint(const KsSinkDef *sink, const KsTableDef *table, const char *table_na
 	return verify;
 }
 
-/* Point out a topic that needs a repair, unless there is something else to say. */
-static void
-assess_topics(const KsSinkDef *sink, KsHealth *health)
+bool
+ks_health_repair_lacks_worker(const KsRepairStatus *status)
 {
-	KsRepair repair;
-	const KsSinkDef *part;
-	const KsTableDef *table;
-	char *name;
+	return status->no_worker_since != 0 &&
+		   TimestampDifferenceExceeds(status->no_worker_since, GetCurrentTimestamp(),
+									  NO_WORKER_SHOWN_AFTER_MS);
+}
 
-	if (!ks_repair_find(&sink->id, &repair) ||
-		(part = ks_definition_load_part(&sink->id, list_make1_oid(repair.relid))) == NULL ||
-		(table = ks_definition_find_table(part, repair.relid)) == NULL ||
-		(name = get_rel_name(repair.relid)) == NULL)
+bool
+ks_health_repair_problem(const KsRepair *repair, const KsRepairStatus *status, const char **problem,
+						 const char **hint)
+{
+	const char *reason = repair->problem;
+
+	*hint = repair->hint != NULL ? repair->hint : "Mend the cause.";
+	if (ks_health_repair_lacks_worker(status))
+	{
+		reason = "no background worker is free";
+		*hint = "Raise max_worker_processes and restart the server.";
+	}
+	if (reason == NULL || status->progress.relid == repair->table->relid)
+		return false;
+	*problem = psprintf("topic \"%s\" of table %s cannot be repaired: %s", repair->table->topic,
+						ks_table_name(repair->table->relid), reason);
+	*hint = psprintf("%s The repair is then tried again by itself.", *hint);
+	return true;
+}
+
+/* Is the sink dealing with it?  Until it has found the topic to be a mirror, that is not sure. */
+static bool
+is_in_hand(const KsRepair *repair, const KsRepairStatus *status)
+{
+	return repair->is_automatic &&
+		   (repair->is_mirror || status->progress.relid == repair->table->relid ||
+			(repair->is_needed && repair->problem != NULL));
+}
+
+const char *
+ks_health_repair_state(const KsRepair *repair, const KsRepairStatus *status)
+{
+	const char *problem;
+	const char *hint;
+
+	if (!is_in_hand(repair, status))
+		return repair->is_needed ? "manual" : NULL;
+	if (status->progress.relid == repair->table->relid)
+		return status->progress.is_sending ? "sending" : "comparing";
+	return ks_health_repair_problem(repair, status, &problem, &hint) ? "failing" : "pending";
+}
+
+/*
+ * Point out a topic that needs a repair, unless there is something else to say.  One that needs a
+ * person comes before those that the sink is dealing with.  A stopped table cannot be repaired yet.
+ */
+static void
+assess_repairs(const KsSinkDef *sink, KsHealth *health)
+{
+	const KsRepair *in_hand = NULL;
+	const char *problem = NULL;
+	const char *hint = NULL;
+	int count = 0;
+	ListCell *cell;
+
+	foreach(cell, ks_repair_list(&sink->id, InvalidOid))
+	{
+		const KsRepair *repair = lfirst(cell);
+		Oid relid = repair->table->relid;
+		bool is_manual = !is_in_hand(repair, &health->repair);
+
+		if (is_manual && !repair->is_needed)
+			continue;
+		count++;
+		health->needs_action |= is_manual;
+		if (problem != NULL || ks_table_problem_find(sink, relid) != NULL)
+			continue;
+		if (is_manual)
+		{
+			problem = psprintf("topic \"%s\" no longer matches table %s, because %s",
+							   repair->table->topic, ks_table_name(relid), repair->cause);
+			hint = repair_hint(sink, repair);
+		}
+		else if (ks_health_repair_problem(repair, &health->repair, &problem, &hint))
+			health->needs_action = true;
+		else if (in_hand == NULL || relid == health->repair.progress.relid)
+			in_hand = repair;
+	}
+	if (problem == NULL && in_hand != NULL)
+	{
+		problem =
+			psprintf("topic \"%s\" of table %s is being repaired, because %s",
+					 in_hand->table->topic, ks_table_name(in_hand->table->relid), in_hand->cause);
+		hint = NULL;
+	}
+	if (problem == NULL || health->problem != NULL || health->hint != NULL)
 		return;
-	health->needs_action = true;
+	health->problem = psprintf("%s%s", problem,
+							   count > 1 ? "; kafka_sink.tables shows more that need repair" : "");
+	health->hint = hint;
+}
 
-	/* A stopped table cannot be repaired yet. */
-	if (health->problem != NULL || health->hint != NULL ||
-		ks_table_problem_find(sink, repair.relid) != NULL)
+/* Name a mirror that lacks a change because that is a dead letter. */
+static void
+assess_dead_letters(const KsSinkDef *sink, KsHealth *health)
+{
+	const KsDeadLetterChoice all = {.sink_id = sink->id, .since = DT_NOBEGIN, .until = DT_NOEND};
+	List *relids = ks_dead_letters_tables(&all);
+	const KsSinkDef *part = relids != NIL ? ks_definition_load_part(&sink->id, relids) : NULL;
+	const char *name = quote_literal_cstr(sink->name);
+	ListCell *cell;
+
+	foreach(cell, part != NULL ? part->tables : NIL)
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		if (table->dropped || !ks_repair_may_be_mirror(table) || !ks_definition_is_mirror(table))
+			continue;
+		add_problem(
+			health,
+			psprintf("topic \"%s\" lacks changes of table %s that are dead letters", table->topic,
+					 ks_table_name(table->relid)),
+			psprintf("Mend the cause that kafka_sink.dead_letters gives, and run SELECT "
+					 "kafka_sink.replay_dead_letters(%s); Or have the topic repaired without "
+					 "them: SELECT kafka_sink.discard_dead_letters(%s);",
+					 name, name));
 		return;
-
-	name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(repair.relid)), name);
-	health->problem = psprintf(
-		"topic \"%s\" no longer matches table %s, because %s%s", table->topic, name, repair.cause,
-		repair.tables > 1 ? "; kafka_sink.tables shows more that need repair" : "");
-	health->hint = repair_hint(sink, table, name);
+	}
 }
 
 /* Name the first table that is stopped, unless the sink has failed for that very reason. */
@@ -361,6 +467,7 @@ ks_health_assess_sink(const KsSinkDef *sink, KsHealth *health)
 	if (entry != NULL)
 	{
 		health->status = entry->status;
+		health->repair = entry->repair;
 		oldest = (TimestampTz) pg_atomic_read_u64(&entry->unread_since);
 		LWLockRelease(ks_shmem->lock);
 	}
@@ -370,7 +477,7 @@ ks_health_assess_sink(const KsSinkDef *sink, KsHealth *health)
 		health->status.worker_pid = 0;
 	assess_state(sink, state, entry != NULL, health);
 	assess_secrets(sink, health);
-	assess_topics(sink, health);
+	assess_repairs(sink, health);
 
 	/* While nothing is being decoded, any commit in the database may be an undelivered one. */
 	if (health->status.oldest_undelivered_commit != 0 || health->state == KS_STATE_STREAMING)
@@ -395,6 +502,7 @@ ks_health_assess(const KsSinkDef *sink, KsHealth *health)
 {
 	ks_health_assess_sink(sink, health);
 	assess_stopped_tables(sink, health);
+	assess_dead_letters(sink, health);
 }
 
 KsBytes

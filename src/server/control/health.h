@@ -8,7 +8,7 @@
 #define KS_CONTROL_HEALTH_H
 
 #include "common/base/buffer.h"
-#include "server/catalog/definition.h"
+#include "server/catalog/repair.h"
 #include "server/shmem/sinks.h"
 
 typedef struct KsHealth
@@ -25,13 +25,24 @@ typedef struct KsHealth
 	int64 lock_wait_us;	   /* 0 if its worker waits for no lock */
 	int64 vacuum_held_us;  /* 0 if it does not hold back vacuum */
 	KsStatus status;	   /* all zero if no worker has run since the server started */
+	KsRepairStatus repair; /* likewise */
 } KsHealth;
 
 /* Fill in *health.  Its texts point into itself, or into the current memory context. */
 extern void ks_health_assess(const KsSinkDef *sink, KsHealth *health);
 
-/* The same without the search for stopped tables, which alone takes longer with more tables. */
+/* The same without the searches for stopped tables and dead letters, which can take long. */
 extern void ks_health_assess_sink(const KsSinkDef *sink, KsHealth *health);
+
+/* Has the launcher had no process for the repair, for longer than a parallel query explains? */
+extern bool ks_health_repair_lacks_worker(const KsRepairStatus *status);
+
+/* Is there a reason why this automatic repair cannot run?  If so, sets both texts. */
+extern bool ks_health_repair_problem(const KsRepair *repair, const KsRepairStatus *status,
+									 const char **problem, const char **hint);
+
+/* What the view "tables" shows as the state of this repair; NULL if none is needed. */
+extern const char *ks_health_repair_state(const KsRepair *repair, const KsRepairStatus *status);
 
 /* The latest figures of a running writer, for ks_get_topic_figures().  Empty if there are none. */
 extern KsBytes ks_health_topics(const KsSinkDef *sink);

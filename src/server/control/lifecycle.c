@@ -80,6 +80,10 @@ ks_lifecycle_capacity(void)
 		/* A sink that is between two workers will want one again. */
 		if (entry->status.worker_pid == 0 && !entry->parked)
 			capacity.free_workers--;
+
+		/* A repair gives way to a sink. */
+		if (entry->repair.pid != 0)
+			capacity.free_workers++;
 	}
 	LWLockRelease(ks_shmem->lock);
 	capacity.free_workers = Max(capacity.free_workers, 0);

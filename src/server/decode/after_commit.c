@@ -56,6 +56,7 @@ typedef struct RowRead
 	Oid table;
 	KsOperation operation; /* a DELETE is sent only if no row has the key */
 	KsReplay replay;
+	bool is_from_repair;
 	int ncolumns; /* of the key; 0 if it goes by the address */
 	Oid leaf;	  /* which had the key */
 	KsRowAddress address;
@@ -172,8 +173,10 @@ ks_after_commit_delete_if_absent(const KsFeed *feed, const KsColumnMap *map, con
 void
 ks_after_commit_read_addresses(const KsFeed *feed, const KsWalRequest *request)
 {
-	RowRead read = {
-		.table = request->table_oid, .operation = request->operation, .replay = request->replay};
+	RowRead read = {.table = request->table_oid,
+					.operation = request->operation,
+					.replay = request->replay,
+					.is_from_repair = request->kind == KS_WAL_REQUEST_REPAIR_ADDRESSES};
 
 	for (size_t at = 0; at + sizeof(KsRowAddress) <= request->value.length;
 		 at += sizeof(KsRowAddress))
@@ -285,6 +288,7 @@ add_change(KsFeed *feed, const RowRead *read, KsChunkBuilder *chunk)
 	change = ks_feed_add_change(feed, chunk, read->operation);
 	change->lsn = feed->txn.sent.commit_lsn;
 	change->old_is_partial = read->operation == KS_OP_DELETE;
+	change->is_from_repair = read->is_from_repair;
 }
 
 /* False if the active snapshot sees no tuple there.  Otherwise the caller releases *buffer. */

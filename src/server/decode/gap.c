@@ -15,7 +15,7 @@
 
 #include "server/catalog/repair.h"
 #include "server/decode/gap.h"
-#include "server/slot/wal_note.h"
+#include "server/catalog/wal_note.h"
 
 #define CAUSE "changes were passed over while the table was stopped"
 

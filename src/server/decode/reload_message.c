@@ -16,7 +16,7 @@
 
 #include "server/decode/commits.h"
 #include "server/decode/reload_message.h"
-#include "server/slot/wal_note.h"
+#include "server/catalog/wal_note.h"
 
 #define MAX_LISTED 32
 

@@ -21,6 +21,7 @@
 #include "server/decode/gap.h"
 #include "server/decode/plugin.h"
 #include "server/decode/reload_message.h"
+#include "server/decode/repair_notes.h"
 #include "server/decode/stream.h"
 #include "server/decode/table_cache.h"
 #include "server/slot/slot.h"
@@ -185,9 +186,15 @@ ks_stream_step(KsStream *stream, XLogRecPtr limit)
 			return KS_STREAM_CAUGHT_UP;
 
 		if (ks_commits_watch(reader, &xid, &commit))
+		{
 			prepare_for_commit(stream, xid, &commit);
+			ks_repair_notes_at_commit(&commit);
+		}
 		else
+		{
 			ks_reload_message_watch(reader, &stream->sink_id);
+			ks_repair_notes_watch(reader, &stream->sink_id);
+		}
 		process_record(stream->context);
 		if (feed->transactions != transactions)
 			ks_after_commit_run(feed);

@@ -7,7 +7,7 @@
 
 #include "nodes/pg_list.h"
 
-#include "server/inspect/comparison.h"
+#include "server/repair/comparison.h"
 
 typedef struct KsVerified
 {

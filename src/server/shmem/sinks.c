@@ -24,6 +24,9 @@
 /* The rate of WAL is measured from the older sample, which is one to two of these old. */
 #define WAL_SAMPLE_INTERVAL_MS 150000
 
+/* Temporary tables make for DDL all the time, which must not start one process after another. */
+#define RECONSIDER_AFTER_MS 500
+
 KsShmem *ks_shmem;
 
 static shmem_request_hook_type next_request_hook;
@@ -155,7 +158,7 @@ ks_sinks_add(const char *slot_name, Oid database)
 
 		if (OidIsValid(entry->database))
 			continue;
-		KS_ASSERT(entry->holds == 0 && entry->status.worker_pid == 0);
+		KS_ASSERT(entry->holds == 0 && !ks_sinks_has_process(entry));
 		memset(&entry->database, 0, sizeof(KsEntry) - offsetof(KsEntry, database));
 		pg_atomic_write_u64(&entry->unread_since, 0);
 		pg_atomic_write_u64(&entry->flushes_requested, 0);
@@ -168,13 +171,73 @@ ks_sinks_add(const char *slot_name, Oid database)
 	return NULL;
 }
 
+/* A worker clears its pid under the lock before it exits, so no other process can have it. */
+static void
+stop_process(int pid)
+{
+	KS_ASSERT(LWLockHeldByMe(ks_shmem->lock));
+	if (pid != 0)
+		kill(pid, SIGTERM);
+}
+
+void
+ks_sinks_stop_repair(KsEntry *entry)
+{
+	stop_process(entry->repair.pid);
+}
+
 void
 ks_sinks_stop_worker(KsEntry *entry)
 {
-	/* A worker clears its pid under the lock before it exits, so no other process can have it. */
-	KS_ASSERT(LWLockHeldByMe(ks_shmem->lock));
-	if (entry->status.worker_pid != 0)
-		kill(entry->status.worker_pid, SIGTERM);
+	stop_process(entry->repair.pid);
+	stop_process(entry->status.worker_pid);
+}
+
+uint64
+ks_sinks_request_repair(const char *slot_name)
+{
+	uint64 number = 0;
+	KsEntry *entry;
+
+	LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
+	if ((entry = ks_sinks_find(slot_name)) != NULL)
+	{
+		number = ++entry->repair.requests;
+		entry->repair.start_at = GetCurrentTimestamp();
+		entry->repair.unfinished_rounds = 0;
+	}
+	LWLockRelease(ks_shmem->lock);
+	ks_sinks_wake_launcher();
+	return number;
+}
+
+void
+ks_sinks_reconsider_stopped_repairs(const char *slot_name)
+{
+	KsEntry *entry;
+
+	LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
+	entry = ks_sinks_find(slot_name);
+	if (entry != NULL && entry->repair.has_stopped_table && entry->repair.start_at == 0)
+	{
+		entry->repair.start_at =
+			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RECONSIDER_AFTER_MS);
+		ks_sinks_wake_launcher();
+	}
+	LWLockRelease(ks_shmem->lock);
+}
+
+KsRepairStatus
+ks_sinks_repair_status(const char *slot_name)
+{
+	KsRepairStatus status = {0};
+	const KsEntry *entry;
+
+	LWLockAcquire(ks_shmem->lock, LW_SHARED);
+	if ((entry = ks_sinks_find(slot_name)) != NULL)
+		status = entry->repair;
+	LWLockRelease(ks_shmem->lock);
+	return status;
 }
 
 void

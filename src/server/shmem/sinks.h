@@ -19,6 +19,7 @@
 #include "storage/lwlock.h"
 
 #include "common/options/topic_name.h"
+#include "server/shmem/repair_status.h"
 #include "server/shmem/status.h"
 
 #define KS_EPOCH_HISTORY 256
@@ -107,6 +108,9 @@ typedef struct KsEntry
 	 */
 	KsStatus status;
 
+	/* A backend that waits for the repair worker to exit polls its "pid" with no lock. */
+	KsRepairStatus repair;
+
 	/* Written by the worker: how many epochs were ever reported, and a ring of the latest. */
 	uint64 nepochs;
 	KsEpochReport epochs[KS_EPOCH_HISTORY];
@@ -125,7 +129,7 @@ typedef struct KsShmem
 	/* Set by the launcher when it starts, with no lock.  To set a stale latch does no harm. */
 	Latch *launcher_latch;
 
-	/* A worker broadcasts this when it has answered a flush. */
+	/* A worker broadcasts this when it has answered a flush, and a repair worker when it exits. */
 	ConditionVariable flush_done;
 
 	/* No entry from here on has ever been taken.  It only grows, so it may be read with no lock. */
@@ -171,8 +175,30 @@ extern KsEntry *ks_sinks_find(const char *slot_name);
 /* Take an entry for a slot that has none; NULL if none is free.  Needs the lock exclusively. */
 extern KsEntry *ks_sinks_add(const char *slot_name, Oid database);
 
-/* Ask the entry's worker, if it has one, to drain and exit.  The caller holds the lock. */
+/* Has the entry a worker or a repair worker?  Without the lock, the answer may be stale. */
+static inline bool
+ks_sinks_has_process(const volatile KsEntry *entry)
+{
+	return entry->status.worker_pid != 0 || entry->repair.pid != 0;
+}
+
+/* Ask the entry's repair worker, if it has one, to exit.  The caller holds the lock. */
+extern void ks_sinks_stop_repair(KsEntry *entry);
+
+/* The same for both its workers.  The sink's own drains first. */
 extern void ks_sinks_stop_worker(KsEntry *entry);
+
+/*
+ * Have a repair worker look at the causes of this slot's sink, after any that is at work.  Returns
+ * the number of this request, or 0 if the slot has no entry.  Takes the lock.
+ */
+extern uint64 ks_sinks_request_repair(const char *slot_name);
+
+/* After DDL: do so before long if a stopped table awaits its repair.  Takes the lock. */
+extern void ks_sinks_reconsider_stopped_repairs(const char *slot_name);
+
+/* A copy of the status of the sink's repair; all zero if it has no entry.  Takes the lock. */
+extern KsRepairStatus ks_sinks_repair_status(const char *slot_name);
 
 /*
  * Note where the WAL ends, if a sample is due.  Needs the lock exclusively.  It is the launcher

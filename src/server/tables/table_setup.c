@@ -160,7 +160,7 @@ ks_table_setup_require_within_limits(const KsSinkDef *sink)
 void
 ks_table_setup_remove(const KsTableDef *table)
 {
-	ks_repair_forget(ks_repair_causes(&table->sink_id, table->relid));
+	ks_repair_forget_table(&table->sink_id, table->relid);
 	ks_table_join_end(table);
 }
 

@@ -1,6 +1,6 @@
 /*
  * launcher.c
- *		Keeps a worker running for each of our replication slots.
+ *		Keeps a worker running for each of our replication slots, and starts their repair workers.
  *
  * The slots are the launcher's list of sinks, so it connects to no database.
  * That is also what keeps a copy quiet: a dump, a base backup and a copied
@@ -35,6 +35,7 @@
 
 /* A worker that has just left may still count against max_worker_processes. */
 #define NO_WORKER_RETRY_MS 100
+#define DISPLACE_AFTER_MS 500
 
 extern PGDLLEXPORT void ks_launcher_main(Datum arg);
 
@@ -62,26 +63,81 @@ ks_launcher_register(void)
 	RegisterBackgroundWorker(&process);
 }
 
-/* Ask the postmaster for a worker, and set when to ask again if none shows up. */
+/* Ask the postmaster for a process that serves the entry.  False if none is free. */
+static bool
+start_process(const KsEntry *entry, const char *function, const char *type)
+{
+	BackgroundWorker process =
+		describe_process(function, type, BGWORKER_BACKEND_DATABASE_CONNECTION, BGW_NEVER_RESTART);
+
+	strlcpy(process.bgw_extra, NameStr(entry->slot_name), BGW_EXTRALEN);
+	return RegisterDynamicBackgroundWorker(&process, NULL);
+}
+
+/*
+ * Have a repair make room for a sink's worker.  That may be the very worker that the repair waits
+ * for.
+ */
+static void
+displace_repair(void)
+{
+	for (int i = 0; i < ks_shmem->entries_used; i++)
+	{
+		if (ks_shmem->entries[i].repair.pid != 0)
+		{
+			ks_sinks_stop_repair(&ks_shmem->entries[i]);
+			return;
+		}
+	}
+}
+
+/* Ask for a worker, and set when to ask again if none shows up. */
 static void
 start_worker(KsEntry *entry, TimestampTz now)
 {
-	BackgroundWorker process =
-		describe_process("ks_worker_main", "kafka_sink worker",
-						 BGWORKER_BACKEND_DATABASE_CONNECTION, BGW_NEVER_RESTART);
-
-	strlcpy(process.bgw_extra, NameStr(entry->slot_name), BGW_EXTRALEN);
 	entry->started_generation = pg_atomic_read_u32(&entry->generation);
 	entry->parked = false;
-	if (RegisterDynamicBackgroundWorker(&process, NULL))
+	if (start_process(entry, "ks_worker_main", "kafka_sink worker"))
 	{
 		entry->start_at = TimestampTzPlusMilliseconds(now, START_TIMEOUT_MS);
 		return;
 	}
 	entry->start_at = TimestampTzPlusMilliseconds(now, NO_WORKER_RETRY_MS);
+	if (TimestampDifferenceExceeds(entry->status.reported_at, now, DISPLACE_AFTER_MS))
+		displace_repair();
 	if (TimestampDifferenceExceeds(Max(entry->status.since, entry->status.reported_at), now, 1000))
 		ks_status_set_state(&entry->status, KS_STATE_RETRYING, "no background worker is free",
 							"Raise max_worker_processes and restart the server.");
+}
+
+/* Start the entry's repair worker if one is due, or stop one whose sink has changed or halted. */
+static TimestampTz
+tend_repair(KsEntry *entry, TimestampTz now)
+{
+	KsRepairStatus *repair = &entry->repair;
+
+	if (repair->pid != 0)
+	{
+		if (!ks_enabled || entry->parked ||
+			repair->generation != pg_atomic_read_u32(&entry->generation))
+			ks_sinks_stop_repair(entry);
+		return DT_NOEND;
+	}
+	if (repair->start_at == 0 || !ks_enabled || entry->holds > 0 || entry->status.worker_pid == 0 ||
+		!entry->status.is_running)
+	{
+		repair->no_worker_since = 0;
+		return DT_NOEND;
+	}
+	if (now < repair->start_at)
+		return repair->start_at;
+	if (start_process(entry, "ks_repair_worker_main", "kafka_sink repair"))
+		repair->no_worker_since = 0;
+	else if (repair->no_worker_since == 0)
+		repair->no_worker_since = now;
+	repair->start_at = TimestampTzPlusMilliseconds(
+		now, repair->no_worker_since == 0 ? START_TIMEOUT_MS : NO_WORKER_RETRY_MS);
+	return repair->start_at;
 }
 
 /*
@@ -105,7 +161,9 @@ tend(KsEntry *entry, TimestampTz now)
 		return DT_NOEND;
 	if (!ks_slot_inspect(NameStr(entry->slot_name), &slot) || !slot.is_ours)
 	{
-		entry->database = InvalidOid;
+		ks_sinks_stop_repair(entry);
+		if (!ks_sinks_has_process(entry))
+			entry->database = InvalidOid;
 		return DT_NOEND;
 	}
 	if (!ks_enabled || (entry->parked && !changed))
@@ -152,6 +210,17 @@ run_round(void)
 		if (OidIsValid(ks_shmem->entries[i].database))
 		{
 			TimestampTz due_at = tend(&ks_shmem->entries[i], now);
+
+			wake_at = Min(wake_at, due_at);
+		}
+	}
+
+	/* Second, so that the sinks' own workers have the first claim to a free process. */
+	for (int i = 0; i < ks_shmem->entries_used; i++)
+	{
+		if (OidIsValid(ks_shmem->entries[i].database))
+		{
+			TimestampTz due_at = tend_repair(&ks_shmem->entries[i], now);
 
 			wake_at = Min(wake_at, due_at);
 		}

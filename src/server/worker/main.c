@@ -21,6 +21,7 @@
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 
+#include "server/base/background.h"
 #include "server/base/compat.h"
 #include "server/catalog/access.h"
 #include "server/catalog/edit.h"
@@ -92,31 +93,6 @@ attach(const char *slot_name)
 	}
 	LWLockRelease(ks_shmem->lock);
 	return ks_worker.entry != NULL;
-}
-
-/* What the server, the database or a role has set for ordinary sessions must not apply to us. */
-static void
-fix_settings(void)
-{
-	static const char *const settings[][2] = {
-		{"synchronous_commit", "local"},
-		{"default_transaction_isolation", "read committed"},
-		{"default_transaction_read_only", "off"},
-		{"lock_timeout", "0"},
-		{"deadlock_timeout", "100ms"}, /* so that we give way, and not a DROP EXTENSION */
-		{"transaction_timeout", "0"},
-		{"jit", "off"},
-		{"max_parallel_workers_per_gather", "0"},
-	};
-
-	for (size_t i = 0; i < lengthof(settings); i++)
-	{
-		if (GetConfigOption(settings[i][0], true, false) != NULL)
-			SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
-	}
-
-	/* A lower default, which any setting of the administrator's overrides. */
-	SetConfigOption("logical_decoding_work_mem", "16MB", PGC_SUSET, PGC_S_DYNAMIC_DEFAULT);
 }
 
 /* The server logs each start of decoding, and a sink that is retrying starts again and again. */
@@ -245,7 +221,10 @@ ks_worker_main(Datum arg)
 	{
 		ks_worker.cancelable = true;
 		ks_worker_check_interrupts();
-		fix_settings();
+		ks_background_fix_settings();
+
+		/* A lower default, which any setting of the administrator's overrides. */
+		SetConfigOption("logical_decoding_work_mem", "16MB", PGC_SUSET, PGC_S_DYNAMIC_DEFAULT);
 		load_sink();
 		acquire_slot();
 		if (ks_worker.state->start_snapshot == NULL)

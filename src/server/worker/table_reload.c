@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "server/catalog/repair.h"
 #include "server/catalog/table_version.h"
 #include "server/decode/table_cache.h"
 #include "server/slot/slot.h"
@@ -121,6 +122,10 @@ load_tables(const List *relids)
 	if (relids == NIL)
 		ks_table_cache_check_all();
 	ks_table_cache_fail_if_all_stopped();
+
+	/* A cause may be older than this worker, or have waited for other options. */
+	if (ks_repair_has_causes(id))
+		(void) ks_sinks_request_repair(ks_worker.slot_name);
 }
 
 void

@@ -15,10 +15,9 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
-#include "utils/timeout.h"
 #include "utils/timestamp.h"
 
+#include "server/base/background.h"
 #include "server/base/text.h"
 #include "server/shmem/cleanup_job.h"
 #include "server/slot/identity.h"
@@ -54,30 +53,6 @@ static bool timed_out;	 /* the Kafka transaction was so old that its timeout is 
 static bool park;		 /* no worker is to start until the sink is changed */
 static bool is_searching; /* for a rejected record, which is no reason to back off */
 
-/* Get back to a clean state, as the server's main loop does after an error. */
-static ErrorData *
-recover_from_error(void)
-{
-	ErrorData *error;
-
-	HOLD_INTERRUPTS();
-	disable_all_timeouts(false);
-	QueryCancelPending = false;
-	MemoryContextSwitchTo(TopMemoryContext);
-	error = CopyErrorData();
-	FlushErrorState();
-	error_context_stack = NULL;
-
-	if (HistoricSnapshotActive())
-		TeardownHistoricSnapshot(true);
-	AbortOutOfAnyTransaction();
-	LWLockReleaseAll();
-	ConditionVariableCancelSleep();
-	MemoryContextSwitchTo(TopMemoryContext);
-	RESUME_INTERRUPTS();
-	return error;
-}
-
 /* Run a step of the way out, and go on whether or not it fails. */
 static void
 try_step(void (*step)(void))
@@ -88,7 +63,7 @@ try_step(void (*step)(void))
 	}
 	PG_CATCH();
 	{
-		elog(DEBUG1, "kafka_sink: while leaving: %s", recover_from_error()->message);
+		elog(DEBUG1, "kafka_sink: while leaving: %s", ks_background_recover()->message);
 	}
 	PG_END_TRY();
 }
@@ -262,7 +237,7 @@ void
 ks_worker_exit_after_error(void)
 {
 	ks_worker.leaving = true;
-	cause = recover_from_error();
+	cause = ks_background_recover();
 	park = ks_worker.outcome == KS_OUTCOME_PARK;
 	fenced =
 		ks_worker.outcome == KS_OUTCOME_WRITER && ks_worker.writer_error.kind == KS_ERROR_FENCED;

@@ -496,17 +496,3 @@ ks_envelope_find_row(const KsEnvelope *envelope, KsBytes *json)
 	return envelope->type->find_row != NULL ? envelope->type->find_row(envelope, json)
 											: KS_HOLDS_ROW;
 }
-
-bool
-ks_envelope_adds_field(const KsEnvelope *envelope, KsBytes quoted_name)
-{
-	for (int i = 0; i < envelope->added_fields.count; i++)
-	{
-		const char *name = envelope->added_fields.names[i];
-
-		if (quoted_name.length == strlen(name) + 2 &&
-			memcmp(quoted_name.data + 1, name, strlen(name)) == 0)
-			return true;
-	}
-	return false;
-}

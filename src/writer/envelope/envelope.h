@@ -91,9 +91,6 @@ extern void ks_envelope_describe_row(KsEnvelope *envelope, const KsBatch *batch,
  */
 extern KsValueHolds ks_envelope_find_row(const KsEnvelope *envelope, KsBytes *json);
 
-/* Is this name in that object, given with its quotes, the envelope's own and no column's? */
-extern bool ks_envelope_adds_field(const KsEnvelope *envelope, KsBytes quoted_name);
-
 /* The name of the column that takes most bytes in this row. */
 extern const char *ks_envelope_largest_column(KsEnvelope *envelope, const KsBatch *batch,
 											  const KsChange *change);

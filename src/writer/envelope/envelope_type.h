@@ -62,7 +62,6 @@ typedef struct KsEnvelope
 	KsPart value;
 	bool follows_delete_with_tombstone; /* for open() to set */
 	int32_t fixed_partition; /* likewise: that of rows that choose none; -1 for the partitioner's */
-	KsNameList added_fields; /* likewise: its own that stand among the columns */
 
 	KsRoutingColumns routing;
 	bool always_has_extras; /* headers, or a timestamp from the row */

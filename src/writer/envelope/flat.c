@@ -56,8 +56,8 @@ flat_open(KsEnvelope *envelope, KsError *err)
 	KsPart *value = &envelope->value;
 	KsTree *tree = &value->tree;
 	int count = envelope->options->sends_sequence ? OWN_COLUMNS : SEQUENCE;
+	const KsNameList added = {(char **) labels, count};
 
-	envelope->added_fields = (KsNameList){(char **) labels, count};
 	value->columns = ks_value_columns(envelope->schema);
 	ks_part_begin_for_table(value, envelope->schema, "");
 	ks_add_value_columns(tree, envelope->schema, &value->columns, ROW, envelope->options);
@@ -80,7 +80,7 @@ flat_open(KsEnvelope *envelope, KsError *err)
 		ks_tree_add_scalar(tree, OWN, SEQUENCE, labels[SEQUENCE], KS_KIND_TEXT, false);
 	for (int i = 0; i < count; i++)
 		tree->nodes[tree->count - count + i].field.number = LAST_COLUMN_NUMBER + 1 + i;
-	return check_labels(envelope->schema, &value->columns, &envelope->added_fields, err) &&
+	return check_labels(envelope->schema, &value->columns, &added, err) &&
 		   ks_part_open(value, envelope->options->format, err) && ks_cdc_open_key(envelope, err);
 }
 
@@ -118,8 +118,11 @@ flat_can_mark_unavailable(const KsEnvelope *envelope, uint32_t column)
 static KsValueHolds
 flat_find_row(const KsEnvelope *envelope, KsBytes *json)
 {
-	return ks_json_is(ks_json_member(*json, "\"__op\""), "\"d\"") ? KS_HOLDS_DELETION
-																  : KS_HOLDS_ROW;
+	KsBytes operation = ks_json_member(*json, "\"__op\"");
+
+	if (operation.data == NULL)
+		return KS_HOLDS_OTHER;
+	return ks_json_is(operation, "\"d\"") ? KS_HOLDS_DELETION : KS_HOLDS_ROW;
 }
 
 const KsEnvelopeType ks_envelope_flat = {

@@ -34,6 +34,12 @@ static KsTopic **topics_end = &topics;
 static void *topics_by_name;	  /* a tree of the same */
 static uint64_t absorbed_version; /* of the metadata that the topics reflect */
 
+bool
+ks_topic_knows_settings(const KsTopic *topic)
+{
+	return topic->settings_known;
+}
+
 KsTopic *
 ks_topic_first(void)
 {

@@ -20,6 +20,9 @@ extern KsTopic *ks_topic_declare(const char *name, const KsTableOptions *options
 /* The pointer stays valid, and what it points to is kept up to date. */
 extern const KsTopicFacts *ks_topic_facts(const KsTopic *topic);
 
+/* Has the cluster told us its settings?  If not, those among its facts are only assumed. */
+extern bool ks_topic_knows_settings(const KsTopic *topic);
+
 /* The head of the list of all topics, in the order in which they were added. */
 extern KsTopic *ks_topic_first(void);
 

@@ -124,18 +124,35 @@ decode(const Decoder *decoder, const KsTree *const *tables, size_t ntables, KsBy
 	return false;
 }
 
-bool
-ks_message_to_json(KsBytes bytes, KsBuffer *out)
+/* The decoder for the schema that the bytes name.  NULL if they name none, or as above. */
+static const Decoder *
+decoder_of(KsBytes bytes)
 {
-	const Decoder *decoder;
 	uint32_t id;
 
 	if (ks_sink->options.registry.urls.count == 0 || bytes.length < FRAME_BYTES ||
 		bytes.data[0] != 0)
-		return false;
+		return NULL;
 	memcpy(&id, bytes.data + 1, sizeof(id));
-	decoder = find_decoder(be32toh(id));
+	return find_decoder(be32toh(id));
+}
+
+bool
+ks_message_to_json(KsBytes bytes, KsBuffer *out)
+{
+	const Decoder *decoder = decoder_of(bytes);
+
 	return decoder != NULL && decode(decoder, trees, ntrees, bytes, out);
+}
+
+bool
+ks_message_is_like_own(const KsEnvelope *envelope, KsMessagePart part, KsBytes bytes)
+{
+	const KsWireSchema *schema = ks_envelope_wire_schema(envelope, part);
+	const Decoder *decoder = schema != NULL ? decoder_of(bytes) : NULL;
+
+	return decoder != NULL &&
+		   (decoder->avro != NULL) == (ks_schema_type_named(schema->type) == KS_SCHEMA_TYPE_AVRO);
 }
 
 bool

@@ -27,4 +27,7 @@ extern bool ks_message_to_json(KsBytes bytes, KsBuffer *out);
 extern bool ks_own_message_to_json(const KsEnvelope *envelope, KsMessagePart part, KsBytes bytes,
 								   KsBuffer *out);
 
+/* Are the bytes in the same format as this part of the envelope, under whichever schema? */
+extern bool ks_message_is_like_own(const KsEnvelope *envelope, KsMessagePart part, KsBytes bytes);
+
 #endif

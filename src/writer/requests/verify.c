@@ -1,17 +1,22 @@
 /*
  * verify.c
- *		The writer's part of verify(): hashes the row that a message holds, and nothing around it.
+ *		The writer's part of a comparison: hashes the row that a message holds, and nothing around
+ *it.
  *
  * A table's rows are encoded as the sink would send them, and then read like any message of the
- * topic.  Avro and Protobuf are first turned into JSON, and nulls do not count, so a message is not
- * stale merely because it was written before a column was added.
+ * topic.  Avro and Protobuf are first turned into JSON.  Nulls do not count, and nor do columns
+ *that are no longer sent, so a message is not stale merely because a column was added or dropped.
  */
 #include "writer/requests/verify.h"
+
+#include <stdlib.h>
 
 #include "common/base/alloc.h"
 #include "common/base/json_scan.h"
 #include "common/options/parse.h"
+#include "writer/format/name.h"
 #include "writer/kafka/consumer.h"
+#include "writer/kafka/partitioner.h"
 #include "writer/kafka/topic.h"
 #include "writer/readback/message_to_json.h"
 #include "writer/runtime/hash.h"
@@ -28,6 +33,9 @@ static struct
 	KsSchema *schema;
 	KsTableOptions options;
 	KsEnvelope *envelope;
+	uint64_t *names; /* the hashes of the names of the columns in the value, in order */
+	size_t nnames;
+	KsBuffer name;
 	KsBatch batch;
 	KsBuffer encoded;
 	KsBuffer json;
@@ -35,12 +43,46 @@ static struct
 	bool has_warned; /* of a bad record; there may be millions */
 
 	KsTopic *topic;
+	bool is_marked;
 	int partitions;		   /* the length of the next two arrays */
 	KsOffsetRange *unread; /* up to the last mark */
 	int64_t *recent_from;  /* where the partition ended at the first mark */
 } verify;
 
-/* Hash a row's fields in any order, less nulls and those that the envelope adds.  Never 0. */
+static int
+compare_hashes(const void *a, const void *b)
+{
+	uint64_t left = *(const uint64_t *) a;
+	uint64_t right = *(const uint64_t *) b;
+
+	return (left > right) - (left < right);
+}
+
+/* Note the names of the value's columns: as they are, and as the format's identifiers. */
+static void
+list_names(void)
+{
+	static const KsNameUse uses[] = {KS_NAME_FIELD, KS_NAME_PROTOBUF_FIELD};
+	KsProjection columns = ks_value_columns(verify.schema);
+
+	verify.names = ks_alloc(columns.count * (1 + KS_LENGTHOF(uses)) * sizeof(uint64_t));
+	for (uint32_t i = 0; i < columns.count; i++)
+	{
+		const char *label = verify.schema->fields[columns.fields[i]].label;
+
+		verify.names[verify.nnames++] = ks_hash((KsBytes){label, strlen(label)}, 0);
+		for (size_t use = 0; use < KS_LENGTHOF(uses); use++)
+		{
+			verify.name.length = 0;
+			ks_append_identifier(&verify.name, label, uses[use]);
+			verify.names[verify.nnames++] = ks_hash(ks_buffer_bytes(&verify.name), 0);
+		}
+	}
+	qsort(verify.names, verify.nnames, sizeof(uint64_t), compare_hashes);
+	ks_free(columns.fields);
+}
+
+/* Hash a row's fields in any order, less nulls and all but the columns that are sent.  Never 0. */
 static uint64_t
 hash_members(KsBytes object)
 {
@@ -52,8 +94,14 @@ hash_members(KsBytes object)
 		return ks_hash(object, 0);
 	while (ks_json_next_member(&object, &name, &value))
 	{
-		if (!ks_json_is(value, "null") && !ks_envelope_adds_field(verify.envelope, name))
-			sum += ks_hash(value, ks_hash(name, 0));
+		uint64_t hash;
+
+		verify.name.length = 0;
+		if (ks_json_is(value, "null") || !ks_json_unquote(&verify.name, name))
+			continue;
+		hash = ks_hash(ks_buffer_bytes(&verify.name), 0);
+		if (bsearch(&hash, verify.names, verify.nnames, sizeof(hash), compare_hashes) != NULL)
+			sum += ks_hash(value, hash);
 	}
 	return sum != 0 ? sum : 1;
 }
@@ -87,7 +135,8 @@ hash_value(KsBytes value, bool is_own)
 	verify.json.length = 0;
 	if (format->has_schema &&
 		(is_own ? ks_own_message_to_json(verify.envelope, KS_PART_VALUE, value, &verify.json)
-				: ks_message_to_json(value, &verify.json)))
+				: ks_message_is_like_own(verify.envelope, KS_PART_VALUE, value) &&
+					  ks_message_to_json(value, &verify.json)))
 		return hash_json(ks_buffer_bytes(&verify.json));
 	return ks_hash(value, 0);
 }
@@ -127,48 +176,82 @@ add_partitions(int count)
  * transaction could hide messages of ours.
  */
 static void
-mark(bool is_first)
+mark(void)
 {
 	const KsTopicFacts *facts = ks_topic_facts(verify.topic);
+	uint64_t unread = 0;
+	KsError err;
 
 	if (ks_topic_inspect(verify.topic))
 	{
-		ks_topic_describe_all();
 		if (verify.partitions < facts->partitions)
 			add_partitions(facts->partitions);
 		for (int i = 0; i < verify.partitions; i++)
 		{
 			verify.unread[i].end = ks_consumer_log_end(i);
-			if (is_first)
+			if (!verify.is_marked)
 				verify.recent_from[i] = verify.unread[i].end;
+			if (verify.unread[i].end > verify.unread[i].start)
+				unread += verify.unread[i].end - verify.unread[i].start;
 		}
 	}
-	ks_put_u32(ks_loop_begin_reply(),
-			   facts->compacted ||
-				   (facts->partitions == 0 &&
-					ks_envelope_of(&verify.options)->topic_defaults.must_be_compacted));
+
+	/* After the first mark: the schema of any key before that has been registered. */
+	if (!verify.is_marked && !ks_subjects_find(verify.envelope, verify.schema, KS_PART_KEY, &err))
+		ks_give_up(&err);
+	verify.is_marked = true;
+	ks_put_u64(ks_loop_begin_reply(), unread);
 	ks_loop_send_reply(KS_MSG_VERIFY_STATE);
+}
+
+/* If there is no topic yet, or we may not see its settings, go by how the sink would create it. */
+static bool
+is_compacted(void)
+{
+	if (ks_topic_inspect(verify.topic))
+		ks_topic_describe_all();
+	if (ks_topic_knows_settings(verify.topic))
+		return ks_topic_facts(verify.topic)->compacted;
+	return ks_options_compact_topic(&verify.options);
 }
 
 static void
 begin(KsBytes payload)
 {
 	KsError err;
+	bool compacted;
 
 	if ((verify.schema = ks_schema_decode(payload, &err)) == NULL ||
 		!ks_table_options_parse(&verify.schema->options, &verify.options, &err) ||
-		(verify.envelope = ks_envelope_open(verify.schema, &verify.options, &err)) == NULL ||
-		!ks_subjects_find(verify.envelope, verify.schema, KS_PART_KEY, &err))
+		(verify.envelope = ks_envelope_open(verify.schema, &verify.options, &err)) == NULL)
 		ks_give_up(&err);
 	if (ks_format_of(&verify.options)->needs_table_to_decode)
 		ks_message_to_json_add_table(payload);
+	ks_buffer_init(&verify.name);
 	ks_buffer_init(&verify.encoded);
 	ks_buffer_init(&verify.json);
 	ks_buffer_init(&verify.digests);
+	list_names();
 	verify.topic = ks_topic_named(verify.schema->topic);
 	verify.unread = ks_alloc(0);
 	verify.recent_from = ks_alloc(0);
-	mark(true);
+	compacted = is_compacted();
+	ks_put_u64(ks_loop_begin_reply(), compacted);
+	ks_loop_send_reply(KS_MSG_VERIFY_STATE);
+}
+
+/* Where the sink would put a message with this key, whose row may name a partition. */
+static uint32_t
+partition_of(KsBytes key, int32_t explicit_partition)
+{
+	KsPartitioner partitioner = ks_partitioner(verify.options.partitioner, 0, 0);
+	KsRouting routing = {.key = key, .explicit_partition = explicit_partition};
+	int32_t partition = verify.partitions > 0
+							? ks_partitioner_choose(&partitioner, &routing, verify.partitions)
+							: -1;
+
+	return partition >= 0 && partition < verify.partitions ? (uint32_t) partition
+														   : KS_ANY_PARTITION;
 }
 
 /*
@@ -186,9 +269,11 @@ digest_bad_record(const KsChange *change, const KsError *err)
 	if (!verify.has_warned)
 		ks_loop_warn(err);
 	verify.has_warned = true;
-	ks_put_digest(&verify.digests, &(KsDigest){.key = ks_span_bytes(&verify.encoded, key),
-											   .value = BAD_RECORD_HASH,
-											   .position = change->ordinal});
+	ks_put_digest(&verify.digests,
+				  &(KsDigest){.key = ks_span_bytes(&verify.encoded, key),
+							  .value = BAD_RECORD_HASH,
+							  .position = change->ordinal,
+							  .partition = partition_of(ks_span_bytes(&verify.encoded, key), -1)});
 }
 
 /* Encode a row as the sink would, and add the digest of its message. */
@@ -209,6 +294,7 @@ digest_row(const KsChange *change)
 	else if (count > 0 && messages[0].key.length >= 0)
 	{
 		digest.key = ks_span_bytes(encoded, messages[0].key);
+		digest.partition = partition_of(digest.key, messages[0].partition);
 		digest.value = hash_value(ks_span_bytes(encoded, messages[0].value), true);
 		ks_put_digest(&verify.digests, &digest);
 	}
@@ -221,7 +307,6 @@ digest_message(const KsConsumed *message, void *context)
 	KsDigest digest = {
 		.key = message->key,
 		.position = message->offset,
-		.timestamp_ms = message->timestamp_ms,
 		.partition = message->partition,
 		.is_recent = message->offset >= verify.recent_from[message->partition],
 	};
@@ -265,7 +350,7 @@ ks_verify_step(KsMessageType type, KsBytes payload)
 		send_digests();
 	}
 	else if (type == KS_MSG_VERIFY_MARK)
-		mark(false);
+		mark();
 	else
 		digest_topic();
 }

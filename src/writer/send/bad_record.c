@@ -168,7 +168,7 @@ ks_bad_record_judge(const KsBatch *batch, const KsChange *change, const char *to
 
 	event_id[ks_event_id(event_id, transaction, change, 0).length] = '\0';
 	if (!ks_error_is_bad_record(err) ||
-		!(is_past_mending || is_replay || (known && known->is_skipped) ||
+		!(is_past_mending || is_replay || change->is_from_repair || (known && known->is_skipped) ||
 		  (marked && marked->is_always_dead_letter) ||
 		  ks_options_make_dead_letters(&ks_sink->options)))
 		stop(&(KsBadRecordReport){change_id, change_id, topic, event_id,

@@ -112,7 +112,8 @@ ks_destination_add(const KsDestination *destination, const KsBuffer *out, const 
 				   KsChangeId change_id)
 {
 	if (ks_repair_watch_is_active)
-		ks_repair_watch_note(destination->facts, ks_span_bytes(out, message->key));
+		ks_repair_watch_note(destination->facts, ks_span_bytes(out, message->key),
+							 message->partition);
 	ks_producer_add(destination->topic, message, change_id);
 }
 

@@ -2,7 +2,9 @@
  * repair_watch.c
  *		Keeps the hashes of a watched topic's keys, in a table with open addressing.
  *
- * If two keys have one hash, the worst that happens is that an orphan is not deleted.
+ * Once the tables have their largest size, further keys go into a Bloom filter.  That can still
+ * vouch for most of the keys that were not sent, and the repair comes back for the others.  Each
+ * watch hashes in another way, so those are fewer each time, however many keys are sent.
  */
 #include "writer/send/repair_watch.h"
 
@@ -11,19 +13,21 @@
 #include "writer/runtime/loop.h"
 
 #define FIRST_SLOTS ((size_t) 1 << 10)
-#define MAX_SLOTS ((size_t) 1 << 22) /* of all watches together */
+#define MAX_SLOTS ((size_t) 1 << 21) /* of all watches together */
+#define FILTER_BITS ((size_t) 1 << 27)
 
-/* A repair that rolls back never ends its watch. */
-#define LONGEST_WATCH_US (3600 * KS_US_PER_SECOND)
+/* A repair that is given up never ends its watch, so one that nobody consults is dropped. */
+#define LONGEST_UNUSED_US (24 * 3600 * KS_US_PER_SECOND)
 
 typedef struct Watch
 {
 	struct Watch *next;
 	uint64_t number;
-	int64_t began_us;
+	int64_t used_us;
 	uint64_t *slots; /* 0 if free */
 	size_t nslots;
 	size_t count;
+	uint8_t *filter; /* NULL until the slots are full */
 	char topic[];
 } Watch;
 
@@ -53,6 +57,7 @@ drop(Watch **link)
 	*link = watch->next;
 	total_slots -= watch->nslots;
 	ks_free(watch->slots);
+	ks_free(watch->filter);
 	ks_free(watch);
 	ks_repair_watch_is_active = watches != NULL;
 }
@@ -98,7 +103,7 @@ ks_repair_watch_begin(KsBytes payload)
 	watch = ks_alloc(sizeof(Watch) + strlen(message.topic) + 1);
 	memcpy(watch->topic, message.topic, strlen(message.topic) + 1);
 	watch->number = message.number;
-	watch->began_us = ks_now_us();
+	watch->used_us = ks_now_us();
 	resize(watch, FIRST_SLOTS);
 	watch->next = watches;
 	watches = watch;
@@ -111,33 +116,76 @@ ks_repair_watch_end(uint64_t number)
 	drop(link_to(number, NULL));
 }
 
+static uint64_t
+hash_of(const Watch *watch, KsBytes key, int32_t partition)
+{
+	return ks_hash(key,
+				   ks_hash((KsBytes){(const char *) &partition, sizeof(partition)}, watch->number));
+}
+
+/* Each half of a hash names one bit of the filter. */
+static bool
+filter_has(const Watch *watch, uint32_t half)
+{
+	return watch->filter[half % FILTER_BITS / 8] & 1 << half % 8;
+}
+
+static void
+filter_add(Watch *watch, uint32_t half)
+{
+	watch->filter[half % FILTER_BITS / 8] |= 1 << half % 8;
+}
+
+static void
+remember(Watch *watch, uint64_t hash)
+{
+	uint64_t *slot = slot_for(watch, hash);
+
+	if (*slot != 0)
+		return;
+	if (watch->filter != NULL)
+	{
+		filter_add(watch, (uint32_t) hash);
+		filter_add(watch, (uint32_t) (hash >> 32));
+		return;
+	}
+	*slot = hash;
+	if (2 * ++watch->count <= watch->nslots)
+		return;
+	if (total_slots + watch->nslots <= MAX_SLOTS)
+		resize(watch, 2 * watch->nslots);
+	else
+		watch->filter = ks_alloc(FILTER_BITS / 8);
+}
+
 void
-ks_repair_watch_note(const KsTopicFacts *topic, KsBytes key)
+ks_repair_watch_note(const KsTopicFacts *topic, KsBytes key, int32_t partition)
 {
 	Watch **link = link_to(0, topic->name);
 	Watch *watch = *link;
-	uint64_t hash;
-	uint64_t *slot;
 
 	if (watch == NULL || key.data == NULL)
 		return;
-	hash = ks_hash(key, 0);
-	slot = slot_for(watch, hash);
-	watch->count += *slot == 0;
-	*slot = hash;
-	if (ks_now_us() - watch->began_us > LONGEST_WATCH_US ||
-		(2 * watch->count > watch->nslots && total_slots + watch->nslots > MAX_SLOTS))
+	if (ks_now_us() - watch->used_us > LONGEST_UNUSED_US)
 		drop(link);
-	else if (2 * watch->count > watch->nslots)
-		resize(watch, 2 * watch->nslots);
+	else
+		remember(watch, hash_of(watch, key, partition));
 }
 
 KsWatchVerdict
-ks_repair_watch_judge(uint64_t number, KsBytes key)
+ks_repair_watch_judge(uint64_t number, KsBytes key, int32_t partition)
 {
-	const Watch *watch = *link_to(number, NULL);
+	Watch *watch = *link_to(number, NULL);
+	uint64_t hash;
 
 	if (watch == NULL)
-		return KS_KEY_UNWATCHED;
-	return *slot_for(watch, ks_hash(key, 0)) != 0 ? KS_KEY_TOUCHED : KS_KEY_UNTOUCHED;
+		return KS_KEY_UNSURE;
+	watch->used_us = ks_now_us();
+	hash = hash_of(watch, key, partition);
+	if (*slot_for(watch, hash) != 0)
+		return KS_KEY_TOUCHED;
+	return watch->filter != NULL && filter_has(watch, (uint32_t) hash) &&
+				   filter_has(watch, (uint32_t) (hash >> 32))
+			   ? KS_KEY_UNSURE
+			   : KS_KEY_UNTOUCHED;
 }

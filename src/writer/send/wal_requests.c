@@ -146,27 +146,38 @@ send_offset(const KsWalRequest *request, KsError *err)
 }
 
 /*
- * Delete a key that verify() found in the topic but not in the table, in the partition where it was
- * found, unless the key has been sent since.  If we cannot tell, the worker hears of that once.
+ * Delete a key that a repair found in a partition where no row belongs, unless the key has been
+ * sent there since.  If we cannot tell, or know of no such partition, the worker hears of that
+ * once.
  */
 static void
 send_tombstone(const Job *job)
 {
 	static uint64_t dropped_watch;
 	const KsWalRequest *request = &job->request;
-	KsWatchVerdict verdict = ks_repair_watch_judge(request->number, request->key);
+	KsWatchVerdict verdict =
+		ks_repair_watch_judge(request->number, request->key, request->partition);
 
+	if (verdict == KS_KEY_TOUCHED)
+		return;
 	if (verdict == KS_KEY_UNTOUCHED)
 	{
 		KsTopic *topic =
 			ks_topic_declare(request->topic, &(KsTableOptions){.envelope = KS_ENVELOPE_UPSERT});
-		KsMessage message;
 
 		ks_topic_creation_ensure(topic);
-		message = lay_out(job, ks_producer_buffer());
-		ks_producer_add(topic, &message, job->change_id);
+		if (request->partition >= ks_topic_facts(topic)->partitions &&
+			dropped_watch != request->number)
+			ks_topic_creation_recheck(topic);
+		if (request->partition < ks_topic_facts(topic)->partitions)
+		{
+			KsMessage message = lay_out(job, ks_producer_buffer());
+
+			ks_producer_add(topic, &message, job->change_id);
+			return;
+		}
 	}
-	else if (verdict == KS_KEY_UNWATCHED && dropped_watch != request->number)
+	if (dropped_watch != request->number)
 	{
 		dropped_watch = request->number;
 		ks_put_u32(ks_loop_begin_reply(), request->table_oid);

@@ -6,7 +6,7 @@ import pytest
 
 from rig import assert_same_rows, mirror, wait_for
 
-UPSERT = {"envelope": "upsert"}
+UPSERT = {"envelope": "upsert", "repair": "manual"}
 APPEND = {"envelope": "append", "delivery.guarantee": "exactly-once"}
 PARENT = "CREATE TABLE m (id int PRIMARY KEY, v text)"
 

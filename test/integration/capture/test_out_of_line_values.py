@@ -288,7 +288,7 @@ def test_an_update_whose_row_cannot_be_had_is_a_dead_letter(db, kafka, command, 
         INSERT INTO t VALUES (1, 0, '{DOC}')
     """)
     options = {"envelope": "upsert", "on.error": "stop", "delivery.guarantee": guarantee}
-    sink = create_paused(db, options)
+    sink = create_paused(db, options | {"repair": "manual"})
     db.sql("UPDATE t SET n = 1")
     db.sql("INSERT INTO t VALUES (2, 0, 'short')")
     topic = sink.topic

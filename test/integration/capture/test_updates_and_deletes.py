@@ -4,7 +4,7 @@ import pytest
 
 from rig import assert_same_rows, mirror, wait_for
 
-UPSERT = {"envelope": "upsert", "topic.partitions": 1}
+UPSERT = {"envelope": "upsert", "topic.partitions": 1, "repair": "manual"}
 
 LARGE = """
     CREATE TABLE t (id int PRIMARY KEY, n int, doc text, packed text);

@@ -143,7 +143,7 @@ def test_a_restore_with_clean_replaces_running_sinks(db, kafka, way):
 
 def test_a_restore_that_drops_only_a_key_leaves_the_sink_unhealthy(db):
     db.create_orders(rows=1)
-    sink = db.create_sink("orders", {"envelope": "upsert"})
+    sink = db.create_sink("orders", {"envelope": "upsert", "repair": "manual"})
     sink.flush()
     db.dump_into(db, "--clean", "--section=post-data")
     assert sink.tables_to_repair() == ["orders"]

@@ -7,7 +7,7 @@ import pytest
 
 from rig import assert_same_rows, mirror, wait_for
 
-UPSERT = {"envelope": "upsert", "topic.partitions": 1}
+UPSERT = {"envelope": "upsert", "topic.partitions": 1, "repair": "manual"}
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text, at timestamptz DEFAULT '2024-05-01 00:00Z')"
 
 
@@ -113,7 +113,7 @@ def test_repair_after_changes_that_made_no_events(db, kafka, registry, envelope,
         INSERT INTO high VALUES (now(), 'e', 21), (now(), 'f', 22), (now(), 'g', 23);
         ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (20) TO (30)
     """)
-    options = {"envelope": envelope, "topic.config.cleanup.policy": "compact"}
+    options = {"envelope": envelope, "topic.config.cleanup.policy": "compact", "repair": "manual"}
     sink = db.create_sink("t", registry.options(format_name) | options | {"snapshot": "never"})
     db.sql("UPDATE t SET v = v WHERE id < 20; DELETE FROM t WHERE id = 3")
     assert verify(db) == (3, 0, 0)

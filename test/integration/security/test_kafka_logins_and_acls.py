@@ -259,6 +259,29 @@ def test_each_missing_acl_is_named_and_the_documented_ones_are_enough(db, broker
     assert_catches_up(sink, broker)
 
 
+def test_a_repair_names_the_acl_that_it_lacks_and_goes_on_once_it_has_it(db, broker):
+    topic = db.topic("orders")
+    for operation in ["CREATE", "WRITE", "DESCRIBE_CONFIGS"]:
+        broker.allow("limited", operation, "TOPIC", topic)
+    sink = db.create_sink("orders", plain(broker) | login("limited") | {"envelope": "upsert"})
+    sink.flush()
+    db.sql("TRUNCATE orders")
+
+    error = db.error("SELECT kafka_sink.flush('orders')")
+    assert "cannot be repaired" in error.message_primary
+    assert "Read" in error.message_hint
+    health = sink.health()
+    assert (health["state"], health["healthy"], health["needs_action"]) == (
+        "streaming",
+        False,
+        True,
+    )
+
+    broker.allow("limited", "READ", "TOPIC", topic)
+    sink.wait_until(healthy=True)
+    assert sink.verify() == [(0, 0, 0)]
+
+
 @pytest.mark.parametrize("place", ["sink", "mapping"])
 def test_no_secret_is_shown(db, broker, place):
     identity = broker.authority.issue("client", password="key-Hs8-phrase")

@@ -6,7 +6,7 @@ import pytest
 
 from rig import assert_same_rows, mirror
 
-UPSERT = {"envelope": "upsert"}
+UPSERT = {"envelope": "upsert", "repair": "manual"}
 NOT_OWNED = "the sink's owner no longer owns table public.b"
 GUARDED = "row-level security on table public.b applies to the sink's owner"
 
@@ -101,7 +101,7 @@ def test_each_cause_stops_only_its_table_until_it_is_mended(db, app, kafka, guar
 @pytest.mark.parametrize("envelope", ["upsert", "flat"])
 def test_a_gap_outlasts_a_restart_and_the_hint_mends_it(db, app, kafka, envelope):
     db.sql("INSERT INTO b VALUES (1, 0), (2, 0)")
-    sink = create_sink(app, {"envelope": envelope})
+    sink = create_sink(app, {"envelope": envelope, "repair": "manual"})
     sink.flush()
     take_away(db)
     for change in ("DELETE FROM b WHERE id = 1", "UPDATE b SET n = 1", "INSERT INTO b VALUES (3)"):
@@ -254,7 +254,9 @@ def test_a_sink_can_be_managed_while_a_table_is_stopped(db, app, kafka):
         assert sum(NOT_OWNED in notice for notice in app.notices) == 1
         if function != "resync":
             assert app.error(f"SELECT * FROM kafka_sink.{function}('s', 'b')").sqlstate == "42501"
-    assert sink.tables_to_repair() == ["b"]
+    causes = {table["source"]: table["repair_cause"] for table in sink.view("tables")}
+    assert [table for table, cause in causes.items() if "stopped" in cause] == ["b"]
+    sink.flush()
     assert ids(kafka, sink, "b") == ids(kafka, sink, "c")[:1] == [1]
 
     app.sql("SELECT kafka_sink.remove_table('s', 'b')")

@@ -7,7 +7,7 @@
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
 
-#include "server/slot/wal_note.h"
+#include "server/catalog/wal_note.h"
 
 typedef struct Note
 {

@@ -6,8 +6,8 @@
  * forge.  A logical message would reach all readers of pgoutput that ask for messages, as Debezium
  * does.
  */
-#ifndef KS_SLOT_WAL_NOTE_H
-#define KS_SLOT_WAL_NOTE_H
+#ifndef KS_CATALOG_WAL_NOTE_H
+#define KS_CATALOG_WAL_NOTE_H
 
 #include "access/xlogreader.h"
 #include "utils/uuid.h"
@@ -17,6 +17,7 @@ typedef enum KsWalNoteKind
 {
 	KS_WAL_NOTE_GAP = 0x4B534741,	 /* see decode/gap.h */
 	KS_WAL_NOTE_RELOAD = 0x4B53524C, /* see decode/reload_message.h */
+	KS_WAL_NOTE_REPAIR = 0x4B535250, /* see decode/repair_notes.h */
 } KsWalNoteKind;
 
 /* Returns the end of the record, which names the current transaction if that has an id. */

@@ -1,0 +1,17 @@
+/*
+ * background.h
+ *		What our background workers that connect to a database have in common.
+ */
+#ifndef KS_BASE_BACKGROUND_H
+#define KS_BASE_BACKGROUND_H
+
+/* Undo what the server, the database or a role has set for ordinary sessions. */
+extern void ks_background_fix_settings(void);
+
+/*
+ * In PG_CATCH: get back to a clean state, as the server's main loop does after an error.  Switches
+ * to TopMemoryContext, and returns the error there.
+ */
+extern ErrorData *ks_background_recover(void);
+
+#endif
