@@ -7,6 +7,7 @@ from bench.large_row import large_row
 from bench.memory import memory
 from bench.outbox import dead_letters, emit
 from bench.recovery import recovery
+from bench.repair import repair
 from bench.throughput import bulk, single
 
 if __name__ == "__main__":
@@ -19,6 +20,7 @@ if __name__ == "__main__":
             "memory": memory,
             "large-row": large_row,
             "recovery": recovery,
+            "repair": repair,
             "emit": emit,
             "dead-letters": dead_letters,
             "companion": companion,

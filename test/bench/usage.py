@@ -44,11 +44,24 @@ def private_mb(pid: int | None) -> float:
     return int(words[0]) / 1024 if words else 0
 
 
+def children_of(pid: int) -> list[int]:
+    """Empty for a process that has gone."""
+    try:
+        return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+
+
 @dataclass
 class PeakMemory:
     worker_mb: float = 0
     writer_mb: float = 0
     together_mb: float = 0
+
+    def note(self, worker_mb: float, writer_mb: float) -> None:
+        self.worker_mb = max(self.worker_mb, worker_mb)
+        self.writer_mb = max(self.writer_mb, writer_mb)
+        self.together_mb = max(self.together_mb, worker_mb + writer_mb)
 
 
 @contextmanager
@@ -64,10 +77,7 @@ def watch_memory(sink: Sink) -> Iterator[PeakMemory]:
             while not stopping.wait(_SAMPLE_INTERVAL_S):
                 if not (private_mb(worker_pid) and private_mb(writer_pid)):
                     [(worker_pid, writer_pid)] = connection.execute(query, [sink.name]).fetchall()
-                worker_mb, writer_mb = private_mb(worker_pid), private_mb(writer_pid)
-                peak.worker_mb = max(peak.worker_mb, worker_mb)
-                peak.writer_mb = max(peak.writer_mb, writer_mb)
-                peak.together_mb = max(peak.together_mb, worker_mb + writer_mb)
+                peak.note(private_mb(worker_pid), private_mb(writer_pid))
 
     with ThreadPoolExecutor(max_workers=1) as pool:
         sampling = pool.submit(sample)
