@@ -300,6 +300,12 @@ replay_keyed(const Replay *replay, const char **reason)
 	}
 	foreach(cell, is_delete ? NIL : addresses)
 		sent |= post_address_if_current(replay, lfirst(cell));
+	if (!sent && !is_delete && addresses != NIL &&
+		!ks_options_send(&replay->table->options, KS_OP_UPDATE))
+	{
+		*reason = "its row has changed since, and the table's updates are not sent";
+		return KS_LEFT_OPEN;
+	}
 	return sent ? KS_REPLAYED : KS_SUPERSEDED;
 }
 

@@ -89,3 +89,13 @@ def test_a_replay_that_is_cut_short_goes_on_where_it_was(db, kafka):
 
     for table in "first", "second":
         assert sorted(row["id"] for row in kafka.read_committed(db.topic(table))) == [1, 2, 3]
+
+
+def test_an_update_that_is_not_sent_supersedes_no_dead_letter(db):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    options = {"envelope": "debezium", "skipped.operations": "u", "on.error": "dead-letter"}
+    sink = db.create_sink("t", options | {"message.max.bytes": 10000})
+    db.sql("INSERT INTO t VALUES (1, repeat('x', 20000)); UPDATE t SET v = 'small'")
+    sink.flush()
+    db.sql("SELECT kafka_sink.replay_dead_letters('t')")
+    assert [dead_letter["status"] for dead_letter in sink.dead_letters()] == ["open"]
