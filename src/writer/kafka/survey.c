@@ -40,6 +40,13 @@
 /* A flush that waits this long for a topic is a problem worth showing. */
 #define QUIET_US (1500 * KS_US_PER_MS)
 
+/*
+ * librdkafka takes quadratic time over the partitions of a question.  So we divide many among
+ * several, of which each kind has no more than the second number.
+ */
+#define PARTITIONS_PER_QUESTION 200
+#define QUESTIONS_PER_KIND 16
+
 #define CLEANUP_POLICY "cleanup.policy"
 
 typedef enum Purpose
@@ -72,8 +79,9 @@ typedef struct Subject
 {
 	KsTopic *topic;
 	KsTopicSight sight;
-	int first[QUESTION_KINDS]; /* where its partitions are in each question; -1 if they are not */
-	rd_kafka_resp_err_t obstacle; /* why the sight is incomplete, if it is */
+	const Question *questions[QUESTION_KINDS]; /* NULL if it is in none of that kind */
+	int first[QUESTION_KINDS];				   /* where its partitions begin in each */
+	rd_kafka_resp_err_t obstacle;			   /* why the sight is incomplete, if it is */
 	bool awaits_policy;
 } Subject;
 
@@ -92,8 +100,11 @@ static struct
 
 	Subject *subjects;
 	int nsubjects;
-	Question questions[QUESTION_KINDS];
-	KsAdminCall *policies; /* NULL unless their answer is awaited */
+	Question questions[QUESTION_KINDS * QUESTIONS_PER_KIND];
+	int nquestions;
+	Question *latest[QUESTION_KINDS];
+	int64_t full_partitions; /* a question with so many takes no more topics */
+	KsAdminCall *policies;	 /* NULL unless their answer is awaited */
 } survey;
 
 static int64_t due_us;		/* for the next regular survey */
@@ -144,8 +155,18 @@ ask(void *argument)
 static void
 add_to_question(Subject *subject, QuestionKind kind)
 {
-	rd_kafka_topic_partition_list_t *list = survey.questions[kind].partitions;
+	rd_kafka_topic_partition_list_t *list;
 
+	if (survey.latest[kind] == NULL ||
+		survey.latest[kind]->partitions->cnt >= survey.full_partitions)
+	{
+		KS_ASSERT(survey.nquestions < (int) KS_LENGTHOF(survey.questions));
+		survey.latest[kind] = &survey.questions[survey.nquestions++];
+		*survey.latest[kind] = (Question){.partitions = rd_kafka_topic_partition_list_new(1),
+										  .timeout_ms = timeout_ms};
+	}
+	list = survey.latest[kind]->partitions;
+	subject->questions[kind] = survey.latest[kind];
 	subject->first[kind] = list->cnt;
 	for (int32_t i = 0; i < subject->sight.npartitions; i++)
 		rd_kafka_topic_partition_list_add(list, subject->topic->facts.name, i)->offset =
@@ -165,9 +186,8 @@ add_subject(KsTopic *topic)
 	bool is_missing = topic->metadata_code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART &&
 					  ks_client_metadata()->broker_cnt > 0;
 
-	*subject = (Subject){.topic = topic,
-						 .sight = ks_topic_watch_prepare(topic, topic->listed_partitions),
-						 .first = {-1, -1, -1}};
+	*subject =
+		(Subject){.topic = topic, .sight = ks_topic_watch_prepare(topic, topic->listed_partitions)};
 	if (exists ? topic->leaderless_partition >= 0 : !is_missing)
 		subject->obstacle = topic->metadata_code != RD_KAFKA_RESP_ERR_NO_ERROR
 								? topic->metadata_code
@@ -189,15 +209,15 @@ ask_questions(void)
 	const char **names;
 	int nnames = 0;
 	int count = 0;
+	int64_t partitions = 0;
 
-	for (const KsTopic *topic = ks_topic_first(); topic != NULL; topic = topic->next)
-		count++;
+	for (const KsTopic *topic = ks_topic_first(); topic != NULL; topic = topic->next, count++)
+		partitions += topic->listed_partitions;
 	names = ks_alloc(count * sizeof(char *));
 	survey.subjects = ks_alloc(count * sizeof(Subject));
-	survey.nsubjects = 0;
-	for (int kind = 0; kind < QUESTION_KINDS; kind++)
-		survey.questions[kind] = (Question){.partitions = rd_kafka_topic_partition_list_new(count),
-											.timeout_ms = timeout_ms};
+	survey.nsubjects = survey.nquestions = 0;
+	survey.full_partitions = MAX(PARTITIONS_PER_QUESTION, partitions / QUESTIONS_PER_KIND + 1);
+	memset(survey.latest, 0, sizeof(survey.latest));
 
 	for (KsTopic *topic = ks_topic_first(); topic != NULL; topic = topic->next)
 	{
@@ -209,11 +229,8 @@ ask_questions(void)
 	}
 	if (nnames > 0)
 		survey.policies = ks_admin_begin_describe(names, nnames, CLEANUP_POLICY);
-	for (int kind = 0; kind < QUESTION_KINDS; kind++)
-	{
-		if (survey.questions[kind].partitions->cnt > 0)
-			ks_task_start(&survey.questions[kind].task, ask, &survey.questions[kind]);
-	}
+	for (int i = 0; i < survey.nquestions; i++)
+		ks_task_start(&survey.questions[i].task, ask, &survey.questions[i]);
 	ks_free(names);
 	survey.phase = AWAITS_ANSWERS;
 }
@@ -264,10 +281,10 @@ has_answers(void)
 				each->obstacle = code;
 		}
 	}
-	for (int kind = 0; kind < QUESTION_KINDS; kind++)
+	for (int i = 0; i < survey.nquestions; i++)
 	{
-		(void) ks_task_reap(&survey.questions[kind].task);
-		has_all &= !survey.questions[kind].task.running;
+		(void) ks_task_reap(&survey.questions[i].task);
+		has_all &= !survey.questions[i].task.running;
 	}
 	return has_all && survey.policies == NULL;
 }
@@ -275,9 +292,9 @@ has_answers(void)
 static void
 take_offsets(Subject *subject, QuestionKind kind)
 {
-	const Question *question = &survey.questions[kind];
+	const Question *question = subject->questions[kind];
 
-	for (int32_t i = 0; subject->first[kind] >= 0 && i < subject->sight.npartitions; i++)
+	for (int32_t i = 0; question != NULL && i < subject->sight.npartitions; i++)
 	{
 		const rd_kafka_topic_partition_t *answer =
 			&question->partitions->elems[subject->first[kind] + i];
@@ -394,10 +411,10 @@ finish(void)
 		send_flush_done(&survey.flush);
 	retry_us = has_doubts || !may_answer ? now_us + RETRY_US : 0;
 
-	for (int kind = 0; kind < QUESTION_KINDS; kind++)
+	for (int i = 0; i < survey.nquestions; i++)
 	{
-		timed_out |= survey.questions[kind].code == RD_KAFKA_RESP_ERR__TIMED_OUT;
-		rd_kafka_topic_partition_list_destroy(survey.questions[kind].partitions);
+		timed_out |= survey.questions[i].code == RD_KAFKA_RESP_ERR__TIMED_OUT;
+		rd_kafka_topic_partition_list_destroy(survey.questions[i].partitions);
 	}
 	timeout_ms = timed_out ? MIN(2 * timeout_ms, LONGEST_TIMEOUT_MS) : SHORTEST_TIMEOUT_MS;
 	for (int i = 0; i < survey.nsubjects; i++)
