@@ -42,7 +42,6 @@ def live_rows(kafka, topic, row_of):
 def assert_repaired(kafka, sink, cause, row_of=lambda value: value):
     sink.flush()
     assert any(cause in noted for noted in causes(sink)), history(sink)
-    return
     assert sink.health()["healthy"]
     assert live_rows(kafka, sink.topic, row_of) == sink.database.rows_as_json("t")
 
@@ -83,6 +82,7 @@ def test_mirror_whose_topic_is_lost_while_it_runs(db, kafka, is_made_again, upda
         assert_repaired(kafka, sink, "its topic was deleted")
 
 
+@pytest.mark.slow
 def test_topic_that_was_replaced_by_a_longer_one_while_the_sink_was_paused(db, kafka):
     create_table(db, rows=3)
     sink = db.create_sink("t", MIRROR)
@@ -147,6 +147,7 @@ def test_sink_that_is_no_mirror_stops_and_its_hint_works(db, kafka):
         assert kafka.read_committed(sink.topic) == db.rows_as_json("t")
 
 
+@pytest.mark.slow
 def test_lost_topic_that_rows_chose_goes_in_the_history(db, kafka):
     db.sql("CREATE TABLE t (id int PRIMARY KEY, kind text)")
     sink = db.create_sink("t", {"topic": db.topic("{topic}"), "topic.column": "kind"})
