@@ -72,7 +72,7 @@ ks_known_topic_load(const KsSinkDef *sink, List **obsolete)
 static KsParam
 partitions_param(const KsTopicRecord *record)
 {
-	Datum *fields = palloc(record->npartitions * PARTITION_FIELDS * sizeof(Datum));
+	Datum *fields = palloc(sizeof(Datum) * PARTITION_FIELDS * record->npartitions);
 	Datum *next = fields;
 	ArrayType *array;
 
