@@ -75,6 +75,7 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     schemas name[],
     patterns jsonb,
     excluded regclass[],
+    left_out text[],
     created_table regclass,
     created_at timestamptz,
     only_by_default boolean
@@ -94,10 +95,31 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     numbering bigint[],
     default_key text[],
     turns pg_lsn[],
-    dropped boolean
+    dropped boolean,
+    is_stopped boolean,
+    names text[],
+    former_names text[],
+    former_columns integer[],
+    former_until pg_lsn[],
+    hidden_until pg_lsn[],
+    inherited_exclusions text[]
 );
 CREATE UNIQUE INDEX ON kafka_sink_internal.table_definition (sink_id, source);
 CREATE INDEX ON kafka_sink_internal.table_definition (source);
+CREATE INDEX ON kafka_sink_internal.table_definition (sink_id, topic);
+CREATE INDEX ON kafka_sink_internal.table_definition USING gin (names) WITH (fastupdate = off);
+CREATE INDEX ON kafka_sink_internal.table_definition (sink_id)
+    WHERE options ?| '{columns, columns.exclude}' OR former_names <> '{}';
+
+CREATE MATERIALIZED VIEW kafka_sink_internal.former_definition AS
+SELECT * FROM kafka_sink_internal.table_definition, pg_catalog.jsonb_to_recordset('[]') AS more (
+    until pg_lsn,
+    is_named boolean,
+    versions jsonb,
+    server text
+);
+CREATE INDEX ON kafka_sink_internal.former_definition (sink_id, until);
+CREATE INDEX ON kafka_sink_internal.former_definition USING gin (names) WITH (fastupdate = off);
 
 CREATE MATERIALIZED VIEW kafka_sink_internal.table_version AS
 SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
@@ -240,6 +262,14 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
 CREATE SEQUENCE kafka_sink_internal.history_entry_id_seq;
 CREATE UNIQUE INDEX ON kafka_sink_internal.history_entry (sink_id, id);
 
+CREATE MATERIALIZED VIEW kafka_sink_internal.lent_identity AS
+SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
+    leaf oid,
+    own "char",
+    is_announced boolean
+);
+CREATE UNIQUE INDEX ON kafka_sink_internal.lent_identity (leaf);
+
 CREATE MATERIALIZED VIEW kafka_sink_internal.dead_letter AS
 SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     id bigint,
@@ -338,6 +368,12 @@ CREATE FUNCTION kafka_sink.sink_repairs(id uuid)
 RETURNS TABLE (source regclass, state text, cause text, rows_compared bigint, rows_sent bigint)
 LANGUAGE c STRICT ROWS 10 AS 'MODULE_PATHNAME', 'ks_sql_sink_repairs';
 
+CREATE FUNCTION kafka_sink.table_key_columns(id uuid, source regclass)
+RETURNS text[] LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_table_key_columns';
+
+CREATE FUNCTION kafka_sink.table_hidden_columns(id uuid, source regclass)
+RETURNS text[] LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_table_hidden_columns';
+
 CREATE FUNCTION kafka_sink.table_problem(id uuid, source regclass)
 RETURNS text LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_table_problem';
 
@@ -415,9 +451,21 @@ CREATE FUNCTION kafka_sink.adopt_sinks(query text)
 RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ks_sql_adopt_sinks';
 
 SELECT kafka_sink.copy_rows(relation, pg_catalog.format('TABLE kafka_sink.%I', relation))
-  FROM pg_catalog.unnest(ARRAY['table_definition', 'registered_schema', 'sink_state', 'table_scan',
-                               'bad_event', 'chosen_topic', 'history_entry',
-                               'dead_letter']) relation;
+  FROM pg_catalog.unnest(ARRAY['registered_schema', 'sink_state', 'table_scan', 'bad_event',
+                               'chosen_topic', 'history_entry', 'dead_letter']) relation;
+
+-- A restored dump has the columns of another database, so they are read anew.
+SELECT kafka_sink.copy_rows('table_definition', $$
+    SELECT sink_id, source, topic, first_schema, first_name, options, numbering, default_key, turns,
+           dropped, false AS is_stopped, '{}'::text[] AS names,
+           CASE WHEN dropped THEN column_names
+                ELSE ARRAY(SELECT CASE WHEN attisdropped THEN '' ELSE attname::text END
+                             FROM pg_attribute WHERE attrelid = source AND attnum > 0
+                            ORDER BY attnum) END AS column_names,
+           '{}'::text[] AS former_names, '{}'::int[] AS former_columns,
+           '{}'::pg_lsn[] AS former_until, '{}'::pg_lsn[] AS hidden_until,
+           '{}'::text[] AS inherited_exclusions
+      FROM kafka_sink.table_definition$$);
 
 SELECT kafka_sink.copy_rows('repair_cause', $$
     SELECT *, false AS only_for_mirror, false AS is_log FROM kafka_sink.repair_cause$$);
@@ -448,7 +496,8 @@ SELECT kafka_sink.copy_rows('table_version', $$
 -- until that user says so.
 SELECT kafka_sink.copy_rows('sink_definition', $$
     SELECT id, name, '{}'::jsonb AS options, paused OR r.oid IS NULL AS paused, lc_monetary, schemas,
-           '{}'::jsonb AS patterns, excluded, created_table, created_at, true AS only_by_default
+           '{}'::jsonb AS patterns, excluded, '{}'::text[] AS left_out, created_table,
+           created_at, true AS only_by_default
       FROM kafka_sink.old_table LEFT JOIN pg_roles r ON r.oid = owner$$);
 
 SELECT kafka_sink.adopt_sinks($$
@@ -530,10 +579,7 @@ SELECT s.name, s.owner,
 
 CREATE OR REPLACE VIEW kafka_sink.tables WITH (security_barrier) AS
 SELECT s.name, t.source, t.topic,
-       coalesce(kafka_sink.split_columns((s.options || t.options) ->> 'key.column'),
-                CASE WHEN (s.effective_options || t.options) ->> 'envelope'
-                          IN (SELECT envelope FROM kafka_sink.envelope_traits() WHERE is_keyed)
-                     THEN t.default_key END) AS key_columns,
+       kafka_sink.table_key_columns(s.id, t.source) AS key_columns,
        t.options,
        CASE WHEN scans.total > 0 THEN
                  CASE WHEN scans.finished = scans.total THEN 'done'
@@ -547,6 +593,7 @@ SELECT s.name, t.source, t.topic,
        coalesce(scans.rows_sent, 0) AS snapshot_rows,
        scans.rows_estimated AS snapshot_rows_estimated,
        repair.state IS NOT NULL AS needs_repair,
+       kafka_sink.table_hidden_columns(s.id, t.source) AS hidden_columns,
        kafka_sink.table_problem(s.id, t.source) AS problem,
        repair.state AS repair_state, repair.cause AS repair_cause,
        repair.rows_compared AS repair_rows_compared, repair.rows_sent AS repair_rows_sent
@@ -715,7 +762,7 @@ BEGIN
 END
 $$;
 
-DROP FUNCTION kafka_sink.refuse_write();
+DROP FUNCTION kafka_sink.refuse_write(), kafka_sink.split_columns(text);
 
 -- Who may call add_table() and remove_table() holds for their forms that take text, in the same way
 -- as for create_sink().

@@ -74,15 +74,18 @@ CREATE FUNCTION kafka_sink.sink_repairs(id uuid)
 RETURNS TABLE (source regclass, state text, cause text, rows_compared bigint, rows_sent bigint)
 LANGUAGE c STRICT ROWS 10 AS 'MODULE_PATHNAME', 'ks_sql_sink_repairs';
 
+CREATE FUNCTION kafka_sink.table_key_columns(id uuid, source regclass)
+RETURNS text[] LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_table_key_columns';
+
+CREATE FUNCTION kafka_sink.table_hidden_columns(id uuid, source regclass)
+RETURNS text[] LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_table_hidden_columns';
+
 CREATE FUNCTION kafka_sink.table_problem(id uuid, source regclass)
 RETURNS text LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_table_problem';
 
 CREATE VIEW kafka_sink.tables WITH (security_barrier) AS
 SELECT s.name, t.source, t.topic,
-       coalesce(kafka_sink.split_columns((s.options || t.options) ->> 'key.column'),
-                CASE WHEN (s.effective_options || t.options) ->> 'envelope'
-                          IN (SELECT envelope FROM kafka_sink.envelope_traits() WHERE is_keyed)
-                     THEN t.default_key END) AS key_columns,
+       kafka_sink.table_key_columns(s.id, t.source) AS key_columns,
        t.options,
        CASE WHEN scans.total > 0 THEN
                  CASE WHEN scans.finished = scans.total THEN 'done'
@@ -96,6 +99,7 @@ SELECT s.name, t.source, t.topic,
        coalesce(scans.rows_sent, 0) AS snapshot_rows,
        scans.rows_estimated AS snapshot_rows_estimated,
        repair.state IS NOT NULL AS needs_repair,
+       kafka_sink.table_hidden_columns(s.id, t.source) AS hidden_columns,
        kafka_sink.table_problem(s.id, t.source) AS problem,
        repair.state AS repair_state, repair.cause AS repair_cause,
        repair.rows_compared AS repair_rows_compared, repair.rows_sent AS repair_rows_sent

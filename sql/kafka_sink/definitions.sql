@@ -18,6 +18,7 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     schemas name[],                 -- of "schema.*"; pg_upgrade changes their OIDs
     patterns jsonb,                 -- all others, each with what it is since its schema's rename
     excluded regclass[],            -- removed, but in a schema or under a parent
+    left_out text[],                -- the names that those have had
     created_table regclass,         -- made by CREATE SINK TABLE; else null
     created_at timestamptz,
     only_by_default boolean         -- for "source.only"; true if it is from 0.1.0
@@ -37,10 +38,38 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     numbering bigint[],             -- where field numbers are not attribute numbers
     default_key text[],             -- the primary key, else the replica identity index
     turns pg_lsn[],                 -- where it left the sink and joined it, by turns
-    dropped boolean                 -- or removed; kept until the last rows are delivered
+    dropped boolean,                -- or removed; kept until the last rows are delivered
+    is_stopped boolean,             -- at the last commit that judged it
+    names text[],                   -- the one that it joined by, and those that it has had since
+
+    -- Its column history.
+    former_names text[],            -- that columns have given up, oldest first
+    former_columns integer[],       -- for each of those, the column's attribute number
+    former_until pg_lsn[],          -- and where in the WAL it did
+    hidden_until pg_lsn[],          -- by attribute number: changes before this go without it
+    inherited_exclusions text[]     -- from other tables, if it joined by itself
 );
 CREATE UNIQUE INDEX ON kafka_sink_internal.table_definition (sink_id, source);
 CREATE INDEX ON kafka_sink_internal.table_definition (source);
+CREATE INDEX ON kafka_sink_internal.table_definition (sink_id, topic);
+CREATE INDEX ON kafka_sink_internal.table_definition USING gin (names) WITH (fastupdate = off);
+CREATE INDEX ON kafka_sink_internal.table_definition (sink_id)
+    WHERE options ?| '{columns, columns.exclude}' OR former_names <> '{}';
+
+/*
+ * Definitions that are no table's now.  One with "until" is that of a table before it took another
+ * place in its sink, for the changes that it had written by then.  Any other is a vacancy, which
+ * waits for a table to take one of its names.
+ */
+CREATE MATERIALIZED VIEW kafka_sink_internal.former_definition AS
+SELECT * FROM kafka_sink_internal.table_definition, pg_catalog.jsonb_to_recordset('[]') AS more (
+    until pg_lsn,
+    is_named boolean,               -- the rest are null except in a vacancy
+    versions jsonb,                 -- an array that begins with the table's latest
+    server text                     -- its definition server; null if no dump needs it
+);
+CREATE INDEX ON kafka_sink_internal.former_definition (sink_id, until);
+CREATE INDEX ON kafka_sink_internal.former_definition USING gin (names) WITH (fastupdate = off);
 
 -- A row is inserted by the DDL that makes the table version.  A dump has the latest 100.
 CREATE MATERIALIZED VIEW kafka_sink_internal.table_version AS

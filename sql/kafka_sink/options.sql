@@ -10,9 +10,6 @@ LANGUAGE c STABLE ROWS 100 AS 'MODULE_PATHNAME', 'ks_sql_option_table';
 CREATE FUNCTION kafka_sink.option_is_secret(option text)
 RETURNS boolean LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'ks_sql_option_is_secret';
 
-CREATE FUNCTION kafka_sink.split_columns(list text)
-RETURNS text[] LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'ks_sql_split_columns';
-
 -- Views ask these, and name no envelope or format themselves.
 CREATE FUNCTION kafka_sink.envelope_traits()
 RETURNS TABLE (envelope text, is_keyed boolean, topic_pattern text, takes_topic_prefix boolean)

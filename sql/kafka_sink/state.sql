@@ -138,3 +138,12 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
 );
 CREATE SEQUENCE kafka_sink_internal.history_entry_id_seq;
 CREATE UNIQUE INDEX ON kafka_sink_internal.history_entry (sink_id, id);
+
+-- The leaves that were given REPLICA IDENTITY FULL for a sink's sake.
+CREATE MATERIALIZED VIEW kafka_sink_internal.lent_identity AS
+SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
+    leaf oid,
+    own "char",                     -- as in pg_class.relreplident
+    is_announced boolean
+);
+CREATE UNIQUE INDEX ON kafka_sink_internal.lent_identity (leaf);

@@ -3,7 +3,6 @@
  *		Each message survives a round trip, and no damaged one makes its decoder misbehave.
  */
 #include "common/base/alloc.h"
-#include "common/base/alloc.h"
 #include "common/ipc/protocol.h"
 #include "common/ipc/topic_record.h"
 #include "tap.h"

@@ -27,6 +27,7 @@ KS_FORMAT(KS_FORMAT_AVRO, "avro", KS_FOR_KEYS | KS_FOR_VALUES, ks_format_avro,
 KS_FORMAT(KS_FORMAT_PROTOBUF, "protobuf", KS_FOR_KEYS | KS_FOR_VALUES, ks_format_protobuf,
 		  .has_fields = true,
 		  .has_schema = true,
+		  .numbers_fields = true,
 		  .needs_table_to_decode = true)
 
 KS_FORMAT(KS_FORMAT_CSV, "csv", KS_FOR_VALUES, ks_format_csv,

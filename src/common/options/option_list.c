@@ -43,6 +43,15 @@ ks_option_list_get(const KsOptionList *list, const char *name)
 	return option ? option->value : NULL;
 }
 
+bool
+ks_option_list_differs(const KsOptionList *a, const KsOptionList *b, const char *name)
+{
+	const char *of_a = ks_option_list_get(a, name);
+	const char *of_b = ks_option_list_get(b, name);
+
+	return of_a == NULL || of_b == NULL ? of_a != of_b : strcmp(of_a, of_b) != 0;
+}
+
 void
 ks_option_list_remove(KsOptionList *list, const char *name)
 {
@@ -52,6 +61,18 @@ ks_option_list_remove(KsOptionList *list, const char *name)
 		return;
 	list->count--;
 	memmove(option, option + 1, (list->items + list->count - option) * sizeof(KsOption));
+}
+
+KsOptionList
+ks_option_list_override(const KsOptionList *list, const KsOptionList *overrides)
+{
+	KsOptionList result = {0};
+
+	for (int i = 0; i < list->count; i++)
+		ks_option_list_set(&result, list->items[i].name, list->items[i].value);
+	for (int i = 0; i < overrides->count; i++)
+		ks_option_list_set(&result, overrides->items[i].name, overrides->items[i].value);
+	return result;
 }
 
 void
@@ -101,6 +122,41 @@ ks_name_list_has(const KsNameList *list, const char *name)
 	return false;
 }
 
+bool
+ks_name_list_equal(const KsNameList *a, const KsNameList *b)
+{
+	for (int i = 0; i < a->count && i < b->count; i++)
+	{
+		if (strcmp(a->names[i], b->names[i]) != 0)
+			return false;
+	}
+	return a->count == b->count;
+}
+
+void
+ks_name_list_add(KsNameList *list, const char *name)
+{
+	size_t bytes = ((size_t) list->count + 1) * sizeof(char *);
+
+	list->names = list->names ? ks_realloc(list->names, bytes) : ks_alloc(bytes);
+	list->names[list->count++] = (char *) name;
+}
+
+KsNameList
+ks_name_list_union(const KsNameList *a, const KsNameList *b)
+{
+	KsNameList result = {0};
+
+	for (int i = 0; i < a->count; i++)
+		ks_name_list_add(&result, a->names[i]);
+	for (int i = 0; i < b->count; i++)
+	{
+		if (!ks_name_list_has(&result, b->names[i]))
+			ks_name_list_add(&result, b->names[i]);
+	}
+	return result;
+}
+
 void
 ks_name_list_append(KsBuffer *text, const char *name)
 {
@@ -118,4 +174,16 @@ ks_name_list_append(KsBuffer *text, const char *name)
 	}
 	if (quote)
 		ks_buffer_append_char(text, '"');
+}
+
+char *
+ks_name_list_text(const KsNameList *names)
+{
+	KsBuffer text;
+
+	ks_buffer_init(&text);
+	for (int i = 0; i < names->count; i++)
+		ks_name_list_append(&text, names->names[i]);
+	ks_buffer_append_char(&text, '\0');
+	return text.data;
 }

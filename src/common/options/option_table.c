@@ -129,6 +129,7 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = TABLE(format),
 		.default_value = "json",
 		.per_table = true,
+		.shapes_messages = true,
 		.choices = value_formats,
 	},
 	{
@@ -139,6 +140,7 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = TABLE(envelope),
 		.default_value = "append",
 		.per_table = true,
+		.shapes_messages = true,
 		.choices = envelopes,
 	},
 	{
@@ -196,7 +198,8 @@ const KsOptionSpec ks_option_table[] = {
 	},
 	{
 		.name = "columns.exclude",
-		.summary = "Columns not to send.",
+		.summary =
+			"Columns not to send: names, or patterns such as *password*. A table's own add to the sink's.",
 		.type = &ks_columns_option,
 		.offset = TABLE(excluded_columns),
 		.per_table = true,
@@ -207,6 +210,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_columns_option,
 		.offset = TABLE(text_columns),
 		.per_table = true,
+		.shapes_messages = true,
 	},
 	{
 		.name = "value.column",
@@ -214,6 +218,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_column_option,
 		.offset = TABLE(value_column),
 		.per_table = true,
+		.shapes_messages = true,
 	},
 	{
 		.name = "json.include.nulls",
@@ -230,6 +235,7 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = TABLE(json_timestamp_format),
 		.default_value = "iso8601",
 		.per_table = true,
+		.shapes_messages = true,
 		.choices =
 			CHOICES({"iso8601", KS_TIMESTAMP_ISO8601}, {"epoch_millis", KS_TIMESTAMP_EPOCH_MILLIS},
 					{"epoch_micros", KS_TIMESTAMP_EPOCH_MICROS}),
@@ -241,6 +247,7 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = TABLE(json_numeric_format),
 		.default_value = "number",
 		.per_table = true,
+		.shapes_messages = true,
 		.choices = CHOICES({"number", KS_NUMERIC_AS_NUMBER}, {"string", KS_NUMERIC_AS_STRING}),
 	},
 	{
@@ -250,6 +257,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_text_option,
 		.offset = TABLE(filter),
 		.per_table = true,
+		.shapes_messages = true,
 	},
 	{
 		.name = "decimal.handling.mode",
@@ -258,6 +266,7 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = TABLE(decimal_mode),
 		.default_value = "precise",
 		.per_table = true,
+		.shapes_messages = true,
 		.choices = CHOICES({"precise", KS_DECIMAL_PRECISE}, {"string", KS_DECIMAL_STRING},
 						   {"double", KS_DECIMAL_DOUBLE}),
 	},
@@ -277,6 +286,7 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = TABLE(skipped_operations),
 		.default_value = "t",
 		.per_table = true,
+		.shapes_messages = true,
 		.choices =
 			CHOICES({"c", KS_OP_BIT(KS_OP_INSERT)}, {"u", KS_OP_BIT(KS_OP_UPDATE)},
 					{"d", KS_OP_BIT(KS_OP_DELETE)}, {"t", KS_OP_BIT(KS_OP_TRUNCATE)}, {"none", 0}),
@@ -289,6 +299,7 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = TABLE(embed_schemas),
 		.default_value = "false",
 		.per_table = true,
+		.shapes_messages = true,
 	},
 	{
 		.name = "key.column",
@@ -297,6 +308,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_columns_option,
 		.offset = TABLE(key_columns),
 		.per_table = true,
+		.shapes_messages = true,
 	},
 	{
 		.name = "key.require.unique",
@@ -314,6 +326,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_enum_option,
 		.offset = TABLE(key_format),
 		.per_table = true,
+		.shapes_messages = true,
 		.choices = key_formats,
 	},
 	{
@@ -324,6 +337,7 @@ const KsOptionSpec ks_option_table[] = {
 		.offset = TABLE(partitioner),
 		.default_value = "key-hash",
 		.per_table = true,
+		.shapes_messages = true,
 		.choices = CHOICES({"key-hash", KS_PARTITIONER_KEY_HASH},
 						   {"round-robin", KS_PARTITIONER_ROUND_ROBIN},
 						   {"sticky", KS_PARTITIONER_STICKY}, {"explicit", KS_PARTITIONER_EXPLICIT},
@@ -335,6 +349,7 @@ const KsOptionSpec ks_option_table[] = {
 		.type = &ks_column_option,
 		.offset = TABLE(partition_column),
 		.per_table = true,
+		.shapes_messages = true,
 	},
 	{
 		.name = "topic.column",
@@ -413,6 +428,7 @@ const KsOptionSpec ks_option_table[] = {
 			"Base URLs of one schema registry, tried in turn. Required for avro and protobuf.",
 		.type = &ks_urls_option,
 		.offset = SINK(registry.urls),
+		.shapes_messages = true,
 		.connects = true,
 	},
 	{

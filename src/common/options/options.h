@@ -217,6 +217,13 @@ ks_key_format_of(const KsTableOptions *options)
 	return &ks_format_traits[ks_options_key_format(options)];
 }
 
+/* Do the table's messages know a column by its field number? */
+static inline bool
+ks_options_number_fields(const KsTableOptions *options)
+{
+	return ks_format_of(options)->numbers_fields || ks_key_format_of(options)->numbers_fields;
+}
+
 /* Does the envelope make messages of this operation?  Only those reach the writer. */
 static inline bool
 ks_options_send(const KsTableOptions *options, KsOperation operation)

@@ -30,6 +30,7 @@ typedef struct KsFormatTraits
 	bool has_fields;			/* it names columns and nests records, as most envelopes need */
 	bool has_mixed_maps;		/* the values of one map may differ in type */
 	bool has_schema;			/* a schema registry must hold its schema */
+	bool numbers_fields;		/* its bytes know a field by a number, which must outlast DDL */
 	bool has_avro_schema;		/* that schema is Avro's, which a schema change quotes */
 	bool is_json;				/* its bytes are JSON, so the json.* options apply */
 	bool is_one_column;			/* it holds one column, and nothing around it */

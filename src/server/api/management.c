@@ -4,10 +4,12 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "utils/jsonb.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
+#include "utils/varlena.h"
 
 #include "server/api/argument.h"
 #include "server/api/result.h"
@@ -195,14 +197,30 @@ ks_sql_add_table_by_name(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* The name in such a "source", if it is one that no relation has. */
+static const RangeVar *
+missing_table(FunctionCallInfo fcinfo)
+{
+	text *source = DatumGetTextPP(ks_argument_required(fcinfo, 1, "source"));
+	RangeVar *name;
+
+	if (strchr(text_to_cstring(source), '*') != NULL)
+		return NULL;
+	name = makeRangeVarFromNameList(textToQualifiedNameList(source));
+	return OidIsValid(RangeVarGetRelid(name, NoLock, true)) ? NULL : name;
+}
+
 Datum
 ks_sql_remove_table_by_name(PG_FUNCTION_ARGS)
 {
 	const char *name = ks_argument_sink_name(fcinfo);
+	const RangeVar *missing = missing_table(fcinfo);
 	Oid relid = InvalidOid;
-	const KsTablePattern *pattern = source_argument(fcinfo, &relid);
+	const KsTablePattern *pattern;
 
-	if (pattern != NULL)
+	if (missing != NULL && ks_manage_tables_remove_missing(name, missing))
+		PG_RETURN_VOID();
+	if ((pattern = source_argument(fcinfo, &relid)) != NULL)
 		ks_manage_schemas_remove(name, pattern);
 	else
 		ks_manage_tables_remove(name, relid);

@@ -19,6 +19,7 @@
 #include "server/catalog/edit.h"
 #include "server/catalog/store.h"
 #include "server/control/privileges.h"
+#include "server/tables/from_0_1_0.h"
 
 KS_SQL_FUNCTION(ks_sql_copy_rows);
 KS_SQL_FUNCTION(ks_sql_adopt_sinks);
@@ -53,9 +54,12 @@ ks_sql_adopt_sinks(PG_FUNCTION_ARGS)
 	ks_catalog_open(&catalog);
 	rows = ks_catalog_run(text_to_cstring(PG_GETARG_TEXT_PP(0)), NULL);
 	for (uint64 row = 0; row < rows; row++)
+	{
 		ks_edit_adopt_sink(DatumGetUUIDP(ks_catalog_datum(row, "id")),
 						   DatumGetObjectId(ks_catalog_datum(row, "owner")),
 						   DatumGetJsonbP(ks_catalog_datum(row, "options")));
+		ks_from_0_1_0_complete(DatumGetUUIDP(ks_catalog_datum(row, "id")));
+	}
 	ks_catalog_close(&catalog);
 	PG_RETURN_VOID();
 }

@@ -28,6 +28,8 @@
 #include "server/control/health.h"
 #include "server/control/privileges.h"
 #include "server/decode/table_problem.h"
+#include "server/rows/column_names.h"
+#include "server/rows/key_check.h"
 #include "server/shmem/status.h"
 #include "server/statement/deparse.h"
 
@@ -39,6 +41,8 @@ KS_SQL_FUNCTION(ks_sql_sink_topics);
 KS_SQL_FUNCTION(ks_sql_sink_scan_position);
 KS_SQL_FUNCTION(ks_sql_sink_repairs);
 KS_SQL_FUNCTION(ks_sql_table_problem);
+KS_SQL_FUNCTION(ks_sql_table_key_columns);
+KS_SQL_FUNCTION(ks_sql_table_hidden_columns);
 KS_SQL_FUNCTION(ks_sql_sink_statement);
 KS_SQL_FUNCTION(ks_sql_option_table);
 KS_SQL_FUNCTION(ks_sql_envelope_traits);
@@ -206,13 +210,15 @@ ks_sql_sink_repairs(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* Called for each of a sink's tables, so the sink is kept from one call to the next. */
-Datum
-ks_sql_table_problem(PG_FUNCTION_ARGS)
+/*
+ * The table that the arguments name, or NULL if there is none that the caller may see.  This is
+ * called for each of a sink's tables, so the sink is kept from one call to the next.
+ */
+static const KsTableDef *
+table_argument(FunctionCallInfo fcinfo, const KsSinkDef **found_sink)
 {
 	const pg_uuid_t *id = PG_GETARG_UUID_P(0);
 	KsSinkDef *sink = fcinfo->flinfo->fn_extra;
-	const KsError *problem;
 
 	if (sink == NULL || memcmp(&sink->id, id, sizeof(pg_uuid_t)) != 0)
 	{
@@ -223,15 +229,60 @@ ks_sql_table_problem(PG_FUNCTION_ARGS)
 		fcinfo->flinfo->fn_extra = NULL;
 		if (sink != NULL)
 			MemoryContextDelete(GetMemoryChunkContext(sink));
-		fcinfo->flinfo->fn_extra = sink = ks_definition_load_part(id, NIL);
+		fcinfo->flinfo->fn_extra = sink = ks_definition_load(id);
 		MemoryContextSwitchTo(caller);
 		if (sink == NULL)
 			MemoryContextDelete(context);
 	}
-	if (sink == NULL || !ks_privileges_can_see(sink) ||
-		(problem = ks_table_problem_find(sink, PG_GETARG_OID(1))) == NULL)
+	*found_sink = sink;
+	return sink != NULL && ks_privileges_can_see(sink)
+			   ? ks_definition_find_table(sink, PG_GETARG_OID(1))
+			   : NULL;
+}
+
+Datum
+ks_sql_table_problem(PG_FUNCTION_ARGS)
+{
+	const KsSinkDef *sink;
+	const KsTableDef *table = table_argument(fcinfo, &sink);
+	const KsError *problem = table != NULL ? ks_table_problem_find(sink, table->relid) : NULL;
+
+	if (problem == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(ks_error_message(problem)));
+}
+
+Datum
+ks_sql_table_key_columns(PG_FUNCTION_ARGS)
+{
+	const KsSinkDef *sink;
+	const KsTableDef *table = table_argument(fcinfo, &sink);
+	KsNameList names = {0};
+	ListCell *cell;
+
+	if (table == NULL)
+		PG_RETURN_NULL();
+	table = ks_column_names_resolve(table);
+	if (table->options.key_columns.count > 0)
+		return ks_names_param(&table->options.key_columns).value;
+	if (!ks_envelope_of(&table->options)->is_keyed)
+		PG_RETURN_NULL();
+	foreach(cell, ks_key_check_default_names(table->relid))
+		ks_name_list_add(&names, ks_to_utf8_lossy(strVal(lfirst(cell))));
+	return ks_names_param(&names).value;
+}
+
+Datum
+ks_sql_table_hidden_columns(PG_FUNCTION_ARGS)
+{
+	const KsSinkDef *sink;
+	const KsTableDef *table = table_argument(fcinfo, &sink);
+	KsNameList hidden;
+
+	if (table == NULL)
+		PG_RETURN_NULL();
+	hidden = ks_column_names_list(ks_column_names_resolve(table), true);
+	return ks_names_param(&hidden).value;
 }
 
 Datum
@@ -380,7 +431,7 @@ ks_sql_pattern_matches(PG_FUNCTION_ARGS)
 											NameStr(*PG_GETARG_NAME(2))));
 }
 
-/* The names in an option that is a list of columns, as an array. */
+/* The names in a list of columns, as an array.  Only a view of version 0.1.0 calls it. */
 Datum
 ks_sql_split_columns(PG_FUNCTION_ARGS)
 {

@@ -26,6 +26,7 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/pg_lsn.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -72,6 +73,27 @@ ks_oids_param(Oid element_type, const List *oids)
 	return ks_param(get_array_type(element_type),
 					PointerGetDatum(construct_array(elements, list_length(oids), element_type,
 													sizeof(Oid), true, TYPALIGN_INT)));
+}
+
+KsParam
+ks_names_param(const KsNameList *names)
+{
+	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+
+	for (int i = 0; i < names->count; i++)
+		accumArrayResult(array, ks_utf8_param(names->names[i]).value, false, TEXTOID,
+						 CurrentMemoryContext);
+	return ks_param(TEXTARRAYOID, makeArrayResult(array, CurrentMemoryContext));
+}
+
+KsParam
+ks_lsns_param(const XLogRecPtr *lsns, int count)
+{
+	ArrayBuildState *array = initArrayResult(PG_LSNOID, CurrentMemoryContext, false);
+
+	for (int i = 0; i < count; i++)
+		accumArrayResult(array, LSNGetDatum(lsns[i]), false, PG_LSNOID, CurrentMemoryContext);
+	return ks_param(PG_LSNARRAYOID, makeArrayResult(array, CurrentMemoryContext));
 }
 
 KsParam
@@ -391,4 +413,42 @@ ks_catalog_text(uint64 row, const char *column)
 	Datum value = ks_catalog_datum(row, column);
 
 	return value ? TextDatumGetCString(value) : NULL;
+}
+
+Datum *
+ks_catalog_array(uint64 row, const char *column, int *count)
+{
+	ArrayType *array = DatumGetArrayTypeP(ks_catalog_datum(row, column));
+	Datum *elements;
+	int16 length;
+	bool by_value;
+	char alignment;
+
+	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
+	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &elements, NULL,
+					  count);
+	return elements;
+}
+
+KsNameList
+ks_catalog_names(uint64 row, const char *column)
+{
+	int count;
+	Datum *elements = ks_catalog_array(row, column, &count);
+	KsNameList names = {0};
+
+	for (int i = 0; i < count; i++)
+		ks_name_list_add(&names, ks_to_utf8(TextDatumGetCString(elements[i])));
+	return names;
+}
+
+XLogRecPtr *
+ks_catalog_lsns(uint64 row, const char *column, int *count)
+{
+	Datum *elements = ks_catalog_array(row, column, count);
+	XLogRecPtr *lsns = palloc(*count * sizeof(XLogRecPtr));
+
+	for (int i = 0; i < *count; i++)
+		lsns[i] = DatumGetLSN(elements[i]);
+	return lsns;
 }

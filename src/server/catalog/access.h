@@ -16,6 +16,7 @@
 #include "utils/relcache.h"
 #include "utils/uuid.h"
 
+#include "common/options/option_list.h"
 #include "common/options/options.h"
 #include "server/base/server_error.h"
 #include "server/base/user.h"
@@ -74,6 +75,12 @@ extern KsParam ks_bytea_param(const bytea *value);
 
 /* An array of oid, or of a type like regclass. */
 extern KsParam ks_oids_param(Oid element_type, const List *oids);
+
+/* An array of text, from names in UTF-8. */
+extern KsParam ks_names_param(const KsNameList *names);
+
+/* An array of pg_lsn. */
+extern KsParam ks_lsns_param(const XLogRecPtr *lsns, int count);
 
 /* Is the extension installed in this database? */
 extern bool ks_catalog_exists(void);
@@ -147,7 +154,16 @@ extern Datum ks_catalog_datum(uint64 row, const char *column);
 /* The same for a text column. */
 extern char *ks_catalog_text(uint64 row, const char *column);
 
-/* The same as a parameter for another statement. */
+/* The elements of an array column, which is not null and has no null. */
+extern Datum *ks_catalog_array(uint64 row, const char *column, int *count);
+
+/* The same for an array of text, in UTF-8. */
+extern KsNameList ks_catalog_names(uint64 row, const char *column);
+
+/* The same for an array of pg_lsn. */
+extern XLogRecPtr *ks_catalog_lsns(uint64 row, const char *column, int *count);
+
+/* A copy of a field, as a parameter for another statement. */
 extern KsParam ks_catalog_param(uint64 row, const char *column);
 
 #endif

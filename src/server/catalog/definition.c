@@ -25,42 +25,31 @@
 #include "server/catalog/source_pattern.h"
 #include "server/catalog/store.h"
 
-/* Completed by the sink's owner and its server, and by a condition each on tables and on sinks. */
+/*
+ * Completed by the columns and the join that the storage has, the relation of tables, and by a
+ * condition each on tables and on sinks.
+ */
 #define DEFINITION_QUERY \
-	"SELECT s.*%s, t.source, t.topic, t.options AS table_options, t.column_names," \
-	"       t.numbering, t.default_key, t.turns, t.dropped, t.first_schema, t.first_name," \
-	"       EXISTS (SELECT FROM kafka_sink_internal.table_definition" \
-	"                WHERE sink_id = s.id OFFSET 1) AS several" \
+	"SELECT s.*, t.source, t.topic, t.options AS table_options, t.column_names, t.numbering," \
+	"       t.default_key, t.turns, t.dropped, t.first_schema, t.first_name, %s" \
 	"  FROM kafka_sink_internal.sink_definition s%s" \
-	"  LEFT JOIN kafka_sink_internal.table_definition t ON t.sink_id = s.id AND %s" \
+	"  LEFT JOIN kafka_sink_internal.%s t ON t.sink_id = s.id AND %s" \
 	" WHERE %s ORDER BY t.source"
 #define SINCE_0_2_0 \
-	", v.srvowner AS owner, v.oid AS server_oid, (SELECT is_compacted" \
+	"t.names, t.is_stopped, t.former_names, t.former_columns, t.former_until, t.hidden_until," \
+	" t.inherited_exclusions, v.srvowner AS owner, v.oid AS server_oid, (SELECT is_compacted" \
 	"    FROM kafka_sink_internal.known_topic k WHERE k.sink_id = s.id AND k.topic = t.topic)"
+#define AS_OF_0_1_0 \
+	"'{}'::text[] AS names, false AS is_stopped, " KS_NO_COLUMN_HISTORY \
+	", '{}'::text[] AS left_out, NULL::boolean AS is_compacted"
 #define ALL_TABLES "true"
 #define SOME_TABLES "t.source = ANY ($2)"
-
-/* The elements of an array in the last result. */
-static Datum *
-read_array(uint64 row, const char *column, int *count)
-{
-	ArrayType *array = DatumGetArrayTypeP(ks_catalog_datum(row, column));
-	Datum *elements;
-	int16 length;
-	bool by_value;
-	char alignment;
-
-	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
-	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &elements, NULL,
-					  count);
-	return elements;
-}
 
 static List *
 read_oids(const char *column)
 {
 	int count;
-	Datum *elements = read_array(0, column, &count);
+	Datum *elements = ks_catalog_array(0, column, &count);
 	List *oids = NIL;
 
 	for (int i = 0; i < count; i++)
@@ -114,7 +103,7 @@ read_patterns(bool is_old)
 {
 	KsOptionList others = is_old ? (KsOptionList){0} : read_object(0, "patterns");
 	int count;
-	Datum *schemas = read_array(0, "schemas", &count);
+	Datum *schemas = ks_catalog_array(0, "schemas", &count);
 	List *patterns = NIL;
 
 	for (int i = 0; i < count; i++)
@@ -132,14 +121,20 @@ read_patterns(bool is_old)
 	return patterns;
 }
 
+void
+ks_definition_add_exclusions(KsTableOptions *options, const KsSinkOptions *sink)
+{
+	if (options->excluded_columns.count > 0)
+		options->excluded_columns =
+			ks_name_list_union(&options->excluded_columns, &sink->table_defaults.excluded_columns);
+}
+
 static KsTableDef *
 read_table(const KsSinkDef *sink, uint64 row)
 {
 	KsTableDef *table = palloc0(sizeof(KsTableDef));
-	Datum *names = read_array(row, "column_names", &table->ncolumn_names);
-	Datum *turns = read_array(row, "turns", &table->nturns);
 	int nkey;
-	Datum *key = read_array(row, "default_key", &nkey);
+	Datum *key = ks_catalog_array(row, "default_key", &nkey);
 	KsParam compacted = ks_catalog_param(row, "is_compacted");
 	KsError err;
 
@@ -149,27 +144,23 @@ read_table(const KsSinkDef *sink, uint64 row)
 	table->first_schema = ks_to_utf8(ks_catalog_text(row, "first_schema"));
 	table->first_name = ks_to_utf8(ks_catalog_text(row, "first_name"));
 	table->dropped = DatumGetBool(ks_catalog_datum(row, "dropped"));
+	table->is_stopped = DatumGetBool(ks_catalog_datum(row, "is_stopped"));
 
 	table->own_list = read_options(row, "table_options");
-	for (int i = 0; i < sink->option_list.count; i++)
-		ks_option_list_set(&table->option_list, sink->option_list.items[i].name,
-						   sink->option_list.items[i].value);
-	for (int i = 0; i < table->own_list.count; i++)
-		ks_option_list_set(&table->option_list, table->own_list.items[i].name,
-						   table->own_list.items[i].value);
+	table->option_list = ks_option_list_override(&sink->option_list, &table->own_list);
 	if (ks_option_list_get(&table->option_list, "topic.prefix") == NULL)
 		ks_option_list_set(&table->option_list, "topic.prefix", ks_to_utf8(sink->name));
 	if (!ks_table_options_parse(&table->option_list, &table->options, &err))
 		ks_error_raise(&err);
+	ks_definition_add_exclusions(&table->options, &sink->options);
+	table->is_topic_known = !compacted.is_null;
 	table->is_compacted = compacted.is_null ? ks_options_compact_topic(&table->options)
 											: DatumGetBool(compacted.value);
 
-	table->column_names = palloc(table->ncolumn_names * sizeof(char *));
-	for (int i = 0; i < table->ncolumn_names; i++)
-		table->column_names[i] = ks_to_utf8(TextDatumGetCString(names[i]));
-	table->turns = palloc(table->nturns * sizeof(XLogRecPtr));
-	for (int i = 0; i < table->nturns; i++)
-		table->turns[i] = DatumGetLSN(turns[i]);
+	table->names = ks_catalog_names(row, "names");
+	table->column_names = ks_catalog_names(row, "column_names");
+	table->history = ks_column_history_read(row);
+	table->turns = ks_catalog_lsns(row, "turns", &table->nturns);
 	for (int i = 0; i < nkey; i++)
 		table->default_key = lappend(table->default_key, makeString(TextDatumGetCString(key[i])));
 	table->field_numbers = ks_field_numbers_from_array(ks_catalog_datum(row, "numbering"));
@@ -221,17 +212,19 @@ read_sink(void)
 		ks_error_raise(&err);
 	sink->schemas = read_patterns(is_old);
 	sink->excluded = read_oids("excluded");
-	sink->has_several_tables = DatumGetBool(ks_catalog_datum(0, "several"));
+	sink->left_out = ks_catalog_names(0, "left_out");
 	return sink;
 }
 
 /* One statement, so that the sink, its owner and its tables are read under one snapshot. */
 static KsSinkDef *
-load(const char *which_sink, const char *which_tables, const KsParam *params)
+load_from(bool is_former, const char *which_sink, const char *which_tables, const KsParam *params)
 {
 	bool is_old = ks_catalog_has_old_storage();
-	char *sql = psprintf(DEFINITION_QUERY, is_old ? ", NULL::boolean AS is_compacted" : SINCE_0_2_0,
-						 is_old ? "" : KS_JOIN_DEFINITION_SERVER, which_tables, which_sink);
+	const char *columns = is_former ? "t.until, " SINCE_0_2_0 : SINCE_0_2_0;
+	char *sql = psprintf(
+		DEFINITION_QUERY, is_old ? AS_OF_0_1_0 : columns, is_old ? "" : KS_JOIN_DEFINITION_SERVER,
+		is_former ? "former_definition" : "table_definition", which_tables, which_sink);
 	KsCatalog catalog;
 	KsSinkDef *sink = NULL;
 	uint64 rows;
@@ -240,13 +233,23 @@ load(const char *which_sink, const char *which_tables, const KsParam *params)
 	rows = ks_catalog_run(sql, params);
 	if (rows > 0)
 		sink = read_sink();
-	for (uint64 row = 0; row < rows; row++)
+	for (uint64 row = 0; row < rows && !ks_catalog_param(row, "topic").is_null; row++)
 	{
-		if (OidIsValid(DatumGetObjectId(ks_catalog_datum(row, "source"))))
-			sink->tables = lappend(sink->tables, read_table(sink, row));
+		KsTableDef *table = read_table(sink, row);
+
+		table->may_exclude_key = is_old;
+		if (is_former && !ks_catalog_param(row, "until").is_null)
+			table->until = DatumGetLSN(ks_catalog_datum(row, "until"));
+		sink->tables = lappend(sink->tables, table);
 	}
 	ks_catalog_close(&catalog);
 	return sink;
+}
+
+static KsSinkDef *
+load(const char *which_sink, const char *which_tables, const KsParam *params)
+{
+	return load_from(false, which_sink, which_tables, params);
 }
 
 KsSinkDef *
@@ -273,6 +276,56 @@ ks_definition_load_part_by_name(const char *name, const List *relids)
 {
 	return load("s.name = $1", SOME_TABLES,
 				KS_PARAMS(ks_text_param(name), ks_oids_param(REGCLASSOID, relids)));
+}
+
+List *
+ks_definition_load_former(const char *condition, const KsParam *params)
+{
+	const KsSinkDef *sink =
+		ks_catalog_has_old_storage() ? NULL : load_from(true, "s.id = $1", condition, params);
+
+	return sink != NULL ? sink->tables : NIL;
+}
+
+static int
+compare_ends(const ListCell *a, const ListCell *b)
+{
+	XLogRecPtr of_a = ((const KsTableDef *) lfirst(a))->until;
+	XLogRecPtr of_b = ((const KsTableDef *) lfirst(b))->until;
+
+	return (of_a > of_b) - (of_a < of_b);
+}
+
+/* What the table hides now is hidden in all its waiting changes, whichever topic they go to. */
+static void
+add_former(KsTableDef *table, KsTableDef *former)
+{
+	KsNameList *excluded = &former->options.excluded_columns;
+
+	*excluded = ks_name_list_union(excluded, &table->options.excluded_columns);
+	former->history.hidden_until = table->history.hidden_until;
+	former->history.nhidden = table->history.nhidden;
+	former->versions = table->versions;
+	table->former = lappend(table->former, former);
+}
+
+void
+ks_definition_load_past(const KsSinkDef *sink)
+{
+	List *past =
+		ks_definition_load_former("t.until IS NOT NULL", KS_PARAMS(ks_uuid_param(&sink->id)));
+	ListCell *formers;
+	ListCell *tables;
+
+	list_sort(past, compare_ends);
+	foreach(formers, past)
+	{
+		foreach(tables, sink->tables)
+		{
+			if (((KsTableDef *) lfirst(tables))->relid == ((KsTableDef *) lfirst(formers))->relid)
+				add_former(lfirst(tables), lfirst(formers));
+		}
+	}
 }
 
 KsTableDef *
@@ -306,6 +359,10 @@ ks_definition_forget_table(const KsTableDef *table)
 		return false;
 	for (size_t i = 0; i < lengthof(others); i++)
 		ks_store_delete(KS_ROWS(others[i], "sink_id = $1 AND source = $2", sink_id, relid));
+	if (!ks_catalog_has_old_storage())
+		ks_store_delete(KS_ROWS("former_definition",
+								"sink_id = $1 AND source = $2 AND until IS NOT NULL", sink_id,
+								relid));
 	return true;
 }
 

@@ -14,6 +14,7 @@
 
 #include "common/options/options.h"
 #include "server/base/server_error.h"
+#include "server/catalog/column_history.h"
 #include "server/catalog/field_numbers.h"
 
 /* One table of a sink.  Option lists, the topic and names are in UTF-8, ready for the writer. */
@@ -23,21 +24,23 @@ typedef struct KsTableDef
 	Oid relid;
 	const char *topic;
 	bool is_compacted;		  /* the topic, as last seen; else as the sink would create it */
+	bool is_topic_known;	  /* has the sink seen the topic in Kafka? */
 	const char *first_schema; /* its names when it was added to the sink */
 	const char *first_name;
 	KsOptionList own_list;	  /* as stored */
 	KsOptionList option_list; /* the sink's, overridden by the table's */
 	KsTableOptions options;
 
-	/*
-	 * By attribute number less one, the names by which the options refer to the columns: their
-	 * latest, where a change being decoded may have older ones.  "" for a dropped column.
-	 */
-	const char **column_names;
-	int ncolumn_names;
+	/* Its names in the sink, from ks_table_place_name().  The last is the one that it has. */
+	KsNameList names;
+
+	/* The latest, by attribute number less one.  "" for a dropped column. */
+	KsNameList column_names;
+	KsColumnHistory history;
 	KsFieldNumbers field_numbers;
 
-	List *default_key; /* the latest names of its columns, in the database's encoding */
+	/* The one that it was last sent with: the latest names, in the database's encoding. */
+	List *default_key;
 
 	/*
 	 * The LSNs at which it left the sink (even indexes) and joined it (odd indexes).  With none, it
@@ -47,16 +50,22 @@ typedef struct KsTableDef
 	XLogRecPtr *turns;
 	int nturns;
 
-	List *versions; /* in a worker; see ks_table_version_load_past() */
+	/* Only a worker loads these; see ks_table_version_load_past() and ks_definition_load_past(). */
+	List *versions;
+	List *former; /* of KsTableDef: the other places that it has had in the sink, oldest first */
+	XLogRecPtr until; /* of one of those: it is for the changes before this */
 
-	bool dropped; /* gone or removed, but its last rows may not be delivered yet */
+	bool dropped;		  /* gone or removed, but its last rows may not be delivered yet */
+	bool is_stopped;	  /* at the last commit that judged it */
+	bool may_exclude_key; /* version 0.1.0 allowed that, and the update mends it */
+
+	/* See rows/column_names.h. */
+	bool is_resolved;
+	XLogRecPtr hides_until; /* if so, up to where it hides the same; KS_NOW for the present */
 } KsTableDef;
 
-/* In place of an LSN: later than any change. */
-#define KS_NOW ((XLogRecPtr) PG_UINT64_MAX)
-
-/* Likewise: earlier than any change. */
-#define KS_LONG_AGO ((XLogRecPtr) 1)
+/* A condition on a stored definition, which holds for all whose own options hide any column. */
+#define KS_MAY_HIDE_COLUMNS "(t.options ?| '{columns, columns.exclude}' OR t.former_names <> '{}')"
 
 /* Does its envelope follow it key by key?  Not if it has no key, whatever the envelope. */
 static inline bool
@@ -96,6 +105,27 @@ ks_definition_is_in_sink_at(const KsTableDef *table, XLogRecPtr lsn)
 	return passed % 2 == 0;
 }
 
+/* Is it stopped, and has never been sent from its place? */
+static inline bool
+ks_definition_waits_to_join(const KsTableDef *table)
+{
+	return table->is_stopped && !ks_definition_is_in_sink_at(table, KS_NOW);
+}
+
+/* The definition for a change at this LSN: the table's, or that of a place that it then had. */
+static inline const KsTableDef *
+ks_definition_at(const KsTableDef *table, XLogRecPtr lsn)
+{
+	ListCell *cell;
+
+	foreach(cell, table->former)
+	{
+		if (lsn < ((const KsTableDef *) lfirst(cell))->until)
+			return lfirst(cell);
+	}
+	return table;
+}
+
 /* Has it left or joined the sink after this LSN? */
 static inline bool
 ks_definition_has_turned_since(const KsTableDef *table, XLogRecPtr lsn)
@@ -115,10 +145,10 @@ typedef struct KsSinkDef
 	KsOptionList own_list;	  /* as stored, with its secrets */
 	KsOptionList option_list; /* with those of its server and user mapping */
 	KsSinkOptions options;
-	List *schemas;			 /* of KsSourcePattern: it takes their tables, now and later */
-	List *excluded;			 /* OIDs of removed tables that a schema or a parent would bring back */
-	List *tables;			 /* of KsTableDef; those that were asked for */
-	bool has_several_tables; /* counting those that were not asked for */
+	List *schemas;		 /* of KsSourcePattern: it takes their tables, now and later */
+	List *excluded;		 /* OIDs of removed tables that a schema or a parent would bring back */
+	KsNameList left_out; /* the names that those have had, which later tables do not take in */
+	List *tables;		 /* of KsTableDef; those that were asked for */
 } KsSinkDef;
 
 /*
@@ -134,6 +164,18 @@ extern KsSinkDef *ks_definition_load_part(const pg_uuid_t *id, const List *relid
 
 /* Likewise, by its name. */
 extern KsSinkDef *ks_definition_load_part_by_name(const char *name, const List *relids);
+
+/*
+ * The KsTableDefs in the rows of former_definition, as "t", that meet a condition.  Its first
+ * parameter is the sink's id.
+ */
+extern List *ks_definition_load_former(const char *condition, const KsParam *params);
+
+/* Fill in "former" of all the tables that the sink was loaded with, which have their "versions". */
+extern void ks_definition_load_past(const KsSinkDef *sink);
+
+/* The table's own exclusions add to those of its sink, unless they are empty. */
+extern void ks_definition_add_exclusions(KsTableOptions *options, const KsSinkOptions *sink);
 
 /* NULL unless it was loaded, and is neither dropped nor removed. */
 extern KsTableDef *ks_definition_find_table(const KsSinkDef *sink, Oid relid);

@@ -15,9 +15,11 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
+#include "server/base/text.h"
 #include "server/catalog/access.h"
 #include "server/catalog/definition_dump.h"
 #include "server/catalog/definition_server.h"
+#include "server/catalog/store.h"
 
 /* A query of the array "options", with an element for each column of "query" that is not null. */
 #define AS_OPTIONS(query) \
@@ -26,7 +28,7 @@
 
 #define SINK_QUERY \
 	"SELECT id, name, options ->> 'server' AS connection, options, schemas::text, patterns," \
-	"       paused, lc_monetary, only_by_default, created_at" \
+	"       left_out::text, paused, lc_monetary, only_by_default, created_at" \
 	"  FROM kafka_sink_internal.sink_definition WHERE id = $1"
 
 /* Each new version rewrites the copy of those before it, so there is a limit. */
@@ -39,6 +41,16 @@
 	"  FROM kafka_sink_internal.table_version v WHERE sink_id = $1 AND source = $2" \
 	" ORDER BY version DESC LIMIT 100"
 
+/* What the copies of a table and of a vacancy have in common. */
+#define PLACE_COLUMNS \
+	"topic, options, first_schema, first_name, names::text, default_key::text, column_names::text," \
+	" former_names::text, former_columns::text, inherited_exclusions::text, versions"
+
+#define VACANCY "sink_id = $1 AND until IS NULL AND names @> ARRAY[$2]"
+#define VACANCY_QUERY \
+	"SELECT sink_id AS sink, true AS vacant, is_named, " PLACE_COLUMNS \
+	"  FROM kafka_sink_internal.former_definition WHERE " VACANCY
+
 /*
  * A table that is being added has no version yet, and is copied when it gets one.  "sink" must come
  * first; see ks_definition_dump_drop_orphans().
@@ -48,7 +60,7 @@
 	"       nullif($2 = ANY (s.excluded), false) AS excluded," \
 	"       nullif($2 = s.created_table, false) AS created, t.*" \
 	"  FROM kafka_sink_internal.sink_definition s LEFT JOIN" \
-	"       (SELECT topic, options, first_schema, first_name, default_key::text, versions" \
+	"       (SELECT " PLACE_COLUMNS ", is_stopped AND cardinality(turns) % 2 = 1 AS waits" \
 	"          FROM kafka_sink_internal.table_definition," \
 	"               (SELECT jsonb_agg(v) AS versions FROM (" VERSIONS_QUERY ") v) latest" \
 	"         WHERE sink_id = $1 AND source = $2 AND NOT dropped AND versions IS NOT NULL) t" \
@@ -232,6 +244,31 @@ bool
 ks_definition_dump_try_table(const pg_uuid_t *sink_id, Oid relid)
 {
 	return dump_table(sink_id, relid, false);
+}
+
+/* It belongs to the storage's owner, like a table's, and comes after its sink's server in a dump.
+ */
+void
+ks_definition_dump_vacancy(const pg_uuid_t *sink_id, const char *name)
+{
+	const KsRows *rows =
+		KS_ROWS("former_definition", VACANCY, ks_uuid_param(sink_id), ks_utf8_param(name));
+	const ForeignServer *sink_server = ks_definition_dump_server(sink_id);
+	Datum options = query_options(AS_OPTIONS(VACANCY_QUERY), rows->params);
+	char *server_name;
+	KsCatalog catalog;
+
+	if (sink_server == NULL || options == (Datum) 0)
+		return;
+	server_name = ks_definition_server_choose_name(
+		psprintf("kafka_sink_vacancy:%s:%s",
+				 DatumGetCString(DirectFunctionCall1(uuid_out, PointerGetDatum(sink_id))),
+				 ks_string_from_utf8(name)));
+	ks_catalog_open(&catalog);
+	ks_definition_server_tie(ks_definition_server_create(server_name, GetUserId(), options),
+							 ForeignServerRelationId, sink_server->serverid);
+	ks_catalog_close(&catalog);
+	ks_store_update(rows, KS_SET({"server", ks_text_param(server_name)}));
 }
 
 void

@@ -46,6 +46,9 @@ extern bool ks_definition_dump_try_table(const pg_uuid_t *sink_id, Oid relid);
  */
 extern void ks_definition_dump_table_unlocked(const pg_uuid_t *sink_id, Oid relid);
 
+/* Copy the vacancy that has this name.  The caller keeps others from dropping the sink. */
+extern void ks_definition_dump_vacancy(const pg_uuid_t *sink_id, const char *name);
+
 /* The copies know tables by name.  After DDL on these relations, follow any that has a new one. */
 extern void ks_definition_dump_follow_names(const List *relids);
 

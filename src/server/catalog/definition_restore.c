@@ -22,12 +22,25 @@
 #include "server/catalog/edit.h"
 #include "server/catalog/state.h"
 #include "server/catalog/store.h"
+#include "server/catalog/table.h"
 
 /* The options of server $1 as a row with these columns, unless it lacks any of them. */
 #define FROM_OPTIONS(columns) \
 	" FROM jsonb_to_record((SELECT jsonb_object_agg(option_name, option_value)" \
 	"                         FROM pg_foreign_server, pg_options_to_table(srvoptions)" \
 	"                        WHERE oid = $1)) AS copied (" columns ") WHERE copied IS NOT NULL"
+
+/* What a table and a vacancy have in common: as they are stored, and as options.  No LSN is dumped.
+ */
+#define PLACE_COLUMNS \
+	"sink AS sink_id, topic, first_schema, first_name, options::jsonb, names::text[]," \
+	" default_key::text[], column_names::text[], former_names::text[], former_columns::int[]," \
+	" inherited_exclusions::text[], '{}'::bigint[] AS numbering, '{}'::pg_lsn[] AS former_until," \
+	" '{}'::pg_lsn[] AS hidden_until"
+#define PLACE_OPTIONS \
+	"sink uuid, topic text, first_schema text, first_name text, options text, names text," \
+	" default_key text, column_names text, former_names text, former_columns text," \
+	" inherited_exclusions text, versions text"
 
 static void
 require_complete(bool is_complete, const ForeignServer *server)
@@ -75,13 +88,25 @@ restore_sink(const ForeignServer *server)
 		ks_store_insert_query(
 			"sink_definition",
 			"SELECT id, name, $2::name AS server, options::jsonb, paused, lc_monetary,"
-			"       schemas::name[], patterns::jsonb, '{}'::regclass[] AS excluded, created_at,"
+			"       schemas::name[], patterns::jsonb, left_out::text[], '{}'::regclass[] AS excluded, created_at,"
 			"       only_by_default" FROM_OPTIONS(
 				"id uuid, name text, options text, paused bool, lc_monetary text, schemas text,"
-				" patterns text, created_at timestamptz, only_by_default bool"),
+				" patterns text, left_out text, created_at timestamptz, only_by_default bool"),
 			KS_PARAMS(ks_oid_param(server->serverid), ks_text_param(server->servername)), 0) > 0,
 		server);
 	(void) load_sink(server, "id", InvalidOid);
+}
+
+/* A restore closes the gaps that dropped columns left. */
+static void
+renumber_columns(KsTableDef *table)
+{
+	table->history.former_names = ks_column_history_carry_over(table->history.former_names,
+															   &table->column_names, table->relid);
+	(void) ks_edit_refresh_columns(&table->sink_id, table->relid);
+	ks_store_update(KS_ROWS("table_definition", "sink_id = $1 AND source = $2",
+							ks_uuid_param(&table->sink_id), ks_oid_param(table->relid)),
+					ks_column_history_values(&table->history));
 }
 
 static void
@@ -106,10 +131,9 @@ restore_table(const ForeignServer *server, const KsSinkDef *sink, Oid relid)
 	require_complete(
 		ks_store_insert_query(
 			"table_definition",
-			"SELECT sink AS sink_id, $2 AS source, topic, first_schema, first_name, options::jsonb,"
-			"       default_key::text[], " KS_EDIT_NEW_TABLE FROM_OPTIONS(
-				"sink uuid, topic text, first_schema text, first_name text, options text,"
-				" default_key text, versions text"),
+			"SELECT " PLACE_COLUMNS ", $2 AS source, false AS dropped, waits AS is_stopped,"
+			"       CASE WHEN waits THEN '{0/0}' ELSE '{}' END::pg_lsn[] AS turns" FROM_OPTIONS(
+				PLACE_OPTIONS ", waits bool"),
 			params, 0) > 0,
 		server);
 	ks_store_insert_query("table_version",
@@ -125,30 +149,74 @@ restore_table(const ForeignServer *server, const KsSinkDef *sink, Oid relid)
 						  "       jsonb_to_recordset(v -> 'registered') AS r (version int,"
 						  "         is_key bool, subject text, registry_id int, definition text)",
 						  versions, 0);
-	(void) ks_edit_refresh_columns(&sink->id, relid);
-	(void) load_sink(server, "sink", relid);
+	renumber_columns(linitial(load_sink(server, "sink", relid)->tables));
 }
 
-/* A server that waits for its table is tied to its sink's server. */
+/* From a vacancy's own server, or from that of a table which was not restored. */
+static void
+restore_vacancy(const ForeignServer *server)
+{
+	const char *is_named = ks_definition_server_option(server, "is_named");
+
+	require_complete(
+		ks_store_insert_query("former_definition",
+							  "SELECT " PLACE_COLUMNS ", 0::oid AS source, true AS dropped,"
+							  "       false AS is_stopped, '{}'::pg_lsn[] AS turns, $2 AS is_named,"
+							  "       $3 AS server, versions::jsonb" FROM_OPTIONS(PLACE_OPTIONS),
+							  KS_PARAMS(ks_oid_param(server->serverid),
+										ks_bool_param(!ks_option_is(is_named, "false")),
+										ks_text_param(server->servername)),
+							  0) > 0,
+		server);
+}
+
+static bool
+is_vacancy(const ForeignServer *server)
+{
+	return ks_definition_server_option(server, "vacant") != NULL;
+}
+
+/*
+ * The server of a vacancy is tied to its sink's server, and so is one that waits for its table.
+ * During pg_upgrade the stored relations do not exist yet, so only the servers can say which that
+ * is.
+ */
+static void
+tie_to_sink(const ForeignServer *server, bool is_tied)
+{
+	Oid found = InvalidOid;
+	ListCell *cell;
+
+	foreach(cell, is_tied
+					  ? ks_definition_server_tied_to(ForeignDataWrapperRelationId, server->fdwid)
+					  : NIL)
+	{
+		if (ks_option_is(ks_definition_server_option(lfirst(cell), "id"),
+						 required_option(server, "sink")))
+			found = ((const ForeignServer *) lfirst(cell))->serverid;
+	}
+	ks_definition_server_tie(server->serverid, ForeignServerRelationId, found);
+}
+
 static void
 restore_table_or_wait(const ForeignServer *server)
 {
-	Oid relid = table_of(server);
+	Oid relid = is_vacancy(server) ? InvalidOid : table_of(server);
 	const KsSinkDef *sink;
-	const ForeignServer *sink_server;
 
 	ks_definition_server_tie(server->serverid, RelationRelationId, relid);
-	if (IsBinaryUpgrade || (sink = load_sink(server, "sink", InvalidOid)) == NULL ||
-		(sink_server = ks_definition_dump_server(&sink->id)) == NULL)
+	tie_to_sink(server, !OidIsValid(relid));
+	if (IsBinaryUpgrade || (sink = load_sink(server, "sink", InvalidOid)) == NULL)
 		return;
 	if (ks_state_load(&sink->id) != NULL)
 		ereport(ERROR, (errcode(ERRCODE_DUPLICATE_OBJECT),
 						errmsg("sink \"%s\" already exists", sink->name),
 						errdetail("A dump cannot add a table to a sink that has started."),
 						errhint("Drop the sink first, or restore with --clean.")));
-	ks_definition_server_tie(server->serverid, ForeignServerRelationId,
-							 OidIsValid(relid) ? InvalidOid : sink_server->serverid);
-	if (OidIsValid(relid))
+
+	if (is_vacancy(server))
+		restore_vacancy(server);
+	else if (OidIsValid(relid))
 		restore_table(server, sink, relid);
 }
 
@@ -182,7 +250,7 @@ ks_definition_restore_late_tables(const List *relids)
 	{
 		foreach(cell, ks_definition_server_tied_to(ForeignServerRelationId, lfirst_oid(sinks)))
 		{
-			if (list_member_oid(relids, table_of(lfirst(cell))))
+			if (!is_vacancy(lfirst(cell)) && list_member_oid(relids, table_of(lfirst(cell))))
 				restore_table_or_wait(lfirst(cell));
 		}
 	}
@@ -199,11 +267,23 @@ ks_definition_restore_finish(const KsSinkDef *sink)
 	foreach(cell, ks_definition_server_tied_to(ForeignServerRelationId, sink_server->serverid))
 	{
 		const ForeignServer *server = lfirst(cell);
+		const char *schema;
+		const char *table;
+		bool had_place;
 
-		ereport(WARNING, (errmsg("sink \"%s\" forgets table %s, which was not restored", sink->name,
-								 quote_qualified_identifier(required_option(server, "schema"),
-															required_option(server, "table"))),
-						  errdetail("A later table of that name does not get its options.")));
+		if (is_vacancy(server))
+			continue;
+		schema = required_option(server, "schema");
+		table = required_option(server, "table");
+		if ((had_place = ks_definition_server_option(server, "topic") != NULL))
+			restore_vacancy(server);
 		ks_definition_server_drop(server->serverid);
+		if (!had_place)
+			continue;
+
+		ks_definition_dump_vacancy(&sink->id, ks_table_place_name_of(schema, table));
+		ereport(WARNING, (errmsg("sink \"%s\" goes on without table %s, which was not restored",
+								 sink->name, quote_qualified_identifier(schema, table)),
+						  errdetail("A later table of that name takes its topic and options.")));
 	}
 }

@@ -21,7 +21,7 @@ extern void ks_definition_restore(const ForeignServer *server);
  */
 extern void ks_definition_restore_late_tables(const List *relids);
 
-/* For resync(): warn of the tables that the sink is still waiting for, and wait no longer. */
+/* For resync(): make vacancies of the tables that the sink is still waiting for, and warn. */
 extern void ks_definition_restore_finish(const KsSinkDef *sink);
 
 #endif

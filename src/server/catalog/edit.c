@@ -14,6 +14,7 @@
 #include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/pg_lsn.h"
 
 #include "server/base/text.h"
@@ -23,11 +24,17 @@
 #include "server/catalog/edit.h"
 #include "server/catalog/source_pattern.h"
 #include "server/catalog/store.h"
+#include "server/catalog/table.h"
 
 #define SINK_ROW(id) KS_ROWS("sink_definition", "id = $1", ks_uuid_param(id))
 #define TABLE_ROW(id, relid) \
 	KS_ROWS("table_definition", "sink_id = $1 AND source = $2", ks_uuid_param(id), \
 			ks_oid_param(relid))
+
+/* An expression for the value of "column_names". */
+#define COLUMN_NAMES(relid) \
+	"ARRAY(SELECT CASE WHEN attisdropped THEN '' ELSE attname::text END" \
+	"        FROM pg_attribute WHERE attrelid = " relid " AND attnum > 0 ORDER BY attnum)"
 
 /* Tells the lock on a name from others that are taken on behalf of sink_definition. */
 #define NAME_LOCK 2
@@ -175,7 +182,7 @@ ks_edit_add_sink(const char *name, Oid owner, const KsOptionList *options, pg_uu
 		"sink_definition",
 		"SELECT $1 AS id, $2 AS name, '{}'::jsonb AS options, false AS paused,"
 		"       $3 AS lc_monetary, '{}'::name[] AS schemas, '{}'::jsonb AS patterns,"
-		"       '{}'::regclass[] AS excluded, now() AS created_at,"
+		"       '{}'::text[] AS left_out, '{}'::regclass[] AS excluded, now() AS created_at,"
 		"       false AS only_by_default",
 		KS_PARAMS(ks_uuid_param(id), ks_text_param(name), ks_text_param(database_lc_monetary())),
 		0);
@@ -242,17 +249,8 @@ ks_edit_set_owner(const pg_uuid_t *id, Oid owner)
 void
 ks_edit_adopt_sink(const pg_uuid_t *id, Oid owner, Jsonb *options)
 {
-	ListCell *cell;
-
 	ks_edit_set_owner(id, owner);
 	store_options(id, ks_param(JSONBOID, JsonbPGetDatum(options)));
-	foreach(
-		cell,
-		ks_catalog_oids(
-			"SELECT source AS oid FROM kafka_sink_internal.table_definition WHERE sink_id = $1"
-			" UNION SELECT unnest(excluded) FROM kafka_sink_internal.sink_definition WHERE id = $1",
-			KS_PARAMS(ks_uuid_param(id))))
-		ks_definition_dump_table_unlocked(id, lfirst_oid(cell));
 }
 
 /* The tables of version 0.1.0 have no place for a wildcard, nor for a schema's former name. */
@@ -283,6 +281,39 @@ store_patterns(const pg_uuid_t *id, const List *patterns)
 						   {is_old ? NULL : "patterns", options_param(&others)}));
 }
 
+/* The names that are left out once these tables are excluded, and those no longer. */
+static KsParam
+left_out_after(const pg_uuid_t *id, const List *excluded, const List *readmitted)
+{
+	KsNameList stored = ks_definition_load_part(id, NIL)->left_out;
+	KsNameList gone = {0};
+	KsNameList names = {0};
+	ListCell *cell;
+
+	foreach(cell, readmitted)
+	{
+		if (get_rel_name(lfirst_oid(cell)) != NULL)
+			ks_name_list_add(&gone, ks_table_place_name(lfirst_oid(cell)));
+	}
+	foreach(cell, excluded)
+	{
+		if (get_rel_name(lfirst_oid(cell)) != NULL)
+			ks_name_list_add(&stored, ks_table_place_name(lfirst_oid(cell)));
+	}
+	for (int i = 0; i < stored.count; i++)
+	{
+		if (!ks_name_list_has(&gone, stored.names[i]) && !ks_name_list_has(&names, stored.names[i]))
+			ks_name_list_add(&names, stored.names[i]);
+	}
+	return ks_names_param(&names);
+}
+
+void
+ks_edit_leave_out_name(const pg_uuid_t *id, Oid relid)
+{
+	update_sink(id, KS_SET({"left_out", left_out_after(id, list_make1_oid(relid), NIL)}));
+}
+
 void
 ks_edit_set_schemas(const pg_uuid_t *id, const List *schemas, const List *excluded)
 {
@@ -294,7 +325,9 @@ ks_edit_set_schemas(const pg_uuid_t *id, const List *schemas, const List *exclud
 	ListCell *cell;
 
 	store_patterns(id, schemas);
-	update_sink(id, KS_SET({"excluded", tables}));
+	update_sink(id, KS_SET({"excluded", tables},
+						   {"left_out", left_out_after(id, list_difference_oid(excluded, before),
+													   list_difference_oid(before, excluded))}));
 	foreach(cell, list_concat(list_difference_oid(before, excluded),
 							  list_difference_oid(excluded, before)))
 		ks_definition_dump_table(id, lfirst_oid(cell));
@@ -331,6 +364,8 @@ ks_edit_remove_sink(const pg_uuid_t *id)
 
 	for (size_t i = 0; i < lengthof(of_tables); i++)
 		ks_store_delete(KS_ROWS(of_tables[i], "sink_id = $1", ks_uuid_param(id)));
+	if (!ks_catalog_has_old_storage())
+		ks_store_delete(KS_ROWS("former_definition", "sink_id = $1", ks_uuid_param(id)));
 	ks_store_delete(SINK_ROW(id));
 	if (server != NULL)
 		ks_definition_server_drop(server->serverid);
@@ -343,22 +378,58 @@ void
 ks_edit_add_table(const pg_uuid_t *id, Oid relid, const char *topic, const KsOptionList *options,
 				  const List *default_key)
 {
+	KsParam names = ks_names_param(&(KsNameList){(char *[]){ks_table_place_name(relid)}, 1});
+
 	if (ks_store_update(TABLE_ROW(id, relid),
 						KS_SET({"topic", ks_text_param(topic)}, {"options", options_param(options)},
-							   {"default_key", names_param(default_key)},
+							   {"default_key", names_param(default_key)}, {"names", names},
+							   {"inherited_exclusions", names_param(NIL)},
+							   {"is_stopped", ks_bool_param(false)},
 							   {"dropped", ks_bool_param(false)})) > 0)
+	{
+		(void) ks_edit_refresh_columns(id, relid);
 		ks_definition_dump_table(id, relid);
-	else
-		ks_store_insert_query(
-			"table_definition",
-			"SELECT $1 AS sink_id, $2 AS source, $3 AS topic, nspname::text AS first_schema,"
-			"       relname::text AS first_name, $4 AS options, $5 AS default_key,"
-			"       " KS_EDIT_NEW_TABLE
-			"  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = $2",
-			KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid), ks_text_param(topic),
-					  options_param(options), names_param(default_key)),
-			0);
-	(void) ks_edit_refresh_columns(id, relid);
+		return;
+	}
+	ks_store_insert_query(
+		"table_definition",
+		"SELECT $1 AS sink_id, $2 AS source, $3 AS topic, nspname::text AS first_schema,"
+		"       relname::text AS first_name, $4 AS options, $5 AS default_key, $6 AS names,"
+		"       " COLUMN_NAMES(
+			"$2") " AS column_names, '{}'::bigint[] AS numbering,"
+				  "       '{}'::pg_lsn[] AS turns, false AS dropped, false AS is_stopped, " KS_NO_COLUMN_HISTORY
+				  "  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = $2",
+		KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid), ks_text_param(topic),
+				  options_param(options), names_param(default_key), names),
+		0);
+}
+
+void
+ks_edit_keep_past(const pg_uuid_t *id, Oid relid, XLogRecPtr until)
+{
+	if (ks_catalog_has_old_storage())
+		return;
+	ks_store_insert_query(
+		"former_definition",
+		"SELECT *, $3 AS until FROM kafka_sink_internal.table_definition"
+		" WHERE sink_id = $1 AND source = $2",
+		KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid), ks_param(PG_LSNOID, LSNGetDatum(until))),
+		0);
+}
+
+void
+ks_edit_forget_past(const pg_uuid_t *id)
+{
+	KsParam none = ks_lsns_param(NULL, 0);
+
+	if (ks_catalog_has_old_storage())
+		return;
+	ks_store_delete(
+		KS_ROWS("former_definition", "sink_id = $1 AND until IS NOT NULL", ks_uuid_param(id)));
+	ks_store_update(KS_ROWS("table_definition",
+							"sink_id = $1 AND former_until || hidden_until <> '{}'",
+							ks_uuid_param(id)),
+					KS_SET({"former_until", none}, {"hidden_until", none}));
 }
 
 /* False if the column had that value already, in which case the row is not locked. */
@@ -382,12 +453,42 @@ set_dumped_column(const pg_uuid_t *id, Oid relid, const char *column, KsParam va
 void
 ks_edit_set_turns(const pg_uuid_t *id, Oid relid, const XLogRecPtr *turns, int count)
 {
-	ArrayBuildState *array = initArrayResult(PG_LSNOID, CurrentMemoryContext, false);
+	set_table_column(id, relid, "turns", ks_lsns_param(turns, count));
+}
 
-	for (int i = 0; i < count; i++)
-		accumArrayResult(array, LSNGetDatum(turns[i]), false, PG_LSNOID, CurrentMemoryContext);
-	set_table_column(id, relid, "turns",
-					 ks_param(PG_LSNARRAYOID, makeArrayResult(array, CurrentMemoryContext)));
+void
+ks_edit_set_first_names(const pg_uuid_t *id, Oid relid, const char *schema, const char *table)
+{
+	set_dumped_column(id, relid, "first_schema", ks_utf8_param(schema));
+	set_dumped_column(id, relid, "first_name", ks_utf8_param(table));
+}
+
+void
+ks_edit_set_names(const pg_uuid_t *id, Oid relid, const KsNameList *names)
+{
+	const char *current = ks_table_place_name(relid);
+	KsNameList kept = {0};
+
+	for (int i = 0; i < names->count && strcmp(names->names[i], current) != 0; i++)
+		ks_name_list_add(&kept, names->names[i]);
+	ks_name_list_add(&kept, current);
+	set_dumped_column(id, relid, "names", ks_names_param(&kept));
+}
+
+void
+ks_edit_set_history(const KsTableDef *table)
+{
+	ks_store_update(TABLE_ROW(&table->sink_id, table->relid),
+					ks_column_history_values(&table->history));
+	if (!table->dropped)
+		ks_definition_dump_table(&table->sink_id, table->relid);
+}
+
+void
+ks_edit_set_stopped(const pg_uuid_t *id, Oid relid, bool is_stopped)
+{
+	if (!ks_catalog_has_old_storage())
+		set_dumped_column(id, relid, "is_stopped", ks_bool_param(is_stopped));
 }
 
 void
@@ -418,11 +519,8 @@ ks_edit_set_field_numbers(const pg_uuid_t *id, Oid relid, const KsFieldNumbers *
 bool
 ks_edit_refresh_columns(const pg_uuid_t *id, Oid relid)
 {
-	return set_table_column(
-		id, relid, "column_names",
-		evaluate("ARRAY(SELECT CASE WHEN attisdropped THEN '' ELSE attname::text END"
-				 "        FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum)",
-				 KS_PARAMS(ks_oid_param(relid))));
+	return set_table_column(id, relid, "column_names",
+							evaluate(COLUMN_NAMES("$1"), KS_PARAMS(ks_oid_param(relid))));
 }
 
 void

@@ -11,11 +11,6 @@
 
 #include "server/catalog/definition.h"
 
-/* For a query's select list: the columns of table_definition that every table starts out with. */
-#define KS_EDIT_NEW_TABLE \
-	"'{}'::text[] AS column_names, '{}'::bigint[] AS numbering, '{}'::pg_lsn[] AS turns," \
-	" false AS dropped"
-
 /*
  * Store a sink with no tables, and set *id.  False if the name is taken.  Waits for a transaction
  * that is taking it.
@@ -46,12 +41,15 @@ extern void ks_edit_set_owner(const pg_uuid_t *id, Oid owner);
 
 /*
  * For the update from version 0.1.0: give a sink whose rows have been copied its owner, its options
- * and its definition servers.
+ * and its definition server.
  */
 extern void ks_edit_adopt_sink(const pg_uuid_t *id, Oid owner, Jsonb *options);
 
 /* Store these two lists of KsSinkDef, less the tables that no longer exist. */
 extern void ks_edit_set_schemas(const pg_uuid_t *id, const List *schemas, const List *excluded);
+
+/* A table that is excluded has a new name: keep later tables of that name out too. */
+extern void ks_edit_leave_out_name(const pg_uuid_t *id, Oid relid);
 
 /* Replace the sink's own options, and have backends drop what they cache of it. */
 extern void ks_edit_set_options(const pg_uuid_t *id, const KsOptionList *options);
@@ -71,6 +69,31 @@ extern Oid ks_edit_remove_sink(const pg_uuid_t *id);
  */
 extern void ks_edit_add_table(const pg_uuid_t *id, Oid relid, const char *topic,
 							  const KsOptionList *options, const List *default_key);
+
+/*
+ * A table that has left the sink is to come back in another place.  Keep its definition for the
+ * changes that it wrote before this LSN.
+ */
+extern void ks_edit_keep_past(const pg_uuid_t *id, Oid relid, XLogRecPtr until);
+
+/* Forget those definitions and all LSNs in column histories, for a sink that has a new slot. */
+extern void ks_edit_forget_past(const pg_uuid_t *id);
+
+/* Store the names that the table's records have.  They are in UTF-8. */
+extern void ks_edit_set_first_names(const pg_uuid_t *id, Oid relid, const char *schema,
+									const char *table);
+
+/*
+ * Store the names of its place: these, up to the one that the table has now, which is added if it
+ * is not among them.
+ */
+extern void ks_edit_set_names(const pg_uuid_t *id, Oid relid, const KsNameList *names);
+
+/* Store the column history of this definition. */
+extern void ks_edit_set_history(const KsTableDef *table);
+
+/* Store whether the table was found to be stopped. */
+extern void ks_edit_set_stopped(const pg_uuid_t *id, Oid relid, bool is_stopped);
 
 /* Store where in the WAL the table left and joined the sink; see KsTableDef. */
 extern void ks_edit_set_turns(const pg_uuid_t *id, Oid relid, const XLogRecPtr *turns, int count);

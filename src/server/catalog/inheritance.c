@@ -17,6 +17,7 @@
 #include "utils/syscache.h"
 
 #include "common/base/macros.h"
+#include "server/catalog/before_statement.h"
 #include "server/catalog/inheritance.h"
 
 /*
@@ -84,13 +85,9 @@ is_logged_heap(HeapTuple tuple)
 List *
 ks_inheritance_former_line(Oid relid, bool *is_readable)
 {
-	/* DETACH CONCURRENTLY ends with no snapshot, in a transaction of its own. */
-	CommandId first_command = ActiveSnapshotSet() ? GetActiveSnapshot()->curcid : FirstCommandId;
 	List *line;
 
-	/* The statement's own snapshot would miss what others committed while it waited for locks. */
-	PushCopiedSnapshot(GetLatestSnapshot());
-	GetActiveSnapshot()->curcid = first_command;
+	ks_before_statement_push_snapshot();
 	line = line_of(relid, GetActiveSnapshot());
 	if (is_readable != NULL)
 	{
@@ -159,7 +156,7 @@ ks_inheritance_table(const KsSinkDef *sink, const List *line)
 		{
 			const KsTableDef *table = lfirst(tables);
 
-			if (table->relid == lfirst_oid(relids) &&
+			if (table->relid == lfirst_oid(relids) && !ks_definition_waits_to_join(table) &&
 				(!table->dropped || ks_definition_is_in_sink_at(table, KS_NOW)) &&
 				ks_inheritance_includes(table, linitial_oid(line)))
 				return table;
@@ -212,24 +209,37 @@ ks_inheritance_children(const KsTableDef *table, LOCKMODE mode)
 	return children;
 }
 
-List *
-ks_inheritance_lock_leaves(const KsTableDef *table)
+static List *
+find_leaves(const KsTableDef *table, LOCKMODE mode)
 {
 	List *leaves = list_make1_oid(table->relid);
 	ListCell *cell;
 
-	KS_ASSERT(!HistoricSnapshotActive());
-	LockRelationOid(table->relid, AccessShareLock);
 	if (get_rel_name(table->relid) == NULL)
 		return NIL;
 	if (is_partitioned(table->relid))
-		return find_all_inheritors(table->relid, AccessShareLock, NULL);
-	foreach(cell, ks_inheritance_children(table, AccessShareLock))
+		return find_all_inheritors(table->relid, mode, NULL);
+
+	foreach(cell, ks_inheritance_children(table, mode))
 	{
 		if (ks_inheritance_is_readable(lfirst_oid(cell)))
 			leaves = lappend_oid(leaves, lfirst_oid(cell));
 	}
 	return leaves;
+}
+
+List *
+ks_inheritance_leaves(const KsTableDef *table)
+{
+	return find_leaves(table, NoLock);
+}
+
+List *
+ks_inheritance_lock_leaves(const KsTableDef *table)
+{
+	KS_ASSERT(!HistoricSnapshotActive());
+	LockRelationOid(table->relid, AccessShareLock);
+	return find_leaves(table, AccessShareLock);
 }
 
 /* Each mode conflicts with the other and not with itself.  The server takes no such lock. */

@@ -53,7 +53,10 @@ extern bool ks_inheritance_is_readable(Oid relid);
 /* The OIDs of the child tables that belong to the table, readable or not, locked in this mode. */
 extern List *ks_inheritance_children(const KsTableDef *table, LOCKMODE mode);
 
-/* Lock a table and its readable leaves for reading, and list their OIDs.  NIL if it is gone. */
+/* The OIDs of a table and its readable leaves.  NIL if it is gone.  Takes no lock. */
+extern List *ks_inheritance_leaves(const KsTableDef *table);
+
+/* The same, locked for reading. */
 extern List *ks_inheritance_lock_leaves(const KsTableDef *table);
 
 /*

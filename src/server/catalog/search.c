@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 
 #include "server/catalog/access.h"
 #include "server/catalog/search.h"
 #include "server/catalog/source_pattern.h"
+#include "server/catalog/table.h"
 
 bool
 ks_search_any_sink(void)
@@ -114,6 +116,32 @@ ks_search_with_renamed_schemas(void)
 }
 
 List *
+ks_search_by_any_definition(const List *relids)
+{
+	return load_sinks("SELECT DISTINCT sink_id AS id FROM kafka_sink_internal.table_definition"
+					  " WHERE source = ANY ($1)",
+					  KS_PARAMS(ks_oids_param(REGCLASSOID, relids)), relids);
+}
+
+List *
+ks_search_by_new_name(Oid relid)
+{
+	const char *name = ks_table_place_name(relid);
+
+	if (name == NULL || ks_catalog_has_old_storage())
+		return NIL;
+	return load_sinks(
+		"SELECT id FROM kafka_sink_internal.sink_definition"
+		" WHERE ($1 = ANY (excluded)) <> ($2 = ANY (left_out)) OR id = ANY (ARRAY("
+		"   SELECT sink_id FROM kafka_sink_internal.table_definition"
+		"    WHERE (source = $1 OR names @> ARRAY[$2]) AND NOT dropped"
+		"      AND (source, names[cardinality(names)]) <> ($1, $2)"
+		"   UNION ALL SELECT sink_id FROM kafka_sink_internal.former_definition"
+		"    WHERE names @> ARRAY[$2] AND until IS NULL)) ORDER BY name",
+		KS_PARAMS(ks_param(REGCLASSOID, ObjectIdGetDatum(relid)), ks_utf8_param(name)), NIL);
+}
+
+List *
 ks_search_by_definition_server(const char *name)
 {
 	return load_sinks("SELECT id FROM kafka_sink_internal.sink_definition WHERE server = $1",
@@ -142,15 +170,60 @@ ks_search_schema_tables(const List *schemas)
 		KS_PARAMS(ks_oids_param(OIDOID, schemas)));
 }
 
+/* A mirror can lose its key with no DDL, when its topic becomes compacted. */
 List *
-ks_search_unreadable_tables(const pg_uuid_t *id, Oid role, bool bypasses_rls)
+ks_search_maybe_stopped(const KsSinkDef *sink)
 {
 	return ks_catalog_oids(
-		"SELECT c.oid FROM kafka_sink_internal.table_definition t"
-		"  JOIN pg_class c ON c.oid = t.source"
-		" WHERE t.sink_id = $1 AND NOT t.dropped AND (NOT pg_has_role($2, c.relowner, 'USAGE')"
-		"    OR c.relrowsecurity AND c.relforcerowsecurity AND NOT $3) ORDER BY 1",
-		KS_PARAMS(ks_uuid_param(id), ks_oid_param(role), ks_bool_param(bypasses_rls)));
+		psprintf("SELECT c.oid FROM kafka_sink_internal.table_definition t"
+				 "  JOIN pg_class c ON c.oid = t.source"
+				 " WHERE t.sink_id = $1 AND NOT t.dropped AND (%s"
+				 "    OR NOT pg_has_role($2, c.relowner, 'USAGE')"
+				 "    OR c.relrowsecurity AND c.relforcerowsecurity AND NOT $3) ORDER BY 1",
+				 ks_catalog_has_old_storage()
+					 ? "true"
+					 : "t.is_stopped OR t.default_key = '{}' AND t.topic IN"
+					   " (SELECT topic FROM kafka_sink_internal.known_topic"
+					   "   WHERE sink_id = $1 AND is_compacted)"),
+		KS_PARAMS(ks_uuid_param(&sink->id), ks_oid_param(sink->owner),
+				  ks_bool_param(has_bypassrls_privilege(sink->owner))));
+}
+
+List *
+ks_search_tables_among(const List *relids)
+{
+	return ks_catalog_oids(
+		"SELECT oid FROM pg_class WHERE oid = ANY ($1) AND relkind IN ('r', 'p', 'm') ORDER BY oid",
+		KS_PARAMS(ks_oids_param(OIDOID, relids)));
+}
+
+List *
+ks_search_hiding_tables(const KsSinkDef *sink)
+{
+	return ks_catalog_oids(
+		psprintf("SELECT source AS oid FROM kafka_sink_internal.table_definition t"
+				 " WHERE sink_id = $1 AND NOT dropped AND %s",
+				 ks_catalog_has_old_storage() ? "options <> '{}'" : KS_MAY_HIDE_COLUMNS),
+		KS_PARAMS(ks_uuid_param(&sink->id)));
+}
+
+List *
+ks_search_same_topic(const KsTableDef *table)
+{
+	return ks_catalog_oids("SELECT source AS oid FROM kafka_sink_internal.table_definition"
+						   " WHERE sink_id = $1 AND topic = $3 AND source <> $2 AND NOT dropped",
+						   KS_PARAMS(ks_uuid_param(&table->sink_id), ks_oid_param(table->relid),
+									 ks_text_param(table->topic)));
+}
+
+Oid
+ks_search_holder_of(const pg_uuid_t *sink_id, const char *name)
+{
+	List *relids = ks_catalog_oids("SELECT source AS oid FROM kafka_sink_internal.table_definition"
+								   " WHERE sink_id = $1 AND names @> ARRAY[$2] AND NOT dropped",
+								   KS_PARAMS(ks_uuid_param(sink_id), ks_utf8_param(name)));
+
+	return relids != NIL ? linitial_oid(relids) : InvalidOid;
 }
 
 bool

@@ -31,6 +31,12 @@ extern List *ks_search_by_schema_name(const char *name, const List *relids);
 /* The sinks that follow a schema which was renamed. */
 extern List *ks_search_with_renamed_schemas(void);
 
+/* The sinks that have any of these tables, or have had it and not forgotten it yet. */
+extern List *ks_search_by_any_definition(const List *relids);
+
+/* The sinks that know the relation by another name than it has, or know another by that one. */
+extern List *ks_search_by_new_name(Oid relid);
+
 /* The sink, if any, whose definition server has this name. */
 extern List *ks_search_by_definition_server(const char *name);
 
@@ -41,10 +47,22 @@ extern List *ks_search_dropped_sinks(void);
 extern List *ks_search_schema_tables(const List *schemas);
 
 /*
- * The OIDs, in order, of the sink's tables that the role does not own, or that force row-level
- * security on it.  One query, so that a sink with thousands of tables need not be loaded.
+ * The OIDs, in order, of the sink's tables that are marked as stopped, or could be stopped with no
+ * commit's having judged them.  One query, so that a sink with thousands of tables is not loaded.
  */
-extern List *ks_search_unreadable_tables(const pg_uuid_t *id, Oid role, bool bypasses_rls);
+extern List *ks_search_maybe_stopped(const KsSinkDef *sink);
+
+/* Those of these relations that are tables or materialized views. */
+extern List *ks_search_tables_among(const List *relids);
+
+/* The OIDs of the sink's tables whose own options or history may hide a column. */
+extern List *ks_search_hiding_tables(const KsSinkDef *sink);
+
+/* The OIDs of the other tables of its sink that have this one's topic. */
+extern List *ks_search_same_topic(const KsTableDef *table);
+
+/* The table of the sink whose place has this name; InvalidOid if none has. */
+extern Oid ks_search_holder_of(const pg_uuid_t *sink_id, const char *name);
 
 /* At sql_drop: does any sink use a server that is being dropped?  If so, names the first. */
 extern bool ks_search_dropped_server(const char **server, const char **sink);

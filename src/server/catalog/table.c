@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -13,7 +14,9 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/varlena.h"
 
+#include "server/base/text.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/table.h"
 
@@ -116,4 +119,46 @@ ks_table_run_ddl(const char *sql)
 	if (result < 0)
 		elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(result));
 	SPI_finish();
+}
+
+/* Always in quotes, since which names need them depends on a setting and on the server's version.
+ */
+char *
+ks_table_place_name_of(const char *schema, const char *table)
+{
+	StringInfo name = makeStringInfo();
+
+	for (int i = 0; i < 2; i++)
+	{
+		appendStringInfoString(name, i == 0 ? "\"" : ".\"");
+		for (const char *c = i == 0 ? schema : table; *c != '\0'; c++)
+			appendBinaryStringInfo(name, *c == '"' ? "\"\"" : c, *c == '"' ? 2 : 1);
+		appendStringInfoChar(name, '"');
+	}
+	return ks_to_utf8_lossy(name->data);
+}
+
+char *
+ks_table_place_name(Oid relid)
+{
+	Form_pg_class table = ks_table_class(relid);
+	const char *schema = table != NULL ? get_namespace_name(table->relnamespace) : NULL;
+
+	return schema != NULL ? ks_table_place_name_of(schema, NameStr(table->relname)) : NULL;
+}
+
+RangeVar *
+ks_table_place_name_parse(const char *name)
+{
+	return makeRangeVarFromNameList(
+		textToQualifiedNameList(cstring_to_text(ks_string_from_utf8(name))));
+}
+
+/* Not RangeVarGetRelid(), which asks for a right on the schema. */
+Oid
+ks_table_with_place_name(const char *name)
+{
+	const RangeVar *parsed = ks_table_place_name_parse(name);
+
+	return get_relname_relid(parsed->relname, get_namespace_oid(parsed->schemaname, true));
 }

@@ -6,6 +6,7 @@
 #define KS_CATALOG_TABLE_H
 
 #include "catalog/pg_class.h"
+#include "nodes/primnodes.h"
 
 #include "server/catalog/definition.h"
 
@@ -41,5 +42,17 @@ extern void ks_table_lock_writers(Oid relid, const KsTableOptions *options);
 
 /* Run one statement as the current user, with its privilege checks and event triggers. */
 extern void ks_table_run_ddl(const char *sql);
+
+/* The name by which a place in a sink knows the relation, in UTF-8; NULL if it is gone. */
+extern char *ks_table_place_name(Oid relid);
+
+/* The same from the names of a schema and a table, in the database's encoding. */
+extern char *ks_table_place_name_of(const char *schema, const char *table);
+
+/* The reverse. */
+extern RangeVar *ks_table_place_name_parse(const char *name);
+
+/* The relation that has this name now; InvalidOid if there is none. */
+extern Oid ks_table_with_place_name(const char *name);
 
 #endif

@@ -63,21 +63,24 @@ count_own_numbers(KsTableDescription *description)
 	}
 }
 
-/* NULL if the table has no version. */
+/* The version that this FROM clause gives, or NULL. */
 static KsTableDescription *
-load_latest(const KsTableDef *table)
+load_version(const char *from, const KsParam *params)
 {
 	KsTableDescription *latest;
+	KsParam fields;
+	KsParam indexes;
 	KsCatalog catalog;
 	uint64 rows;
 
 	ks_catalog_open(&catalog);
-	if (ks_catalog_run("SELECT *" OF_TABLE " ORDER BY version DESC LIMIT 1",
-					   KS_PARAMS(TABLE_PARAMS(table))) == 0)
+	if (ks_catalog_run(psprintf("SELECT *%s", from), params) == 0)
 	{
 		ks_catalog_close(&catalog);
 		return NULL;
 	}
+	fields = ks_catalog_param(0, "fields");
+	indexes = ks_catalog_param(0, "indexes");
 	latest = palloc0(sizeof(KsTableDescription));
 	latest->version = DatumGetInt32(ks_catalog_datum(0, "version"));
 	latest->namespace_name = ks_catalog_text(0, "schema_name");
@@ -88,11 +91,11 @@ load_latest(const KsTableDef *table)
 		latest->highest_nested_number = DatumGetInt32(ks_catalog_datum(0, "highest_nested_number"));
 	}
 
-	rows = ks_catalog_run(
-		"SELECT * FROM jsonb_to_recordset((SELECT fields" OF_TABLE " AND version = $3))"
-		"  AS (id text, path text, name text, type text, sent_as text, comment text,"
-		"      position int, number int, nullable bool)",
-		KS_PARAMS(TABLE_PARAMS(table), ks_int8_param(latest->version)));
+	rows =
+		ks_catalog_run("SELECT * FROM jsonb_to_recordset($1)"
+					   "  AS (id text, path text, name text, type text, sent_as text, comment text,"
+					   "      position int, number int, nullable bool)",
+					   KS_PARAMS(fields));
 	for (uint64 row = 0; row < rows; row++)
 	{
 		KsDescribedField *field = palloc0(sizeof(KsDescribedField));
@@ -109,14 +112,19 @@ load_latest(const KsTableDef *table)
 		latest->fields = lappend(latest->fields, field);
 	}
 
-	rows = ks_catalog_run("SELECT jsonb_array_elements_text(indexes) AS name" OF_TABLE
-						  " AND version = $3",
-						  KS_PARAMS(TABLE_PARAMS(table), ks_int8_param(latest->version)));
+	rows = ks_catalog_run("SELECT jsonb_array_elements_text($1) AS name", KS_PARAMS(indexes));
 	for (uint64 row = 0; row < rows; row++)
 		latest->indexes = lappend(latest->indexes, makeString(ks_catalog_text(row, "name")));
 	ks_catalog_close(&catalog);
 	count_own_numbers(latest);
 	return latest;
+}
+
+/* NULL if the table has no version. */
+static KsTableDescription *
+load_latest(const KsTableDef *table)
+{
+	return load_version(OF_TABLE " ORDER BY version DESC LIMIT 1", KS_PARAMS(TABLE_PARAMS(table)));
 }
 
 static KsParam
@@ -339,24 +347,23 @@ recover_relation(KsFieldNumbers *field_numbers, Oid relation, int32 highest,
 	ks_field_numbers_set(field_numbers, relation, (AttrNumber) (last + 1), highest + 1);
 }
 
-KsFieldNumbers
-ks_table_version_recover_numbers(const KsTableDef *table)
+static KsFieldNumbers
+recover_numbers(Oid relid, const KsTableDescription *latest)
 {
 	KsFieldNumbers field_numbers = {NIL};
-	const KsTableDescription *latest = load_latest(table);
-	const KsTableDescription *current = ks_description_read(table->relid, &field_numbers);
+	const KsTableDescription *current = ks_description_read(relid, &field_numbers);
 	List *composites = NIL;
 	ListCell *cell;
 
 	if (latest == NULL || current == NULL)
 		return field_numbers;
-	recover_relation(&field_numbers, table->relid, latest->highest_column_number, latest, current);
+	recover_relation(&field_numbers, relid, latest->highest_column_number, latest, current);
 
 	foreach(cell, current->fields)
 	{
 		const KsDescribedField *field = lfirst(cell);
 
-		if (field->relation != table->relid)
+		if (field->relation != relid)
 			composites = list_append_unique_oid(composites, field->relation);
 	}
 	foreach(cell, composites)
@@ -376,6 +383,21 @@ ks_table_version_has_other_id(const pg_uuid_t *sink_id, const KsRegistered *regi
 			   KS_PARAMS(ks_uuid_param(sink_id), ks_oid_param(registered->table_oid),
 						 ks_int4_param(registered->version), ks_bool_param(registered->is_key),
 						 ks_int4_param(registered->registry_id))) > 0;
+}
+
+KsFieldNumbers
+ks_table_version_recover_numbers(const KsTableDef *table)
+{
+	return recover_numbers(table->relid, load_latest(table));
+}
+
+KsFieldNumbers
+ks_table_version_take_numbers(Oid relid, KsParam versions)
+{
+	return recover_numbers(relid,
+						   load_version(" FROM jsonb_populate_recordset("
+										"NULL::kafka_sink_internal.table_version, $1) LIMIT 1",
+										KS_PARAMS(versions)));
 }
 
 void

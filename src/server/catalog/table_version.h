@@ -37,6 +37,9 @@ extern List *ks_table_version_record(const KsTableDef *table);
  */
 extern KsFieldNumbers ks_table_version_recover_numbers(const KsTableDef *table);
 
+/* The same for a table that takes the place of one that had these versions; see KsVacancy. */
+extern KsFieldNumbers ks_table_version_take_numbers(Oid relid, KsParam versions);
+
 /*
  * Note under which schema a version's rows were sent.  Does nothing if the version is gone.  The
  * caller sees to the copy for dumps.

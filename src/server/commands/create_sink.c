@@ -15,7 +15,6 @@
 #include "server/catalog/definition.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
-#include "server/catalog/table_version.h"
 #include "server/commands/create_sink.h"
 #include "server/commands/replace_sink.h"
 #include "server/commands/sink_table.h"
@@ -24,7 +23,7 @@
 #include "server/options/broker_check.h"
 #include "server/options/changes.h"
 #include "server/rows/table_check.h"
-#include "server/tables/child_tables.h"
+#include "server/tables/hidden_columns.h"
 #include "server/tables/table_setup.h"
 
 /* The name is taken: replace that sink, give a notice, or raise an error. */
@@ -73,7 +72,8 @@ check_tables(const KsSinkDef *sink, const KsCreateSink *command, bool lock)
 	{
 		const KsSourceTable *table = lfirst(cell);
 
-		ks_table_check_require(table->relid, sink->owner, table->options, source->relids);
+		ks_error_raise(ks_table_check(table->relid, sink->owner, table->options, source->relids,
+									  table->is_named));
 	}
 	return source;
 }
@@ -90,6 +90,18 @@ store_tables(const KsSinkDef *sink, const KsSource *source)
 
 		ks_table_setup_store(sink, table->relid, &table->own, table->options);
 	}
+}
+
+static void
+check_stored_tables(const KsSinkDef *sink)
+{
+	ListCell *cell;
+
+	ks_table_setup_require_sendable(sink);
+	ks_hidden_columns_warn_of_unmatched(&sink->option_list, sink->tables);
+	foreach(cell, sink->tables)
+		ks_hidden_columns_warn_of_unmatched(&((KsTableDef *) lfirst(cell))->own_list,
+											list_make1(lfirst(cell)));
 }
 
 /* Does any table, now or later, get its envelope without the user having chosen one? */
@@ -112,10 +124,8 @@ ks_create_sink_start(const pg_uuid_t *id, KsNewSlot *slot, bool snapshot)
 
 	foreach(cell, sink->tables)
 	{
-		if (((KsTableDef *) lfirst(cell))->dropped)
-			continue;
-		ks_child_tables_prepare(sink, lfirst(cell));
-		(void) ks_table_version_record(lfirst(cell));
+		if (!((KsTableDef *) lfirst(cell))->dropped)
+			ks_table_setup_start(sink, lfirst(cell));
 	}
 	ks_lifecycle_start(sink, slot, snapshot);
 }
@@ -192,8 +202,8 @@ ks_create_sink(const KsCreateSink *command)
 
 	ks_history_add(&sink->id, KS_HISTORY_ACTION, "created by %s",
 				   GetUserNameFromId(GetUserId(), false));
+	check_stored_tables(ks_definition_load(&sink->id));
 	ks_create_sink_start(&sink->id, slot, true);
-	ks_table_setup_require_within_limits(ks_definition_load(&sink->id));
 
 	ks_error_raise(ks_accept_check_acks(&sink->options));
 	ks_accept_warn_of_secrets(sink->name, &own);

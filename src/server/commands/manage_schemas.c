@@ -113,7 +113,7 @@ remove_tables(const Effect *effect)
 
 	foreach(cell, ks_manage_tables_parents_first(effect->removed))
 	{
-		ks_manage_tables_take_out(ks_table_of_sink(effect->sink, lfirst_oid(cell)));
+		ks_table_setup_take_out(ks_table_of_sink(effect->sink, lfirst_oid(cell)));
 		ks_manage_tables_note(effect->sink, lfirst_oid(cell), "removed", &(KsOptionList){0});
 	}
 }
@@ -135,10 +135,10 @@ add_tables(const Effect *effect, bool has_written)
 		if (!ks_schema_tables_wants(sink, relid))
 			continue;
 		ks_error_raise(ks_definition_check_connection(sink));
-		ks_error_raise(ks_table_setup_check(sink, relid, options));
+		ks_error_raise(ks_table_setup_check(sink, relid, options, false));
 		ks_table_setup_add(sink, relid, &(KsOptionList){0}, options,
 						   options->snapshot == KS_SNAPSHOT_INITIAL, has_written);
-		ks_table_setup_require_within_limits(ks_definition_load_part(id, list_make1_oid(relid)));
+		ks_table_setup_require_sendable(ks_definition_load_part(id, list_make1_oid(relid)));
 		ks_manage_tables_note(sink, relid, "added", &(KsOptionList){0});
 	}
 }

@@ -25,7 +25,11 @@
 #include "server/options/accept.h"
 #include "server/options/broker_check.h"
 #include "server/options/changes.h"
+#include "server/tables/hidden_columns.h"
+#include "server/tables/judgement.h"
+#include "server/tables/new_options.h"
 #include "server/tables/removed_table.h"
+#include "server/tables/replica_identity.h"
 #include "server/tables/table_setup.h"
 
 static const char *
@@ -117,10 +121,11 @@ ks_manage_sink_alter(const char *name, const KsOptionList *changes)
 
 		while (((KsTableDef *) list_nth(sink->tables, before))->relid != table->relid)
 			before++;
-		(void) ks_table_setup_follow_options(altered, list_nth(sink->tables, before), table, NULL);
+		(void) ks_new_options_follow(altered, list_nth(sink->tables, before), table, NULL);
 	}
 	if (alters_exclusion)
 		ks_manage_schemas_bring_in(altered, sink->options.excluded_tables, has_written);
+	ks_hidden_columns_warn_of_unmatched(&differences, altered->tables);
 	ks_accept_warn_of_secrets(sink->name, &own);
 	ks_manage_sink_check_brokers(altered, changes);
 }
@@ -151,6 +156,7 @@ ks_manage_sink_resume(const char *name)
 	sink->paused = false;
 	ks_edit_set_paused(&sink->id, false);
 	ks_history_add(&sink->id, KS_HISTORY_ACTION, "resumed by %s", current_user_name());
+	ks_judgement_ask_for_stopped(sink);
 	ks_lifecycle_restart(sink, true);
 }
 
@@ -184,6 +190,7 @@ ks_manage_sink_drop(const char *name, bool if_exists, bool with_table)
 	sink = ks_privileges_lock_sink(ks_privileges_sink_to_manage(name));
 	ks_lifecycle_drop(sink);
 	created_table = ks_edit_remove_sink(&sink->id);
+	ks_replica_identity_review_table(InvalidOid);
 	if (!with_table)
 		return;
 

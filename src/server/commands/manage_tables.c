@@ -7,7 +7,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "server/base/server_error.h"
@@ -16,11 +18,13 @@
 #include "server/catalog/history.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/table.h"
+#include "server/catalog/vacancy.h"
 #include "server/commands/manage_tables.h"
 #include "server/control/lifecycle.h"
 #include "server/control/privileges.h"
 #include "server/options/changes.h"
 #include "server/tables/leaf_change.h"
+#include "server/tables/new_options.h"
 #include "server/tables/table_setup.h"
 
 void
@@ -55,15 +59,6 @@ ks_manage_tables_parents_first(const List *relids)
 	return sorted;
 }
 
-void
-ks_manage_tables_take_out(const KsTableDef *table)
-{
-	const KsSinkDef *former = ks_leaf_change_before_edit(&table->sink_id, table->relid);
-
-	ks_table_setup_remove(table);
-	ks_leaf_change_follow_edit(former, table->relid);
-}
-
 /* "sink" was loaded with the table's relatives. */
 static void
 require_addable(const KsSinkDef *sink, Oid relid, const KsTableOptions *options)
@@ -76,7 +71,7 @@ require_addable(const KsSinkDef *sink, Oid relid, const KsTableOptions *options)
 				(errcode(ERRCODE_DUPLICATE_OBJECT),
 				 errmsg("sink \"%s\" already has table %s", sink->name, ks_table_name(relid)),
 				 errhint("Change its options with kafka_sink.alter_table().")));
-	ks_error_raise(ks_table_setup_check(sink, relid, options));
+	ks_error_raise(ks_table_setup_check(sink, relid, options, true));
 }
 
 void
@@ -109,7 +104,7 @@ ks_manage_tables_add(const char *name, Oid relid, const KsOptionList *changes)
 							list_difference_oid(sink->excluded, list_make1_oid(relid)));
 	ks_table_setup_add(sink, relid, &own, &options, options.snapshot == KS_SNAPSHOT_INITIAL,
 					   has_written);
-	ks_table_setup_require_within_limits(ks_definition_load_part(&sink->id, list_make1_oid(relid)));
+	ks_table_setup_require_sendable(ks_definition_load_part(&sink->id, list_make1_oid(relid)));
 	ks_manage_tables_note(sink, relid, "added", &own);
 }
 
@@ -136,7 +131,7 @@ ks_manage_tables_alter(const char *name, Oid relid, const KsOptionList *changes)
 	ks_error_raise(ks_table_setup_merge_options(sink, &own, &options));
 
 	ks_edit_set_table_options(&sink->id, relid, &own);
-	(void) ks_table_setup_follow_options(
+	(void) ks_new_options_follow(
 		sink, before, ks_table_of_sink(ks_definition_load_part(&sink->id, relids), relid), NULL);
 	ks_manage_tables_note(sink, relid, "altered", changes);
 	ks_lifecycle_restart(sink, false);
@@ -168,4 +163,39 @@ ks_manage_tables_remove(const char *name, Oid relid)
 							list_append_unique_oid(sink->excluded, relid));
 	ks_leaf_change_follow_edit(former, relid);
 	ks_manage_tables_note(sink, relid, "removed", &(KsOptionList){0});
+}
+
+bool
+ks_manage_tables_stop_awaiting(const KsSinkDef *sink, const char *place_name)
+{
+	const RangeVar *name = ks_table_place_name_parse(place_name);
+	const char *table = quote_qualified_identifier(name->schemaname, name->relname);
+
+	if (!ks_vacancy_remove(&sink->id, place_name))
+		return false;
+	ks_history_add(&sink->id, KS_HISTORY_ACTION, "table %s, which is gone, removed by %s", table,
+				   GetUserNameFromId(GetUserId(), false));
+	ereport(NOTICE, (errmsg("sink \"%s\" no longer waits for a table %s", sink->name, table)));
+	return true;
+}
+
+bool
+ks_manage_tables_remove_missing(const char *name, const RangeVar *table)
+{
+	const KsSinkDef *sink = ks_privileges_part_to_manage(name, NIL);
+	ListCell *cell;
+
+	PreventCommandIfReadOnly("remove_table()");
+	sink = ks_privileges_lock_part(sink, NIL, false);
+	if (table->schemaname != NULL)
+		return ks_manage_tables_stop_awaiting(
+			sink, ks_table_place_name_of(table->schemaname, table->relname));
+
+	foreach(cell, fetch_search_path(false))
+	{
+		if (ks_manage_tables_stop_awaiting(
+				sink, ks_table_place_name_of(get_namespace_name(lfirst_oid(cell)), table->relname)))
+			return true;
+	}
+	return false;
 }

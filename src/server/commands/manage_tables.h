@@ -7,6 +7,8 @@
 #ifndef KS_COMMANDS_MANAGE_TABLES_H
 #define KS_COMMANDS_MANAGE_TABLES_H
 
+#include "nodes/primnodes.h"
+
 #include "server/catalog/definition.h"
 
 /* Add a table, with options of its own.  Waits for the table's writers, and locks them out. */
@@ -26,9 +28,12 @@ extern void ks_manage_tables_note(const KsSinkDef *sink, Oid relid, const char *
 extern List *ks_manage_tables_parents_first(const List *relids);
 
 /*
- * For the commands that remove several tables, and hold the locks: remove one, without listing it
- * as left out.  Its child tables go to the sink's table above it, if there is one.
+ * Remove a table that does not exist: forget the topic and the options that the next table of
+ * that name would get.  False if the sink knows of no such table.
  */
-extern void ks_manage_tables_take_out(const KsTableDef *table);
+extern bool ks_manage_tables_remove_missing(const char *name, const RangeVar *table);
+
+/* The step of that which replacing a sink shares, for a name from ks_table_place_name(). */
+extern bool ks_manage_tables_stop_awaiting(const KsSinkDef *sink, const char *place_name);
 
 #endif

@@ -19,6 +19,7 @@
 #include "server/catalog/edit.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/table.h"
+#include "server/catalog/vacancy.h"
 #include "server/commands/manage_schemas.h"
 #include "server/commands/manage_sink.h"
 #include "server/commands/manage_tables.h"
@@ -29,7 +30,9 @@
 #include "server/options/accept.h"
 #include "server/options/changes.h"
 #include "server/rows/table_check.h"
+#include "server/tables/hidden_columns.h"
 #include "server/tables/leaf_change.h"
+#include "server/tables/new_options.h"
 #include "server/tables/removed_table.h"
 #include "server/tables/schema_tables.h"
 #include "server/tables/table_setup.h"
@@ -50,6 +53,7 @@ typedef struct Plan
 	List *no_longer_excluded; /* and yet not added, such as an unlogged table */
 	List *added_schemas;	  /* these two are of KsSourcePattern */
 	List *removed_schemas;
+	KsNameList awaited; /* names of tables that are gone, and that the sink would take again */
 } Plan;
 
 /* The topic that the definition gives the table in so many words; NULL if it gives none. */
@@ -99,8 +103,8 @@ compare_options(Plan *plan, const KsCreateSink *command)
 }
 
 /*
- * Is this a table that came to one of the sink's schemas while the sink could not send it?  It goes
- * on waiting, unless the definition names it or has options that suit it.
+ * Is this a table that the sink's patterns match, and that it has had reason not to add, such as a
+ * child that is sent with its parent?  It stays out, unless the definition names it.
  */
 static bool
 stays_left_out(const Plan *plan, const KsSourceTable *wanted)
@@ -110,8 +114,9 @@ stays_left_out(const Plan *plan, const KsSourceTable *wanted)
 	return !wanted->is_named && !list_member_oid(sink->excluded, wanted->relid) &&
 		   ks_schema_tables_covers(sink, wanted->relid) &&
 		   ks_table_check_overlap(wanted->relid, plan->removed) == NULL &&
-		   (plan->changes.count == 0 || ks_table_check(wanted->relid, sink->owner, wanted->options,
-													   plan->source->relids) != NIL);
+		   (plan->changes.count == 0 || ks_inheritance_is_child(wanted->relid) ||
+			ks_table_check(wanted->relid, sink->owner, wanted->options, plan->source->relids,
+						   false) != NULL);
 }
 
 static void
@@ -223,6 +228,7 @@ make_plan(const KsSinkDef *sink, const KsCreateSink *command)
 		ks_removed_table_require_sendable(plan.target, lfirst(cell), &plan.changes);
 	plan.added_schemas = list_difference_ptr(plan.source->scope->schemas, sink->schemas);
 	plan.removed_schemas = list_difference_ptr(sink->schemas, plan.source->scope->schemas);
+	plan.awaited = ks_vacancy_names(&sink->id, true);
 	return plan;
 }
 
@@ -231,7 +237,7 @@ is_empty(const Plan *plan)
 {
 	return plan->changes.count == 0 && plan->added == NIL && plan->altered == NIL &&
 		   plan->removed == NIL && plan->newly_excluded == NIL && plan->no_longer_excluded == NIL &&
-		   plan->added_schemas == NIL && plan->removed_schemas == NIL;
+		   plan->added_schemas == NIL && plan->removed_schemas == NIL && plan->awaited.count == 0;
 }
 
 static void
@@ -240,9 +246,12 @@ check_added_tables(const Plan *plan)
 	ListCell *cell;
 
 	foreach(cell, plan->added)
-		ks_table_check_require(lfirst_oid(cell), plan->sink->owner,
-							   ks_source_find(plan->source, lfirst_oid(cell))->options,
-							   plan->relids);
+	{
+		const KsSourceTable *wanted = ks_source_find(plan->source, lfirst_oid(cell));
+
+		ks_error_raise(ks_table_check(wanted->relid, plan->sink->owner, wanted->options,
+									  plan->relids, wanted->is_named));
+	}
 	foreach(cell, plan->relids)
 		ks_error_raise(ks_table_check_overlap(lfirst_oid(cell), plan->added));
 }
@@ -369,7 +378,7 @@ follow_options(const Plan *plan)
 		const KsTableDef *before = ks_table_of_sink(plan->sink, after->relid);
 		const char *topic = given_topic(plan, ks_source_find(plan->source, after->relid));
 
-		topic = ks_table_setup_follow_options(stored, before, after, topic);
+		topic = ks_new_options_follow(stored, before, after, topic);
 		if (strcmp(topic, before->topic) != 0)
 			report_table(plan, after->relid,
 						 psprintf("moved to topic \"%s\"", ks_string_from_utf8(topic)),
@@ -399,11 +408,11 @@ change_tables(const Plan *plan, bool has_written)
 						   wanted->options->snapshot == KS_SNAPSHOT_INITIAL, has_written);
 		report_table(plan, wanted->relid, "added", &wanted->own);
 	}
-	ks_table_setup_require_within_limits(ks_definition_load_part(id, added));
+	ks_table_setup_require_sendable(ks_definition_load_part(id, added));
 
 	foreach(cell, ks_manage_tables_parents_first(plan->removed))
 	{
-		ks_manage_tables_take_out(ks_table_of_sink(plan->sink, lfirst_oid(cell)));
+		ks_table_setup_take_out(ks_table_of_sink(plan->sink, lfirst_oid(cell)));
 		report_table(plan, lfirst_oid(cell), "removed", &(KsOptionList){0});
 	}
 }
@@ -421,6 +430,11 @@ carry_out(const Plan *plan, bool has_written)
 	store_options(plan);
 	follow_options(plan);
 	change_tables(plan, has_written);
+	for (int i = 0; i < plan->awaited.count; i++)
+		(void) ks_manage_tables_stop_awaiting(plan->sink, plan->awaited.names[i]);
+	if (ks_changes_include(&plan->changes, "columns.exclude"))
+		ks_hidden_columns_warn_of_unmatched(&plan->changes,
+											ks_definition_load(&plan->sink->id)->tables);
 	ks_manage_sink_check_brokers(plan->target, &plan->changes);
 }
 

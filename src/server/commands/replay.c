@@ -27,6 +27,7 @@
 #include "server/commands/replay.h"
 #include "server/decode/key_lookup.h"
 #include "server/decode/table_problem.h"
+#include "server/rows/column_names.h"
 #include "server/rows/selection.h"
 
 /* A row of a dead letter, in the types that the columns have now. */
@@ -104,7 +105,7 @@ parse_row(const Replay *replay, KsBytes literal)
 			continue;
 		if (spelling == KS_NOT_SPELT)
 		{
-			const char *name = ks_selection_name_of(replay->table, column);
+			const char *name = ks_selection_name_of(column);
 
 			if (ks_selection_sends(&replay->table->options, name) ||
 				ks_options_route_by(&replay->table->options, name))
@@ -160,7 +161,7 @@ static bool
 look_up(const Replay *replay, const Row *row, List **addresses)
 {
 	TupleDesc columns = RelationGetDescr(replay->relation);
-	KsSelection selection = ks_selection_of(replay->relation, replay->table);
+	KsSelection selection = ks_selection_of(replay->table);
 	KsKeyValue *key = palloc(columns->natts * sizeof(KsKeyValue));
 	int count = 0;
 
@@ -202,7 +203,7 @@ is_same_value(Oid type, Datum a, Datum b)
 static bool
 changes_key(const Replay *replay)
 {
-	KsSelection selection = ks_selection_of(replay->relation, replay->table);
+	KsSelection selection = ks_selection_of(replay->table);
 	const Row *row = &replay->row;
 	const Row *old = &replay->old_row;
 
@@ -349,6 +350,7 @@ ks_replay_dead_letter(const KsSinkDef *sink, const KsDeadLetter *dead_letter, co
 	}
 
 	replay.relation = table_open(table->relid, AccessShareLock);
+	replay.table = ks_column_names_resolve(table);
 	if ((error = ks_trial(parse_rows, &replay)) != NULL)
 		*reason = psprintf("its row no longer fits the table: %s", error->message);
 	else if (is_keyed)

@@ -34,6 +34,7 @@
 #include "server/rows/table_check.h"
 #include "server/tables/arrival.h"
 #include "server/tables/restored.h"
+#include "server/tables/succession.h"
 #include "server/tables/table_join.h"
 
 /*
@@ -65,39 +66,38 @@ require_no_shadow(const KsSinkDef *sink)
 }
 
 /*
- * Check the tables, and return the OIDs of the stopped ones.  Those go on by themselves one day, so
- * they must fit their options too.  Before the slot is made, also check that a slot which starts
- * late would miss no rows.
+ * Return the OIDs of the tables that the sink's owner may not read, which go on by themselves one
+ * day.  Raises an error if that is all of them.  Before the slot is made, also check that a slot
+ * which starts late would miss no rows.
  */
 static List *
 check_tables(const KsSinkDef *sink, bool snapshot, bool locked)
 {
 	List *relids = ks_table_relids(sink);
-	List *going = ks_table_problem_leave_out(sink, locked);
-	List *stopped = NIL;
-	int next = 0; /* in "going", which has the order of the sink's tables */
+	List *unreadable = NIL;
 	ListCell *cell;
 
 	foreach(cell, sink->tables)
 	{
 		const KsTableDef *table = lfirst(cell);
-		List *errors;
+		Form_pg_class form = table->dropped ? NULL : ks_table_class(table->relid);
 
-		if (table->dropped)
+		if (form == NULL)
 			continue;
-		if (next < list_length(going) && list_nth(going, next) == table)
-		{
+		if (ks_table_problem_may_read(sink->owner, form))
 			ks_error_raise(ks_table_check_access(table->relid, sink->owner));
-			next++;
-		}
 		else
-			stopped = lappend_oid(stopped, table->relid);
-		if ((errors = ks_table_check_fit(table->relid, &table->options, relids)) != NIL)
-			ks_error_raise(linitial(errors));
+			unreadable = lappend_oid(unreadable, table->relid);
+		ks_error_raise(ks_table_check_overlap(table->relid, relids));
 		if (!locked)
 			ks_create_sink_require_no_gap(snapshot && table->options.snapshot != KS_SNAPSHOT_NEVER);
 	}
-	return stopped;
+
+	if (unreadable != NIL && list_length(unreadable) == list_length(relids))
+		ks_error_raise(ks_table_check_access(linitial_oid(unreadable), sink->owner));
+	foreach(cell, locked ? unreadable : NIL)
+		ks_table_problem_warn(sink, lfirst_oid(cell));
+	return unreadable;
 }
 
 /*
@@ -112,12 +112,15 @@ refresh_tables(KsSinkDef *sink)
 
 	ks_definition_restore_finish(sink);
 	ks_restored_renumber(sink);
+	ks_edit_forget_past(&sink->id);
 	foreach(cell, sink->tables)
 	{
 		const KsTableDef *table = lfirst(cell);
 
 		if (table->dropped || get_rel_name(table->relid) == NULL)
 		{
+			if (!table->dropped)
+				ks_succession_vacate(sink, table);
 			ks_edit_mark_dropped(&sink->id, table->relid);
 			(void) ks_definition_forget_table(table);
 		}
@@ -127,7 +130,8 @@ refresh_tables(KsSinkDef *sink)
 			ks_edit_set_field_numbers(&sink->id, table->relid, &table->field_numbers);
 			ks_edit_set_default_key(&sink->id, table->relid,
 									ks_key_check_default_names(table->relid));
-			ks_edit_set_turns(&sink->id, table->relid, NULL, 0);
+			ks_edit_set_turns(&sink->id, table->relid, &(XLogRecPtr){InvalidXLogRecPtr},
+							  ks_definition_waits_to_join(table) ? 1 : 0);
 		}
 	}
 }
@@ -223,7 +227,8 @@ ks_resync_snapshot(const char *name, Oid relid)
 		const KsTableDef *table = lfirst(cell);
 		List *causes;
 
-		ks_table_check_require(table->relid, sink->owner, &table->options, NIL);
+		ks_error_raise(ks_table_check_access(table->relid, sink->owner));
+		ks_error_raise(ks_table_problem_find(sink, table->relid));
 
 		/* A scan repairs a log of changes, but not a mirror of the table: it deletes no key. */
 		if (!ks_envelope_of(&table->options)->mirrors_table &&

@@ -42,6 +42,8 @@ typedef struct Action
 
 	void (*step)(void *argument);
 	void *argument;
+	KsRelationStep relation_step; /* in place of those two */
+	List *relids;
 } Action;
 
 /* In TopTransactionContext. */
@@ -101,6 +103,31 @@ ks_commit_actions_step(void (*step)(void *argument), void *argument)
 
 	action->step = step;
 	action->argument = argument;
+}
+
+void
+ks_commit_actions_step_for(KsRelationStep step, const List *relids)
+{
+	MemoryContext caller;
+	Action *action = NULL;
+	ListCell *cell;
+
+	if (relids == NIL)
+		return;
+	foreach(cell, actions)
+	{
+		Action *earlier = lfirst(cell);
+
+		if (earlier->relation_step == step &&
+			earlier->subtransaction == GetCurrentSubTransactionId())
+			action = earlier;
+	}
+	if (action == NULL)
+		action = add_action(STEP, "");
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	action->relation_step = step;
+	action->relids = list_concat(action->relids, relids);
+	MemoryContextSwitchTo(caller);
 }
 
 bool
@@ -300,6 +327,27 @@ finish_transaction(bool committed)
 		finish_action(lfirst(cell), committed);
 }
 
+/* Call a step for the relations of all its actions, which are spent by that. */
+static void
+run_relation_step(KsRelationStep step)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach(cell, actions)
+	{
+		Action *action = lfirst(cell);
+
+		if (action->relation_step != step)
+			continue;
+		relids = list_concat(relids, action->relids);
+		action->relation_step = NULL;
+	}
+	list_sort(relids, list_oid_cmp);
+	list_deduplicate_oid(relids);
+	step(relids);
+}
+
 /* Call the steps, including any that a step adds. */
 static void
 run_steps(void)
@@ -313,7 +361,10 @@ run_steps(void)
 		if (action->kind != STEP)
 			continue;
 		PushActiveSnapshot(GetTransactionSnapshot());
-		action->step(action->argument);
+		if (action->relation_step != NULL)
+			run_relation_step(action->relation_step);
+		else if (action->step != NULL)
+			action->step(action->argument);
 		PopActiveSnapshot();
 		actions = foreach_delete_current(actions, cell);
 	}

@@ -24,7 +24,15 @@ extern void ks_commit_actions_restart(const char *slot_name);
 /* Call "step" in the transaction, just before its commit or PREPARE.  "argument" must last. */
 extern void ks_commit_actions_step(void (*step)(void *argument), void *argument);
 
-/* Is that step already due, with an argument of the same bytes? */
+typedef void (*KsRelationStep)(const List *relids);
+
+/*
+ * Likewise call "step" once, with the OIDs from all such calls for it, each once and in order. Does
+ * nothing for NIL.
+ */
+extern void ks_commit_actions_step_for(KsRelationStep step, const List *relids);
+
+/* Is a step of the first kind already due, with an argument of the same bytes? */
 extern bool ks_commit_actions_has_step(void (*step)(void *argument), const void *argument,
 									   size_t bytes);
 

@@ -28,6 +28,7 @@
 #include "server/ddl/definition_ddl.h"
 #include "server/ddl/dump_script.h"
 #include "server/options/secrecy.h"
+#include "server/tables/replica_identity.h"
 
 #define USE_FUNCTIONS_HINT "Create and change a sink through the functions of schema kafka_sink."
 
@@ -97,6 +98,7 @@ ks_definition_ddl_after_drop(void)
 			continue;
 		ks_lifecycle_drop(sink);
 		(void) ks_edit_remove_sink(&sink->id);
+		ks_replica_identity_review_table(InvalidOid);
 	}
 }
 

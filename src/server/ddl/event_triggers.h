@@ -8,8 +8,8 @@
 #include "nodes/nodes.h"
 
 /*
- * At the end of a statement that creates or alters tables: refuse it if it breaks a sink, and
- * otherwise update definitions, and add the tables that "schema.*" now takes.
+ * At the end of a statement that creates or alters tables: update definitions, and add the tables
+ * that sinks now take.
  */
 extern void ks_event_triggers_after_alter(const Node *statement);
 

@@ -5,14 +5,15 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "nodes/parsenodes.h"
+#include "utils/lsyscache.h"
 
 #include "server/base/server_error.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/search.h"
 #include "server/catalog/table.h"
 #include "server/ddl/inheritance_ddl.h"
-#include "server/ddl/refusal.h"
 #include "server/tables/child_tables.h"
 #include "server/tables/leaf_change.h"
 #include "server/tables/restored.h"
@@ -36,6 +37,19 @@ target_of(const Node *statement)
 	if (commands_of(statement) == NIL)
 		return InvalidOid;
 	return RangeVarGetRelid(((const AlterTableStmt *) statement)->relation, NoLock, true);
+}
+
+Oid
+ks_inheritance_ddl_target(const Node *statement, AlterTableType type)
+{
+	ListCell *cell;
+
+	foreach(cell, IsA(statement, AlterTableStmt) ? ((const AlterTableStmt *) statement)->cmds : NIL)
+	{
+		if (lfirst_node(AlterTableCmd, cell)->subtype == type)
+			return RangeVarGetRelid(((const AlterTableStmt *) statement)->relation, NoLock, true);
+	}
+	return InvalidOid;
 }
 
 static Oid
@@ -78,7 +92,7 @@ ks_inheritance_ddl_follow_moves(const Node *statement)
 	if (changes_parents)
 		ks_leaf_change_follow_move(
 			target, psprintf("table %s no longer counts as part of it", ks_table_name(target)));
-	else if (changes_storage && ks_inheritance_is_child(target))
+	else if (changes_storage && has_superclass(target))
 		ks_leaf_change_follow(target, NULL);
 }
 
@@ -123,35 +137,39 @@ ks_inheritance_ddl_await_sinks(const Node *statement)
 		ks_inheritance_lock_for_child(RangeVarGetRelid(lfirst(cell), NoLock, true));
 }
 
-/*
- * Refuse to make a child unreadable whose rows are being sent.  The same goes for a partition, and
- * the server has that rule for a published table.
- */
-static void
-require_still_readable(const KsSinkDef *sink, const KsTableDef *table, Oid child,
-					   const Node *statement)
+void
+ks_inheritance_ddl_require_logged(const Node *statement)
 {
+	Oid target = ks_inheritance_ddl_target(statement, AT_SetUnLogged);
+	bool was_readable = false;
+	List *line = OidIsValid(target) ? ks_inheritance_former_line(target, &was_readable) : NIL;
 	ListCell *cell;
 
-	foreach(cell, commands_of(statement))
+	foreach(cell, was_readable ? ks_search_by_tables(line) : NIL)
 	{
-		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
+		const KsSinkDef *sink = lfirst(cell);
+		const KsTableDef *table = ks_inheritance_table(sink, line);
 
-		if ((type == AT_SetUnLogged || type == AT_SetAccessMethod) && target_of(statement) == child)
-			ks_refusal_raise_if(sink, ks_child_tables_check_readable(table, child),
-								"Take the table from its parent with NO INHERIT first.");
+		if (table != NULL && ks_definition_is_in_sink_at(table, KS_NOW))
+			ereport(ERROR,
+					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					 errmsg("cannot change table \"%s\" to unlogged because sink \"%s\" sends it",
+							get_rel_name(target), sink->name),
+					 errdetail("Changes to an unlogged table are not in the write-ahead log."),
+					 target == table->relid
+						 ? errhint("Take it out with kafka_sink.remove_table() first.")
+						 : errhint("Take it from its parent first.")));
 	}
 }
 
 void
 ks_inheritance_ddl_follow_children(const Node *statement, const List *relids)
 {
-	bool has_new_children = new_parents(statement) != NIL;
 	List *children = NIL;
 	ListCell *sinks;
 	ListCell *cell;
 
-	foreach(cell, relids)
+	foreach(cell, new_parents(statement) != NIL ? relids : NIL)
 	{
 		if (ks_inheritance_is_child(lfirst_oid(cell)))
 			children = lappend_oid(children, lfirst_oid(cell));
@@ -165,21 +183,9 @@ ks_inheritance_ddl_follow_children(const Node *statement, const List *relids)
 		{
 			Oid child = lfirst_oid(cell);
 			const KsTableDef *table = ks_inheritance_table(sink, ks_inheritance_line(child));
-			KsError *err;
 
-			if (table == NULL || table->dropped || table->relid == child)
-				continue;
-			require_still_readable(sink, table, child, statement);
-			if (has_new_children)
+			if (table != NULL && !table->dropped && table->relid != child)
 				ks_error_raise(ks_child_tables_check_readable(table, child));
-
-			/* A child that this role may not mend is no reason to refuse its DDL. */
-			if ((err = ks_child_tables_give_identity(sink, table, child)) != NULL)
-			{
-				err->is_warning = true;
-				err->sqlstate = ERRCODE_WARNING;
-				ks_error_raise(err);
-			}
 		}
 	}
 }

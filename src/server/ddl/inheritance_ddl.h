@@ -5,6 +5,7 @@
 #ifndef KS_DDL_INHERITANCE_DDL_H
 #define KS_DDL_INHERITANCE_DDL_H
 
+#include "nodes/parsenodes.h"
 #include "nodes/pg_list.h"
 
 /*
@@ -22,10 +23,14 @@ extern void ks_inheritance_ddl_follow_moves(const Node *statement);
 /* The partition that an ALTER TABLE detaches; else InvalidOid. */
 extern Oid ks_inheritance_ddl_detached(const Node *statement);
 
-/*
- * Check the child tables among these relations, and give them the replica identity that their sinks
- * need.  Call it once the sinks' definitions have followed the statement.
- */
+/* If the statement has made child tables among these relations, warn of those that no sink can
+ * read. */
 extern void ks_inheritance_ddl_follow_children(const Node *statement, const List *relids);
+
+/* The relation that an ALTER statement with a command of this type names; else InvalidOid. */
+extern Oid ks_inheritance_ddl_target(const Node *statement, AlterTableType type);
+
+/* Refuse to make a leaf unlogged, as the server does for a table that is published. */
+extern void ks_inheritance_ddl_require_logged(const Node *statement);
 
 #endif

@@ -7,17 +7,21 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+
 #include "server/base/text.h"
 #include "server/catalog/search.h"
 #include "server/catalog/table.h"
 #include "server/catalog/table_description.h"
 #include "server/catalog/table_version.h"
 #include "server/ddl/new_versions.h"
+#include "server/ddl/silent_change.h"
 #include "server/decode/reload_message.h"
+#include "server/rows/column_names.h"
 #include "server/rows/selection.h"
 #include "server/tables/restored.h"
 
-/* Would a new name or type of this field show in messages?  Options have followed any rename. */
+/* Would a new name or type of this field show in messages?  The options are resolved. */
 static bool
 shows(const KsTableOptions *options, const KsTableChange *change)
 {
@@ -77,8 +81,14 @@ ks_new_versions_record(const List *relids)
 
 			if (table->dropped || !list_member_oid(relids, table->relid))
 				continue;
-			if ((recorded = ks_table_version_record(table)) != NIL)
-				ks_reload_message_write(&sink->id, table->relid);
+			if ((recorded = ks_table_version_record(table)) == NIL)
+				continue;
+			ks_reload_message_write(&sink->id, table->relid);
+			if (get_rel_name(table->relid) == NULL || !ks_definition_is_in_sink_at(table, KS_NOW))
+				continue;
+
+			table = ks_column_names_resolve(table);
+			ks_silent_change_follow_version(table, recorded);
 			foreach(changes, recorded)
 				warn(sink, table, lfirst(changes));
 		}

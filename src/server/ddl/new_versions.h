@@ -9,7 +9,7 @@
 
 /*
  * In every sink, record a version of those of these tables that have changed.  Warns of changes
- * that may break consumers.
+ * that may break consumers, and notes those that need repair.
  */
 extern void ks_new_versions_record(const List *relids);
 

@@ -14,8 +14,8 @@
 #include "utils/memutils.h"
 
 #include "server/catalog/repair.h"
-#include "server/decode/gap.h"
 #include "server/catalog/wal_note.h"
+#include "server/decode/gap.h"
 
 #define CAUSE "changes were passed over while the table was stopped"
 

@@ -183,16 +183,6 @@ read_old_row(KsColumnMap *map, Relation leaf, ReorderBufferChange *change)
 {
 	HeapTuple tuple = ks_change_tuple(change->data.tp.oldtuple);
 
-	/* The checks on DDL prevent this, but not for changes from before the table had its options. */
-	if (map->unlogged != NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("a row of table \"%s\" was changed while its replica identity lacked "
-						"column \"%s\"",
-						map->shape->name, map->unlogged->name),
-				 errdetail("The key or the filter needs the value that the column had before."),
-				 errhint("Give the table its former options until this change is delivered, or "
-						 "run kafka_sink.resync().")));
 	if (tuple == NULL)
 		return NULL;
 	ks_row_read(map, &map->old_row, leaf, tuple);
@@ -212,11 +202,7 @@ static void
 feed_delete(KsFeed *feed, KsColumnMap *map, KsRow *old, XLogRecPtr lsn)
 {
 	if (old == NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("a row of table \"%s\" was deleted while it had no key", map->shape->name),
-				 errhint("Use envelope append until this change is delivered, or run "
-						 "kafka_sink.resync().")));
+		elog(ERROR, "a delete from table \"%s\" has no old row", map->shape->name);
 	if (ks_options_send(&map->shape->table->options, KS_OP_DELETE) &&
 		ks_row_passes_filter(map, old))
 		add_row(feed, map, old, KS_OP_DELETE, lsn)->old_is_partial = old->is_partial;
@@ -273,6 +259,26 @@ feed_update(KsFeed *feed, KsColumnMap *map, Relation leaf, ReorderBufferChange *
 		ks_batch_builder_mark_unavailable(feed->batch, lfirst_int(cell));
 }
 
+static void
+feed_change(KsFeed *feed, KsColumnMap *map, Relation leaf, ReorderBufferChange *change,
+			KsOperation operation)
+{
+	const KsTableDef *table = map->shape->table;
+
+	/* The repair that followed the end of an exclusion may have come before this commit. */
+	if (unlikely(table->hides_until < feed->txn.sent.commit_lsn) && ks_definition_is_mirror(table))
+		ks_after_commit_needs_repair(table->relid, "a row was written while a column was hidden");
+
+	if (operation == KS_OP_INSERT)
+		feed_insert(feed, map, leaf, change);
+	else if (unlikely(!map->can_follow_keys))
+		ks_table_cache_pass_over(table->relid);
+	else if (operation == KS_OP_UPDATE)
+		feed_update(feed, map, leaf, change);
+	else
+		feed_delete(feed, map, read_old_row(map, leaf, change), change->lsn);
+}
+
 /* A change of a relation that is none of the sink's may still mean something to it. */
 static void
 on_other_change(KsFeed *feed, Relation relation, ReorderBufferChange *change)
@@ -286,7 +292,7 @@ on_other_change(KsFeed *feed, Relation relation, ReorderBufferChange *change)
 
 		caller = enter_row(feed);
 		if (!ks_wal_requests_feed(feed, relation, tuple, change->lsn))
-			ks_schema_change_feed(feed, relation, tuple);
+			ks_schema_change_feed(feed, relation, tuple, change->lsn);
 		leave_row(caller);
 	}
 	else if (plugin.timescale_moves == 0 && ks_timescale_holds_compressed(relation))
@@ -336,14 +342,7 @@ on_change(LogicalDecodingContext *context, ReorderBufferTXN *decoded, Relation r
 	caller = enter_row(feed);
 	map = ks_table_cache_map_of(relation, change->lsn);
 	if (likely(map != NULL))
-	{
-		if (operation == KS_OP_INSERT)
-			feed_insert(feed, map, relation, change);
-		else if (operation == KS_OP_UPDATE)
-			feed_update(feed, map, relation, change);
-		else
-			feed_delete(feed, map, read_old_row(map, relation, change), change->lsn);
-	}
+		feed_change(feed, map, relation, change, operation);
 	leave_row(caller);
 }
 

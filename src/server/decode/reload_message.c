@@ -14,9 +14,9 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "server/catalog/wal_note.h"
 #include "server/decode/commits.h"
 #include "server/decode/reload_message.h"
-#include "server/catalog/wal_note.h"
 
 #define MAX_LISTED 32
 

@@ -203,7 +203,7 @@ ks_scan_plan_start(const KsSinkDef *sink, const KsState *state)
 	{
 		const KsTableDef *table = lfirst(cell);
 
-		if (state->scan_at_start && !table->dropped &&
+		if (state->scan_at_start && !table->dropped && ks_definition_is_in_sink_at(table, KS_NOW) &&
 			table->options.snapshot == KS_SNAPSHOT_INITIAL)
 			tables = lappend(tables, lfirst(cell));
 	}
@@ -232,17 +232,16 @@ announce_tables(const List *scans)
 	saved_user = ks_table_cache_become_owner();
 	foreach(cell, list_length(scans) > 1 ? scans : NIL)
 	{
-		Oid relid = ((const KsScanDef *) lfirst(cell))->table;
+		const KsScanDef *scan = lfirst(cell);
+		Oid relid = scan->table;
 		Relation relation;
 
 		if (relid == previous || !ConditionalLockRelationOid(relid, AccessShareLock))
 			continue;
 		if ((relation = try_table_open(relid, NoLock)) != NULL)
 		{
-			const KsTableDef *table = ks_table_cache_table_of(relid, KS_NOW);
-
-			if (table != NULL && !ks_table_cache_is_stopped(table->relid))
-				(void) ks_table_cache_map_of(relation, KS_NOW);
+			(void) ks_table_cache_map_for_scan(relation,
+											   ((const KsSavedSnapshot *) scan->snapshot)->lsn);
 			table_close(relation, NoLock);
 		}
 		UnlockRelationOid(relid, AccessShareLock);
@@ -496,7 +495,7 @@ read_leaf(KsFeed *feed, const KsScanDef *scan, Relation leaf, TimestampTz deadli
 	KS_ASSERT(CheckRelationLockedByMe(leaf, AccessShareLock, true));
 	KS_ASSERT(position->scan_number == scan->number);
 	saved_user = ks_table_cache_become_owner();
-	reading.map = ks_table_cache_map_of(leaf, KS_NOW);
+	reading.map = ks_table_cache_map_for_scan(leaf, saved->lsn);
 
 	table = reading.map->shape->table;
 	reading.needs_old_rows = needs_old_rows(table);
@@ -551,6 +550,16 @@ abandon_scan(KsScanner *scanner, const KsScanDef *scan)
 	ks_repair_note(sink_id, scan->table, "its snapshot was given up while the table was stopped");
 }
 
+static bool
+can_send(Relation leaf, const KsSavedSnapshot *saved)
+{
+	KsSavedUser saved_user = ks_table_cache_become_owner();
+	bool has_map = ks_table_cache_map_for_scan(leaf, saved->lsn) != NULL;
+
+	ks_user_restore(saved_user);
+	return has_map;
+}
+
 /* Work on a scan whose table is locked.  True if the scan is over, in whichever way. */
 static bool
 run_scan(KsScanner *scanner, const KsScanDef *scan, TimestampTz deadline, int64 *rows_allowed)
@@ -573,7 +582,7 @@ run_scan(KsScanner *scanner, const KsScanDef *scan, TimestampTz deadline, int64 
 					   "detached or removed",
 					   scan->leaf);
 	}
-	else if (ks_table_cache_is_stopped(scan->table))
+	else if (!can_send(leaf, saved))
 		abandon_scan(scanner, scan);
 	else if (leaf->rd_rel->relfilenode != scan->filenode)
 		scan_again(scanner, scan, leaf, "it was rewritten or truncated");

@@ -13,6 +13,8 @@
 #include "server/catalog/table_version.h"
 #include "server/decode/schema_change.h"
 #include "server/decode/table_cache.h"
+#include "server/rows/column_names.h"
+#include "server/rows/table_check.h"
 
 static KsStandaloneChunk schema_changes = {
 	.schema = {.fields = (KsField *) ks_schema_change_fields,
@@ -75,9 +77,9 @@ changes_to_send(KsBytes json_array)
 	return changes;
 }
 
-/* The table's encoded schema; absent if the table is gone. */
+/* The table's encoded schema; absent if the table is gone, or cannot be sent as it then was. */
 static KsBytes
-schema_of(Oid relid)
+schema_of(Oid relid, XLogRecPtr lsn)
 {
 	const KsTableDef *table = ks_table_cache_definition(relid);
 	Relation relation = table != NULL ? RelationIdGetRelation(relid) : NULL;
@@ -85,18 +87,19 @@ schema_of(Oid relid)
 
 	if (RelationIsValid(relation))
 	{
-		KsTableDef unfiltered = *table;
+		KsTableDef unfiltered = *ks_column_names_resolve_at(ks_definition_at(table, lsn), lsn, lsn);
 
 		/* The filter is the current one, and may name a column that this version lacks. */
 		unfiltered.options.filter = NULL;
-		schema = ks_shape_schema(ks_shape_build(relation, &unfiltered, 0));
+		if (ks_table_check_rows(&unfiltered) == NULL)
+			schema = ks_shape_schema(ks_shape_build(relation, &unfiltered, 0));
 		RelationClose(relation);
 	}
 	return schema;
 }
 
 void
-ks_schema_change_feed(KsFeed *feed, Relation relation, HeapTuple tuple)
+ks_schema_change_feed(KsFeed *feed, Relation relation, HeapTuple tuple, XLogRecPtr lsn)
 {
 	const KsSinkDef *sink = ks_table_cache_sink();
 	KsColumnBuilder *columns;
@@ -110,7 +113,7 @@ ks_schema_change_feed(KsFeed *feed, Relation relation, HeapTuple tuple)
 		!ks_table_version_from_tuple(&sink->id, relation, tuple, &version) ||
 		(changes = changes_to_send(utf8_of(version.changes_json))) == NIL)
 		return;
-	schema = schema_of(version.relid);
+	schema = schema_of(version.relid, lsn);
 
 	columns = ks_feed_begin_standalone_row(feed, &schema_changes);
 	append_bytes(&columns[KS_SCHEMA_CHANGE_KEYSPACE], utf8_of(version.namespace_name));

@@ -14,6 +14,6 @@
  * Takes a decoded insert into any table of schema kafka_sink, once that has its ordinal.  Does
  * nothing unless it is a table version of this sink, and the sink has such a topic.
  */
-extern void ks_schema_change_feed(KsFeed *feed, Relation relation, HeapTuple tuple);
+extern void ks_schema_change_feed(KsFeed *feed, Relation relation, HeapTuple tuple, XLogRecPtr lsn);
 
 #endif

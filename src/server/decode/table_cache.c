@@ -30,6 +30,8 @@
 #include "server/decode/gap.h"
 #include "server/decode/table_cache.h"
 #include "server/decode/table_problem.h"
+#include "server/rows/column_names.h"
+#include "server/rows/table_check.h"
 #include "server/slot/wal.h"
 
 /* One of the sink's tables. */
@@ -37,6 +39,7 @@ typedef struct Table
 {
 	Oid relid; /* hash key */
 	const KsTableDef *definition;
+	XLogRecPtr past_end; /* for a row that was written before this, see era_of() */
 	uint32 schema_id;
 
 	/* As of the last check of privileges. */
@@ -45,13 +48,14 @@ typedef struct Table
 	bool is_stopped;
 
 	/*
-	 * Has a gap been noted since it stopped?  Once is enough, since only a table that may be read
+	 * Has a gap been noted since it stopped?  Once is enough, since only a table that can be sent
 	 * can be repaired.  So this is cleared at every commit after which that may be so.
 	 */
 	bool has_gap;
 
 	MemoryContext context; /* holds the shape, and the column maps of all leaves */
-	KsShape *shape;
+	KsShape *shape;		   /* NULL too if the table cannot be sent as the catalogs show it */
+	int era;			   /* of the rows that the shape is for */
 	bool outdated;
 	uint64 generation; /* counts shapes */
 } Table;
@@ -252,7 +256,7 @@ first_if_all_stopped(void)
 	hash_seq_init(&scan, cache.tables);
 	while ((table = hash_seq_search(&scan)) != NULL)
 	{
-		if (table->definition->dropped)
+		if (table->definition->dropped || !ks_definition_is_in_sink_at(table->definition, KS_NOW))
 			continue;
 		if (!table->is_stopped)
 		{
@@ -289,12 +293,12 @@ ks_table_cache_pass_over(Oid relid)
 {
 	Table *table = find_table(relid);
 
-	KS_ASSERT(table != NULL && table->is_stopped);
+	KS_ASSERT(table != NULL);
 	if (table->has_gap)
 		return;
 
 	/* We may be decoding, and so leave it to the next worker to look again and fail the sink. */
-	if (OidIsValid(first_if_all_stopped()))
+	if (table->is_stopped && OidIsValid(first_if_all_stopped()))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
 						errmsg("the sink's owner may no longer read any of its tables")));
 	ks_gap_note(cache.feed, &cache.sink->id, relid);
@@ -396,6 +400,36 @@ set_shape(Table *table, KsShape *shape, MemoryContext context)
 	MemoryContextSwitchTo(caller);
 }
 
+/* From here on, rows are sent by the table's present definition, and hide only what that hides. */
+static XLogRecPtr
+end_of_past(const KsTableDef *definition)
+{
+	XLogRecPtr end = InvalidXLogRecPtr;
+
+	if (definition->former != NIL)
+		end = ((const KsTableDef *) llast(definition->former))->until;
+	for (int i = 0; i < definition->history.nhidden; i++)
+		end = Max(end, definition->history.hidden_until[i]);
+	return end;
+}
+
+/*
+ * A number that is the same for all rows that have the same definition and hidden columns, and 0
+ * for those of the present.  It counts the changes of either that came after the row.
+ */
+static int
+era_of(const KsTableDef *definition, XLogRecPtr lsn, XLogRecPtr written_at)
+{
+	int era = 0;
+	ListCell *cell;
+
+	foreach(cell, definition->former)
+		era += lsn < ((const KsTableDef *) lfirst(cell))->until ? MaxHeapAttributeNumber + 1 : 0;
+	for (int i = 0; i < definition->history.nhidden; i++)
+		era += written_at < definition->history.hidden_until[i];
+	return era;
+}
+
 const KsTableDef *
 ks_table_cache_put(const KsTableDef *definition)
 {
@@ -407,6 +441,8 @@ ks_table_cache_put(const KsTableDef *definition)
 		*table = (Table){.relid = definition->relid, .schema_id = ks_feed_take_schema_id()};
 	set_shape(table, NULL, NULL);
 	table->definition = definition;
+	table->past_end = end_of_past(definition);
+	table->outdated = true;
 	table->has_gap = false;
 	(void) check_privileges(table);
 	return replaced;
@@ -424,32 +460,38 @@ ks_table_cache_remove(Oid relid)
 	hash_search(cache.tables, &relid, HASH_REMOVE, NULL);
 }
 
-/* Build the table's shape from the catalogs as the caller sees them, and tell the writer. */
+/*
+ * Build the table's shape from the catalogs as the caller sees them, and tell the writer.  A table
+ * that cannot be sent so is left with none.
+ */
 static void
-replace_shape(Table *table)
+replace_shape(Table *table, XLogRecPtr lsn, XLogRecPtr written_at)
 {
 	Relation relation = RelationIdGetRelation(table->relid);
+	const KsTableDef *resolved;
 	MemoryContext context;
 	MemoryContext caller;
-	KsShape *shape;
+	KsShape *shape = NULL;
 
 	if (!RelationIsValid(relation))
 		elog(ERROR, "could not open relation with OID %u", table->relid);
-
 	context = AllocSetContextCreate(cache.context, "kafka_sink shape", ALLOCSET_SMALL_SIZES);
 	caller = MemoryContextSwitchTo(context);
 
 	/* Cleared first, so that an invalidation during the build is not lost. */
 	table->outdated = false;
-	shape = ks_shape_build(relation, table->definition, table->schema_id);
+	resolved =
+		ks_column_names_resolve_at(ks_definition_at(table->definition, lsn), lsn, written_at);
+	if (ks_table_check_rows(resolved) == NULL)
+		shape = ks_shape_build(relation, resolved, table->schema_id);
 	MemoryContextSwitchTo(caller);
 	RelationClose(relation);
 
 	/* The batch may hold rows in the old shape's chunk. */
 	if (table->shape != NULL && ks_batch_builder_changes(cache.feed->batch) > 0)
 		cache.feed->ship(KS_NO_DEADLINE);
-	if (table->shape == NULL ||
-		!ks_bytes_equal(ks_shape_schema(table->shape), ks_shape_schema(shape)))
+	if (shape != NULL && (table->shape == NULL ||
+						  !ks_bytes_equal(ks_shape_schema(table->shape), ks_shape_schema(shape))))
 		ks_feed_send_schema(cache.feed, ks_shape_schema(shape));
 	set_shape(table, shape, context);
 }
@@ -557,30 +599,30 @@ ks_table_cache_table_of(Oid leaf, XLogRecPtr lsn)
 {
 	Table *table = table_at(leaf, lsn);
 
-	return table ? table->definition : NULL;
+	return table ? ks_definition_at(table->definition, lsn) : NULL;
 }
 
-KsColumnMap *
-ks_table_cache_map_of(Relation relation, XLogRecPtr lsn)
+/* The map of one of the table's leaves; NULL if the table cannot be sent. */
+static inline KsColumnMap *
+find_map(Table *table, Relation relation, XLogRecPtr lsn, XLogRecPtr written_at)
 {
-	Table *table = table_at(RelationGetRelid(relation), lsn);
 	Leaf *leaf = find_leaf(RelationGetRelid(relation));
+	int era =
+		likely(written_at >= table->past_end) ? 0 : era_of(table->definition, lsn, written_at);
 	MemoryContext caller;
 	KsColumnMap *map;
 
-	if (table == NULL)
-		return NULL;
-	if (table->shape == NULL || table->outdated)
+	if (table->outdated || era != table->era)
 	{
 		if (table->is_stopped)
-		{
-			ks_table_cache_pass_over(table->relid);
 			return NULL;
-		}
-		replace_shape(table);
+		table->era = era;
+		replace_shape(table, lsn, written_at);
 	}
 	else if (leaf->table == table && leaf->generation == table->generation)
 		return leaf->map;
+	if (table->shape == NULL)
+		return NULL;
 
 	caller = MemoryContextSwitchTo(table->context);
 	map = ks_row_map_columns(table->shape, relation);
@@ -591,6 +633,25 @@ ks_table_cache_map_of(Relation relation, XLogRecPtr lsn)
 	leaf->table = table;
 	leaf->generation = table->generation;
 	return map;
+}
+
+KsColumnMap *
+ks_table_cache_map_of(Relation relation, XLogRecPtr lsn)
+{
+	Table *table = table_at(RelationGetRelid(relation), lsn);
+	KsColumnMap *map = table != NULL ? find_map(table, relation, lsn, lsn) : NULL;
+
+	if (unlikely(map == NULL) && table != NULL)
+		ks_table_cache_pass_over(table->relid);
+	return map;
+}
+
+KsColumnMap *
+ks_table_cache_map_for_scan(Relation relation, XLogRecPtr snapshot_lsn)
+{
+	Table *table = table_at(RelationGetRelid(relation), KS_NOW);
+
+	return table != NULL ? find_map(table, relation, KS_NOW, snapshot_lsn) : NULL;
 }
 
 const KsTableDef *

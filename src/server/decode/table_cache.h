@@ -6,8 +6,9 @@
  * LSN of the change that is being decoded, or KS_NOW in an ordinary transaction.
  * catalog/inheritance.h says what it means for a relation to belong to a table.
  *
- * A table is "stopped" if the sink's owner could not read it when that was last checked.  Its
- * relations still belong to it, but their tuples cannot be read.
+ * The tuples of a stopped table cannot be read, though its relations still belong to it.  It is
+ * stopped for all its changes if the sink's owner could not read it when that was last checked.  It
+ * is stopped for one change if it then lacked a key, or a column that its options need.
  */
 #ifndef KS_DECODE_TABLE_CACHE_H
 #define KS_DECODE_TABLE_CACHE_H
@@ -48,7 +49,7 @@ extern void ks_table_cache_check(Oid relid);
 extern void ks_table_cache_before_commit(TransactionId xid, XLogRecPtr lsn,
 										 const xl_xact_parsed_commit *commit);
 
-/* Is this one of the sink's tables, and stopped? */
+/* Is this one of the sink's tables, and stopped for all its changes? */
 extern bool ks_table_cache_is_stopped(Oid relid);
 
 /*
@@ -72,6 +73,12 @@ extern const KsTableDef *ks_table_cache_table_of(Oid leaf, XLogRecPtr lsn);
  * table is stopped, and then the change in hand is passed over.
  */
 extern KsColumnMap *ks_table_cache_map_of(Relation leaf, XLogRecPtr lsn);
+
+/*
+ * The same in an ordinary transaction, for rows that a snapshot from this LSN sees.  This passes
+ * over nothing.
+ */
+extern KsColumnMap *ks_table_cache_map_for_scan(Relation leaf, XLogRecPtr snapshot_lsn);
 
 /* NULL unless this is one of the sink's tables, or one that has left and is not forgotten yet. */
 extern const KsTableDef *ks_table_cache_definition(Oid relid);

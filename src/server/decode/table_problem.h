@@ -2,8 +2,8 @@
  * table_problem.h
  *		Says why one of a sink's tables is stopped, while the sink's other tables go on.
  *
- * Nothing is stored.  Workers and backends work it out alike from the system catalogs, so the
- * answer is right for a sink that has no worker too, and a table goes on once it is mended.
+ * Workers and backends work it out alike from the system catalogs, so the answer is right for a
+ * sink that has no worker too.  Only a mark is stored, which spares a look at every table.
  */
 #ifndef KS_DECODE_TABLE_PROBLEM_H
 #define KS_DECODE_TABLE_PROBLEM_H
@@ -21,6 +21,12 @@ extern bool ks_table_problem_may_read(Oid role, const FormData_pg_class *table);
  * is gone.  The sink need not have been loaded with the table.
  */
 extern KsError *ks_table_problem_find(const KsSinkDef *sink, Oid relid);
+
+/* The same for a stored definition, except that one which merely has not joined yet has none. */
+extern KsError *ks_table_problem_of(const KsSinkDef *sink, const KsTableDef *table);
+
+/* Likewise, whatever the sink's owner may read. */
+extern KsError *ks_table_problem_of_definition(const KsSinkDef *sink, const KsTableDef *table);
 
 /* The OIDs of all the sink's stopped tables, in order, whichever tables it was loaded with. */
 extern List *ks_table_problem_stopped(const KsSinkDef *sink);

@@ -22,6 +22,7 @@
 #include "server/catalog/inheritance.h"
 #include "server/control/lifecycle.h"
 #include "server/control/server_check.h"
+#include "server/decode/table_problem.h"
 #include "server/inspect/preview.h"
 #include "server/ipc/request.h"
 #include "server/rows/row.h"
@@ -115,6 +116,7 @@ preview_table(Preview *preview, const KsTableDef *table, uint32 row_limit)
 	if (leaves == NIL)
 		return;
 	ks_as_owner_require_readable(preview->sink, table);
+	ks_error_raise(ks_table_problem_of(preview->sink, table));
 
 	context = AllocSetContextCreate(preview->context, "kafka_sink preview", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(context);

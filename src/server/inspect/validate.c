@@ -27,6 +27,7 @@
 #include "server/inspect/validate.h"
 #include "server/ipc/request.h"
 #include "server/options/accept.h"
+#include "server/rows/column_names.h"
 #include "server/rows/shape.h"
 #include "server/rows/table_check.h"
 #include "server/tables/arrival.h"
@@ -147,10 +148,13 @@ validate_sink(List *errors, KsSinkDef *sink)
 		if (table->dropped)
 			continue;
 		of_table = ks_error_collect(NIL, ks_table_problem_find(sink, table->relid));
-		of_table = list_concat(of_table, ks_table_check_fit(table->relid, &table->options, relids));
 		errors = list_concat(list_concat(errors, of_table), ks_child_tables_check(table));
-		if (of_table == NIL)
-			sound_tables = lappend(sound_tables, table);
+		if (of_table != NIL)
+			continue;
+		errors = list_concat(
+			errors,
+			ks_table_check_options(table->relid, &ks_column_names_resolve(table)->options, true));
+		sound_tables = lappend(sound_tables, table);
 	}
 
 	if (forbidden == NULL && ks_lifecycle_is_available())

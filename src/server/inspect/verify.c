@@ -132,6 +132,7 @@ ks_verify(const char *name, Oid wanted, bool repairs)
 		if (!ks_definition_is_keyed(table))
 			continue;
 		ks_as_owner_require_readable(sink, table);
+		ks_error_raise(ks_table_problem_of(sink, table));
 		check_topic_is_own(table, repairs);
 
 		/*

@@ -33,12 +33,6 @@ typedef struct Syntax
 	int depth;
 } Syntax;
 
-typedef struct Scope
-{
-	TupleDesc attributes;
-	const char *const *names;
-} Scope;
-
 /* Raise an error, with this detail. */
 static void
 refuse(int sqlstate, const char *detail)
@@ -203,13 +197,13 @@ ks_filter_rename(const char *text, const char *from, const char *to)
 static Node *
 resolve_column(ParseState *state, ColumnRef *reference)
 {
-	const Scope *scope = state->p_ref_hook_state;
+	TupleDesc attributes = state->p_ref_hook_state;
 
-	for (int i = 0; i < scope->attributes->natts; i++)
+	for (int i = 0; i < attributes->natts; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(scope->attributes, i);
+		Form_pg_attribute column = TupleDescAttr(attributes, i);
 
-		if (column->attisdropped || strcmp(scope->names[i], name_of(reference)) != 0)
+		if (column->attisdropped || strcmp(NameStr(column->attname), name_of(reference)) != 0)
 			continue;
 		if (column->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 			refuse(ERRCODE_FEATURE_NOT_SUPPORTED,
@@ -297,18 +291,17 @@ check_expression(Node *node, void *clock_words)
 }
 
 Expr *
-ks_filter_analyze(const char *text, TupleDesc attributes, const char *const *names)
+ks_filter_analyze(const char *text, TupleDesc attributes)
 {
 	Syntax syntax = parse(text);
 	Node *condition = syntax.condition;
 	ErrorContextCallback callback = {error_context_stack, show_filter_in_error,
 									 unconstify(char *, text)};
 	ParseState *state = make_parsestate(NULL);
-	Scope scope = {attributes, names};
 
 	state->p_sourcetext = text;
 	state->p_pre_columnref_hook = resolve_column;
-	state->p_ref_hook_state = &scope;
+	state->p_ref_hook_state = attributes;
 	error_context_stack = &callback;
 	condition =
 		coerce_to_boolean(state, transformExpr(state, condition, EXPR_KIND_WHERE), "filter");

@@ -21,9 +21,9 @@ extern List *ks_filter_columns(const char *text);
 extern char *ks_filter_rename(const char *text, const char *from, const char *to);
 
 /*
- * Resolve it against a table's attributes, which it calls by "names", one for each.  Reading a
+ * Resolve it against a table's attributes.  Reading a
  * constant runs its type's code, so call this as the sink's owner, after ks_shape_fix_settings().
  */
-extern Expr *ks_filter_analyze(const char *text, TupleDesc attributes, const char *const *names);
+extern Expr *ks_filter_analyze(const char *text, TupleDesc attributes);
 
 #endif

@@ -79,29 +79,63 @@ find_index(const List *indexes, bool primary)
 	return NULL;
 }
 
+/* Does it give every row a key of its own?  An expression has the number 0, which no column has. */
+static bool
+could_be_primary(Oid relid, const UniqueIndex *index)
+{
+	ListCell *cell;
+
+	foreach(cell, index->attnums)
+	{
+		HeapTuple column = SearchSysCacheCopyAttNum(relid, (int16) lfirst_int(cell));
+
+		if (column == NULL || !((Form_pg_attribute) GETSTRUCT(column))->attnotnull)
+			return false;
+	}
+	return !index->is_deferrable && !index->is_partial;
+}
+
+/* By their columns alone, so that neither a restore nor an index on a new column changes the key.
+ */
+static bool
+comes_before(const UniqueIndex *a, const UniqueIndex *b)
+{
+	ListCell *of_a;
+	ListCell *of_b;
+
+	forboth(of_a, a->attnums, of_b, b->attnums)
+	{
+		if (lfirst_int(of_a) != lfirst_int(of_b))
+			return lfirst_int(of_a) < lfirst_int(of_b);
+	}
+	return list_length(a->attnums) < list_length(b->attnums);
+}
+
 List *
 ks_key_default(Oid relid)
 {
 	List *indexes = unique_indexes(relid);
 	const UniqueIndex *index = find_index(indexes, true);
+	ListCell *cell;
 
 	if (index == NULL)
 		index = find_index(indexes, false);
+	if (index != NULL)
+		return index->attnums;
+
+	foreach(cell, indexes)
+	{
+		if (could_be_primary(relid, lfirst(cell)) &&
+			(index == NULL || comes_before(lfirst(cell), index)))
+			index = lfirst(cell);
+	}
 	return index ? index->attnums : NIL;
 }
 
 bool
-ks_key_is_logged(Oid leaf, const char *column)
+ks_key_is_logged(Oid leaf, char identity, const char *column)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(leaf));
 	const UniqueIndex *index;
-	char identity;
-
-	/* Of a table that has gone there is nothing to miss. */
-	if (!HeapTupleIsValid(tuple))
-		return true;
-	identity = ((Form_pg_class) GETSTRUCT(tuple))->relreplident;
-	ReleaseSysCache(tuple);
 
 	if (identity == REPLICA_IDENTITY_FULL || identity == REPLICA_IDENTITY_NOTHING)
 		return identity == REPLICA_IDENTITY_FULL;

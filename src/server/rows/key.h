@@ -10,16 +10,16 @@
 #include "nodes/pg_list.h"
 
 /*
- * The columns of the primary key, else of the replica identity index, in order; NIL if there is
- * neither.  A list of attribute numbers.
+ * The columns of the primary key, else of the replica identity index, else of a unique index on
+ * NOT NULL columns, in order; NIL if there is none of these.  A list of attribute numbers.
  */
 extern List *ks_key_default(Oid relid);
 
 /*
- * Does the WAL hold this column of the old row when the relation deletes a row, or changes that
- * column?
+ * Under this replica identity, does the WAL hold this column of the old row when the relation
+ * deletes a row, or changes that column?
  */
-extern bool ks_key_is_logged(Oid leaf, const char *column);
+extern bool ks_key_is_logged(Oid leaf, char identity, const char *column);
 
 /* The name of a deferrable unique index on exactly these attribute numbers, or NULL. */
 extern char *ks_key_deferrable_index(Oid relid, const List *attnums);

@@ -8,9 +8,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/partition.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_inherits.h"
 #include "lib/stringinfo.h"
 #include "nodes/value.h"
 #include "utils/builtins.h"
@@ -18,6 +16,7 @@
 
 #include "server/base/text.h"
 #include "server/catalog/table.h"
+#include "server/rows/column_names.h"
 #include "server/rows/filter.h"
 #include "server/rows/key.h"
 #include "server/rows/key_check.h"
@@ -57,6 +56,14 @@ ks_key_check_default_names(Oid relid)
 	return names_of(relid, ks_key_default(relid));
 }
 
+List *
+ks_key_check_names(Oid relid, const KsTableOptions *options)
+{
+	if (!ks_envelope_of(options)->is_keyed && options->key_columns.count == 0)
+		return NIL;
+	return names_of(relid, key_attnums(relid, options));
+}
+
 /* The start of the statement that alters the relation, for hints. */
 static const char *
 command_for(Oid relid)
@@ -66,50 +73,79 @@ command_for(Oid relid)
 					ks_table_name(relid));
 }
 
-static KsError *
-lacks_key(Oid relid)
+/* A compacted topic takes no message with no key. */
+static bool
+can_do_without(const KsTableDef *table)
 {
-	const char *other =
-		psprintf("\"key.column\" after %s REPLICA IDENTITY FULL;", command_for(relid));
+	return ks_envelope_of(&table->options)->allows_keyless_table && !table->is_compacted;
+}
 
+KsError *
+ks_key_check_exists(const KsTableDef *table)
+{
+	Oid relid = table->relid;
+
+	if (!ks_envelope_of(&table->options)->is_keyed || can_do_without(table) ||
+		get_rel_name(relid) == NULL || key_attnums(relid, &table->options) != NIL)
+		return NULL;
 	return ks_error_make(
 		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, ks_table_name(relid),
 		psprintf("table %s has no key", ks_table_name(relid)),
-		"A keyed envelope needs a primary key, a replica identity index or sink option "
+		"A mirror needs a primary key, a unique index on NOT NULL columns, or sink option "
 		"\"key.column\".",
 		get_rel_relkind(relid) == RELKIND_MATVIEW
-			? psprintf("Name its unique columns in %s", other)
-			: psprintf("Run %s ADD PRIMARY KEY (...); or name a key in %s", command_for(relid),
-					   other));
+			? "Name the columns of a unique index in \"key.column\"."
+			: psprintf("Run %s ADD PRIMARY KEY (...); or name a key in \"key.column\".",
+					   command_for(relid)));
 }
 
-/* Passes if there is no key. */
-static KsError *
-check_immediate(Oid relid, const List *key_names)
+KsError *
+ks_key_check_immediate(Oid relid, const KsTableOptions *options, Oid leaf)
 {
 	List *attnums = NIL;
 	const char *index;
 	ListCell *cell;
 
-	foreach(cell, key_names)
-		attnums = lappend_int(attnums, get_attnum(relid, strVal(lfirst(cell))));
-	if (attnums == NIL || (index = ks_key_deferrable_index(relid, attnums)) == NULL)
+	foreach(cell, ks_envelope_of(options)->is_keyed ? ks_key_check_names(relid, options) : NIL)
+		attnums = lappend_int(attnums, get_attnum(leaf, strVal(lfirst(cell))));
+	if (attnums == NIL || (index = ks_key_deferrable_index(leaf, attnums)) == NULL)
 		return NULL;
 	return ks_error_make(
-		ERRCODE_FEATURE_NOT_SUPPORTED, ks_table_name(relid),
-		psprintf("the key of table %s is deferrable", ks_table_name(relid)),
+		ERRCODE_FEATURE_NOT_SUPPORTED, ks_table_name(leaf),
+		psprintf("the key of table %s is deferrable", ks_table_name(leaf)),
 		"Two rows can have one key for a moment, and the first to give it up would delete the "
 		"other's message.",
 		psprintf("Run %s DROP CONSTRAINT %s, ADD ... NOT DEFERRABLE; or name another key in "
 				 "\"key.column\".",
-				 command_for(relid), quote_identifier(index)));
+				 command_for(leaf), quote_identifier(index)));
 }
 
-/* Is the column in the replica identity?  "needed_by" is "key" or "filter". */
-static KsError *
-check_logged(Oid leaf, const char *column, const char *needed_by)
+KsError *
+ks_key_check_not_excluded(Oid relid, const KsTableOptions *options)
 {
-	if (ks_key_is_logged(leaf, column))
+	ListCell *cell;
+
+	foreach(cell, options->excluded_columns.count > 0 ? ks_key_check_names(relid, options) : NIL)
+	{
+		const char *name = strVal(lfirst(cell));
+
+		if (ks_column_names_match(&options->excluded_columns, ks_to_utf8_lossy(name)))
+			return ks_error_make(
+				ERRCODE_INVALID_PARAMETER_VALUE, ks_table_name(relid),
+				psprintf("key column \"%s\" of table %s is excluded", name, ks_table_name(relid)),
+				"Its values would still be sent, in the key of each message.",
+				"Name another key in \"key.column\", or give the table an empty "
+				"\"columns.exclude\".  To leave the column out of the value alone, list the "
+				"others in \"columns\".");
+	}
+	return NULL;
+}
+
+/* Is the column in the replica identity, if the leaf has it?  "needed_by" is "key" or "filter". */
+static KsError *
+check_logged(Oid leaf, char identity, const char *column, const char *needed_by)
+{
+	if (get_attnum(leaf, column) <= 0 || ks_key_is_logged(leaf, identity, column))
 		return NULL;
 	return ks_error_make(
 		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, ks_table_name(leaf),
@@ -120,79 +156,34 @@ check_logged(Oid leaf, const char *column, const char *needed_by)
 		psprintf("%s REPLICA IDENTITY FULL;", command_for(leaf)));
 }
 
-/* Debezium sends the rows of a table with no key.  Only a whole old row can say which one went. */
-static KsError *
-check_keyless(Oid leaf)
-{
-	Form_pg_class table = ks_table_class(leaf);
-
-	if (table == NULL || table->relreplident == REPLICA_IDENTITY_FULL)
-		return NULL;
-	return ks_error_make(
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, ks_table_name(leaf),
-		psprintf("table %s has no key", ks_table_name(leaf)),
-		"To send messages with no key, the debezium envelope needs whole old rows.",
-		psprintf("Add a primary key, or run %s REPLICA IDENTITY FULL;", command_for(leaf)));
-}
-
-/* Is all that we need of an old row in the replica identity of this very table or partition? */
-static KsError *
-check_identity(Oid leaf, const List *key_names, const KsTableOptions *options)
-{
-	List *filtered =
-		options->filter ? ks_filter_columns(ks_string_from_utf8(options->filter)) : NIL;
-	KsError *err = key_names != NIL ? NULL : check_keyless(leaf);
-
-	for (int i = 0; i < list_length(key_names) && err == NULL; i++)
-		err = check_logged(leaf, strVal(list_nth(key_names, i)), "key");
-	for (int i = 0; i < list_length(filtered) && err == NULL; i++)
-		err = check_logged(leaf, list_nth(filtered, i), "filter");
-	return err;
-}
-
-static KsError *
-check_leaf(Oid leaf, const List *key_names, const KsTableOptions *options)
-{
-	KsError *err = check_immediate(leaf, key_names);
-
-	return err != NULL ? err : check_identity(leaf, key_names, options);
-}
-
 KsError *
-ks_key_check_child(const KsTableDef *table, Oid child)
+ks_key_check_identity(const KsTableDef *table, Oid leaf, char identity)
 {
 	const KsTableOptions *options = &table->options;
-
-	if (!ks_envelope_of(options)->is_keyed)
-		return NULL;
-	return check_identity(child, names_of(table->relid, key_attnums(table->relid, options)),
-						  options);
-}
-
-KsError *
-ks_key_check_after_ddl(Oid relid, const KsTableOptions *options, const List *leaves)
-{
 	List *key_names;
-	KsError *err;
+	List *filtered;
+	KsError *err = NULL;
 
-	if (!ks_envelope_of(options)->is_keyed || get_rel_name(relid) == NULL)
+	KS_ASSERT(table->is_resolved);
+	if (identity == REPLICA_IDENTITY_FULL ||
+		!(ks_options_send(options, KS_OP_UPDATE) || ks_options_send(options, KS_OP_DELETE)))
 		return NULL;
-	key_names = names_of(relid, key_attnums(relid, options));
-	if (key_names == NIL && !ks_envelope_of(options)->allows_keyless_table)
-		return lacks_key(relid);
 
-	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
-		return check_leaf(relid, key_names, options);
+	/* With no key, only a whole old row can say which one went. */
+	if ((key_names = ks_key_check_names(table->relid, options)) == NIL)
+		return !can_do_without(table)
+				   ? NULL
+				   : ks_error_make(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, ks_table_name(leaf),
+								   psprintf("table %s has no key", ks_table_name(leaf)),
+								   "To send messages with no key, the sink needs whole old rows.",
+								   psprintf("Add a primary key, or run %s REPLICA IDENTITY FULL;",
+											command_for(leaf)));
 
-	err = check_immediate(relid, key_names);
-	for (int i = 0; i < list_length(leaves) && err == NULL; i++)
-	{
-		Oid leaf = list_nth_oid(leaves, i);
-
-		if (get_rel_relkind(leaf) == RELKIND_RELATION && get_rel_relispartition(leaf) &&
-			list_member_oid(get_partition_ancestors(leaf), relid))
-			err = check_leaf(leaf, key_names, options);
-	}
+	filtered = options->filter ? ks_filter_columns(ks_string_from_utf8(options->filter)) : NIL;
+	for (int i = 0; i < list_length(key_names) && err == NULL; i++)
+		err = check_logged(leaf, identity, strVal(list_nth(key_names, i)), "key");
+	for (int i = 0; i < list_length(filtered) && err == NULL; i++)
+		err = check_logged(leaf, identity, list_nth(filtered, i), "filter");
 	return err;
 }
 
@@ -201,15 +192,15 @@ ks_key_check_after_ddl(Oid relid, const KsTableOptions *options, const List *lea
  * The other envelopes keep every event, and their key may well be chosen just to group rows in a
  * partition.
  */
-static KsError *
-check_unique(Oid relid, const KsTableOptions *options)
+KsError *
+ks_key_check_unique(Oid relid, const KsTableOptions *options)
 {
 	List *attnums = key_attnums(relid, options);
 	StringInfoData columns;
 	ListCell *cell;
 
 	if (!ks_envelope_of(options)->mirrors_table || !options->requires_unique_key ||
-		ks_key_is_unique(relid, attnums))
+		attnums == NIL || ks_key_is_unique(relid, attnums))
 		return NULL;
 
 	initStringInfo(&columns);
@@ -226,15 +217,4 @@ check_unique(Oid relid, const KsTableOptions *options)
 					 ? psprintf("CREATE UNIQUE INDEX ON %s", ks_table_name(relid))
 					 : psprintf("%s ADD UNIQUE", command_for(relid)),
 				 columns.data));
-}
-
-KsError *
-ks_key_check(Oid relid, const KsTableOptions *options)
-{
-	KsError *err;
-
-	if (!ks_envelope_of(options)->is_keyed || get_rel_name(relid) == NULL)
-		return NULL;
-	err = ks_key_check_after_ddl(relid, options, find_all_inheritors(relid, NoLock, NULL));
-	return err != NULL ? err : check_unique(relid, options);
 }

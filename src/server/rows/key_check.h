@@ -2,7 +2,8 @@
  * key_check.h
  *		Decides whether a table has a key that a keyed envelope can follow.
  *
- * Like the checks of table_check.h these take no lock.  All pass if the envelope is not keyed.
+ * Like the checks of table_check.h these take no lock, and see the catalogs as the caller does.
+ * Options must be resolved; see column_names.h.
  */
 #ifndef KS_ROWS_KEY_CHECK_H
 #define KS_ROWS_KEY_CHECK_H
@@ -10,18 +11,23 @@
 #include "server/base/server_error.h"
 #include "server/catalog/definition.h"
 
-/* Check the table and all its partitions.  The columns that the options name must exist. */
-extern KsError *ks_key_check(Oid relid, const KsTableOptions *options);
+/* Has it a key, if its envelope or its topic needs one? */
+extern KsError *ks_key_check_exists(const KsTableDef *table);
 
-/*
- * Check the table, and of its partitions only those that are among "leaves".  The key need not be
- * unique here, since a migration does without the index while it replaces it.
- */
-extern KsError *ks_key_check_after_ddl(Oid relid, const KsTableOptions *options,
-									   const List *leaves);
+/* Does the key change one row at a time in "leaf", which is the table or a partition of it? */
+extern KsError *ks_key_check_immediate(Oid relid, const KsTableOptions *options, Oid leaf);
 
-/* Check the replica identity of a child table, which does not inherit its parent's. */
-extern KsError *ks_key_check_child(const KsTableDef *table, Oid child);
+/* Does an index keep the key unique, if the envelope needs that? */
+extern KsError *ks_key_check_unique(Oid relid, const KsTableOptions *options);
+
+/* Is no column of the key excluded? */
+extern KsError *ks_key_check_not_excluded(Oid relid, const KsTableOptions *options);
+
+/* Would this replica identity of one of the table's leaves hold all that is needed of old rows? */
+extern KsError *ks_key_check_identity(const KsTableDef *table, Oid leaf, char identity);
+
+/* The names of the columns in the key of the table's messages: a list of String. */
+extern List *ks_key_check_names(Oid relid, const KsTableOptions *options);
 
 /* The current names of the columns of the table's default key: a list of String. */
 extern List *ks_key_check_default_names(Oid relid);

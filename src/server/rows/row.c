@@ -11,7 +11,7 @@
 #include "executor/executor.h"
 #include "utils/snapmgr.h"
 
-#include "server/rows/key.h"
+#include "server/rows/key_check.h"
 #include "server/rows/row.h"
 #include "server/rows/value.h"
 
@@ -52,15 +52,11 @@ ks_row_map_columns(KsShape *shape, Relation leaf)
 	map->row = make_row(map->natts);
 	map->old_row = make_row(map->natts);
 	for (int i = 0; i < shape->ncolumns; i++)
-	{
-		const KsShapeColumn *column = &shape->columns[i];
-
-		map->indexes[i] = find_index(shape, column, leaf);
-		if ((column->is_key || column->is_filtered) &&
-			ks_envelope_of(&shape->table->options)->is_keyed &&
-			!ks_key_is_logged(map->leaf, column->name))
-			map->unlogged = column;
-	}
+		map->indexes[i] = find_index(shape, &shape->columns[i], leaf);
+	map->can_follow_keys =
+		ks_key_check_identity(shape->table, map->leaf, leaf->rd_rel->relreplident) == NULL &&
+		(!leaf->rd_rel->relispartition ||
+		 ks_key_check_immediate(shape->table->relid, &shape->table->options, map->leaf) == NULL);
 	return map;
 }
 

@@ -32,8 +32,8 @@ typedef struct KsColumnMap
 	KsRow row;
 	KsRow old_row;
 
-	/* A column of the key or the filter that the leaf's replica identity lacks, or NULL. */
-	const KsShapeColumn *unlogged;
+	/* Can its updates and deletes be sent?  They need the old values of the key and the filter. */
+	bool can_follow_keys;
 } KsColumnMap;
 
 /* Matches columns by name.  Allocates in the current memory context; keeps no hold on "leaf". */

@@ -2,28 +2,43 @@
  * selection.c
  *		A column travels if it is sent, or if a key or a route needs it.
  *
- * The primary key always travels, since errors name a row by it.  A key does not depend on the
- * format of the value, so where CSV needs a key column's text, that column travels twice.
+ * The primary key travels unless it is excluded, since errors name a row by it.  A key does not
+ *depend on the format of the value, so where CSV needs a key column's text, that column travels
+ *twice.
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+
 #include "server/base/text.h"
+#include "server/rows/column_names.h"
 #include "server/rows/key.h"
 #include "server/rows/selection.h"
 
 KsSelection
-ks_selection_of(Relation relation, const KsTableDef *table)
+ks_selection_of(const KsTableDef *table)
 {
-	return (KsSelection){table, ks_key_default(RelationGetRelid(relation))};
+	const KsTableOptions *options = &table->options;
+	KsSelection selection = {table, ks_key_default(table->relid)};
+	ListCell *cell;
+
+	KS_ASSERT(table->is_resolved);
+	if (ks_envelope_of(options)->is_keyed && options->key_columns.count == 0)
+		return selection;
+	foreach(cell, selection.default_key)
+	{
+		const char *name = get_attname(table->relid, (AttrNumber) lfirst_int(cell), false);
+
+		if (ks_column_names_match(&options->excluded_columns, ks_to_utf8_lossy(name)))
+			return (KsSelection){table, NIL};
+	}
+	return selection;
 }
 
-/* A column that is newer than the definition has had no other name. */
 const char *
-ks_selection_name_of(const KsTableDef *table, Form_pg_attribute column)
+ks_selection_name_of(Form_pg_attribute column)
 {
-	if (column->attnum <= table->ncolumn_names)
-		return pstrdup(table->column_names[column->attnum - 1]);
-	return ks_to_utf8(pstrdup(NameStr(column->attname)));
+	return ks_to_utf8_lossy(NameStr(column->attname));
 }
 
 bool
@@ -32,8 +47,7 @@ ks_selection_is_key(const KsSelection *selection, Form_pg_attribute column)
 	const KsTableOptions *options = &selection->table->options;
 
 	if (options->key_columns.count > 0)
-		return ks_name_list_has(&options->key_columns,
-								ks_selection_name_of(selection->table, column));
+		return ks_name_list_has(&options->key_columns, ks_selection_name_of(column));
 	return ks_envelope_of(options)->is_keyed &&
 		   list_member_int(selection->default_key, column->attnum);
 }
@@ -43,16 +57,14 @@ ks_selection_sends(const KsTableOptions *options, const char *name)
 {
 	if (options->value_column != NULL)
 		return strcmp(options->value_column, name) == 0;
-	if (options->columns.count > 0)
-		return ks_name_list_has(&options->columns, name);
-	return !ks_name_list_has(&options->excluded_columns, name);
+	return !ks_column_names_hide(options, name);
 }
 
 void
 ks_selection_add_column(const KsSelection *selection, KsFieldTree *tree, Form_pg_attribute column)
 {
 	const KsTableOptions *options = &selection->table->options;
-	const char *name = ks_selection_name_of(selection->table, column);
+	const char *name = ks_selection_name_of(column);
 	bool sent = ks_selection_sends(options, name);
 	bool as_text = ks_name_list_has(&options->text_columns, name);
 	uint32 key_position = 0;

@@ -16,11 +16,11 @@ typedef struct KsSelection
 	List *default_key; /* attribute numbers, from ks_key_default() */
 } KsSelection;
 
-/* Borrows "table", whose own relation is given.  Sees the catalogs as the caller does. */
-extern KsSelection ks_selection_of(Relation relation, const KsTableDef *table);
+/* Borrows "table", which is resolved.  Sees the catalogs as the caller does. */
+extern KsSelection ks_selection_of(const KsTableDef *table);
 
-/* What the options call a column, in UTF-8: its latest name, even while decoding the past. */
-extern const char *ks_selection_name_of(const KsTableDef *table, Form_pg_attribute column);
+/* What resolved options call a column: its name, in UTF-8. */
+extern const char *ks_selection_name_of(Form_pg_attribute column);
 
 /* Is the column part of a message's key? */
 extern bool ks_selection_is_key(const KsSelection *selection, Form_pg_attribute column);

@@ -21,6 +21,7 @@
 #include "server/base/text.h"
 #include "server/catalog/table_version.h"
 #include "server/rows/column_defaults.h"
+#include "server/rows/column_names.h"
 #include "server/rows/filter.h"
 #include "server/rows/selection.h"
 #include "server/rows/shape.h"
@@ -115,20 +116,8 @@ add_column(KsShape *shape, Relation relation, Form_pg_attribute attribute,
 static void
 prepare_filter(KsShape *shape, TupleDesc attributes)
 {
-	const char **names = palloc(attributes->natts * sizeof(char *));
-	Bitmapset *used = NULL;
-	Expr *condition;
-
-	for (int i = 0; i < attributes->natts; i++)
-		names[i] =
-			ks_string_from_utf8(ks_selection_name_of(shape->table, TupleDescAttr(attributes, i)));
-	condition =
-		ks_filter_analyze(ks_string_from_utf8(shape->table->options.filter), attributes, names);
-	pull_varattnos((Node *) condition, 1, &used);
-	for (int i = 0; i < shape->ncolumns; i++)
-		shape->columns[i].is_filtered =
-			bms_is_member(shape->columns[i].attnum - FirstLowInvalidHeapAttributeNumber, used);
-	shape->filter = ks_shape_compile(condition);
+	shape->filter = ks_shape_compile(
+		ks_filter_analyze(ks_string_from_utf8(shape->table->options.filter), attributes));
 }
 
 static void
@@ -164,11 +153,12 @@ make_schema(KsShape *shape, Relation relation, const char *namespace_name, uint3
 }
 
 KsShape *
-ks_shape_build(Relation relation, const KsTableDef *table, uint32 schema_id)
+ks_shape_build(Relation relation, const KsTableDef *given, uint32 schema_id)
 {
+	const KsTableDef *table = ks_column_names_resolve(given);
 	KsShape *shape = palloc0(sizeof(KsShape));
 	TupleDesc attributes = CreateTupleDescCopyConstr(RelationGetDescr(relation));
-	KsSelection selection = ks_selection_of(relation, table);
+	KsSelection selection = ks_selection_of(table);
 	char *namespace_name = get_namespace_name(RelationGetNamespace(relation));
 	ErrorContextCallback error_context = {error_context_stack, ks_shape_name_in_error, shape};
 

@@ -27,14 +27,13 @@ typedef struct KsShapeColumn
 	Oid type;
 	bool is_varlena;
 	bool is_key;
-	bool is_filtered;	   /* the filter reads it */
 	ExprState *generation; /* if it is virtual, and needed */
 } KsShapeColumn;
 
 typedef struct KsShape
 {
-	const KsTableDef *table;
-	const char *name; /* qualified, for errors */
+	const KsTableDef *table; /* resolved */
+	const char *name;		 /* qualified, for errors */
 	KsShapeColumn *columns;
 	int ncolumns;
 	KsFieldTree tree;
@@ -59,10 +58,10 @@ typedef struct KsShape
 extern void ks_shape_fix_settings(const char *lc_monetary, bool for_good);
 
 /*
- * Borrows "table", whose own relation is given.  All else goes into the current memory context;
- * delete that to free it.
+ * Borrows "given", whose own relation this is, and resolves it for the present unless it is
+ * resolved.  All else goes into the current memory context; delete that to free it.
  */
-extern KsShape *ks_shape_build(Relation relation, const KsTableDef *table, uint32 schema_id);
+extern KsShape *ks_shape_build(Relation relation, const KsTableDef *given, uint32 schema_id);
 
 /* The payload of the shape's SCHEMA message. */
 extern KsBytes ks_shape_schema(const KsShape *shape);

@@ -31,6 +31,7 @@
 #include "server/base/trial.h"
 #include "server/base/user.h"
 #include "server/catalog/table.h"
+#include "server/rows/column_names.h"
 #include "server/rows/filter.h"
 #include "server/rows/key_check.h"
 #include "server/rows/shape.h"
@@ -134,26 +135,44 @@ find_column(Oid relid, const char *name)
 	return get_attnum(relid, name);
 }
 
-/* Has the table the column that this option names? */
-static KsError *
-check_column(Form_pg_class table, const char *option, const char *name)
+/* The name of a column that differs from this one only in letter case, or NULL. */
+static const char *
+find_in_other_case(Form_pg_class table, const char *name)
 {
-	const char *hint = NULL;
-
-	if (find_column(table->oid, name) > 0)
-		return NULL;
-	for (int number = 1; number <= table->relnatts && hint == NULL; number++)
+	for (int number = 1; number <= table->relnatts; number++)
 	{
 		const char *candidate = get_attname(table->oid, (AttrNumber) number, true);
 
 		if (candidate != NULL && pg_strcasecmp(candidate, name) == 0)
-			hint = psprintf("Perhaps you meant \"%s\": letter case matters here.", candidate);
+			return candidate;
 	}
+	return NULL;
+}
+
+/* Has the table the column that this option names? */
+static KsError *
+check_column(Form_pg_class table, const char *option, const char *name)
+{
+	const char *meant;
+
+	if (find_column(table->oid, name) > 0)
+		return NULL;
+	meant = find_in_other_case(table, name);
 	return ks_error_make(
 		ERRCODE_UNDEFINED_COLUMN, ks_table_name(table->oid),
 		psprintf("column \"%s\" of table \"%s\" does not exist", name, NameStr(table->relname)),
 		psprintf("Sink option \"%s\" names it.", option),
-		hint ? hint : "Name a column that every table of the sink has.");
+		meant ? psprintf("Perhaps you meant \"%s\": letter case matters here.", meant)
+			  : psprintf("Add the column, or change \"%s\" with kafka_sink.alter_sink() or "
+						 "alter_table().",
+						 option));
+}
+
+/* Does the option merely say what to do with each of some columns, if the table has it? */
+static bool
+is_list(const KsOptionSpec *spec)
+{
+	return spec->type == &ks_columns_option && strcmp(spec->name, "key.column") != 0;
 }
 
 /* The base type of a column that is known to exist. */
@@ -223,14 +242,11 @@ check_routing_types(Form_pg_class table, const KsTableOptions *options)
 static KsError *
 check_raw_column(Form_pg_class table, const KsTableOptions *options)
 {
-	int count = options->columns.count;
+	KsNameList names = ks_column_names_of(table->oid);
+	int count = 0;
 
-	if (count == 0)
-	{
-		for (int number = 1; number <= table->relnatts; number++)
-			count += OidIsValid(get_atttype(table->oid, (AttrNumber) number));
-		count -= options->excluded_columns.count;
-	}
+	for (int i = 0; i < names.count; i++)
+		count += names.names[i][0] != '\0' && !ks_column_names_hide(options, names.names[i]);
 	if (count == 1)
 		return NULL;
 	return ks_error_make(
@@ -256,7 +272,6 @@ compile_filter(void *argument)
 	const FilterTrial *trial = argument;
 	Form_pg_class table = trial->table;
 	TupleDesc attributes = CreateTemplateTupleDesc(table->relnatts);
-	const char **names = palloc(table->relnatts * sizeof(char *));
 
 	for (int i = 0; i < table->relnatts; i++)
 	{
@@ -268,12 +283,11 @@ compile_filter(void *argument)
 			memcpy(column, GETSTRUCT(tuple), ATTRIBUTE_FIXED_PART_SIZE);
 		else
 			column->attisdropped = true;
-		names[i] = NameStr(column->attname);
 	}
 
 	(void) ks_user_become(table->relowner, 0);
 	ks_shape_fix_settings(pstrdup(GetConfigOption("lc_monetary", false, false)), false);
-	(void) ks_shape_compile(ks_filter_analyze(trial->filter, attributes, names));
+	(void) ks_shape_compile(ks_filter_analyze(trial->filter, attributes));
 }
 
 /*
@@ -295,8 +309,24 @@ check_filter(Form_pg_class table, const char *filter)
 		error->hint ? error->hint : "Write a condition on the table's columns.");
 }
 
-KsError *
-ks_table_check_columns(Oid relid, const KsTableOptions *options)
+static KsError *
+check_value_column(Form_pg_class table, const KsTableOptions *options)
+{
+	if (options->value_column == NULL)
+		return ks_format_of(options)->is_one_column ? check_raw_column(table, options) : NULL;
+	if (!ks_column_names_match(&options->excluded_columns, options->value_column))
+		return NULL;
+	return ks_error_make(ERRCODE_INVALID_PARAMETER_VALUE, ks_table_name(table->oid),
+						 psprintf("column \"%s\" of table \"%s\" is excluded",
+								  ks_string_from_utf8(options->value_column),
+								  NameStr(table->relname)),
+						 "Sink option \"value.column\" names it.",
+						 "Name another column, or give the table an empty \"columns.exclude\".");
+}
+
+/* Has it the columns that the options and the filter need, with fitting types? */
+static KsError *
+check_columns(Oid relid, const KsTableOptions *options)
 {
 	Form_pg_class table = ks_table_class(relid);
 	KsError *err = NULL;
@@ -305,51 +335,109 @@ ks_table_check_columns(Oid relid, const KsTableOptions *options)
 		return NULL;
 	for (const KsOptionSpec *spec = ks_option_table; spec->name != NULL; spec++)
 	{
-		KsNameList names = ks_option_columns(spec, options);
+		KsNameList names = is_list(spec) ? (KsNameList){0} : ks_option_columns(spec, options);
 
 		for (int i = 0; i < names.count && err == NULL; i++)
 			err = check_column(table, spec->name, ks_string_from_utf8(names.names[i]));
 	}
 	if (err == NULL)
 		err = check_routing_types(table, options);
-	if (err == NULL && ks_format_of(options)->is_one_column && options->value_column == NULL)
-		err = check_raw_column(table, options);
+	if (err == NULL)
+		err = check_value_column(table, options);
 	if (err == NULL && options->filter != NULL)
 		err = check_filter(table, ks_string_from_utf8(options->filter));
 	return err;
 }
 
-List *
-ks_table_check_fit(Oid relid, const KsTableOptions *options, const List *relids)
+/* An exclusion need match nothing, but one in the wrong case would let its column through. */
+static List *
+check_lists(Oid relid, const KsTableOptions *options)
 {
-	List *errors = ks_error_collect(NIL, ks_table_check_storage(relid));
-	ListCell *cell;
+	Form_pg_class table = ks_table_class(relid);
+	List *errors = NIL;
 
-	errors = ks_error_collect(errors, ks_table_check_overlap(relid, relids));
-	errors = ks_error_collect(errors, ks_table_check_columns(relid, options));
-	if (errors == NIL)
-		errors = ks_error_collect(errors, ks_key_check(relid, options));
-	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
+	for (const KsOptionSpec *spec = ks_option_table; table != NULL && spec->name != NULL; spec++)
 	{
-		for_each_from(cell, find_all_inheritors(relid, NoLock, NULL), 1)
-			errors = ks_error_collect(errors, ks_table_check_storage(lfirst_oid(cell)));
+		KsNameList names = is_list(spec) ? ks_option_columns(spec, options) : (KsNameList){0};
+
+		for (int i = 0; i < names.count; i++)
+		{
+			const char *name = ks_string_from_utf8(names.names[i]);
+			const char *meant = find_in_other_case(table, name);
+
+			if (names.names != options->excluded_columns.names ||
+				(meant != NULL && !ks_column_names_hide(options, ks_to_utf8_lossy(meant))))
+				errors = ks_error_collect(errors, check_column(table, spec->name, name));
+		}
 	}
 	return errors;
 }
 
-List *
-ks_table_check(Oid relid, Oid owner, const KsTableOptions *options, const List *relids)
+/* The table and its partitions. */
+static List *
+with_partitions(Oid relid)
 {
-	KsError *denied = ks_table_check_access(relid, owner);
-
-	return denied != NULL ? list_make1(denied) : ks_table_check_fit(relid, options, relids);
+	return get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE
+			   ? find_all_inheritors(relid, NoLock, NULL)
+			   : list_make1_oid(relid);
 }
 
-void
-ks_table_check_require(Oid relid, Oid owner, const KsTableOptions *options, const List *relids)
+KsError *
+ks_table_check_rows(const KsTableDef *table)
 {
-	List *errors = ks_table_check(relid, owner, options, relids);
+	const KsTableOptions *options = &table->options;
+	KsError *err = check_columns(table->relid, options);
 
-	if (errors != NIL)
-		ks_error_raise(linitial(errors));
+	KS_ASSERT(table->is_resolved);
+	if (err == NULL)
+		err = ks_key_check_exists(table);
+	if (err == NULL)
+		err = ks_key_check_immediate(table->relid, options, table->relid);
+	if (err == NULL && !table->may_exclude_key)
+		err = ks_key_check_not_excluded(table->relid, options);
+	return err;
+}
+
+KsError *
+ks_table_check_partitions(Oid relid, const KsTableOptions *options)
+{
+	List *leaves = with_partitions(relid);
+	KsError *err = NULL;
+
+	for (int i = 0; i < list_length(leaves) && err == NULL; i++)
+	{
+		if ((err = ks_table_check_storage(list_nth_oid(leaves, i))) == NULL)
+			err = ks_key_check_immediate(relid, options, list_nth_oid(leaves, i));
+	}
+	return err;
+}
+
+List *
+ks_table_check_options(Oid relid, const KsTableOptions *options, bool is_named)
+{
+	KsError *err = check_columns(relid, options);
+	List *errors = ks_error_collect(check_lists(relid, options), err);
+
+	if (err != NULL)
+		return errors;
+	errors = ks_error_collect(errors, ks_key_check_not_excluded(relid, options));
+	if (is_named)
+		errors = ks_error_collect(errors, ks_table_check_partitions(relid, options));
+	return ks_error_collect(errors, ks_key_check_unique(relid, options));
+}
+
+KsError *
+ks_table_check(Oid relid, Oid owner, const KsTableOptions *options, const List *relids,
+			   bool is_named)
+{
+	KsError *err = ks_table_check_access(relid, owner);
+	List *errors;
+
+	if (err == NULL && is_named)
+		err = ks_table_check_storage(relid);
+	if (err == NULL)
+		err = ks_table_check_overlap(relid, relids);
+	if (err == NULL && (errors = ks_table_check_options(relid, options, is_named)) != NIL)
+		err = linitial(errors);
+	return err;
 }

@@ -2,8 +2,9 @@
  * table_check.h
  *		Decides whether a sink can send a table.
  *
- * The checks take no lock.  Unless the caller has used ks_table_lock(), their answer may be out of
- * date, and a table that has vanished passes.
+ * The checks take no lock, and see the catalogs as the caller does.  Unless the caller has used
+ * ks_table_lock(), their answer may be out of date, and a table that has vanished passes.  The
+ * options of a table that is in a sink already must be resolved; see column_names.h.
  */
 #ifndef KS_ROWS_TABLE_CHECK_H
 #define KS_ROWS_TABLE_CHECK_H
@@ -20,21 +21,21 @@ extern KsError *ks_table_check_storage(Oid relid);
 /* An error if it is a partition of one of "relids", whose rows would be sent twice. */
 extern KsError *ks_table_check_overlap(Oid relid, const List *relids);
 
-/* Has it the columns that the options and the filter name, with fitting types? */
-extern KsError *ks_table_check_columns(Oid relid, const KsTableOptions *options);
+/* Can its rows be made into messages: has it the columns and the key that the options need? */
+extern KsError *ks_table_check_rows(const KsTableDef *table);
+
+/* Check the storage of the table and of each partition, and that their keys are not deferrable. */
+extern KsError *ks_table_check_partitions(Oid relid, const KsTableOptions *options);
 
 /*
- * All of those checks but the first, and those of its key and of its partitions' storage.  "relids"
- * are the sink's tables.  Returns a list of KsError.
+ * The reasons to refuse these options for the table, as a list of KsError.  That it has no key is
+ * none, since it can wait for one.  Nor is any other fault of the table itself, unless the user
+ * "is_named" it and did not just name its schema.
  */
-extern List *ks_table_check_fit(Oid relid, const KsTableOptions *options, const List *relids);
+extern List *ks_table_check_options(Oid relid, const KsTableOptions *options, bool is_named);
 
-/* The same if "owner" has access to the table, and otherwise only that error. */
-extern List *ks_table_check(Oid relid, Oid owner, const KsTableOptions *options,
-							const List *relids);
-
-/* Raise the first error of ks_table_check(), if there is one. */
-extern void ks_table_check_require(Oid relid, Oid owner, const KsTableOptions *options,
-								   const List *relids);
+/* The first reason to refuse the table for a sink of "owner" that has "relids"; NULL if none. */
+extern KsError *ks_table_check(Oid relid, Oid owner, const KsTableOptions *options,
+							   const List *relids, bool is_named);
 
 #endif

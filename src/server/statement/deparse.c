@@ -20,6 +20,7 @@
 #include "server/commands/source.h"
 #include "server/options/accept.h"
 #include "server/options/changes.h"
+#include "server/rows/column_names.h"
 #include "server/statement/deparse.h"
 #include "server/tables/schema_tables.h"
 #include "server/tables/table_setup.h"
@@ -99,7 +100,7 @@ deparse_table(const KsSinkDef *sink, const KsTableDef *table, bool comes_with_sc
 {
 	bool keeps_topic =
 		strcmp(table->topic, ks_table_setup_topic(table->relid, sink->name, &table->options)) != 0;
-	KsOptionList own = ks_changes_apply(&table->own_list, &(KsOptionList){0});
+	KsOptionList own = ks_column_names_restate(table);
 	bool is_only;
 
 	if (comes_with_schema && own.count == 0 && !keeps_topic)

@@ -1,11 +1,11 @@
 /*
  * arrival.h
- *		Adds the tables that come to a sink by themselves.
+ *		Adds the tables that come to a sink by themselves: by a pattern, or by taking a name.
  */
 #ifndef KS_TABLES_ARRIVAL_H
 #define KS_TABLES_ARRIVAL_H
 
-#include "server/catalog/definition.h"
+#include "server/tables/table_setup.h"
 
 /*
  * After DDL on these relations: where a table has become a partition of another table of its sink,
@@ -14,16 +14,14 @@
 extern void ks_arrival_release(const List *relids);
 
 /*
- * After DDL: add those of these tables that sinks now want.  If they "are_new" to their schemas,
- * warn of any that a sink cannot send.  If they "have_new_rows", those are sent whatever option
- * "snapshot" says, which is only about the rows that were there when a sink started.
+ * After DDL: have every sink follow the names of these relations, and add those that it now wants.
  */
-extern void ks_arrival_follow(const List *relids, bool are_new, bool have_new_rows);
+extern void ks_arrival_follow(const List *relids, KsRowsOrigin rows);
 
-/* For resync() and set_owner(): add all the tables that the sink wants and lacks. */
+/* For resync() and set_owner(): the same for all that DDL could not do for this sink. */
 extern void ks_arrival_catch_up(const pg_uuid_t *sink_id);
 
-/* Why tables of its schemas are not in a sink that was loaded whole: a list of KsError. */
+/* Warnings of the tables that its patterns match, and that a sink that was loaded whole lacks. */
 extern List *ks_arrival_left_out(const KsSinkDef *sink);
 
 #endif

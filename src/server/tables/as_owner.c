@@ -32,7 +32,7 @@ ks_as_owner_require_readable(const KsSinkDef *sink, const KsTableDef *table)
 {
 	Oid relid = table->relid;
 
-	ks_table_check_require(relid, sink->owner, &table->options, NIL);
+	ks_error_raise(ks_table_check_access(relid, sink->owner));
 	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(get_rel_relkind(relid)),
 					   get_rel_name(relid));

@@ -1,6 +1,6 @@
 /*
  * child_tables.c
- *		Gives child tables a replica identity, and names those that a sink cannot read.
+ *		Names the child tables that a sink cannot read.
  */
 #include "postgres.h"
 
@@ -8,12 +8,11 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
-#include "server/catalog/history.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/table.h"
-#include "server/rows/key_check.h"
 #include "server/rows/table_check.h"
 #include "server/tables/child_tables.h"
+#include "server/tables/replica_identity.h"
 
 KsError *
 ks_child_tables_check_readable(const KsTableDef *table, Oid child)
@@ -29,40 +28,14 @@ ks_child_tables_check_readable(const KsTableDef *table, Oid child)
 						 get_rel_relkind(child) == RELKIND_RELATION ? ks_error_hint(cause) : NULL);
 }
 
-/* A child whose rows are not sent needs none. */
-static KsError *
-check_identity(const KsTableDef *table, Oid child)
-{
-	return ks_inheritance_is_readable(child) ? ks_key_check_child(table, child) : NULL;
-}
-
-KsError *
-ks_child_tables_give_identity(const KsSinkDef *sink, const KsTableDef *table, Oid child)
-{
-	KsError *err = check_identity(table, child);
-	const char *name = ks_table_name(child);
-
-	if (err == NULL || !ks_table_is_owned_by(child, GetUserId()))
-		return err;
-	ks_table_run_ddl(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name));
-	ks_history_add(&sink->id, KS_HISTORY_DDL, "table %s was given REPLICA IDENTITY FULL", name);
-	ereport(NOTICE,
-			(errmsg("sink \"%s\" has given table %s REPLICA IDENTITY FULL", sink->name, name),
-			 errdetail("Its rows are sent with those of %s, whose key it does not inherit.",
-					   ks_table_name(table->relid))));
-	return NULL;
-}
-
 void
 ks_child_tables_prepare(const KsSinkDef *sink, const KsTableDef *table)
 {
 	ListCell *cell;
 
 	foreach(cell, ks_inheritance_children(table, AccessShareLock))
-	{
 		ks_error_raise(ks_child_tables_check_readable(table, lfirst_oid(cell)));
-		ks_error_raise(ks_child_tables_give_identity(sink, table, lfirst_oid(cell)));
-	}
+	ks_replica_identity_provide(sink, table);
 }
 
 List *
@@ -72,9 +45,6 @@ ks_child_tables_check(const KsTableDef *table)
 	ListCell *cell;
 
 	foreach(cell, ks_inheritance_children(table, NoLock))
-	{
 		errors = ks_error_collect(errors, ks_child_tables_check_readable(table, lfirst_oid(cell)));
-		errors = ks_error_collect(errors, check_identity(table, lfirst_oid(cell)));
-	}
 	return errors;
 }

@@ -18,15 +18,8 @@
 extern KsError *ks_child_tables_check_readable(const KsTableDef *table, Oid child);
 
 /*
- * Give the child REPLICA IDENTITY FULL if its own identity lacks what the table needs, and say so.
- * If the current user does not own the child, returns what is lacking instead.
- */
-extern KsError *ks_child_tables_give_identity(const KsSinkDef *sink, const KsTableDef *table,
-											  Oid child);
-
-/*
- * Do both for all children of a table that starts or has new options, and raise what they return.
- * The caller has locked the table with ks_table_lock() or more.
+ * For a table that starts or has new options: give those warnings, and give the table and its
+ * leaves the replica identity that they need.  The caller has used ks_table_lock() or more.
  */
 extern void ks_child_tables_prepare(const KsSinkDef *sink, const KsTableDef *table);
 

@@ -21,6 +21,7 @@
 #include "server/decode/scan.h"
 #include "server/tables/child_tables.h"
 #include "server/tables/leaf_change.h"
+#include "server/tables/replica_identity.h"
 #include "server/tables/restored.h"
 #include "server/tables/table_join.h"
 
@@ -64,6 +65,7 @@ ks_leaf_change_follow(Oid leaf, const char *cause)
 		 * the relations below the one that the statement names.
 		 */
 		CacheInvalidateRelcacheByRelid(leaf);
+		ks_replica_identity_review(list_make1_oid(leaf));
 		if (!ks_scan_leaf_has_pages(leaf))
 			continue;
 		note_loss(before, cause);

@@ -30,6 +30,6 @@ ks_restored_renumber(KsSinkDef *sink)
 		KsTableDef *table = lfirst(cell);
 
 		table->field_numbers = ks_table_version_recover_numbers(table);
-		table->ncolumn_names = 0; /* so each column goes by its current name */
+		table->column_names.count = 0; /* so each column goes by its current name */
 	}
 }

@@ -261,3 +261,26 @@ ks_schema_tables_wants(const KsSinkDef *sink, Oid relid)
 	}
 	return is_wanted(sink, relid, taken) && !list_member_oid(sink->excluded, relid);
 }
+
+bool
+ks_schema_tables_would_bring(const KsSinkDef *sink, Oid relid)
+{
+	return is_wanted(sink, relid, NIL);
+}
+
+bool
+ks_schema_tables_match_name(const KsSinkDef *sink, const RangeVar *name)
+{
+	ListCell *cell;
+
+	foreach(cell, sink->schemas)
+	{
+		const KsSourcePattern *pattern = lfirst(cell);
+
+		if (ks_name_pattern_matches(pattern->named.table, name->relname) &&
+			(ks_name_pattern_matches(pattern->named.schema, name->schemaname) ||
+			 ks_name_pattern_matches(pattern->current.schema, name->schemaname)))
+			return true;
+	}
+	return false;
+}

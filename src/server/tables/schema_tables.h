@@ -7,6 +7,8 @@
 #ifndef KS_TABLES_SCHEMA_TABLES_H
 #define KS_TABLES_SCHEMA_TABLES_H
 
+#include "nodes/primnodes.h"
+
 #include "server/catalog/definition.h"
 
 /* A copy of the sink that has these KsSourcePatterns. */
@@ -50,5 +52,11 @@ extern List *ks_schema_tables_wanted(const KsSinkDef *sink, const List *taken);
  * may be NULL?  A table that was removed from it stays out.
  */
 extern bool ks_schema_tables_wants(const KsSinkDef *sink, Oid relid);
+
+/* Would they if the sink had no tables, and had removed none? */
+extern bool ks_schema_tables_would_bring(const KsSinkDef *sink, Oid relid);
+
+/* Does a pattern match this qualified name, which no relation needs to have? */
+extern bool ks_schema_tables_match_name(const KsSinkDef *sink, const RangeVar *name);
 
 #endif

@@ -23,6 +23,7 @@
 #include "server/catalog/edit.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/known_topic.h"
+#include "server/catalog/repair.h"
 #include "server/catalog/state.h"
 #include "server/catalog/wal_request.h"
 #include "server/control/commit_actions.h"
@@ -193,9 +194,33 @@ scan_leaf_at_commit(void *argument)
 		ks_scan_plan_leaf(state, table, deferred->relid);
 }
 
+/* Will a repair send the table's rows?  It sends only those that the topic lacks. */
+static bool
+awaits_repair(const KsTableDef *table)
+{
+	List *repairs =
+		ks_definition_is_mirror(table) ? ks_repair_list(&table->sink_id, table->relid) : NIL;
+
+	return repairs != NIL && ((const KsRepair *) linitial(repairs))->is_automatic;
+}
+
+/*
+ * No turns would say that the table has been the sink's all along, so it first has to leave: long
+ * ago if it was once removed, and otherwise before the WAL began.
+ */
 void
-ks_table_join_begin(const KsSinkDef *sink, const KsTableDef *stored, bool sends_rows,
-					bool has_written)
+ks_table_join_postpone(const KsSinkDef *sink, KsTableDef *table)
+{
+	if (table->nturns == 0)
+		add_turn(table,
+				 list_member_oid(sink->excluded, table->relid) ? KS_LONG_AGO : InvalidXLogRecPtr);
+	else if (ks_definition_is_in_sink_at(table, KS_NOW))
+		add_turn(table, ks_wal_end());
+	ks_reload_message_write(&table->sink_id, table->relid);
+}
+
+void
+ks_table_join_begin(const KsTableDef *stored, bool sends_rows, bool has_written)
 {
 	KsState *state = running_state(&stored->sink_id);
 	KsTableDef table = *stored;
@@ -218,16 +243,10 @@ ks_table_join_begin(const KsSinkDef *sink, const KsTableDef *stored, bool sends_
 		return;
 	}
 
-	/*
-	 * No turns would say that the table has been the sink's all along, so it first has to leave:
-	 * long ago if it was once removed, and otherwise before the WAL began.
-	 */
-	if (table.nturns == 0)
-		add_turn(&table,
-				 list_member_oid(sink->excluded, table.relid) ? KS_LONG_AGO : InvalidXLogRecPtr);
+	KS_ASSERT(!ks_definition_is_in_sink_at(&table, KS_NOW));
+	scan = sends_rows && ks_scan_has_pages(&table) && !awaits_repair(&table);
 	if (sends_rows)
 		ks_known_topic_note_reuse(&table);
-	scan = sends_rows && ks_scan_has_pages(&table);
 	if (scan && has_written)
 		defer_to_commit(join_at_commit, &table.sink_id, table.relid);
 	else

@@ -11,12 +11,16 @@
 #include "server/catalog/definition.h"
 
 /*
- * Begin to send a table's changes, and with "sends_rows" its existing rows.  Its definition has
- * just been stored, and the caller has locked out its writers.  "has_written" says whether the
- * transaction had written anything before that.
+ * Have a table that has just been stored wait outside the sink, until the next function is called
+ * for it.  Its turns are noted in *table too.
  */
-extern void ks_table_join_begin(const KsSinkDef *sink, const KsTableDef *stored, bool sends_rows,
-								bool has_written);
+extern void ks_table_join_postpone(const KsSinkDef *sink, KsTableDef *table);
+
+/*
+ * Begin to send a table's changes, and with "sends_rows" its existing rows.  The caller has locked
+ * out its writers.  "has_written" says whether the transaction had written anything before that.
+ */
+extern void ks_table_join_begin(const KsTableDef *stored, bool sends_rows, bool has_written);
 
 /*
  * Plan a scan of a partition or child table that has just come under the table with rows.  The

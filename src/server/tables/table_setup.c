@@ -1,6 +1,6 @@
 /*
  * table_setup.c
- *		The steps that create_sink(), add_table(), the alter functions and "schema.*" share.
+ *		The steps that create_sink(), add_table() and the tables that come by themselves share.
  */
 #include "postgres.h"
 
@@ -23,12 +23,18 @@
 #include "server/catalog/table.h"
 #include "server/catalog/table_version.h"
 #include "server/decode/scan.h"
+#include "server/decode/table_problem.h"
 #include "server/options/changes.h"
 #include "server/rows/key_check.h"
 #include "server/rows/shape.h"
 #include "server/rows/table_check.h"
+#include "server/rows/topic_check.h"
+#include "server/slot/wal.h"
 #include "server/tables/child_tables.h"
+#include "server/tables/hidden_columns.h"
+#include "server/tables/judgement.h"
 #include "server/tables/leaf_change.h"
+#include "server/tables/replica_identity.h"
 #include "server/tables/table_join.h"
 #include "server/tables/table_setup.h"
 
@@ -55,10 +61,11 @@ ks_table_setup_merge_options(const KsSinkDef *sink, const KsOptionList *own,
 	KsOptionList list = ks_changes_apply(&sink->option_list, own);
 	KsError err;
 
-	if (ks_table_options_parse(&list, options, &err) &&
-		ks_options_check(&sink->options, options, &err))
-		return NULL;
-	return memcpy(palloc(sizeof(KsError)), &err, sizeof(KsError));
+	if (!ks_table_options_parse(&list, options, &err) ||
+		!ks_options_check(&sink->options, options, &err))
+		return memcpy(palloc(sizeof(KsError)), &err, sizeof(KsError));
+	ks_definition_add_exclusions(options, &sink->options);
+	return NULL;
 }
 
 void
@@ -72,12 +79,13 @@ ks_table_setup_blame_options(Oid relid, KsError *err)
 }
 
 char *
-ks_table_setup_topic(Oid relid, const char *sink_name, const KsTableOptions *options)
+ks_table_setup_topic_by_names(const char *schema, const char *table, const char *sink_name,
+							  const KsTableOptions *options)
 {
 	KsTopicNames names = {
 		.database = ks_to_utf8(get_database_name(MyDatabaseId)),
-		.schema = ks_to_utf8(get_namespace_name(get_rel_namespace(relid))),
-		.table = ks_to_utf8(get_rel_name(relid)),
+		.schema = schema,
+		.table = table,
 		.as_debezium = ks_envelope_of(options)->names_topics_as_debezium,
 	};
 
@@ -86,17 +94,15 @@ ks_table_setup_topic(Oid relid, const char *sink_name, const KsTableOptions *opt
 	return ks_topic_resolve(ks_options_topic(options), &names);
 }
 
-static void
-require_data_topic(const KsSinkOptions *options, const char *topic)
+char *
+ks_table_setup_topic(Oid relid, const char *sink_name, const KsTableOptions *options)
 {
-	if (options->progress_topic != NULL && strcmp(options->progress_topic, topic) == 0)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("topic \"%s\" cannot hold both rows and the sink's progress", topic),
-						errhint("Omit \"progress.topic\" to have one generated.")));
+	return ks_table_setup_topic_by_names(ks_to_utf8(get_namespace_name(get_rel_namespace(relid))),
+										 ks_to_utf8(get_rel_name(relid)), sink_name, options);
 }
 
-static void
-require_rows_of_its_own(Oid relid, const KsOptionList *own)
+void
+ks_table_setup_require_rows_of_its_own(Oid relid, const KsOptionList *own)
 {
 	if (ks_option_is(ks_option_list_get(own, "source.only"), "true") &&
 		get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
@@ -107,15 +113,64 @@ require_rows_of_its_own(Oid relid, const KsOptionList *own)
 				 errhint("Leave out ONLY, or name the partitions that you want.")));
 }
 
+/* NULL if there is none.  It may be one that has left the sink. */
+static KsTableDef *
+load_table(const KsSinkDef *sink, Oid relid)
+{
+	List *tables = ks_definition_load_part(&sink->id, list_make1_oid(relid))->tables;
+
+	return tables != NIL ? linitial(tables) : NULL;
+}
+
 void
 ks_table_setup_store(const KsSinkDef *sink, Oid relid, const KsOptionList *own,
 					 const KsTableOptions *options)
 {
 	char *topic = ks_table_setup_topic(relid, sink->name, options);
 
-	require_rows_of_its_own(relid, own);
-	require_data_topic(&sink->options, topic);
+	ks_table_setup_require_rows_of_its_own(relid, own);
+	ks_error_raise(ks_topic_check_purpose(&sink->options, topic));
 	ks_edit_add_table(&sink->id, relid, topic, own, ks_key_check_default_names(relid));
+}
+
+void
+ks_table_setup_start(const KsSinkDef *sink, KsTableDef *table)
+{
+	const KsError *problem = NULL;
+
+	/* One that waited to join is left to the commit, which looks at its topic too. */
+	if (ks_definition_is_in_sink_at(table, KS_NOW))
+	{
+		ks_child_tables_prepare(sink, table);
+		problem = ks_table_problem_of_definition(sink, table);
+	}
+	if (problem != NULL)
+	{
+		ks_table_join_postpone(sink, table);
+		ks_judgement_stop(sink, table, problem);
+	}
+	(void) ks_table_version_record(table);
+}
+
+/*
+ * Begin to send a table that has just been stored.  "former" is from ks_leaf_change_before_edit().
+ */
+static void
+begin(const KsSinkDef *sink, const KsSinkDef *former, const KsTableDef *table, bool sends_rows,
+	  bool has_written)
+{
+	ks_child_tables_prepare(sink, table);
+	ks_leaf_change_follow_edit(former, table->relid);
+	ks_table_join_begin(table, sends_rows, has_written);
+}
+
+/* The table may have lost rows while it was out, and its earlier ones may not be in Kafka yet. */
+static void
+note_used_topic(const KsTableDef *table, const KsTableDef *earlier)
+{
+	if (earlier != NULL && strcmp(earlier->topic, table->topic) == 0)
+		ks_repair_note_for_mirror(&table->sink_id, table->relid,
+								  "it was out of the sink for a while");
 }
 
 void
@@ -123,18 +178,125 @@ ks_table_setup_add(const KsSinkDef *sink, Oid relid, const KsOptionList *own,
 				   const KsTableOptions *options, bool sends_rows, bool has_written)
 {
 	const KsSinkDef *former = ks_leaf_change_before_edit(&sink->id, relid);
-	const KsTableDef *table;
+	KsTableDef *earlier = load_table(sink, relid);
+	const KsError *problem;
+	KsTableDef *table;
 
+	if (earlier != NULL)
+		ks_hidden_columns_retire(earlier);
+	(void) ks_vacancy_remove(&sink->id, ks_table_place_name(relid));
 	ks_table_setup_store(sink, relid, own, options);
-	table = linitial(ks_definition_load_part(&sink->id, list_make1_oid(relid))->tables);
-	ks_child_tables_prepare(sink, table);
-	ks_leaf_change_follow_edit(former, relid);
-	ks_table_join_begin(sink, table, sends_rows, has_written);
+	table = load_table(sink, relid);
+	ks_hidden_columns_warn_of_unmatched(own, list_make1(table));
+
+	ks_table_join_postpone(sink, table);
+	if ((problem = ks_table_problem_of(sink, table)) != NULL)
+		ks_judgement_stop(sink, table, problem);
+	else
+		begin(sink, former, table, sends_rows, has_written);
+	if (sends_rows)
+		note_used_topic(table, earlier);
+	(void) ks_table_version_record(table);
+}
+
+/* Store a table with the options and the names of a vacancy, and return it. */
+static KsTableDef *
+store_in_place(const KsSinkDef *sink, Oid relid, const KsVacancy *place)
+{
+	const KsTableDef *last = place->table;
+	KsOptionList own = ks_option_list_override(&last->own_list, &(KsOptionList){0});
+	const char *topic = last->topic;
+	KsTableDef *table;
+
+	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
+		ks_option_list_remove(&own, "source.only");
+	if (topic[0] == '\0')
+		topic = ks_table_setup_topic_by_names(last->first_schema, last->first_name, sink->name,
+											  &last->options);
+	ks_edit_add_table(&sink->id, relid, topic, &own, ks_key_check_default_names(relid));
+	ks_edit_set_first_names(&sink->id, relid, last->first_schema, last->first_name);
+	ks_edit_set_names(&sink->id, relid, &last->names);
+
+	table = load_table(sink, relid);
+	table->history.former_names =
+		ks_column_history_carry_over(last->history.former_names, &last->column_names, relid);
+	table->history.inherited_exclusions = last->history.inherited_exclusions;
+	ks_edit_set_history(table);
+	if (ks_options_number_fields(&table->options))
+	{
+		table->field_numbers = ks_table_version_take_numbers(relid, place->versions);
+		ks_edit_set_field_numbers(&sink->id, relid, &table->field_numbers);
+	}
+	return table;
+}
+
+/* The same with the sink's options, under the name that the table has. */
+static KsTableDef *
+store_as_new(const KsSinkDef *sink, Oid relid, bool was_stored)
+{
+	ks_edit_add_table(&sink->id, relid,
+					  ks_table_setup_topic(relid, sink->name, &sink->options.table_defaults),
+					  &(KsOptionList){0}, ks_key_check_default_names(relid));
+	if (was_stored)
+		ks_edit_set_first_names(&sink->id, relid,
+								ks_to_utf8(get_namespace_name(get_rel_namespace(relid))),
+								ks_to_utf8(get_rel_name(relid)));
+	return load_table(sink, relid);
+}
+
+/* A migration often adds the key in a later statement, and rows with no key could not be recalled.
+ */
+static bool
+can_begin_at_once(const KsSinkDef *sink, const KsTableDef *table)
+{
+	return ks_table_problem_of(sink, table) == NULL &&
+		   (!ks_envelope_of(&table->options)->is_keyed || ks_definition_is_keyed(table));
+}
+
+void
+ks_table_setup_admit(const KsSinkDef *sink, Oid relid, const KsVacancy *place, KsRowsOrigin rows)
+{
+	const KsSinkDef *former = ks_leaf_change_before_edit(&sink->id, relid);
+	KsTableDef *earlier = load_table(sink, relid);
+	KsTableDef *table;
+	bool sends_rows;
+
+	if (earlier != NULL)
+	{
+		ks_hidden_columns_retire(earlier);
+		ks_edit_keep_past(&sink->id, relid, ks_wal_end());
+	}
+	table = place != NULL ? store_in_place(sink, relid, place)
+						  : store_as_new(sink, relid, earlier != NULL);
+	ks_hidden_columns_inherit(sink, table, place ? place->table : NULL, earlier);
+	table = load_table(sink, relid);
+
+	/* What a successor brings is mostly a copy of what was sent, so to send it would invent events.
+	 */
+	sends_rows = rows == KS_ROWS_CREATED ||
+				 (place == NULL &&
+				  (rows == KS_ROWS_MOVED || table->options.snapshot == KS_SNAPSHOT_INITIAL));
+	if (place != NULL && ks_envelope_of(&table->options)->is_keyed)
+		ks_repair_note(&sink->id, relid, "it has replaced another table of that name");
+
+	ks_table_join_postpone(sink, table);
+	if (!can_begin_at_once(sink, table))
+		ks_judgement_ask(list_make1_oid(relid));
+	else
+	{
+		begin(sink, former, table, sends_rows, true);
+		if (place != NULL && !sends_rows && !ks_envelope_of(&table->options)->is_keyed &&
+			ks_scan_has_pages(table))
+			ks_repair_note(&sink->id, relid,
+						   "it has replaced another table of that name, with rows of its own");
+	}
+	if (place == NULL && sends_rows)
+		note_used_topic(table, earlier);
 	(void) ks_table_version_record(table);
 }
 
 void
-ks_table_setup_require_within_limits(const KsSinkDef *sink)
+ks_table_setup_require_sendable(const KsSinkDef *sink)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "kafka_sink shape", ALLOCSET_DEFAULT_SIZES);
@@ -148,6 +310,7 @@ ks_table_setup_require_within_limits(const KsSinkDef *sink)
 		const KsTableDef *table = lfirst(cell);
 		Relation relation = relation_open(table->relid, AccessShareLock);
 
+		ks_error_raise(ks_topic_check_keys(table));
 		(void) ks_shape_build(relation, table, 0);
 		relation_close(relation, NoLock);
 		MemoryContextReset(context);
@@ -162,6 +325,17 @@ ks_table_setup_remove(const KsTableDef *table)
 {
 	ks_repair_forget_table(&table->sink_id, table->relid);
 	ks_table_join_end(table);
+	ks_replica_identity_review_table(table->relid);
+	ks_judgement_ask_for_topic(table);
+}
+
+void
+ks_table_setup_take_out(const KsTableDef *table)
+{
+	const KsSinkDef *former = ks_leaf_change_before_edit(&table->sink_id, table->relid);
+
+	ks_table_setup_remove(table);
+	ks_leaf_change_follow_edit(former, table->relid);
 }
 
 List *
@@ -174,107 +348,20 @@ ks_table_setup_relatives(Oid relid)
 }
 
 KsError *
-ks_table_setup_check(const KsSinkDef *sink, Oid relid, const KsTableOptions *options)
+ks_table_setup_check_partitions(const KsSinkDef *sink, Oid relid)
 {
-	List *relids = ks_table_relids(sink);
-	List *errors = ks_table_check(relid, sink->owner, options, relids);
+	KsError *err = NULL;
 	ListCell *cell;
 
-	foreach(cell, relids)
-		errors = ks_error_collect(errors,
-								  ks_table_check_overlap(lfirst_oid(cell), list_make1_oid(relid)));
-
-	return errors != NIL ? linitial(errors) : NULL;
+	foreach(cell, ks_table_relids(sink))
+		err = err != NULL ? err : ks_table_check_overlap(lfirst_oid(cell), list_make1_oid(relid));
+	return err;
 }
 
-static bool
-option_differs(const KsTableDef *before, const KsTableDef *after, const char *option)
+KsError *
+ks_table_setup_check(const KsSinkDef *sink, Oid relid, const KsTableOptions *options, bool is_named)
 {
-	const char *old = ks_option_list_get(&before->option_list, option);
-	const char *new = ks_option_list_get(&after->option_list, option);
+	KsError *err = ks_table_check(relid, sink->owner, options, ks_table_relids(sink), is_named);
 
-	return old == NULL || new == NULL ? old != new : strcmp(old, new) != 0;
-}
-
-/* Does "topic.prefix" go into the name of the topic? */
-static bool
-takes_prefix(const KsTableOptions *options)
-{
-	return ks_envelope_of(options)->names_topics_as_debezium && options->topic == NULL;
-}
-
-/*
- * A table keeps its topic, even if it has been renamed, unless the options that name the topic have
- * changed.  A dropped table has no name to fill a pattern with, so its last rows may stay where
- * they are.
- */
-static const char *
-choose_topic(const KsSinkDef *sink, const KsTableDef *before, const KsTableDef *after)
-{
-	const char *pattern = ks_options_topic(&after->options);
-
-	if (strcmp(pattern, ks_options_topic(&before->options)) == 0 &&
-		takes_prefix(&after->options) == takes_prefix(&before->options) &&
-		!(takes_prefix(&after->options) && option_differs(before, after, "topic.prefix")))
-		return after->topic;
-	if (get_rel_name(after->relid) != NULL)
-		return ks_table_setup_topic(after->relid, sink->name, &after->options);
-	return strchr(pattern, '{') == NULL ? pattern : after->topic;
-}
-
-/*
- * New options also apply to the changes that are waiting in the WAL.  So there is no position at
- * which child tables could join or leave, and "source.only" can change only if they are empty.
- */
-static void
-require_same_rows(const KsTableDef *before, const KsTableDef *after)
-{
-	ListCell *cell;
-
-	if (before->options.source_only == after->options.source_only)
-		return;
-	foreach(cell,
-			ks_inheritance_children(before->options.source_only ? after : before, AccessShareLock))
-	{
-		if (ks_scan_leaf_has_pages(lfirst_oid(cell)))
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("cannot change option \"source.only\" of table %s",
-						ks_table_name(after->relid)),
-				 errdetail("Table %s inherits from it, and is not empty.",
-						   ks_table_name(lfirst_oid(cell))),
-				 errhint("In one transaction, take it out with kafka_sink.remove_table() and add "
-						 "it with the new option with kafka_sink.add_table().")));
-	}
-}
-
-const char *
-ks_table_setup_follow_options(const KsSinkDef *sink, const KsTableDef *before,
-							  const KsTableDef *after, const char *given_topic)
-{
-	const char *topic = given_topic != NULL ? given_topic : choose_topic(sink, before, after);
-	KsError err;
-
-	KS_ASSERT(before->relid == after->relid);
-	require_data_topic(&sink->options, topic);
-	if (strcmp(topic, after->topic) != 0)
-		ks_edit_set_topic(&sink->id, after->relid, topic);
-	if (after->dropped)
-		return topic;
-
-	if (!ks_options_check(&sink->options, &after->options, &err))
-		ks_table_setup_blame_options(after->relid, &err);
-	require_rows_of_its_own(after->relid, &after->own_list);
-	ks_error_raise(ks_table_check_columns(after->relid, &after->options));
-	ks_error_raise(ks_key_check(after->relid, &after->options));
-	require_same_rows(before, after);
-	ks_child_tables_prepare(sink, after);
-
-	if (ks_envelope_of(&before->options)->is_keyed && ks_envelope_of(&after->options)->is_keyed &&
-		strcmp(topic, before->topic) == 0 &&
-		(option_differs(before, after, "filter") || option_differs(before, after, "key.column")) &&
-		ks_scan_has_pages(after))
-		ks_repair_note(&sink->id, after->relid, "its filter or its key was changed");
-	return topic;
+	return err != NULL ? err : ks_table_setup_check_partitions(sink, relid);
 }

@@ -3,8 +3,8 @@
  *		Reads a sink's tables again when a transaction has changed them.
  *
  * Definitions are as of now, not of the WAL position.  That is enough, because each says where in
- * the WAL its table came and went, a table stays until its last rows are delivered, and options
- * reach columns through their attribute numbers.
+ * the WAL its table came and went, and remembers its former places and its columns' former names.
+ * And a table stays until its last rows are delivered.
  */
 #include "postgres.h"
 
@@ -98,6 +98,7 @@ load_tables(const List *relids)
 		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
 	foreach(cell, sink->tables)
 		ks_table_version_load_past(lfirst(cell));
+	ks_definition_load_past(sink);
 	MemoryContextSwitchTo(caller);
 	*load = (Load){context, 1};
 	foreach(cell, sink->tables)

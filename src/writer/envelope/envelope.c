@@ -257,6 +257,10 @@ add_message(Job *job, const KsEvent *event, Address address)
 static bool
 add_delete(Job *job, KsEvent event, Address address)
 {
+	/* A mirror's topic has taken no row whose key was null, and would not take its tombstone. */
+	if (address.key.length < 0 && ks_envelope_of(job->envelope->options)->mirrors_table)
+		return true;
+
 	event.operation = KS_OP_DELETE;
 	event.after = (KsInputRow){0};
 	if (!add_message(job, &event, address))

@@ -1,0 +1,149 @@
+/*
+ * column_history.c
+ *		A table's column history, as arrays in table_definition.
+ */
+#include "postgres.h"
+
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/pg_lsn.h"
+
+#include "server/base/text.h"
+#include "server/catalog/column_history.h"
+
+KsColumnHistory
+ks_column_history_read(uint64 row)
+{
+	KsColumnHistory history = {.inherited_exclusions =
+								   ks_catalog_names(row, "inherited_exclusions")};
+	KsNameList names = ks_catalog_names(row, "former_names");
+	int ncolumns;
+	int nuntil;
+	Datum *columns = ks_catalog_array(row, "former_columns", &ncolumns);
+	XLogRecPtr *until = ks_catalog_lsns(row, "former_until", &nuntil);
+
+	if (ncolumns != names.count)
+		elog(ERROR, "stored former names do not match their columns");
+
+	/* A dump has no LSNs. */
+	for (int i = 0; i < names.count; i++)
+		ks_column_history_add_name(&history, names.names[i], (AttrNumber) DatumGetInt32(columns[i]),
+								   i < nuntil ? until[i] : KS_LONG_AGO);
+	history.hidden_until = ks_catalog_lsns(row, "hidden_until", &history.nhidden);
+	return history;
+}
+
+const KsColumnValue *
+ks_column_history_values(const KsColumnHistory *history)
+{
+	int count = list_length(history->former_names);
+	KsNameList names = {palloc(count * sizeof(char *)), count};
+	XLogRecPtr *until = palloc(count * sizeof(XLogRecPtr));
+	ArrayBuildState *columns = initArrayResult(INT4OID, CurrentMemoryContext, false);
+	KsColumnValue *values = palloc0(6 * sizeof(KsColumnValue));
+
+	for (int i = 0; i < count; i++)
+	{
+		const KsFormerName *former = list_nth(history->former_names, i);
+
+		names.names[i] = unconstify(char *, former->name);
+		until[i] = former->until;
+		accumArrayResult(columns, Int32GetDatum(former->attnum), false, INT4OID,
+						 CurrentMemoryContext);
+	}
+	values[0] = (KsColumnValue){"former_names", ks_names_param(&names)};
+	values[1] = (KsColumnValue){
+		"former_columns", ks_param(INT4ARRAYOID, makeArrayResult(columns, CurrentMemoryContext))};
+	values[2] = (KsColumnValue){"former_until", ks_lsns_param(until, count)};
+	values[3] =
+		(KsColumnValue){"hidden_until", ks_lsns_param(history->hidden_until, history->nhidden)};
+	values[4] =
+		(KsColumnValue){"inherited_exclusions", ks_names_param(&history->inherited_exclusions)};
+	return values;
+}
+
+void
+ks_column_history_add_name(KsColumnHistory *history, const char *name, AttrNumber attnum,
+						   XLogRecPtr until)
+{
+	KsFormerName *former = palloc(sizeof(KsFormerName));
+
+	*former = (KsFormerName){name, attnum, until};
+	history->former_names = lappend(history->former_names, former);
+}
+
+void
+ks_column_history_hide(KsColumnHistory *history, AttrNumber attnum, XLogRecPtr until)
+{
+	if (attnum > history->nhidden)
+	{
+		XLogRecPtr *longer = palloc0(attnum * sizeof(XLogRecPtr));
+
+		for (int i = 0; i < history->nhidden; i++)
+			longer[i] = history->hidden_until[i];
+		history->hidden_until = longer;
+		history->nhidden = attnum;
+	}
+	history->hidden_until[attnum - 1] = until;
+}
+
+/* Of a name whose column is gone, only the latest use counts, so that the list stays short. */
+static void
+carry_name(KsColumnHistory *history, const char *name, AttrNumber attnum)
+{
+	ListCell *cell;
+
+	foreach(cell, history->former_names)
+	{
+		const KsFormerName *earlier = lfirst(cell);
+
+		if (strcmp(earlier->name, name) == 0 && earlier->attnum == InvalidAttrNumber)
+			history->former_names = foreach_delete_current(history->former_names, cell);
+	}
+	ks_column_history_add_name(history, name, attnum, KS_LONG_AGO);
+}
+
+static AttrNumber
+find_column(Oid relid, const char *name)
+{
+	return Max(get_attnum(relid, ks_string_from_utf8(name)), InvalidAttrNumber);
+}
+
+List *
+ks_column_history_carry_over(const List *former_names, const KsNameList *columns, Oid relid)
+{
+	KsColumnHistory carried = {NIL};
+	ListCell *cell;
+
+	foreach(cell, former_names)
+	{
+		const KsFormerName *former = lfirst(cell);
+		bool is_known = former->attnum > 0 && former->attnum <= columns->count;
+
+		carry_name(&carried, former->name,
+				   is_known ? find_column(relid, columns->names[former->attnum - 1])
+							: InvalidAttrNumber);
+	}
+	for (int i = 0; i < columns->count; i++)
+	{
+		if (columns->names[i][0] != '\0' && find_column(relid, columns->names[i]) == 0)
+			carry_name(&carried, columns->names[i], InvalidAttrNumber);
+	}
+	return carried.former_names;
+}
+
+bool
+ks_column_history_is_reused(const KsColumnHistory *history, const char *name, AttrNumber attnum)
+{
+	ListCell *cell;
+
+	foreach(cell, history->former_names)
+	{
+		const KsFormerName *former = lfirst(cell);
+
+		if (former->attnum != attnum && strcmp(former->name, name) == 0)
+			return true;
+	}
+	return false;
+}

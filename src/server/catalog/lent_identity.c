@@ -1,0 +1,135 @@
+/*
+ * lent_identity.c
+ *		Writes pg_class.relreplident, and the stored relation lent_identity.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
+#include "server/catalog/inheritance.h"
+#include "server/catalog/lent_identity.h"
+#include "server/catalog/store.h"
+
+#define OF_LEAF(leaf) KS_ROWS("lent_identity", "leaf = $1", ks_oid_param(leaf))
+
+/* Returns the identity that the leaf had. */
+static char
+set_identity(Oid leaf, char identity)
+{
+	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(leaf));
+	char before;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", leaf);
+	before = ((Form_pg_class) GETSTRUCT(tuple))->relreplident;
+	((Form_pg_class) GETSTRUCT(tuple))->relreplident = identity;
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	table_close(catalog, RowExclusiveLock);
+	InvokeObjectPostAlterHookArg(RelationRelationId, leaf, 0, InvalidOid, true);
+	CommandCounterIncrement();
+	return before;
+}
+
+void
+ks_lent_identity_lend(Oid leaf)
+{
+	char own = set_identity(leaf, REPLICA_IDENTITY_FULL);
+
+	if (ks_catalog_has_old_storage())
+		return;
+	ks_lent_identity_forget(leaf);
+	ks_store_insert("lent_identity",
+					KS_SET({"leaf", ks_oid_param(leaf)},
+						   {"own", ks_param(CHAROID, CharGetDatum(own))},
+						   {"is_announced", ks_bool_param(false)}),
+					0);
+}
+
+void
+ks_lent_identity_keep(const List *leaves)
+{
+	if (ks_catalog_has_old_storage())
+		return;
+	(void) ks_store_lock(KS_ROWS("lent_identity", "leaf = ANY ($1)", ks_oids_param(OIDOID, leaves)),
+						 LockTupleKeyShare, NULL);
+
+	/* We may have waited for one who has given an identity back. */
+	AcceptInvalidationMessages();
+}
+
+List *
+ks_lent_identity_take(const List *leaves)
+{
+	KsCatalog catalog;
+	KsParam locked;
+	List *taken = NIL;
+	uint64 rows;
+
+	if (ks_catalog_has_old_storage() ||
+		ks_store_lock(KS_UNLOCKED_ROWS("lent_identity", leaves != NIL ? "leaf = ANY ($1)" : "true",
+									   ks_oids_param(OIDOID, leaves)),
+					  LockTupleExclusive, &locked) == 0)
+		return NIL;
+
+	ks_catalog_open(&catalog);
+	rows = ks_catalog_run("SELECT * FROM kafka_sink_internal.lent_identity"
+						  " WHERE ctid = ANY ($1) ORDER BY leaf",
+						  KS_PARAMS(locked));
+	for (uint64 row = 0; row < rows; row++)
+	{
+		KsLentIdentity *lent = palloc(sizeof(KsLentIdentity));
+
+		*lent = (KsLentIdentity){DatumGetObjectId(ks_catalog_datum(row, "leaf")),
+								 DatumGetChar(ks_catalog_datum(row, "own")),
+								 DatumGetBool(ks_catalog_datum(row, "is_announced"))};
+		taken = lappend(taken, lent);
+	}
+	ks_catalog_close(&catalog);
+	return taken;
+}
+
+void
+ks_lent_identity_set_announced(Oid leaf)
+{
+	ks_store_update(OF_LEAF(leaf), KS_SET({"is_announced", ks_bool_param(true)}));
+}
+
+void
+ks_lent_identity_give_back(const KsLentIdentity *lent)
+{
+	(void) set_identity(lent->leaf, lent->own);
+	ks_lent_identity_forget(lent->leaf);
+}
+
+void
+ks_lent_identity_forget(Oid leaf)
+{
+	if (!ks_catalog_has_old_storage())
+		ks_store_delete(OF_LEAF(leaf));
+}
+
+/* The server wants a column list to cover the identity, and no list covers FULL. */
+const char *
+ks_lent_identity_obstacle(Oid leaf)
+{
+	const char *name = NULL;
+	KsCatalog catalog;
+
+	ks_catalog_open(&catalog);
+	if (ks_catalog_run(
+			"SELECT pubname::text FROM pg_publication p JOIN pg_publication_rel ON prpubid = p.oid"
+			" WHERE prrelid = ANY ($1) AND prattrs IS NOT NULL AND (pubupdate OR pubdelete)"
+			" ORDER BY 1",
+			KS_PARAMS(ks_oids_param(OIDOID, ks_inheritance_line(leaf)))) > 0)
+		name = ks_catalog_text(0, "pubname");
+	ks_catalog_close(&catalog);
+	return name;
+}
