@@ -259,6 +259,7 @@ def test_a_sink_can_be_managed_while_a_table_is_stopped(db, app, kafka):
     sink.flush()
     assert ids(kafka, sink, "b") == ids(kafka, sink, "c")[:1] == [1]
 
+    assert sink.verify(repair=True) == [(0, 0, 0)] * 2
     app.sql("SELECT kafka_sink.remove_table('s', 'b')")
     sink.wait_until(healthy=True, needs_action=False)
 
