@@ -348,26 +348,34 @@ run_relation_step(KsRelationStep step)
 	step(relids);
 }
 
-/* Call the steps, including any that a step adds. */
+/*
+ * Call the steps, including any that a step adds, which may move the list's cells.  They complete
+ * what the transaction has written, even if it has made itself read-only since.
+ */
 static void
 run_steps(void)
 {
-	ListCell *cell;
+	bool was_read_only = XactReadOnly;
 
-	foreach(cell, actions)
+	XactReadOnly = false;
+	for (int i = 0; i < list_length(actions);)
 	{
-		Action *action = lfirst(cell);
+		Action *action = list_nth(actions, i);
 
 		if (action->kind != STEP)
+		{
+			i++;
 			continue;
+		}
 		PushActiveSnapshot(GetTransactionSnapshot());
 		if (action->relation_step != NULL)
 			run_relation_step(action->relation_step);
 		else if (action->step != NULL)
 			action->step(action->argument);
 		PopActiveSnapshot();
-		actions = foreach_delete_current(actions, cell);
+		actions = list_delete_nth_cell(actions, i);
 	}
+	XactReadOnly = was_read_only;
 }
 
 void
