@@ -91,7 +91,7 @@ schema_of(Oid relid, XLogRecPtr lsn)
 
 		/* The filter is the current one, and may name a column that this version lacks. */
 		unfiltered.options.filter = NULL;
-		if (ks_table_check_rows(&unfiltered) == NULL)
+		if (ks_table_check_rows(&unfiltered, ks_table_cache_sink()->owner) == NULL)
 			schema = ks_shape_schema(ks_shape_build(relation, &unfiltered, 0));
 		RelationClose(relation);
 	}

@@ -482,7 +482,7 @@ replace_shape(Table *table, XLogRecPtr lsn, XLogRecPtr written_at)
 	table->outdated = false;
 	resolved =
 		ks_column_names_resolve_at(ks_definition_at(table->definition, lsn), lsn, written_at);
-	if (ks_table_check_rows(resolved) == NULL)
+	if (ks_table_check_rows(resolved, cache.sink->owner) == NULL)
 		shape = ks_shape_build(relation, resolved, table->schema_id);
 	MemoryContextSwitchTo(caller);
 	RelationClose(relation);

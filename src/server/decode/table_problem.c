@@ -104,7 +104,7 @@ ks_table_problem_of_definition(const KsSinkDef *sink, const KsTableDef *table)
 {
 	bool has_joined = ks_definition_is_in_sink_at(table, KS_NOW);
 	const KsTableDef *resolved = ks_column_names_resolve(table);
-	KsError *err = ks_table_check_rows(resolved);
+	KsError *err = ks_table_check_rows(resolved, sink->owner);
 
 	if (err == NULL)
 		err = ks_table_check_partitions(table->relid, &resolved->options);

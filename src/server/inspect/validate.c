@@ -152,8 +152,8 @@ validate_sink(List *errors, KsSinkDef *sink)
 		if (of_table != NIL)
 			continue;
 		errors = list_concat(
-			errors,
-			ks_table_check_options(table->relid, &ks_column_names_resolve(table)->options, true));
+			errors, ks_table_check_options(table->relid, sink->owner,
+										   &ks_column_names_resolve(table)->options, true));
 		sound_tables = lappend(sound_tables, table);
 	}
 

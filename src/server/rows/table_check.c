@@ -294,13 +294,17 @@ compile_filter(void *argument)
  * Reading a constant of the filter can run the code of a column's type, and the current user may be
  * a superuser who merely alters the table.  So it is done as the table's owner, in a subtransaction
  * that is rolled back.
+ *
+ * The sink's "owner" can name types too.  So if that role lacks the rights of the table's owner,
+ * the filter could be read as neither of them, and is not checked.
  */
 static KsError *
-check_filter(Form_pg_class table, const char *filter)
+check_filter(Form_pg_class table, Oid owner, const char *filter)
 {
-	const ErrorData *error = ks_trial(compile_filter, &(FilterTrial){table, filter});
+	const ErrorData *error;
 
-	if (error == NULL)
+	if (!has_privs_of_role(owner, table->relowner) ||
+		(error = ks_trial(compile_filter, &(FilterTrial){table, filter})) == NULL)
 		return NULL;
 	return ks_error_make(
 		error->sqlerrcode, ks_table_name(table->oid),
@@ -326,7 +330,7 @@ check_value_column(Form_pg_class table, const KsTableOptions *options)
 
 /* Has it the columns that the options and the filter need, with fitting types? */
 static KsError *
-check_columns(Oid relid, const KsTableOptions *options)
+check_columns(Oid relid, Oid owner, const KsTableOptions *options)
 {
 	Form_pg_class table = ks_table_class(relid);
 	KsError *err = NULL;
@@ -345,7 +349,7 @@ check_columns(Oid relid, const KsTableOptions *options)
 	if (err == NULL)
 		err = check_value_column(table, options);
 	if (err == NULL && options->filter != NULL)
-		err = check_filter(table, ks_string_from_utf8(options->filter));
+		err = check_filter(table, owner, ks_string_from_utf8(options->filter));
 	return err;
 }
 
@@ -383,10 +387,10 @@ with_partitions(Oid relid)
 }
 
 KsError *
-ks_table_check_rows(const KsTableDef *table)
+ks_table_check_rows(const KsTableDef *table, Oid owner)
 {
 	const KsTableOptions *options = &table->options;
-	KsError *err = check_columns(table->relid, options);
+	KsError *err = check_columns(table->relid, owner, options);
 
 	KS_ASSERT(table->is_resolved);
 	if (err == NULL)
@@ -413,9 +417,9 @@ ks_table_check_partitions(Oid relid, const KsTableOptions *options)
 }
 
 List *
-ks_table_check_options(Oid relid, const KsTableOptions *options, bool is_named)
+ks_table_check_options(Oid relid, Oid owner, const KsTableOptions *options, bool is_named)
 {
-	KsError *err = check_columns(relid, options);
+	KsError *err = check_columns(relid, owner, options);
 	List *errors = ks_error_collect(check_lists(relid, options), err);
 
 	if (err != NULL)
@@ -437,7 +441,7 @@ ks_table_check(Oid relid, Oid owner, const KsTableOptions *options, const List *
 		err = ks_table_check_storage(relid);
 	if (err == NULL)
 		err = ks_table_check_overlap(relid, relids);
-	if (err == NULL && (errors = ks_table_check_options(relid, options, is_named)) != NIL)
+	if (err == NULL && (errors = ks_table_check_options(relid, owner, options, is_named)) != NIL)
 		err = linitial(errors);
 	return err;
 }

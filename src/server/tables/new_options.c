@@ -84,9 +84,10 @@ require_same_rows(const KsTableDef *before, const KsTableDef *after)
 }
 
 static List *
-find_faults(const KsTableDef *table)
+find_faults(const KsSinkDef *sink, const KsTableDef *table)
 {
-	return ks_table_check_options(table->relid, &ks_column_names_resolve(table)->options, true);
+	return ks_table_check_options(table->relid, sink->owner,
+								  &ks_column_names_resolve(table)->options, true);
 }
 
 static bool
@@ -104,10 +105,10 @@ is_among(const KsError *err, const List *errors)
 
 /* What DDL has done to a table must not keep its sink from being altered. */
 static void
-require_no_new_fault(const KsTableDef *before, const KsTableDef *after)
+require_no_new_fault(const KsSinkDef *sink, const KsTableDef *before, const KsTableDef *after)
 {
-	List *faults = find_faults(after);
-	List *earlier = faults != NIL ? find_faults(before) : NIL;
+	List *faults = find_faults(sink, after);
+	List *earlier = faults != NIL ? find_faults(sink, before) : NIL;
 	const KsError *clash = ks_topic_check_keys(after);
 	ListCell *cell;
 
@@ -206,7 +207,7 @@ ks_new_options_follow(const KsSinkDef *sink, const KsTableDef *before, const KsT
 	if (!ks_options_check(&sink->options, &after.options, &err))
 		ks_table_setup_blame_options(after.relid, &err);
 	ks_table_setup_require_rows_of_its_own(after.relid, &after.own_list);
-	require_no_new_fault(before, &after);
+	require_no_new_fault(sink, before, &after);
 	require_same_rows(before, &after);
 	if (ks_option_list_differs(&before->own_list, &after.own_list, "columns.exclude"))
 		ks_hidden_columns_warn_of_unmatched(&after.own_list, list_make1(&after));

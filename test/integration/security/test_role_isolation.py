@@ -151,3 +151,16 @@ def test_awkward_names_stay_text(db, kafka, registry):
     [subject] = [row["subject"] for row in avro.view("schemas")]
     assert subject == quote(subject, safe="")
     assert subject in registry.subjects()
+
+
+def test_a_filter_is_not_read_as_the_owner_of_a_table_that_the_sink_may_not_send(db, app):
+    app.sql("CREATE DOMAIN checked AS int CHECK (note())")
+    sink = app.create_sink("app.*", {"server": "kafka"})
+    db.sql("CREATE TABLE app.theirs (id int)")
+    sink.alter({"filter": "'{1}'::app.checked[] IS NULL"})
+    sink.validate()
+    assert roles_that_ran_code(db) == set()
+
+    db.sql(f"ALTER TABLE app.theirs OWNER TO {app.role}")
+    assert "filter" in sink.health()["problem"]
+    assert roles_that_ran_code(db) == {app.role}
