@@ -43,6 +43,22 @@ is_hidden(const KsTableDef *resolved, const char *name)
 		   !list_member(resolved->default_key, makeString(ks_string_from_utf8(name)));
 }
 
+/* Does "columns" list a name that the column had?  In a change of that time, it means this one. */
+static bool
+lists_former_name(const KsTableDef *table, AttrNumber attnum)
+{
+	ListCell *cell;
+
+	foreach(cell, table->history.former_names)
+	{
+		const KsFormerName *former = lfirst(cell);
+
+		if (former->attnum == attnum && ks_name_list_has(&table->options.columns, former->name))
+			return true;
+	}
+	return false;
+}
+
 /*
  * In "history", hide until this LSN what "before" hides and "after" does not, which may be NULL.
  * Returns whether that is any column.
@@ -60,7 +76,8 @@ keep_hidden(KsColumnHistory *history, const KsTableDef *before, const KsTableDef
 	{
 		const char *name = before->column_names.names[i];
 
-		if (is_hidden(resolved, name) && (now == NULL || !ks_column_names_hide(now, name)))
+		if (is_hidden(resolved, name) && (now == NULL || !ks_column_names_hide(now, name) ||
+										  lists_former_name(after, (AttrNumber) (i + 1))))
 		{
 			ks_column_history_hide(history, (AttrNumber) (i + 1), until);
 			any = true;
