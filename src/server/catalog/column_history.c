@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -110,25 +111,53 @@ find_column(Oid relid, const char *name)
 	return Max(get_attnum(relid, ks_string_from_utf8(name)), InvalidAttrNumber);
 }
 
+/*
+ * The number in "relid" of a column that had number "attnum" among "columns".  If the column is
+ * gone and has had several names, an exclusion of one still holds for the later ones.  So it gets a
+ * number that no column can have, by its position in *gone.
+ */
+static AttrNumber
+carry_number(const List *former_names, const KsNameList *columns, AttrNumber attnum, Oid relid,
+			 List **gone)
+{
+	const char *name = attnum > 0 && attnum <= columns->count ? columns->names[attnum - 1] : "";
+	AttrNumber found = find_column(relid, name);
+	int nnames = name[0] != '\0';
+	int position = 0;
+	ListCell *cell;
+
+	if (found != InvalidAttrNumber || attnum == InvalidAttrNumber)
+		return found;
+	foreach(cell, former_names)
+		nnames += ((const KsFormerName *) lfirst(cell))->attnum == attnum;
+	if (nnames < 2)
+		return InvalidAttrNumber;
+
+	*gone = list_append_unique_int(*gone, attnum);
+	while (list_nth_int(*gone, position) != attnum)
+		position++;
+	return (AttrNumber) Min(MaxHeapAttributeNumber + 1 + position, PG_INT16_MAX);
+}
+
 List *
 ks_column_history_carry_over(const List *former_names, const KsNameList *columns, Oid relid)
 {
 	KsColumnHistory carried = {NIL};
+	List *gone = NIL;
 	ListCell *cell;
 
 	foreach(cell, former_names)
 	{
 		const KsFormerName *former = lfirst(cell);
-		bool is_known = former->attnum > 0 && former->attnum <= columns->count;
 
 		carry_name(&carried, former->name,
-				   is_known ? find_column(relid, columns->names[former->attnum - 1])
-							: InvalidAttrNumber);
+				   carry_number(former_names, columns, former->attnum, relid, &gone));
 	}
 	for (int i = 0; i < columns->count; i++)
 	{
 		if (columns->names[i][0] != '\0' && find_column(relid, columns->names[i]) == 0)
-			carry_name(&carried, columns->names[i], InvalidAttrNumber);
+			carry_name(&carried, columns->names[i],
+					   carry_number(former_names, columns, (AttrNumber) (i + 1), relid, &gone));
 	}
 	return carried.former_names;
 }

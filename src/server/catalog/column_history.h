@@ -28,7 +28,12 @@
 typedef struct KsFormerName
 {
 	const char *name;
-	AttrNumber attnum; /* 0 if it was a column of the table whose place this one has taken */
+
+	/*
+	 * If the column was gone before this table took another's place, or was restored from a dump:
+	 * 0, or a number that no column can have, which the column's other names share.
+	 */
+	AttrNumber attnum;
 	XLogRecPtr until;
 } KsFormerName;
 

@@ -16,3 +16,36 @@ def test_listing_a_name_does_not_show_the_column_that_had_it(db, kafka):
     sink.resume()
     sink.flush()
     assert sent_values(kafka, sink.topic) == [{"id": 1}, {"id": 2, "note": "public"}]
+
+
+def hide_a_twin_of_a_renamed_column(db):
+    """Column "tax_id" ends up hidden only because a dropped one, once "ssn", had its name."""
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, ssn text)")
+    options = {"envelope": "upsert", "topic": db.topic("{table}"), "columns.exclude": "ssn"}
+    sink = db.create_sink("public.*", options)
+    db.sql("""ALTER TABLE t RENAME ssn TO tax_id; ALTER TABLE t ADD twin text;
+              ALTER TABLE t RENAME tax_id TO old; ALTER TABLE t RENAME twin TO tax_id;
+              ALTER TABLE t DROP old; INSERT INTO t VALUES (1, 'secret')""")
+    sink.flush()
+    return sink
+
+
+def test_a_dump_keeps_the_names_of_a_dropped_column_together(db, new_db, kafka):
+    name = hide_a_twin_of_a_renamed_column(db).name
+    copy = new_db(extension=False)
+    db.dump_into(copy)
+    copy.sink(name).resync()
+    copy.sql("INSERT INTO t VALUES (2, 'secret')")
+    copy.sink(name).flush()
+    assert {tuple(value.items()) for value in sent_values(kafka, db.topic("t"))} == {
+        (("id", 1),),
+        (("id", 2),),
+    }
+
+
+def test_so_does_a_table_that_takes_the_place_and_passes_them_on(db, kafka):
+    sink = hide_a_twin_of_a_renamed_column(db)
+    db.sql("DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY, tax_id text)")
+    db.sql("CREATE TABLE copy (LIKE t INCLUDING ALL); INSERT INTO copy VALUES (2, 'secret')")
+    sink.flush()
+    assert sent_values(kafka, db.topic("copy")) == [{"id": 2}]
