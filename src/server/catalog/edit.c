@@ -417,6 +417,39 @@ ks_edit_keep_past(const pg_uuid_t *id, Oid relid, XLogRecPtr until)
 		0);
 }
 
+/* Do that in the rows of this relation that meet the condition. */
+static void
+exclude_in(const char *relation, const char *condition, const KsTableDef *table, KsParam exclusions)
+{
+	KsParam sink_id = ks_uuid_param(&table->sink_id);
+	KsParam names = ks_names_param(&table->names);
+	KsCatalog catalog;
+	uint64 rows;
+
+	condition = psprintf("sink_id = $1 AND names && $2 AND %s", condition);
+	ks_catalog_open(&catalog);
+	rows = ks_catalog_run(
+		psprintf(
+			"SELECT DISTINCT inherited_exclusions AS before, inherited_exclusions || $3 AS after"
+			"  FROM kafka_sink_internal.%s WHERE %s AND NOT inherited_exclusions @> $3",
+			relation, condition),
+		KS_PARAMS(sink_id, names, exclusions));
+	for (uint64 row = 0; row < rows; row++)
+		ks_store_update(KS_ROWS(relation, psprintf("%s AND inherited_exclusions = $3", condition),
+								sink_id, names, ks_catalog_param(row, "before")),
+						KS_SET({"inherited_exclusions", ks_catalog_param(row, "after")}));
+	ks_catalog_close(&catalog);
+}
+
+void
+ks_edit_exclude_in_predecessors(const KsTableDef *table, const KsNameList *exclusions)
+{
+	if (ks_catalog_has_old_storage() || exclusions->count == 0)
+		return;
+	exclude_in("table_definition", "dropped", table, ks_names_param(exclusions));
+	exclude_in("former_definition", "until IS NOT NULL", table, ks_names_param(exclusions));
+}
+
 void
 ks_edit_forget_past(const pg_uuid_t *id)
 {

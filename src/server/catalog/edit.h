@@ -76,7 +76,13 @@ extern void ks_edit_add_table(const pg_uuid_t *id, Oid relid, const char *topic,
  */
 extern void ks_edit_keep_past(const pg_uuid_t *id, Oid relid, XLogRecPtr until);
 
-/* Forget those definitions and all LSNs in column histories, for a sink that has a new slot. */
+/*
+ * Add to the inherited exclusions of the tables that had this one's place before, for their changes
+ * that still wait.
+ */
+extern void ks_edit_exclude_in_predecessors(const KsTableDef *table, const KsNameList *exclusions);
+
+/* Forget the kept definitions and all LSNs in column histories, for a sink with a new slot. */
 extern void ks_edit_forget_past(const pg_uuid_t *id);
 
 /* Store the names that the table's records have.  They are in UTF-8. */

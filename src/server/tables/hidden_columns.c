@@ -156,6 +156,30 @@ forget_earlier_holders(const KsTableDef *before, KsTableDef *after)
 	}
 }
 
+/* The table's own options hide more.  Its waiting changes include those of its predecessors. */
+static void
+hide_in_predecessors(const KsTableOptions *earlier, const KsTableDef *after)
+{
+	const KsTableDef *resolved = ks_column_names_resolve_stored(after);
+	const KsNameList *exclusions = &resolved->options.excluded_columns;
+	KsNameList added = {0};
+
+	for (int i = 0; i < exclusions->count; i++)
+	{
+		if (!ks_name_list_has(&earlier->excluded_columns, exclusions->names[i]))
+			ks_name_list_add(&added, exclusions->names[i]);
+	}
+	for (int i = 0; i < after->column_names.count; i++)
+	{
+		const char *name = after->column_names.names[i];
+
+		if (is_hidden(resolved, name) && !ks_column_names_hide(earlier, name) &&
+			!ks_column_names_match(&added, name))
+			ks_name_list_add(&added, name);
+	}
+	ks_edit_exclude_in_predecessors(after, &added);
+}
+
 bool
 ks_hidden_columns_follow_options(const KsTableDef *before, KsTableDef *after)
 {
@@ -178,6 +202,10 @@ ks_hidden_columns_follow_options(const KsTableDef *before, KsTableDef *after)
 		ks_commit_actions_step_for(end_at_commit, list_make1_oid(after->relid));
 	}
 	ks_edit_set_history(after);
+	if (!after->dropped &&
+		(ks_option_list_differs(&before->own_list, &after->own_list, "columns") ||
+		 ks_option_list_differs(&before->own_list, &after->own_list, "columns.exclude")))
+		hide_in_predecessors(earlier, after);
 
 	later = &ks_column_names_resolve_stored(after)->options;
 	for (int i = 0; i < after->column_names.count; i++)

@@ -1,5 +1,8 @@
 """A hidden column stays hidden when its name, or its table's, has passed to another."""
 
+import pytest
+from psycopg.types.json import Jsonb
+
 
 def sent_values(kafka, topic):
     return [message.json() for message in kafka.read(topic) if message.value is not None]
@@ -49,3 +52,20 @@ def test_so_does_a_table_that_takes_the_place_and_passes_them_on(db, kafka):
     db.sql("CREATE TABLE copy (LIKE t INCLUDING ALL); INSERT INTO copy VALUES (2, 'secret')")
     sink.flush()
     assert sent_values(kafka, db.topic("copy")) == [{"id": 2}]
+
+
+@pytest.mark.parametrize(
+    ("source", "options"), [("t", {"columns": "id"}), ("public.*", {"columns.exclude": "pw"})]
+)
+def test_a_new_exclusion_applies_to_the_waiting_rows_of_a_replaced_table(
+    db, kafka, source, options
+):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, pw text)")
+    sink = db.create_sink(source, {"topic": db.topic("{table}")})
+    sink.pause_and_wait()
+    db.sql("INSERT INTO t VALUES (1, 'secret')")
+    db.sql("ALTER TABLE t RENAME TO t_old; CREATE TABLE t (LIKE t_old INCLUDING ALL)")
+    db.sql("SELECT kafka_sink.alter_table(%s, 't', %s)", [sink.name, Jsonb(options)])
+    sink.resume()
+    sink.flush()
+    assert sent_values(kafka, db.topic("t")) == [{"id": 1}]
