@@ -27,7 +27,10 @@ extern bool ks_edit_lock_sink(const pg_uuid_t *id);
  */
 extern bool ks_edit_share_sink(const pg_uuid_t *id);
 
-/* A lock for ks_edit_set_schemas() alone, which lets others go on adding tables. */
+/*
+ * A lock for ks_edit_set_schemas(), which includes the weaker one and lets others go on adding
+ * tables.  DDL takes no stronger one, since two migrations that hold the weaker would deadlock.
+ */
 extern bool ks_edit_lock_schemas(const pg_uuid_t *id);
 
 /* ks_edit_lock_sink() without waiting: false if another transaction holds either lock. */

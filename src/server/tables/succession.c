@@ -107,7 +107,7 @@ succeed(const KsSinkDef *sink, Oid relid, const char *name, KsTableDef *holder, 
 	lock_writers(sink, relid);
 	if (holder != NULL)
 		lock_writers(sink, holder->relid);
-	if (!(list_member_oid(sink->excluded, relid) ? ks_edit_lock_sink(&sink->id)
+	if (!(list_member_oid(sink->excluded, relid) ? ks_edit_lock_schemas(&sink->id)
 												 : ks_edit_share_sink(&sink->id)))
 		return InvalidOid;
 	sink = load_with_holder(&sink->id, relid, name, &holder);
@@ -146,7 +146,7 @@ leave_out(const KsSinkDef *sink, Oid relid)
 
 	if (ks_definition_find_table(sink, relid) != NULL)
 		lock_writers(sink, relid);
-	if (!ks_edit_lock_sink(&sink->id))
+	if (!ks_edit_lock_schemas(&sink->id))
 		return;
 	sink = ks_definition_load_part(&sink->id, list_make1_oid(relid));
 	if ((table = ks_definition_find_table(sink, relid)) != NULL)

@@ -55,3 +55,15 @@ def test_a_table_of_an_old_name_does_not_pass_for_the_storage(db):
     db.sql(f"GRANT CREATE ON SCHEMA kafka_sink TO {app.role}")
     app.sql("CREATE TABLE kafka_sink.sink_definition (id int)")
     sink.pause_and_wait()
+
+
+def test_two_migrations_create_tables_that_are_to_stay_out(db):
+    db.sql("CREATE TABLE a (id int); CREATE TABLE b (id int)")
+    sink = db.create_sink("public.*", name="k")
+    db.sql("SELECT kafka_sink.remove_table('k', 'a'), kafka_sink.remove_table('k', 'b')")
+    db.sql("DROP TABLE a, b")
+    with db.connect() as first, db.connect() as second:
+        first.execute("BEGIN; CREATE TABLE x (id int)")
+        second.execute("SET lock_timeout = '10s'; CREATE TABLE a (id int)")
+        first.execute("CREATE TABLE b (id int); COMMIT")
+    assert [str(table["source"]) for table in sink.view("tables")] == ["x"]
