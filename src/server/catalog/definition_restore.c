@@ -84,6 +84,8 @@ table_of(const ForeignServer *server)
 static void
 restore_sink(const ForeignServer *server)
 {
+	/* They could be of this very sink. */
+	ks_edit_remove_orphans();
 	require_complete(
 		ks_store_insert_query(
 			"sink_definition",

@@ -352,21 +352,35 @@ ks_edit_set_created_table(const pg_uuid_t *id, Oid relid)
 	ks_definition_dump_table(id, relid);
 }
 
+/*
+ * A migration may hold such a row, and go on to wait for the sink's.  The tables of version 0.1.0
+ * have foreign keys, so there no row may be left.
+ */
+void
+ks_edit_remove_orphans(void)
+{
+	static const char *const relations[] = {"table_definition",	 "table_version",
+											"registered_schema", "repair_cause",
+											"history_entry",	 "former_definition"};
+	bool is_old = ks_catalog_has_old_storage();
+
+	for (size_t i = 0; i < lengthof(relations) - (is_old ? 1 : 0); i++)
+		ks_store_delete(&(KsRows){
+			.relation = relations[i],
+			.condition = "sink_id NOT IN (SELECT id FROM kafka_sink_internal.sink_definition)",
+			.skip_locked = !is_old});
+}
+
 Oid
 ks_edit_remove_sink(const pg_uuid_t *id)
 {
-	static const char *const of_tables[] = {"table_definition", "table_version",
-											"registered_schema"};
 	const ForeignServer *server = ks_definition_dump_server(id);
 	KsParam created_table =
 		evaluate("SELECT created_table FROM kafka_sink_internal.sink_definition WHERE id = $1",
 				 KS_PARAMS(ks_uuid_param(id)));
 
-	for (size_t i = 0; i < lengthof(of_tables); i++)
-		ks_store_delete(KS_ROWS(of_tables[i], "sink_id = $1", ks_uuid_param(id)));
-	if (!ks_catalog_has_old_storage())
-		ks_store_delete(KS_ROWS("former_definition", "sink_id = $1", ks_uuid_param(id)));
 	ks_store_delete(SINK_ROW(id));
+	ks_edit_remove_orphans();
 	if (server != NULL)
 		ks_definition_server_drop(server->serverid);
 	ks_definition_dump_drop_orphans();

@@ -63,7 +63,13 @@ extern void ks_edit_set_paused(const pg_uuid_t *id, bool paused);
 /* Note the table that CREATE SINK TABLE made together with the sink. */
 extern void ks_edit_set_created_table(const pg_uuid_t *id, Oid relid);
 
-/* Delete the sink's definition.  Returns the table that it created, if any. */
+/*
+ * Delete what DDL writes to, of the sinks that are gone.  A row that another transaction holds is
+ * left for the next call.
+ */
+extern void ks_edit_remove_orphans(void);
+
+/* Delete the sink's definition, and then that.  Returns the table that it created, if any. */
 extern Oid ks_edit_remove_sink(const pg_uuid_t *id);
 
 /*

@@ -260,6 +260,7 @@ ks_search_topic_is_shared(const KsTableDef *table)
 {
 	return ks_catalog_execute(
 			   "SELECT FROM kafka_sink_internal.table_definition t"
+			   "  JOIN kafka_sink_internal.sink_definition s ON s.id = sink_id"
 			   " WHERE NOT dropped AND (sink_id, source) <> ($1, $2) AND (topic = $3"
 			   "    OR topic LIKE '%{topic}%' AND starts_with($3, split_part(topic, '{', 1))"
 			   "   AND (sink_id, $3) IN (SELECT sink_id, topic FROM kafka_sink_internal.chosen_topic))",

@@ -166,8 +166,7 @@ ks_state_delete(const pg_uuid_t *sink_id)
 {
 	/* The state first: a worker holds that row while it writes the others. */
 	static const char *const relations[] = {
-		"sink_state",  "table_scan",   "repair_cause",	"bad_event",
-		"dead_letter", "chosen_topic", "history_entry",
+		"sink_state", "table_scan", "bad_event", "dead_letter", "chosen_topic",
 	};
 
 	for (size_t i = 0; i < lengthof(relations); i++)

@@ -80,7 +80,7 @@ extern List *ks_state_chosen_topics(const pg_uuid_t *sink_id);
 /* Add one, unless it is there already. */
 extern void ks_state_add_chosen_topic(const pg_uuid_t *sink_id, const char *topic);
 
-/* Delete the sink's state, and all else that its worker has written. */
+/* Delete the sink's state, and all else that only its worker writes. */
 extern void ks_state_delete(const pg_uuid_t *sink_id);
 
 /* The scans from this number on, in order: a list of KsScanDef. */

@@ -67,3 +67,16 @@ def test_two_migrations_create_tables_that_are_to_stay_out(db):
         second.execute("SET lock_timeout = '10s'; CREATE TABLE a (id int)")
         first.execute("CREATE TABLE b (id int); COMMIT")
     assert [str(table["source"]) for table in sink.view("tables")] == ["x"]
+
+
+def test_a_sink_is_dropped_before_a_migration_drops_its_table(db):
+    db.sql("CREATE TABLE a (id int); CREATE TABLE b (id int); SET lock_timeout = '10s'")
+    sink = db.create_sink("a, b")
+    with db.connect() as migration:
+        migration.execute("BEGIN; ALTER TABLE a ADD v int")
+        sink.drop()
+        migration.execute("DROP TABLE b; COMMIT")
+
+    db.create_sink("a").drop()
+    for relation in ("table_definition", "table_version", "former_definition", "history_entry"):
+        assert db.rows(f"TABLE kafka_sink_internal.{relation}") == []
