@@ -162,6 +162,37 @@ ks_column_history_carry_over(const List *former_names, const KsNameList *columns
 	return carried.former_names;
 }
 
+static bool
+has_name(const KsColumnHistory *history, const KsFormerName *wanted)
+{
+	ListCell *cell;
+
+	foreach(cell, history->former_names)
+	{
+		const KsFormerName *former = lfirst(cell);
+
+		if (former->attnum == wanted->attnum && strcmp(former->name, wanted->name) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* None is repeated, or two tables that keep swapping places would double their lists each time. */
+void
+ks_column_history_add_own(KsColumnHistory *history, const KsColumnHistory *earlier)
+{
+	ListCell *cell;
+
+	foreach(cell, earlier->former_names)
+	{
+		const KsFormerName *own = lfirst(cell);
+
+		if (own->attnum != InvalidAttrNumber && own->attnum <= MaxHeapAttributeNumber &&
+			!has_name(history, own))
+			ks_column_history_add_name(history, own->name, own->attnum, KS_LONG_AGO);
+	}
+}
+
 bool
 ks_column_history_is_reused(const KsColumnHistory *history, const char *name, AttrNumber attnum)
 {

@@ -69,6 +69,9 @@ extern void ks_column_history_hide(KsColumnHistory *history, AttrNumber attnum, 
 extern List *ks_column_history_carry_over(const List *former_names, const KsNameList *columns,
 										  Oid relid);
 
+/* Add to "history" the former names that a table's own columns have in "earlier". */
+extern void ks_column_history_add_own(KsColumnHistory *history, const KsColumnHistory *earlier);
+
 /* Has a column other than this one had the name? */
 extern bool ks_column_history_is_reused(const KsColumnHistory *history, const char *name,
 										AttrNumber attnum);

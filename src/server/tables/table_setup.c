@@ -199,9 +199,12 @@ ks_table_setup_add(const KsSinkDef *sink, Oid relid, const KsOptionList *own,
 	(void) ks_table_version_record(table);
 }
 
-/* Store a table with the options and the names of a vacancy, and return it. */
+/*
+ * Store a table with the options and the names of a vacancy, and return it.  Those options also
+ * follow its columns' renames under "earlier", its last definition, which may be NULL.
+ */
 static KsTableDef *
-store_in_place(const KsSinkDef *sink, Oid relid, const KsVacancy *place)
+store_in_place(const KsSinkDef *sink, Oid relid, const KsVacancy *place, const KsTableDef *earlier)
 {
 	const KsTableDef *last = place->table;
 	KsOptionList own = ks_option_list_override(&last->own_list, &(KsOptionList){0});
@@ -220,6 +223,8 @@ store_in_place(const KsSinkDef *sink, Oid relid, const KsVacancy *place)
 	table = load_table(sink, relid);
 	table->history.former_names =
 		ks_column_history_carry_over(last->history.former_names, &last->column_names, relid);
+	if (earlier != NULL)
+		ks_column_history_add_own(&table->history, &earlier->history);
 	table->history.inherited_exclusions = last->history.inherited_exclusions;
 	ks_edit_set_history(table);
 	if (ks_options_number_fields(&table->options))
@@ -266,7 +271,7 @@ ks_table_setup_admit(const KsSinkDef *sink, Oid relid, const KsVacancy *place, K
 		ks_hidden_columns_retire(earlier);
 		ks_edit_keep_past(&sink->id, relid, ks_wal_end());
 	}
-	table = place != NULL ? store_in_place(sink, relid, place)
+	table = place != NULL ? store_in_place(sink, relid, place, earlier)
 						  : store_as_new(sink, relid, earlier != NULL);
 	ks_hidden_columns_inherit(sink, table, place ? place->table : NULL, earlier);
 	table = load_table(sink, relid);

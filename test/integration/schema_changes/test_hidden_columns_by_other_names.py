@@ -69,3 +69,14 @@ def test_a_new_exclusion_applies_to_the_waiting_rows_of_a_replaced_table(
     sink.resume()
     sink.flush()
     assert sent_values(kafka, db.topic("t")) == [{"id": 1}]
+
+
+def test_a_column_that_was_renamed_in_a_copy_stays_hidden_after_the_swap(db, kafka):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, pw text)")
+    sink = db.create_sink("public.*", {"topic": db.topic("{table}")})
+    options = Jsonb({"columns.exclude": "pw"})
+    db.sql("SELECT kafka_sink.alter_table(%s, 't', %s)", [sink.name, options])
+    db.sql("CREATE TABLE t_new (LIKE t INCLUDING ALL); ALTER TABLE t_new RENAME pw TO hash")
+    db.sql("DROP TABLE t; ALTER TABLE t_new RENAME TO t; INSERT INTO t VALUES (1, 'secret')")
+    sink.flush()
+    assert sent_values(kafka, db.topic("t")) == [{"id": 1}]
