@@ -44,6 +44,22 @@
 #define ks_check_can_set_role(member, role) check_can_set_role(member, role)
 #endif
 
+#if PG_VERSION_NUM < 170000
+#define ks_lock_is_held(tag, mode) LockHeldByMe(tag, mode)
+#else
+#define ks_lock_is_held(tag, mode) LockHeldByMe(tag, mode, false)
+#endif
+
+/* From 15.9, 16.5 and 17.1 on, a lock keeps an update of pg_class apart from one in place. */
+#if PG_VERSION_NUM < 150009 || (PG_VERSION_NUM >= 160000 && PG_VERSION_NUM < 160005) || \
+	PG_VERSION_NUM == 170000
+#define ks_class_copy_locked(relid) SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid))
+#define ks_class_unlock(catalog, address) ((void) (address))
+#else
+#define ks_class_copy_locked(relid) SearchSysCacheLockedCopy1(RELOID, ObjectIdGetDatum(relid))
+#define ks_class_unlock(catalog, address) UnlockTuple(catalog, address, InplaceUpdateTupleLock)
+#endif
+
 /*
  * The parameters of ExecutorCheckPerms_hook.  "checked" lists the relations whose privileges count:
  * each has the fields "relid", "requiredPerms" and "checkAsUser".

@@ -10,9 +10,11 @@
 #include "catalog/indexing.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
+#include "storage/lmgr.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
+#include "server/base/compat.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/lent_identity.h"
 #include "server/catalog/store.h"
@@ -24,14 +26,17 @@ static char
 set_identity(Oid leaf, char identity)
 {
 	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(leaf));
+	HeapTuple tuple = ks_class_copy_locked(leaf);
+	ItemPointerData address;
 	char before;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for relation %u", leaf);
 	before = ((Form_pg_class) GETSTRUCT(tuple))->relreplident;
 	((Form_pg_class) GETSTRUCT(tuple))->relreplident = identity;
-	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	address = tuple->t_self;
+	CatalogTupleUpdate(catalog, &address, tuple);
+	ks_class_unlock(catalog, &address);
 	table_close(catalog, RowExclusiveLock);
 	InvokeObjectPostAlterHookArg(RelationRelationId, leaf, 0, InvalidOid, true);
 	CommandCounterIncrement();

@@ -16,7 +16,9 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "server/base/compat.h"
 #include "server/base/text.h"
+#include "server/catalog/definition_dump.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/table.h"
 
@@ -99,13 +101,35 @@ ks_table_lock(Oid relid)
 	lock_with_children(relid);
 }
 
+/*
+ * CREATE INDEX has locked writers out already.  To upgrade its lock would deadlock with another on
+ * the same table, so the lock on the table's versions puts the two in order instead.  The other may
+ * update pg_class in place; once the table has an index, that is only its statistics.
+ */
+LOCKMODE
+ks_table_lock_own_writers(Oid relid)
+{
+	Form_pg_class table = ks_table_class(relid);
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	if (table != NULL && table->relhasindex && ks_lock_is_held(&tag, ShareLock))
+	{
+		ks_definition_dump_lock_table(relid);
+		return ShareLock;
+	}
+	LockRelationOid(relid, ShareRowExclusiveLock);
+	return ShareRowExclusiveLock;
+}
+
 void
 ks_table_lock_writers(Oid relid, const KsTableOptions *options)
 {
-	LockRelationOid(relid, ShareRowExclusiveLock);
+	LOCKMODE mode = ks_table_lock_own_writers(relid);
+
 	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE ||
 		(get_rel_relkind(relid) == RELKIND_RELATION && !options->source_only))
-		(void) find_all_inheritors(relid, ShareRowExclusiveLock, NULL);
+		(void) find_all_inheritors(relid, mode, NULL);
 }
 
 void

@@ -7,6 +7,7 @@
 
 #include "catalog/pg_class.h"
 #include "nodes/primnodes.h"
+#include "storage/lockdefs.h"
 
 #include "server/catalog/definition.h"
 
@@ -39,6 +40,9 @@ extern void ks_table_lock(Oid relid);
  * that it includes, and hold off others until this one ends.
  */
 extern void ks_table_lock_writers(Oid relid, const KsTableOptions *options);
+
+/* The same for this relation alone.  Returns the mode of the lock that does it. */
+extern LOCKMODE ks_table_lock_own_writers(Oid relid);
 
 /* Run one statement as the current user, with its privilege checks and event triggers. */
 extern void ks_table_run_ddl(const char *sql);

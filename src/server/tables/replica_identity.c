@@ -69,7 +69,7 @@ provide(const KsSinkDef *sink, const KsTableDef *table, const List *leaves)
 
 		if (!lacks_identity(table, leaf) || ks_lent_identity_obstacle(leaf) != NULL)
 			continue;
-		LockRelationOid(leaf, ShareRowExclusiveLock);
+		(void) ks_table_lock_own_writers(leaf);
 		if (!lacks_identity(table, leaf))
 			continue;
 		if (ks_catalog_has_old_storage())

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from rig import mirror
+
 
 def test_a_sink_is_dropped_in_the_middle_of_a_migration(db, new_db):
     db.sql("CREATE TABLE a (id int); CREATE TABLE b (id int)")
@@ -80,3 +82,16 @@ def test_a_sink_is_dropped_before_a_migration_drops_its_table(db):
     db.create_sink("a").drop()
     for relation in ("table_definition", "table_version", "former_definition", "history_entry"):
         assert db.rows(f"TABLE kafka_sink_internal.{relation}") == []
+
+
+def test_a_table_gets_its_key_while_another_index_is_built(db, kafka):
+    sink = db.create_sink("public.*", {"envelope": "upsert", "topic": db.topic("{table}")})
+    db.sql("CREATE TABLE t (id int NOT NULL, v int); INSERT INTO t VALUES (1, 1), (2, 2)")
+    with db.connect() as other:
+        # CREATE INDEX holds this lock while it builds.
+        other.execute("BEGIN; LOCK t IN SHARE MODE")
+        db.sql("SET lock_timeout = '10s'; CREATE UNIQUE INDEX ON t (id)")
+        other.execute("CREATE INDEX ON t (v); COMMIT")
+    db.sql("DELETE FROM t WHERE id = 1")
+    sink.flush()
+    assert list(mirror.fold(kafka, db.topic("t")).values()) == [{"id": 2, "v": 2}]
