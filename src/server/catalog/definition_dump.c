@@ -51,10 +51,7 @@
 	"SELECT sink_id AS sink, true AS vacant, is_named, " PLACE_COLUMNS \
 	"  FROM kafka_sink_internal.former_definition WHERE " VACANCY
 
-/*
- * A table that is being added has no version yet, and is copied when it gets one.  "sink" must come
- * first; see ks_definition_dump_drop_orphans().
- */
+/* A table that is being added has no version yet, and is copied when it gets one. */
 #define TABLE_QUERY \
 	"SELECT s.id AS sink, $3 AS schema, $4 AS table," \
 	"       nullif($2 = ANY (s.excluded), false) AS excluded," \
@@ -298,8 +295,8 @@ ks_definition_dump_drop_orphans(void)
 	ListCell *cell;
 
 	foreach(cell, ks_catalog_oids(
-					  "SELECT oid FROM pg_foreign_server WHERE srvoptions[1] ^@ 'sink='"
-					  "   AND srvoptions[1] NOT IN"
+					  "SELECT oid FROM pg_foreign_server, unnest(srvoptions) item"
+					  " WHERE item ^@ 'sink=' AND item NOT IN"
 					  "       (SELECT 'sink=' || id FROM kafka_sink_internal.sink_definition)",
 					  NULL))
 	{

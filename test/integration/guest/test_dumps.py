@@ -242,3 +242,12 @@ def test_the_companion_broker_s_tables_are_the_user_s_data(db):
                GRANT SELECT ON ALL TABLES IN SCHEMA kafka TO {owner.role};
                GRANT SELECT ON ALL SEQUENCES IN SCHEMA kafka TO {owner.role}""")
     assert "COPY kafka.messages" in dump(db, owner.role)
+
+
+def test_a_restored_sink_is_dropped_with_the_servers_of_its_tables(db, new_db):
+    db.sql("CREATE TABLE t (id int)")
+    db.create_sink("t")
+    copy = new_db(extension=False)
+    db.dump_into(copy)
+    copy.sink("t").drop()
+    assert copy.rows("TABLE pg_foreign_server") == []
