@@ -253,7 +253,7 @@ const KsOptionSpec ks_option_table[] = {
 	{
 		.name = "filter",
 		.summary =
-			"A condition that a row must meet to be sent, with the same limits as a publication's row filter. With a keyed envelope, its columns must be in the replica identity.",
+			"A condition that a row must meet to be sent, with the same limits as a publication's row filter.",
 		.type = &ks_text_option,
 		.offset = TABLE(filter),
 		.per_table = true,
@@ -304,7 +304,7 @@ const KsOptionSpec ks_option_table[] = {
 	{
 		.name = "key.column",
 		.summary =
-			"Columns that make a message's key. If unset, append sends no key, and other envelopes use the primary key or else the replica identity index.",
+			"Columns that make a message's key. If unset, append sends no key, and other envelopes use the primary key or else a unique index on NOT NULL columns.",
 		.type = &ks_columns_option,
 		.offset = TABLE(key_columns),
 		.per_table = true,
@@ -313,7 +313,7 @@ const KsOptionSpec ks_option_table[] = {
 	{
 		.name = "key.require.unique",
 		.summary =
-			"For the upsert envelope: whether key.column must include the columns of a unique index. Rows that share a key overwrite and delete each other in the topic.",
+			"Whether to refuse keys that could overwrite each other: with upsert, a key.column that no unique index covers, and two tables with like keys in one compacted topic.",
 		.type = &ks_boolean_option,
 		.offset = TABLE(requires_unique_key),
 		.default_value = "true",

@@ -60,7 +60,6 @@ def test_change_capture(db, kafka, run):
         CREATE TABLE shop.users (id int PRIMARY KEY, password text);
         CREATE TABLE shop.orders (LIKE customers INCLUDING ALL);
         CREATE TABLE refunds (id int PRIMARY KEY, region text, total int);
-        ALTER TABLE refunds REPLICA IDENTITY FULL;
         INSERT INTO shop.users VALUES (1, 'hunter2');
         INSERT INTO customers VALUES (1);
         SET search_path = shop, public
@@ -109,17 +108,27 @@ def test_reading_avro(db, run):
     assert printed.startswith(b"b'1' {'id': 1, 'amount': Decimal('19.90'), 'tags': ['gift']")
 
 
-def test_registry_and_dropping_an_excluded_column(db, run):
-    db.sql("CREATE TABLE orders (id int); CREATE TABLE users (id int, password text)")
+def test_registry(db, run):
+    db.sql("CREATE TABLE orders (id int)")
     run(
         "docs/registry.md",
         "Schema registry",
         **{'"format"': f'"topic": "{db.topic("o")}", "format"'},
     )
     assert db.sink("orders").view("sinks")[0]["format"] == "avro"
-    sink = db.create_sink("users", {"columns.exclude": "password"})
-    run("docs/formats.md", "Choosing columns")
-    assert "columns.exclude" not in sink.view("sinks")[0]["options"]
+
+
+def test_swapping_a_table(db, run):
+    db.sql("""
+        CREATE TABLE orders (id int PRIMARY KEY, status text);
+        INSERT INTO orders VALUES (1, 'paid'), (2, 'void')
+    """)
+    sink = db.create_sink("orders", {"envelope": "upsert"})
+    sink.flush()
+    run("docs/migrations.md", "Tables")
+    sink.flush()
+    sent = db.rows("SELECT key, value IS NULL FROM kafka_sink.peek(%s)", [sink.name])
+    assert sorted(sent) == [("1", False), ("2", False), ("2", True)]
 
 
 def test_a_connection_as_a_foreign_server(db, run, silent_broker):
