@@ -119,6 +119,15 @@ ks_known_topic_forget_all(const pg_uuid_t *sink_id)
 		ks_store_delete(KS_ROWS("known_topic", "sink_id = $1", ks_uuid_param(sink_id)));
 }
 
+bool
+ks_known_topic_exists(const KsTableDef *table)
+{
+	return !ks_catalog_has_old_storage() &&
+		   ks_catalog_execute(
+			   "SELECT FROM kafka_sink_internal.known_topic WHERE sink_id = $1 AND topic = $2",
+			   OF_TOPIC(&table->sink_id, table->topic)->params) > 0;
+}
+
 void
 ks_known_topic_note_reuse(const KsTableDef *table)
 {

@@ -26,6 +26,9 @@ extern void ks_known_topic_forget(const pg_uuid_t *sink_id, const char *topic);
 /* The same for all of a sink's, when its state is deleted or made anew. */
 extern void ks_known_topic_forget_all(const pg_uuid_t *sink_id);
 
+/* Has the sink seen the table's topic, so that it may have sent to it? */
+extern bool ks_known_topic_exists(const KsTableDef *table);
+
 /*
  * The table is about to be sent with a snapshot, which deletes no key.  If its topic is a mirror
  * and has had messages, note that it needs repair.  Not if it is shared, since those messages may

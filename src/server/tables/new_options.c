@@ -12,6 +12,7 @@
 #include "server/base/text.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/inheritance.h"
+#include "server/catalog/known_topic.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/table.h"
 #include "server/decode/scan.h"
@@ -154,15 +155,21 @@ note_for_repair(const KsSinkDef *sink, const KsTableDef *before, const KsTableDe
 	bool is_moved = strcmp(before->topic, after->topic) != 0;
 	bool has_other_rows =
 		option_differs(ks_column_names_resolve(before), ks_column_names_resolve(after), "filter");
+	bool has_pages;
 
-	if (!ks_definition_is_in_sink_at(after, KS_NOW) ||
-		!(is_moved || shows_more || option != NULL) ||
-		!(ks_scan_has_pages(after) || (is_moved && after->is_topic_known)))
+	if (!ks_definition_is_in_sink_at(after, KS_NOW) || !(is_moved || shows_more || option != NULL))
+		return;
+
+	/*
+	 * The topic of an empty table may still have live keys: their deletes were not sent, or wait
+	 * in the WAL and will be sent under the new options.
+	 */
+	if (!(has_pages = ks_scan_has_pages(after)) && !ks_known_topic_exists(after))
 		return;
 
 	if (is_moved)
 		ks_repair_note_for_mirror(&sink->id, after->relid, "it was moved to that topic");
-	else if (has_other_rows && ks_envelope_of(&before->options)->is_keyed &&
+	else if (has_other_rows && has_pages && ks_envelope_of(&before->options)->is_keyed &&
 			 ks_envelope_of(&after->options)->is_keyed)
 		ks_repair_note(&sink->id, after->relid, "its filter was changed");
 	else

@@ -368,3 +368,18 @@ def test_a_stopped_table_is_repaired_once_it_goes_on(db, kafka):
     db.sql(f"ALTER TABLE t OWNER TO {app.role}")
     sink.wait_until(healthy=True)
     assert sorted(mirror.fold(kafka, db.topic("t"))) == [b"2", b"3"]
+
+
+@pytest.mark.parametrize("options", [{"filter": "id > 2"}, slow({"key.column": "id, v"})])
+def test_new_options_meet_the_deletes_that_emptied_the_table(db, kafka, options):
+    create_table(db, 3)
+    db.sql("ALTER TABLE t ALTER v SET NOT NULL, REPLICA IDENTITY FULL")
+    sink = db.create_sink("t", UPSERT)
+    sink.flush()
+    sink.pause_and_wait()
+    db.sql("DELETE FROM t")
+    db.sql("ALTER TABLE t ALTER id TYPE bigint")
+    assert db.value("SELECT pg_relation_size('t')") == 0
+    sink.alter(options)
+    sink.resume()
+    assert_equal(db, kafka, sink)
