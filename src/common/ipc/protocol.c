@@ -384,6 +384,5 @@ ks_get_digest(KsReader *in)
 	digest.position = ks_get_u64(in);
 	digest.partition = ks_get_bounded(in, INT32_MAX);
 	digest.is_recent = ks_get_bounded(in, 1);
-	in->failed |= digest.key.data == NULL;
 	return digest;
 }

@@ -224,7 +224,7 @@ typedef struct KsBadRecordReport
 /* A row of a table, or a message of its topic. */
 typedef struct KsDigest
 {
-	KsBytes key;
+	KsBytes key;		/* absent only for a row whose key is null, if the topic is compacted */
 	uint64_t value;		/* a hash of the row; 0 if the key is deleted */
 	uint64_t position;	/* the change's ordinal, or the message's offset */
 	uint32_t partition; /* for a row, where it belongs, or KS_ANY_PARTITION if that is not known */

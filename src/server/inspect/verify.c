@@ -69,8 +69,8 @@ check_topic_is_own(const KsTableDef *table, bool repairs)
 				 "Give each table a topic of its own, or send its rows again with kafka_sink.snapshot().")));
 }
 
-/* Compare one table with its topic, as the sink's owner. */
-static void
+/* Compare one table with its topic, as the sink's owner.  False if a repair leaves rows out. */
+static bool
 verify_table(const KsSinkDef *sink, const KsTableDef *table, bool repairs, uint64 *counts)
 {
 	MemoryContext context =
@@ -80,6 +80,7 @@ verify_table(const KsSinkDef *sink, const KsTableDef *table, bool repairs, uint6
 	Relation relation = table_open(table->relid, NoLock);
 	KsShape *shape = ks_shape_build(relation, table, 0);
 	KsPass *pass = ks_pass_begin(sink, shape, NULL);
+	const KsError *left_out;
 
 	table_close(relation, NoLock);
 	if (!ks_pass_connect(pass) && repairs)
@@ -98,10 +99,14 @@ verify_table(const KsSinkDef *sink, const KsTableDef *table, bool repairs, uint6
 	ks_pass_compare(pass, repairs, maintenance_work_mem, counts);
 	if (repairs)
 		(void) ks_pass_mend(pass, PG_INT64_MAX);
+	if ((left_out = ks_pass_check_keys(pass)) != NULL)
+		ks_error_raise(ks_error_make(ERRCODE_WARNING, left_out->object, ks_error_message(left_out),
+									 ks_error_detail(left_out), ks_error_hint(left_out)));
 
 	ks_as_owner_leave(saved);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
+	return left_out == NULL;
 }
 
 List *
@@ -128,6 +133,7 @@ ks_verify(const char *name, Oid wanted, bool repairs)
 	{
 		const KsTableDef *table = lfirst(cell);
 		KsVerified *result;
+		List *own_causes;
 
 		if (!ks_definition_is_keyed(table))
 			continue;
@@ -140,12 +146,13 @@ ks_verify(const char *name, Oid wanted, bool repairs)
 		 * cause must be in the topic, hence the second.
 		 */
 		(void) ks_flush_quietly(sink, NULL);
-		causes = list_concat(causes, ks_repair_list(&sink->id, table->relid));
+		own_causes = ks_repair_list(&sink->id, table->relid);
 		(void) ks_flush_quietly(sink, NULL);
 
 		result = palloc0(sizeof(KsVerified));
 		result->relid = table->relid;
-		verify_table(sink, table, repairs, result->counts);
+		if (verify_table(sink, table, repairs, result->counts))
+			causes = list_concat(causes, own_causes);
 		results = lappend(results, result);
 	}
 	if (results == NIL)

@@ -313,6 +313,11 @@ mend_topic(Job *job)
 		job->progress.differences_sent += count;
 		end_step(job, start, count);
 	} while (count == allowed);
+
+	/* To make dead letters of such rows would leave work for a person after they are mended. */
+	ks_automatic_begin();
+	ks_error_raise(ks_pass_check_keys(job->pass));
+	ks_automatic_commit();
 	return job->counts[KS_ORPHANED] == 0 || (watcher != 0 && worker_pid(job) == watcher);
 }
 

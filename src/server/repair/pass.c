@@ -24,6 +24,8 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "server/base/server_error.h"
+#include "server/catalog/table.h"
 #include "server/control/flush.h"
 #include "server/control/lifecycle.h"
 #include "server/ipc/request.h"
@@ -69,6 +71,7 @@ struct KsPass
 	size_t batches_bytes;
 	KsSpool *row_digests; /* for each batch, its leaf and the writer's reply */
 
+	uint64 null_keys;
 	KsSort *rows_to_send; /* while comparing */
 	KsSpool *remedies;
 	KsBuffer record;
@@ -240,7 +243,10 @@ add_rows(KsPass *pass, KsComparison *comparison)
 		{
 			KsDigest digest = next_digest(&in);
 
-			ks_comparison_add_row(comparison, &digest, leaf);
+			if (digest.key.data == NULL)
+				pass->null_keys++;
+			else
+				ks_comparison_add_row(comparison, &digest, leaf);
 		}
 	}
 }
@@ -289,10 +295,24 @@ ks_pass_compare(KsPass *pass, bool mends, int memory_kb, uint64 *counts)
 	ks_request_abandon(pass->request);
 
 	ks_comparison_end(comparison, counts, mends ? &remedies : NULL, pass);
+	counts[KS_MISSING] += pass->null_keys;
 	if (mends)
 		ks_spool_write(pass->remedies, ks_buffer_bytes(begin_record(pass, REMEDY_END_WATCH)));
 	while (ks_sort_next(pass->rows_to_send, &record))
 		ks_spool_write(pass->remedies, record);
+}
+
+KsError *
+ks_pass_check_keys(const KsPass *pass)
+{
+	if (pass->null_keys == 0)
+		return NULL;
+	return ks_error_make(
+		ERRCODE_NULL_VALUE_NOT_ALLOWED, ks_table_name(pass->relid),
+		psprintf("the key is null in " UINT64_FORMAT " of the rows of table %s", pass->null_keys,
+				 ks_table_name(pass->relid)),
+		"A compacted topic takes no message with no key.",
+		"Fill in the key's columns, or set \"key.column\" to columns that are never null.");
 }
 
 static void

@@ -44,6 +44,9 @@ extern void ks_pass_digest(KsPass *pass);
  */
 extern void ks_pass_compare(KsPass *pass, bool mends, int memory_kb, uint64 *counts);
 
+/* After that: an error if rows count as missing that no remedy can send, for their key is null. */
+extern KsError *ks_pass_check_keys(const KsPass *pass);
+
 /*
  * Write WAL requests for the next remedies, up to this many, and return for how many.  Fewer means
  * that there are no more.

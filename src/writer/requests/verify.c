@@ -43,6 +43,7 @@ static struct
 	bool has_warned; /* of a bad record; there may be millions */
 
 	KsTopic *topic;
+	bool is_compacted;
 	bool is_marked;
 	int partitions;		   /* the length of the next two arrays */
 	KsOffsetRange *unread; /* up to the last mark */
@@ -219,7 +220,6 @@ static void
 begin(KsBytes payload)
 {
 	KsError err;
-	bool compacted;
 
 	if ((verify.schema = ks_schema_decode(payload, &err)) == NULL ||
 		!ks_table_options_parse(&verify.schema->options, &verify.options, &err) ||
@@ -235,8 +235,8 @@ begin(KsBytes payload)
 	verify.topic = ks_topic_named(verify.schema->topic);
 	verify.unread = ks_alloc(0);
 	verify.recent_from = ks_alloc(0);
-	compacted = is_compacted();
-	ks_put_u64(ks_loop_begin_reply(), compacted);
+	verify.is_compacted = is_compacted();
+	ks_put_u64(ks_loop_begin_reply(), verify.is_compacted);
 	ks_loop_send_reply(KS_MSG_VERIFY_STATE);
 }
 
@@ -298,6 +298,8 @@ digest_row(const KsChange *change)
 		digest.value = hash_value(ks_span_bytes(encoded, messages[0].value), true);
 		ks_put_digest(&verify.digests, &digest);
 	}
+	else if (count > 0 && verify.is_compacted)
+		ks_put_digest(&verify.digests, &digest);
 }
 
 /* A message with no key says nothing about any row. */

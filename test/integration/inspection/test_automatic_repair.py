@@ -383,3 +383,18 @@ def test_new_options_meet_the_deletes_that_emptied_the_table(db, kafka, options)
     sink.alter(options)
     sink.resume()
     assert_equal(db, kafka, sink)
+
+
+def test_a_row_whose_key_is_null_keeps_its_mirror_unhealthy(db, kafka):
+    create_table(db, 3)
+    db.sql("ALTER TABLE t ADD k serial UNIQUE")
+    sink = db.create_sink("t", UPSERT | {"key.column": "k"})
+    sink.flush()
+    db.sql("ALTER TABLE t ALTER k DROP NOT NULL, ALTER k TYPE int USING nullif(k, 1)")
+    assert "key is null in 1 of" in db.error("SELECT kafka_sink.flush('t')").message_primary
+    assert sorted(mirror.fold(kafka, sink.topic)) == [b"2", b"3"]
+    assert sink.verify(repair=True) == [(1, 0, 0)]
+    assert not sink.health()["healthy"]
+
+    db.sql("UPDATE t SET k = 7 WHERE k IS NULL")
+    assert_equal(db, kafka, sink)
