@@ -255,15 +255,35 @@ ks_search_transactional_id(const char *transactional_id, const pg_uuid_t *id)
 							  KS_PARAMS(ks_text_param(transactional_id), ks_uuid_param(id))) > 0;
 }
 
+/*
+ * A condition: may the sink "sink_id" send to the cluster in which sink $1 has topic $3?  A cluster
+ * can have several addresses, and can get another id, so both must differ to rule that out.
+ */
+static const char *
+in_same_cluster(void)
+{
+	if (ks_catalog_has_old_storage())
+		return "true";
+	return "sink_id NOT IN (SELECT b.id"
+		   "  FROM kafka_sink_internal.sink_definition a, kafka_sink_internal.known_topic ka,"
+		   "       kafka_sink_internal.sink_definition b, kafka_sink_internal.known_topic kb"
+		   " WHERE (a.id, ka.sink_id, ka.topic) = ($1, $1, $3) AND (kb.sink_id, kb.topic) = (b.id, $3)"
+		   "   AND ka.cluster_hash <> kb.cluster_hash"
+		   "   AND (a.options -> 'bootstrap.servers', a.options -> 'server') IS DISTINCT FROM"
+		   "       (b.options -> 'bootstrap.servers', b.options -> 'server'))";
+}
+
 bool
 ks_search_topic_is_shared(const KsTableDef *table)
 {
 	return ks_catalog_execute(
-			   "SELECT FROM kafka_sink_internal.table_definition t"
-			   "  JOIN kafka_sink_internal.sink_definition s ON s.id = sink_id"
-			   " WHERE NOT dropped AND (sink_id, source) <> ($1, $2) AND (topic = $3"
-			   "    OR topic LIKE '%{topic}%' AND starts_with($3, split_part(topic, '{', 1))"
-			   "   AND (sink_id, $3) IN (SELECT sink_id, topic FROM kafka_sink_internal.chosen_topic))",
+			   psprintf(
+				   "SELECT FROM kafka_sink_internal.table_definition t"
+				   " WHERE NOT dropped AND (sink_id, source) <> ($1, $2) AND (topic = $3"
+				   "    OR topic LIKE '%%{topic}%%' AND starts_with($3, split_part(topic, '{', 1))"
+				   "   AND (sink_id, $3) IN (SELECT sink_id, topic FROM kafka_sink_internal.chosen_topic))"
+				   "   AND %s",
+				   in_same_cluster()),
 			   KS_PARAMS(ks_uuid_param(&table->sink_id), ks_oid_param(table->relid),
 						 ks_text_param(table->topic))) > 0;
 }

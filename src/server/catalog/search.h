@@ -70,7 +70,7 @@ extern bool ks_search_dropped_server(const char **server, const char **sink);
 /* Does a sink other than "id" ask for this transactional id or use it? */
 extern bool ks_search_transactional_id(const char *transactional_id, const pg_uuid_t *id);
 
-/* Does any other table, of any sink in this database, have a topic of this name? */
+/* Does any other table, of any sink in this database, have this one's topic? */
 extern bool ks_search_topic_is_shared(const KsTableDef *table);
 
 #endif

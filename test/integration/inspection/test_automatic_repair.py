@@ -398,3 +398,19 @@ def test_a_row_whose_key_is_null_keeps_its_mirror_unhealthy(db, kafka):
 
     db.sql("UPDATE t SET k = 7 WHERE k IS NULL")
     assert_equal(db, kafka, sink)
+
+
+@pytest.mark.slow
+def test_a_topic_of_the_same_name_in_another_cluster_is_not_shared(db, kafka, new_kafka):
+    create_table(db, 3)
+    clusters = {"here": kafka, "there": new_kafka()}
+    options = UPSERT | {"topic": db.topic("t")}
+    sinks = [
+        db.create_sink("t", options | {"bootstrap.servers": cluster.bootstrap}, name=name)
+        for name, cluster in clusters.items()
+    ]
+    for sink in sinks:
+        sink.flush()
+    db.sql("TRUNCATE t")
+    for sink, cluster in zip(sinks, clusters.values(), strict=True):
+        assert_equal(db, cluster, sink)
