@@ -287,3 +287,13 @@ ks_search_topic_is_shared(const KsTableDef *table)
 			   KS_PARAMS(ks_uuid_param(&table->sink_id), ks_oid_param(table->relid),
 						 ks_text_param(table->topic))) > 0;
 }
+
+bool
+ks_search_topic_was_chosen(const KsTableDef *table)
+{
+	return ks_catalog_execute(
+			   psprintf("SELECT FROM kafka_sink_internal.chosen_topic WHERE topic = $3 AND %s",
+						in_same_cluster()),
+			   KS_PARAMS(ks_uuid_param(&table->sink_id), ks_oid_param(table->relid),
+						 ks_text_param(table->topic))) > 0;
+}

@@ -73,4 +73,7 @@ extern bool ks_search_transactional_id(const char *transactional_id, const pg_uu
 /* Does any other table, of any sink in this database, have this one's topic? */
 extern bool ks_search_topic_is_shared(const KsTableDef *table);
 
+/* Has any of them sent there because emit() or a row named that topic? */
+extern bool ks_search_topic_was_chosen(const KsTableDef *table);
+
 #endif

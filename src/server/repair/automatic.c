@@ -17,6 +17,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -140,6 +141,21 @@ require_own_topic(const KsTableDef *table)
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("the topic is another table's too, whose keys a repair would delete"),
 				 errhint("Give each table a topic of its own, with kafka_sink.alter_table().")));
+}
+
+/* A key that emit() has sent looks like an orphan, so only a person may have those deleted. */
+static void
+require_own_keys(const KsSinkDef *sink, const KsTableDef *table)
+{
+	require_own_topic(table);
+	if (ks_search_topic_was_chosen(table))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("the topic has keys that belong to no row, which may be those of emit()"),
+				 errhint("Give the table a topic of its own, or delete those keys with SELECT * "
+						 "FROM kafka_sink.verify(%s, %s, repair => true);",
+						 quote_literal_cstr(sink->name),
+						 quote_literal_cstr(ks_table_name(table->relid)))));
 }
 
 /* With the table locked: its shape as of now, as the sink's owner.  Else sets the outcome. */
@@ -305,7 +321,7 @@ mend_topic(Job *job)
 		if (!enter_table(job))
 			return false;
 		if (job->counts[KS_ORPHANED] > 0)
-			require_own_topic(job->shape->table);
+			require_own_keys(job->sink, job->shape->table);
 		count = ks_pass_mend(job->pass, allowed);
 		leave_table(job);
 		if (count > 0)

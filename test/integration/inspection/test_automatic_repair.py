@@ -414,3 +414,15 @@ def test_a_topic_of_the_same_name_in_another_cluster_is_not_shared(db, kafka, ne
     db.sql("TRUNCATE t")
     for sink, cluster in zip(sinks, clusters.values(), strict=True):
         assert_equal(db, cluster, sink)
+
+
+def test_only_a_person_has_the_keys_of_emit_deleted(db, kafka):
+    create_table(db, 3)
+    sink = db.create_sink("t", UPSERT | {"topics.allowed": db.topic("t")})
+    db.sql("SELECT kafka_sink.emit('t', %s, '{}'::text, 'note')", [sink.topic])
+    sink.flush()
+    rewrite(db, "true")
+    assert "those of emit()" in db.error("SELECT kafka_sink.flush('t')").message_primary
+    assert b"note" in mirror.fold(kafka, sink.topic)
+    assert sink.verify(repair=True) == [(0, 3, 1)]
+    assert_equal(db, kafka, sink)
