@@ -141,7 +141,7 @@ ks_key_check_not_excluded(Oid relid, const KsTableOptions *options)
 	return NULL;
 }
 
-/* Is the column in the replica identity, if the leaf has it?  "needed_by" is "key" or "filter". */
+/* Is the column in the replica identity, if the leaf has it?  "needed_by" is a noun. */
 static KsError *
 check_logged(Oid leaf, char identity, const char *column, const char *needed_by)
 {
@@ -185,6 +185,19 @@ ks_key_check_identity(const KsTableDef *table, Oid leaf, char identity)
 	for (int i = 0; i < list_length(filtered) && err == NULL; i++)
 		err = check_logged(leaf, identity, list_nth(filtered, i), "filter");
 	return err;
+}
+
+KsError *
+ks_key_check_partition_column(const KsTableDef *table, Oid leaf, char identity)
+{
+	const KsTableOptions *options = &table->options;
+
+	KS_ASSERT(table->is_resolved);
+	if (options->partition_column == NULL || identity == REPLICA_IDENTITY_FULL ||
+		!(ks_options_send(options, KS_OP_UPDATE) || ks_options_send(options, KS_OP_DELETE)))
+		return NULL;
+	return check_logged(leaf, identity, ks_string_from_utf8(options->partition_column),
+						"partitioner");
 }
 
 /*

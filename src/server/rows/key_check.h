@@ -26,6 +26,12 @@ extern KsError *ks_key_check_not_excluded(Oid relid, const KsTableOptions *optio
 /* Would this replica identity of one of the table's leaves hold all that is needed of old rows? */
 extern KsError *ks_key_check_identity(const KsTableDef *table, Oid leaf, char identity);
 
+/*
+ * Would it also say in which Kafka partition an old row is?  A table is sent even without that, as
+ * in version 0.1.0, but a delete is then a bad record, and a row that moves leaves its key behind.
+ */
+extern KsError *ks_key_check_partition_column(const KsTableDef *table, Oid leaf, char identity);
+
 /* The names of the columns in the key of the table's messages: a list of String. */
 extern List *ks_key_check_names(Oid relid, const KsTableOptions *options);
 

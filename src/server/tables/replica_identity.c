@@ -27,11 +27,14 @@
 static KsError *
 find_need(const KsTableDef *table, Oid leaf, char identity)
 {
+	KsError *need;
+
 	if (ks_table_class(leaf) == NULL || get_rel_relkind(leaf) == RELKIND_PARTITIONED_TABLE ||
 		get_rel_relkind(leaf) == RELKIND_FOREIGN_TABLE ||
 		get_rel_persistence(leaf) != RELPERSISTENCE_PERMANENT)
 		return NULL;
-	return ks_key_check_identity(table, leaf, identity);
+	need = ks_key_check_identity(table, leaf, identity);
+	return need != NULL ? need : ks_key_check_partition_column(table, leaf, identity);
 }
 
 static bool

@@ -426,3 +426,12 @@ def test_only_a_person_has_the_keys_of_emit_deleted(db, kafka):
     assert b"note" in mirror.fold(kafka, sink.topic)
     assert sink.verify(repair=True) == [(0, 3, 1)]
     assert_equal(db, kafka, sink)
+
+
+def test_a_row_that_names_another_partition_leaves_no_key_behind(db, kafka):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, p int); INSERT INTO t VALUES (1, 0), (2, 1)")
+    routed = {"topic.partitions": 2, "partitioner": "explicit", "partition.column": "p"}
+    sink = db.create_sink("t", UPSERT | routed)
+    sink.flush()
+    db.sql("UPDATE t SET p = 1; DELETE FROM t WHERE id = 2")
+    assert_equal(db, kafka, sink)
