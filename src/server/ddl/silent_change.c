@@ -221,6 +221,12 @@ find_in_alter_table(const KsTableDef *table, const Node *statement)
 				 ks_envelope_of(options)->needs_column_defaults && is_key(table, command->name))
 			causes.of_form =
 				psprintf("the default of key column \"%s\" was changed", command->name);
+
+		/* The column may have been filled from a default of which the catalog shows no trace. */
+		else if (command->subtype == AT_ColumnDefault && command->def != NULL &&
+				 ks_before_statement_column(table->relid, command->name) == NULL &&
+				 matters(table, command->name))
+			causes.of_form = psprintf("column \"%s\" was added with a default", command->name);
 	}
 	return causes;
 }

@@ -435,3 +435,11 @@ def test_a_row_that_names_another_partition_leaves_no_key_behind(db, kafka):
     sink.flush()
     db.sql("UPDATE t SET p = 1; DELETE FROM t WHERE id = 2")
     assert_equal(db, kafka, sink)
+
+
+def test_a_default_that_its_own_statement_takes_back_is_a_cause(db, kafka):
+    create_table(db, 3)
+    sink = db.create_sink("t", UPSERT)
+    sink.flush()
+    db.sql("ALTER TABLE t ADD n int DEFAULT random() * 9, ALTER n SET DEFAULT NULL")
+    assert_equal(db, kafka, sink)
