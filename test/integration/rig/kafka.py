@@ -161,6 +161,8 @@ class Kafka:
         deadline = time.monotonic() + timeout_s
         consumer = self.consumer({"isolation.level": isolation, "enable.partition.eof": True})
         with contextlib.closing(consumer):
+            # A consumer that does not know the leaders yet waits 0.5 s before it asks for offsets.
+            consumer.list_topics(topic, timeout=_REQUEST_TIMEOUT_S)
             consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in unfinished])
             while unfinished:
                 if time.monotonic() > deadline:
