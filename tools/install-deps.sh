@@ -120,6 +120,12 @@ check_kcat() {
 	need kcat have kcat
 }
 
+# Debian's package is of no use to a server from elsewhere, such as those of tools/matrix.sh.
+check_partman() {
+	[[ $("$PG_CONFIG" --bindir) == /usr/lib/postgresql/* ]] || return 0
+	need "postgresql-$version-partman" has_server_file --sharedir extension/pg_partman.control
+}
+
 check_references() {
 	check_kcat
 	need "postgresql-${version:-NN}-wal2json" has_server_file --pkglibdir wal2json.so
@@ -245,7 +251,9 @@ lint)
 	install_python_packages
 	;;
 test)
+	# Two rounds, since pg_partman's package is named after the server that the first one installs.
 	install_packages demo python linters kafka registry monitoring kcat
+	install_packages partman
 	lock_cache
 	install_python_packages
 	install_jars kafka

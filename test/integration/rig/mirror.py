@@ -1,5 +1,6 @@
 """What a consumer of a keyed topic ends up with."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from rig.kafka import Kafka
@@ -23,3 +24,14 @@ def live_values(kafka: Kafka, topic: str) -> dict[bytes | None, bytes]:
 def fold(kafka: Kafka, topic: str) -> dict[bytes | None, Any]:
     """The same, for values in JSON."""
     return {key: parse_json(value) for key, value in live_values(kafka, topic).items()}
+
+
+def assert_holds(kafka: Kafka, topic: str, rows: Sequence[dict[str, Any]], key: str) -> None:
+    """The live keys of an upsert topic in JSON are the column `key` of `rows`, with those values.
+
+    A message may have columns that have since been dropped, and may lack those that are null.
+    """
+    columns = rows[0].keys() if rows else []
+    live = {k: {name: row.get(name) for name in columns} for k, row in fold(kafka, topic).items()}
+    expected = {str(row[key]).encode(): row for row in rows}
+    assert live == expected, f"{topic} holds {live}, and not {expected}"
