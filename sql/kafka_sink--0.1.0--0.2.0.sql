@@ -295,6 +295,7 @@ CREATE SEQUENCE kafka_sink_internal.dead_letter_id_seq;
 CREATE UNIQUE INDEX ON kafka_sink_internal.dead_letter (id);
 CREATE UNIQUE INDEX ON kafka_sink_internal.dead_letter (sink_id, slot_name, event_id);
 CREATE INDEX ON kafka_sink_internal.dead_letter (sink_id, id) WHERE status = 'open';
+CREATE INDEX ON kafka_sink_internal.dead_letter (sink_id, source, id) WHERE status = 'waiting';
 ALTER MATERIALIZED VIEW kafka_sink_internal.dead_letter
     ALTER key SET STATISTICS 0, ALTER value SET STATISTICS 0, ALTER headers SET STATISTICS 0,
     ALTER new_row SET STATISTICS 0, ALTER old_row SET STATISTICS 0, ALTER error SET STATISTICS 0;
@@ -680,7 +681,7 @@ SELECT s.name, l.slot_name, l.event_id,
        l.operation, l.topic, l.is_compacted, l.key, l.value, l.headers, l.new_row, l.old_row,
        l.error_type, l.error, l.retry_count, l.failed_at, l.status
   FROM kafka_sink.visible_sink s JOIN kafka_sink_internal.dead_letter l ON l.sink_id = s.id
- WHERE pg_catalog.pg_has_role(s.owner::pg_catalog.oid, 'USAGE')
+ WHERE pg_catalog.pg_has_role(s.owner::pg_catalog.oid, 'USAGE') AND l.status <> 'waiting'
  ORDER BY l.id;
 
 CREATE TRIGGER import INSTEAD OF INSERT ON kafka_sink.dead_letter_archive

@@ -4,6 +4,7 @@
  */
 
 -- The worker adds them, and replay_dead_letters() and discard_dead_letters() change their status.
+-- Those with the status 'waiting' are changes of a stopped table, which the worker sends by itself.
 CREATE MATERIALIZED VIEW kafka_sink_internal.dead_letter AS
 SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     id bigint,
@@ -29,6 +30,7 @@ CREATE SEQUENCE kafka_sink_internal.dead_letter_id_seq;
 CREATE UNIQUE INDEX ON kafka_sink_internal.dead_letter (id);
 CREATE UNIQUE INDEX ON kafka_sink_internal.dead_letter (sink_id, slot_name, event_id);
 CREATE INDEX ON kafka_sink_internal.dead_letter (sink_id, id) WHERE status = 'open';
+CREATE INDEX ON kafka_sink_internal.dead_letter (sink_id, source, id) WHERE status = 'waiting';
 
 -- Members of pg_read_all_data can read pg_statistic.
 ALTER MATERIALIZED VIEW kafka_sink_internal.dead_letter
@@ -52,7 +54,7 @@ SELECT s.name, l.slot_name, l.event_id,
        l.operation, l.topic, l.is_compacted, l.key, l.value, l.headers, l.new_row, l.old_row,
        l.error_type, l.error, l.retry_count, l.failed_at, l.status
   FROM kafka_sink.visible_sink s JOIN kafka_sink_internal.dead_letter l ON l.sink_id = s.id
- WHERE pg_catalog.pg_has_role(s.owner::pg_catalog.oid, 'USAGE')
+ WHERE pg_catalog.pg_has_role(s.owner::pg_catalog.oid, 'USAGE') AND l.status <> 'waiting'
  ORDER BY l.id;
 
 CREATE FUNCTION kafka_sink.import_dead_letter()

@@ -106,7 +106,7 @@ replies_are_decoded_exactly_or_refused(void)
 		.kind = KS_ERROR_FENCED, .message = "message", .detail = "Detail.", .hint = "Hint."};
 
 	ks_encode_epoch_done(&encoded,
-						 &(KsEpochDone){1, true, {2, 3, 4, 5, 6, 7}, 8, 9, 10, 11, 12, 13});
+						 &(KsEpochDone){1, true, {2, 3, 4, 5, 6, 7}, 8, 9, 10, 11, 12, 13, 14});
 	check_encoded(recode_epoch_done);
 	ks_encode_progress_reply(&encoded, &(KsProgressReply){true, {"abc", 3}});
 	check_encoded(recode_progress_reply);

@@ -77,7 +77,7 @@ ks_decode_dead_letter(KsBytes payload, KsDeadLetter *dead_letter)
 	dead_letter->headers = ks_get_bytes(&in);
 	dead_letter->row = ks_get_bytes(&in);
 	dead_letter->old_row = ks_get_bytes(&in);
-	dead_letter->error_type = ks_get_bounded(&in, KS_UNKNOWN_ERROR);
+	dead_letter->error_type = ks_get_bounded(&in, KS_TABLE_STOPPED);
 	dead_letter->error = ks_get_string(&in);
 	dead_letter->failed_us = (int64_t) ks_get_u64(&in);
 	dead_letter->replay = ks_get_replay(&in);

@@ -21,9 +21,12 @@ typedef enum KsErrorType
 	KS_CONSTRAINT_VIOLATION,
 	KS_NETWORK_TIMEOUT,
 	KS_UNKNOWN_ERROR,
+
+	/* No bad record, but a change that waits for its table.  See server/decode/waiting.h. */
+	KS_TABLE_STOPPED,
 } KsErrorType;
 
-/* Ends with a NULL. */
+/* Those of bad records, which the schema of "dlq.topic" lists.  Ends with a NULL. */
 extern const char *const ks_error_type_names[];
 
 /* How a dead letter holds a column of a row. */
@@ -32,6 +35,7 @@ typedef enum KsSpelling
 	KS_SPELT_IN_C_LOCALE,
 	KS_SPELT_IN_OWN_LOCALE, /* the sink's */
 	KS_NOT_SPELT,			/* the row has a value there, which the writer never saw */
+	KS_SPELT_BY_SERVER, /* in the sink's locale, and in the database's encoding instead of UTF-8 */
 } KsSpelling;
 
 typedef struct KsDeadLetter
@@ -44,7 +48,7 @@ typedef struct KsDeadLetter
 	bool is_compacted; /* the topic is */
 	KsBytes key;
 	KsBytes value;
-	KsBytes headers; /* only of a message with no table */
+	KsBytes headers; /* only of a message with no table; a waiting change has its facts here */
 
 	/*
 	 * For a replay; absent if there is no such row, or no way to spell it.  For each column: its

@@ -103,6 +103,7 @@ ks_encode_epoch_done(KsBuffer *out, const KsEpochDone *message)
 	ks_put_u64(out, message->bytes);
 	ks_put_u64(out, message->commit_us);
 	ks_put_u64(out, message->dead_letters);
+	ks_put_u64(out, message->waiting);
 	ks_put_u64(out, message->flush_number);
 }
 
@@ -119,6 +120,7 @@ ks_decode_epoch_done(KsBytes payload, KsEpochDone *message)
 	message->bytes = ks_get_u64(&in);
 	message->commit_us = ks_get_u64(&in);
 	message->dead_letters = ks_get_u64(&in);
+	message->waiting = ks_get_u64(&in);
 	message->flush_number = ks_get_u64(&in);
 	return ks_reader_done(&in);
 }

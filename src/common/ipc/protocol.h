@@ -133,6 +133,7 @@ typedef struct KsEpochDone
 	uint64_t bytes;	  /* keys, values and headers */
 	uint64_t commit_us;
 	uint64_t dead_letters; /* in the epoch's file; see dead_letter.h */
+	uint64_t waiting;	   /* how many of those are no bad records, but wait for their tables */
 	uint64_t flush_number; /* from its END_EPOCH */
 } KsEpochDone;
 

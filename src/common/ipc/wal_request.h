@@ -40,9 +40,18 @@ typedef enum KsWalRequestKind
 
 	/* Like ADDRESSES, from an automatic repair. */
 	KS_WAL_REQUEST_REPAIR_ADDRESSES,
+
+	/*
+	 * To the writer: store a change of a stopped table with the dead letters.  "value" has its two
+	 * rows, each put by ks_put_bytes(), and "key" all else that the worker wants back.
+	 */
+	KS_WAL_REQUEST_KEEP,
+
+	/* From the worker: send what has been kept of the table. */
+	KS_WAL_REQUEST_CATCH_UP,
 } KsWalRequestKind;
 
-#define KS_WAL_REQUEST_MAX KS_WAL_REQUEST_REPAIR_ADDRESSES
+#define KS_WAL_REQUEST_MAX KS_WAL_REQUEST_CATCH_UP
 
 typedef struct KsReplay
 {

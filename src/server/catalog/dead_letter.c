@@ -31,6 +31,16 @@
 #define TAKE_ROWS "1000"
 #define TAKE_BYTES "16000000"
 
+/* The rows of a query on dead_letter, in order, until they hold TAKE_BYTES. */
+#define WITHIN_TAKE_BYTES(query) \
+	"SELECT * FROM (SELECT *," \
+	"   sum(coalesce(octet_length(value), 0) + coalesce(octet_length(new_row), 0)::bigint)" \
+	"     OVER (ORDER BY id ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS before" \
+	"   FROM (" query ") chosen) sized" \
+	" WHERE coalesce(before, 0) < " TAKE_BYTES " ORDER BY id"
+
+#define WAITING "sink_id = $1 AND source = $2 AND status = 'waiting'"
+
 /* From this size on, a dead letter's value and rows are stored one by one. */
 #define LARGE_BYTES ((size_t) 1 << 20)
 
@@ -59,6 +69,7 @@ static bool
 insert(const KsState *state, KsParam id, const KsDeadLetter *dead_letter)
 {
 	Oid table = dead_letter->table_oid;
+	bool waits = dead_letter->error_type == KS_TABLE_STOPPED;
 
 	return ks_store_insert(
 		"dead_letter",
@@ -73,10 +84,11 @@ insert(const KsState *state, KsParam id, const KsDeadLetter *dead_letter)
 			   {"headers", bytes_param(dead_letter->headers)},
 			   {"new_row", bytes_param(dead_letter->row)},
 			   {"old_row", bytes_param(dead_letter->old_row)},
-			   {"error_type", ks_text_param(ks_error_type_names[dead_letter->error_type])},
+			   {"error_type", ks_text_param(waits ? "TABLE_STOPPED"
+												  : ks_error_type_names[dead_letter->error_type])},
 			   {"error", ks_utf8_param(dead_letter->error)}, {"retry_count", ks_int4_param(0)},
 			   {"failed_at", ks_time_param(ks_from_unix_us(dead_letter->failed_us))},
-			   {"status", ks_text_param("open")}),
+			   {"status", ks_text_param(waits ? "waiting" : "open")}),
 		KS_INSERT_IF_NEW);
 }
 
@@ -211,11 +223,8 @@ ks_dead_letters_take(const KsDeadLetterChoice *choice, uint64 after)
 	ks_catalog_open(&catalog);
 	if (lock_next(choice, after, &locked))
 		rows = ks_catalog_run(
-			"SELECT * FROM (SELECT *,"
-			"   sum(coalesce(octet_length(value), 0) + coalesce(octet_length(new_row), 0)::bigint)"
-			"     OVER (ORDER BY id ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS before"
-			"   FROM kafka_sink_internal.dead_letter WHERE ctid = ANY ($1)) sized"
-			" WHERE coalesce(before, 0) < " TAKE_BYTES " ORDER BY id",
+			WITHIN_TAKE_BYTES(
+				"SELECT * FROM kafka_sink_internal.dead_letter WHERE ctid = ANY ($1)"),
 			KS_PARAMS(locked));
 	for (uint64 row = 0; row < rows; row++)
 		dead_letters = lappend(dead_letters, read_dead_letter(row));
@@ -301,6 +310,58 @@ ks_dead_letters_expire(const pg_uuid_t *sink_id)
 						 "     AND failed_at < now() - interval '" KEEP_EMPTY_FOR "'"
 						 "   LIMIT " CLEAN_UP_ROWS ")",
 						 ks_uuid_param(sink_id)));
+}
+
+List *
+ks_dead_letters_waiting_tables(const pg_uuid_t *sink_id, Oid relid)
+{
+	return ks_catalog_oids("SELECT DISTINCT source::oid AS oid FROM kafka_sink_internal.dead_letter"
+						   " WHERE sink_id = $1 AND $2 IN (source, 0) AND status = 'waiting'",
+						   KS_PARAMS(ks_uuid_param(sink_id), ks_oid_param(relid)));
+}
+
+/* An event id begins with its commit LSN.  A worker that has gone back meets later changes again.
+ */
+List *
+ks_dead_letters_next_waiting(const KsState *state, Oid relid, uint64 after, XLogRecPtr before,
+							 uint32 limit)
+{
+	List *waiting = NIL;
+	KsCatalog catalog;
+	uint64 rows;
+
+	ks_catalog_open(&catalog);
+	rows = ks_catalog_run(
+		WITHIN_TAKE_BYTES("SELECT * FROM kafka_sink_internal.dead_letter WHERE " WAITING
+						  " AND id > $3 AND (slot_name <> $4 OR operation = $5"
+						  "   OR upper(event_id COLLATE \"C\") < $6)"
+						  " ORDER BY id LIMIT least($7, " TAKE_ROWS ")"),
+		KS_PARAMS(ks_uuid_param(&state->sink_id), ks_oid_param(relid), ks_int8_param(after),
+				  ks_text_param(state->slot_name), ks_int4_param(KS_OP_READ),
+				  ks_text_param(psprintf("%08X%08X", LSN_FORMAT_ARGS(before))),
+				  ks_int4_param(limit)));
+	for (uint64 row = 0; row < rows; row++)
+		waiting = lappend(waiting, read_dead_letter(row));
+	ks_catalog_close(&catalog);
+	return waiting;
+}
+
+void
+ks_dead_letters_open_waiting(const KsDeadLetter *waiting, const char *error)
+{
+	ks_store_update(
+		KS_ROWS("dead_letter", "id = $1", ks_int8_param(waiting->replay.dead_letter_id)),
+		KS_SET({"status", ks_text_param("open")}, {"headers", ks_bytea_param(NULL)},
+			   {"error_type", ks_text_param(ks_error_type_names[KS_SCHEMA_MISMATCH])},
+			   {"error", ks_text_param(error)}));
+}
+
+void
+ks_dead_letters_delete_waiting(const pg_uuid_t *sink_id, Oid relid, uint64 first, uint64 last)
+{
+	ks_store_delete(KS_ROWS("dead_letter", WAITING " AND id BETWEEN $3 AND $4",
+							ks_uuid_param(sink_id), ks_oid_param(relid), ks_int8_param(first),
+							ks_int8_param(last)));
 }
 
 bool

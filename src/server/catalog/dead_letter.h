@@ -3,7 +3,8 @@
  *		Stores dead letters, finds those to replay, and frees what closed ones hold.
  *
  * A dead letter is open until it is replayed, discarded, or superseded by a later change of its
- * row.
+ * row.  The changes that wait for a stopped table are stored here too, and are never open while
+ *they wait.
  */
 #ifndef KS_CATALOG_DEAD_LETTER_H
 #define KS_CATALOG_DEAD_LETTER_H
@@ -63,6 +64,23 @@ extern void ks_dead_letters_free_superseded(const KsDeadLetterChoice *choice);
 
 /* Delete a limited number of old ones that are closed and hold nothing. */
 extern void ks_dead_letters_expire(const pg_uuid_t *sink_id);
+
+/* The OIDs of the tables that have waiting changes: of this one only, or with InvalidOid of all. */
+extern List *ks_dead_letters_waiting_tables(const pg_uuid_t *sink_id, Oid relid);
+
+/*
+ * The table's next few waiting changes with ids above "after", in order, and "limit" at most.  Only
+ * those that were committed before the LSN "before" count.  Their ids are in "replay".
+ */
+extern List *ks_dead_letters_next_waiting(const KsState *state, Oid relid, uint64 after,
+										  XLogRecPtr before, uint32 limit);
+
+/* Make one of those an open dead letter, since it cannot be sent. */
+extern void ks_dead_letters_open_waiting(const KsDeadLetter *waiting, const char *error);
+
+/* Delete the table's waiting changes with ids from "first" to "last". */
+extern void ks_dead_letters_delete_waiting(const pg_uuid_t *sink_id, Oid relid, uint64 first,
+										   uint64 last);
 
 /* Store a row of the view dead_letter_archive under a new id.  False if the sink has it already. */
 extern bool ks_dead_letters_import(const pg_uuid_t *sink_id, KsParam archived);

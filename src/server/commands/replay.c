@@ -13,31 +13,18 @@
 #include "access/heapam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "server/base/trial.h"
-#include "server/base/user.h"
-#include "server/catalog/field_numbers.h"
 #include "server/catalog/wal_request.h"
 #include "server/commands/replay.h"
 #include "server/decode/key_lookup.h"
 #include "server/decode/table_problem.h"
 #include "server/rows/column_names.h"
+#include "server/rows/literal_row.h"
 #include "server/rows/selection.h"
-
-/* A row of a dead letter, in the types that the columns have now. */
-typedef struct Row
-{
-	Datum *values; /* by attribute number less one */
-	bool *nulls;
-	bool *is_known;	   /* false where the dead letter has no value */
-	const char *lacks; /* a column that is sent, and whose value could not be kept */
-} Row;
 
 typedef struct Replay
 {
@@ -45,96 +32,9 @@ typedef struct Replay
 	const KsTableDef *table;
 	const KsDeadLetter *dead_letter;
 	Relation relation;
-	MemoryContext context; /* of the two rows */
-	Row row;
-	Row old_row;
+	KsLiteralRow row;
+	KsLiteralRow old_row;
 } Replay;
-
-/* The column with this field number, which outlasts a rename.  NULL if it has been dropped. */
-static Form_pg_attribute
-column_with_number(const Replay *replay, uint32 number)
-{
-	TupleDesc columns = RelationGetDescr(replay->relation);
-
-	for (int i = 0; i < columns->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(columns, i);
-
-		if (!column->attisdropped &&
-			(uint32) ks_field_numbers_get(&replay->table->field_numbers, replay->table->relid,
-										  column->attnum) == number)
-			return column;
-	}
-	return NULL;
-}
-
-/* Read a value from its text in UTF-8.  Money must be read in the locale that wrote it. */
-static Datum
-parse_value(Form_pg_attribute column, KsBytes text, const char *lc_monetary)
-{
-	Oid function;
-	Oid parameter;
-
-	if (strcmp(GetConfigOption("lc_monetary", false, false), lc_monetary) != 0)
-		(void) set_config_option("lc_monetary", lc_monetary, PGC_USERSET, PGC_S_SESSION,
-								 GUC_ACTION_SAVE, true, ERROR, false);
-	getTypeInputInfo(column->atttypid, &function, &parameter);
-	return OidInputFunctionCall(
-		function, pg_any_to_server(pnstrdup(text.data, text.length), (int) text.length, PG_UTF8),
-		parameter, column->atttypmod);
-}
-
-/* A stored row has for each column its field number, how it is spelt, and its text. */
-static Row
-parse_row(const Replay *replay, KsBytes literal)
-{
-	int natts = RelationGetNumberOfAttributes(replay->relation);
-	Row row = {.values = palloc0(natts * sizeof(Datum)),
-			   .nulls = memset(palloc(natts), true, natts),
-			   .is_known = palloc0(natts)};
-
-	for (KsReader in = ks_reader(literal); in.rest.length > 0;)
-	{
-		Form_pg_attribute column = column_with_number(replay, ks_get_u32(&in));
-		KsSpelling spelling = ks_get_bounded(&in, KS_NOT_SPELT);
-		KsBytes text = ks_get_bytes(&in);
-
-		if (in.failed)
-			elog(ERROR, "malformed row in a dead letter");
-		if (column == NULL)
-			continue;
-		if (spelling == KS_NOT_SPELT)
-		{
-			const char *name = ks_selection_name_of(column);
-
-			if (ks_selection_sends(&replay->table->options, name) ||
-				ks_options_route_by(&replay->table->options, name))
-				row.lacks = pstrdup(NameStr(column->attname));
-			continue;
-		}
-		row.is_known[column->attnum - 1] = true;
-		row.nulls[column->attnum - 1] = text.data == NULL;
-		if (text.data != NULL)
-			row.values[column->attnum - 1] = parse_value(
-				column, text, spelling == KS_SPELT_IN_OWN_LOCALE ? replay->sink->lc_monetary : "C");
-	}
-	return row;
-}
-
-/* A step for ks_trial(), since a column may now have a type that refuses its value. */
-static void
-parse_rows(void *argument)
-{
-	Replay *replay = argument;
-
-	/* A domain's checks are code that the table's owner chose. */
-	(void) ks_user_become(replay->relation->rd_rel->relowner, 0);
-	MemoryContextSwitchTo(replay->context);
-	(void) set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
-							 ERROR, false);
-	replay->row = parse_row(replay, replay->dead_letter->row);
-	replay->old_row = parse_row(replay, replay->dead_letter->old_row);
-}
 
 static void
 post(const Replay *replay, KsWalRequestKind kind, KsBytes value, KsBytes old_tuple)
@@ -149,7 +49,7 @@ post(const Replay *replay, KsWalRequestKind kind, KsBytes value, KsBytes old_tup
 }
 
 static KsBytes
-tuple_of(const Replay *replay, const Row *row)
+tuple_of(const Replay *replay, const KsLiteralRow *row)
 {
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(replay->relation), row->values, row->nulls);
 
@@ -158,7 +58,7 @@ tuple_of(const Replay *replay, const Row *row)
 
 /* Find the table's current rows with this row's key.  False if a column of the key is unknown. */
 static bool
-look_up(const Replay *replay, const Row *row, List **addresses)
+look_up(const Replay *replay, const KsLiteralRow *row, List **addresses)
 {
 	TupleDesc columns = RelationGetDescr(replay->relation);
 	KsSelection selection = ks_selection_of(replay->table);
@@ -204,8 +104,8 @@ static bool
 changes_key(const Replay *replay)
 {
 	KsSelection selection = ks_selection_of(replay->table);
-	const Row *row = &replay->row;
-	const Row *old = &replay->old_row;
+	const KsLiteralRow *row = &replay->row;
+	const KsLiteralRow *old = &replay->old_row;
 
 	if (replay->dead_letter->old_row.data == NULL)
 		return false;
@@ -232,7 +132,7 @@ may_be_absent(const Replay *replay, const List *addresses)
 static bool
 has_same_values(const Replay *replay, Relation leaf, HeapTuple tuple)
 {
-	const Row *row = &replay->row;
+	const KsLiteralRow *row = &replay->row;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(replay->relation); i++)
 	{
@@ -315,8 +215,7 @@ ks_replay_dead_letter(const KsSinkDef *sink, const KsDeadLetter *dead_letter, co
 {
 	const KsTableDef *table = ks_definition_find_table(sink, dead_letter->table_oid);
 	bool is_keyed = table != NULL && ks_definition_is_keyed(table);
-	Replay replay = {
-		.sink = sink, .table = table, .dead_letter = dead_letter, .context = CurrentMemoryContext};
+	Replay replay = {.sink = sink, .table = table, .dead_letter = dead_letter};
 	KsReplayOutcome outcome = KS_LEFT_OPEN;
 	const ErrorData *error;
 
@@ -351,7 +250,9 @@ ks_replay_dead_letter(const KsSinkDef *sink, const KsDeadLetter *dead_letter, co
 
 	replay.relation = table_open(table->relid, AccessShareLock);
 	replay.table = ks_column_names_resolve(table);
-	if ((error = ks_trial(parse_rows, &replay)) != NULL)
+	error = ks_literal_row_read(sink, replay.table, replay.relation, dead_letter, &replay.row,
+								&replay.old_row);
+	if (error != NULL)
 		*reason = psprintf("its row no longer fits the table: %s", error->message);
 	else if (is_keyed)
 		outcome = replay_keyed(&replay, reason);

@@ -42,9 +42,6 @@
 
 #define LOCK_RETRY_MS 20
 
-/* Past the ordinals of a transaction's own changes, and within an event id's 48 bits. */
-#define FIRST_ORDINAL (UINT64CONST(1) << 44)
-
 /*
  * A row to read, by its key or by its address.  There may be millions, so they wait in a temporary
  * file.  There each is followed by a KeyColumn and a serialized datum for each column of its key,
@@ -84,14 +81,15 @@ static struct
 	uint64 addresses;		 /* in its WAL requests, counting those that are skipped */
 	List *offsets;			 /* of KsBytes: encoded WAL requests */
 	List *repairs;			 /* of Repair, one for each table at most */
+	Oid catching_up;		 /* a table; the transaction then asks for nothing else */
 } asked;
 
 /* Rises with each change of the transaction, and with each address in its WAL requests. */
 static uint64
 deferred_ordinal(const KsFeed *feed)
 {
-	KS_ASSERT(feed->txn.ordinal < FIRST_ORDINAL);
-	return FIRST_ORDINAL + feed->txn.ordinal + asked.addresses;
+	KS_ASSERT(feed->txn.ordinal < KS_FIRST_DEFERRED_ORDINAL);
+	return KS_FIRST_DEFERRED_ORDINAL + feed->txn.ordinal + asked.addresses;
 }
 
 /* False, with nothing written, if an earlier worker has done this read. */
@@ -207,6 +205,12 @@ ks_after_commit_send_offset(const KsWalRequest *request, KsBytes contents)
 	}
 	asked.offsets = lappend(asked.offsets, ks_feed_keep_bytes(contents));
 	MemoryContextSwitchTo(caller);
+}
+
+void
+ks_after_commit_catch_up(Oid relid)
+{
+	asked.catching_up = relid;
 }
 
 void
@@ -549,6 +553,9 @@ ks_after_commit_run(KsFeed *feed)
 			feed->end_transaction();
 		}
 	}
+	if (OidIsValid(asked.catching_up))
+		feed->catch_up(asked.catching_up);
+	asked.catching_up = InvalidOid;
 	asked.addresses = 0;
 	if (feed->position.commit_lsn == feed->txn.sent.commit_lsn)
 		feed->position.commit_ordinal = KS_WHOLE_TRANSACTION;

@@ -10,6 +10,9 @@
 #include "server/decode/feed.h"
 #include "server/rows/row.h"
 
+/* Past the ordinals of a transaction's own changes, and within an event id's 48 bits. */
+#define KS_FIRST_DEFERRED_ORDINAL (UINT64CONST(1) << 44)
+
 /*
  * Send the table's row that has this one's key, as it then is.  If there is none, make a dead
  * letter of "copy", which is from ks_lost_row_copy() or empty.  A change may make one call of this
@@ -30,6 +33,9 @@ extern void ks_after_commit_read_addresses(const KsFeed *feed, const KsWalReques
  * partition.  "contents" is what the request was decoded from.
  */
 extern void ks_after_commit_send_offset(const KsWalRequest *request, KsBytes contents);
+
+/* Send the changes that wait for this table. */
+extern void ks_after_commit_catch_up(Oid relid);
 
 /* Record that the table's topic needs repair.  "cause" is a constant; the first one counts. */
 extern void ks_after_commit_needs_repair(Oid relid, const char *cause);

@@ -51,6 +51,8 @@ typedef struct KsFeed
 	bool has_seen_replay;		   /* of a dead letter, since the worker last cleared this */
 	List *
 		truncated; /* OIDs of tables whose TRUNCATE was sent, as their topic seemed not compacted */
+	List *waiting; /* OIDs of the tables that have changes kept; see waiting.h */
+	bool may_be_mended;		   /* any of those, since the worker last cleared this */
 	MemoryContext row_context; /* reset after each row */
 	KsDecodedTransaction txn;
 
@@ -75,6 +77,9 @@ typedef struct KsFeed
 
 	/* Read these tables' definitions again, or with NIL all, once this transaction is visible. */
 	void (*refresh_tables)(TransactionId xid, const List *relids);
+
+	/* Outside a transaction: send the table's waiting changes, as those of the last one decoded. */
+	void (*catch_up)(Oid relid);
 } KsFeed;
 
 /*

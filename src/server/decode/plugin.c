@@ -5,6 +5,7 @@
  * A change goes this way, from on_change():
  *
  *	1. table_cache.c says which of the sink's tables it belongs to, and how to read its tuples.
+ *	   If the table is stopped, waiting.c keeps the change until it can go on from here.
  *	2. feed_insert(), feed_update() or feed_delete() decides what is sent of it.
  *	3. rows/row.c tests the filter, and has rows/value.c append each value to its column.
  *	4. ks_feed_add_change() adds the change to the batch, and moves the position.
@@ -191,11 +192,10 @@ read_old_row(KsColumnMap *map, Relation leaf, ReorderBufferChange *change)
 }
 
 static void
-feed_insert(KsFeed *feed, KsColumnMap *map, Relation leaf, ReorderBufferChange *change)
+feed_insert(KsFeed *feed, KsColumnMap *map, XLogRecPtr lsn)
 {
-	ks_row_read(map, &map->row, leaf, ks_change_tuple(change->data.tp.newtuple));
 	if (ks_row_passes_filter(map, &map->row))
-		add_row(feed, map, &map->row, KS_OP_INSERT, change->lsn);
+		add_row(feed, map, &map->row, KS_OP_INSERT, lsn);
 }
 
 static void
@@ -210,25 +210,22 @@ feed_delete(KsFeed *feed, KsColumnMap *map, KsRow *old, XLogRecPtr lsn)
 
 /*
  * A row that the update brings into the filter is sent as an insert, and one that it takes out as
- * a delete.
+ * a delete.  "lost_fields" are those of its new row that are known to be lost already.
  *
  * This also runs for an update that an earlier worker has sent.  That one may have meant to read
  * the row again after the commit, and have stopped before it did.
  */
 static void
-feed_update(KsFeed *feed, KsColumnMap *map, Relation leaf, ReorderBufferChange *change)
+feed_update(KsFeed *feed, KsColumnMap *map, KsRow *old, List *lost_fields, XLogRecPtr lsn)
 {
 	const KsShape *shape = map->shape;
-	KsRow *old = read_old_row(map, leaf, change);
 	KsRow *row = &map->row;
 	uint32 old_number = KS_NO_ROW;
 	bool enters_filter;
-	List *lost_fields;
 	KsChange *added;
 	ListCell *cell;
 
 	/* An out-of-line value that the update left alone may be in the old row, if not in the new. */
-	ks_row_read(map, row, leaf, ks_change_tuple(change->data.tp.newtuple));
 	for (int i = 0; old != NULL && i < shape->ncolumns; i++)
 	{
 		int at = map->indexes[i];
@@ -241,18 +238,19 @@ feed_update(KsFeed *feed, KsColumnMap *map, Relation leaf, ReorderBufferChange *
 	if (!ks_row_passes_filter(map, row))
 	{
 		if (old != NULL && ks_feed_change_is_new(feed))
-			feed_delete(feed, map, old, change->lsn);
+			feed_delete(feed, map, old, lsn);
 		return;
 	}
 	if (enters_filter && !ks_options_send(&shape->table->options, KS_OP_INSERT))
 		return;
 
-	lost_fields = ks_toast_complete_row(feed, map, row);
+	if (lost_fields == NIL)
+		lost_fields = ks_toast_complete_row(feed, map, row);
 	if (!ks_feed_change_is_new(feed))
 		return;
 	if (old != NULL && !enters_filter)
 		old_number = ks_batch_builder_add_row(feed->batch, ks_row_write(map, old));
-	added = add_row(feed, map, row, enters_filter ? KS_OP_INSERT : KS_OP_UPDATE, change->lsn);
+	added = add_row(feed, map, row, enters_filter ? KS_OP_INSERT : KS_OP_UPDATE, lsn);
 	added->old_row = old_number;
 	added->old_is_partial = old_number != KS_NO_ROW && old->is_partial;
 	foreach(cell, lost_fields)
@@ -269,14 +267,40 @@ feed_change(KsFeed *feed, KsColumnMap *map, Relation leaf, ReorderBufferChange *
 	if (unlikely(table->hides_until < feed->txn.sent.commit_lsn) && ks_definition_is_mirror(table))
 		ks_after_commit_needs_repair(table->relid, "a row was written while a column was hidden");
 
+	if (operation != KS_OP_DELETE)
+		ks_row_read(map, &map->row, leaf, ks_change_tuple(change->data.tp.newtuple));
 	if (operation == KS_OP_INSERT)
-		feed_insert(feed, map, leaf, change);
+		feed_insert(feed, map, change->lsn);
 	else if (unlikely(!map->can_follow_keys))
 		ks_table_cache_pass_over(table->relid);
 	else if (operation == KS_OP_UPDATE)
-		feed_update(feed, map, leaf, change);
+		feed_update(feed, map, read_old_row(map, leaf, change), NIL, change->lsn);
 	else
 		feed_delete(feed, map, read_old_row(map, leaf, change), change->lsn);
+}
+
+/*
+ * How to read the change in hand.  NULL if it is not to be sent now: it has then been kept or
+ * passed over.  One that an earlier worker has dealt with is not kept again.
+ */
+static inline KsColumnMap *
+map_unless_stopped(KsFeed *feed, const KsTableDef *table, Relation leaf,
+				   ReorderBufferChange *change, KsOperation operation)
+{
+	KsColumnMap *map = ks_table_cache_try_map_of(leaf, change->lsn);
+
+	if (likely(map != NULL && feed->waiting == NIL))
+		return map;
+	if (!ks_waiting_applies(feed, table, map != NULL))
+	{
+		if (map == NULL)
+			ks_table_cache_pass_over(table->relid);
+		return map;
+	}
+	if (!ks_feed_change_is_new(feed))
+		return map;
+	ks_waiting_keep_change(feed, table, leaf, change, operation);
+	return NULL;
 }
 
 /* A change of a relation that is none of the sink's may still mean something to it. */
@@ -340,7 +364,7 @@ on_change(LogicalDecodingContext *context, ReorderBufferTXN *decoded, Relation r
 		return;
 
 	caller = enter_row(feed);
-	map = ks_table_cache_map_of(relation, change->lsn);
+	map = map_unless_stopped(feed, table, relation, change, operation);
 	if (likely(map != NULL))
 		feed_change(feed, map, relation, change, operation);
 	leave_row(caller);
@@ -374,12 +398,19 @@ spares_child(const KsTableDef *table, Relation relations[], int count, XLogRecPt
 	return false;
 }
 
+static void
+add_truncation(KsFeed *feed, KsColumnMap *map, XLogRecPtr lsn)
+{
+	ks_row_clear(map, &map->row);
+	add_row(feed, map, &map->row, KS_OP_TRUNCATE, lsn);
+}
+
 /*
  * The writer leaves a TRUNCATE out if the topic is compacted.  It may know that before we do, so
  * otherwise remember the table for when we hear of it.
  */
 static void
-feed_truncate(KsFeed *feed, const KsTableDef *table, Relation relation, XLogRecPtr lsn)
+feed_truncate(KsFeed *feed, const KsTableDef *table, Relation relation, ReorderBufferChange *change)
 {
 	MemoryContext caller;
 	KsColumnMap *map;
@@ -396,11 +427,8 @@ feed_truncate(KsFeed *feed, const KsTableDef *table, Relation relation, XLogRecP
 		return;
 
 	caller = enter_row(feed);
-	if ((map = ks_table_cache_map_of(relation, lsn)) != NULL)
-	{
-		ks_row_clear(map, &map->row);
-		add_row(feed, map, &map->row, KS_OP_TRUNCATE, lsn);
-	}
+	if ((map = map_unless_stopped(feed, table, relation, change, KS_OP_TRUNCATE)) != NULL)
+		add_truncation(feed, map, change->lsn);
 	leave_row(caller);
 }
 
@@ -438,8 +466,25 @@ on_truncate(LogicalDecodingContext *context, ReorderBufferTXN *decoded, int nrel
 				ks_after_commit_needs_repair(table->relid, cause);
 		}
 		else
-			feed_truncate(feed, table, relation, change->lsn);
+			feed_truncate(feed, table, relation, change);
 	}
+}
+
+void
+ks_plugin_feed_waited(KsFeed *feed, const KsWaitedChange *change, KsOperation operation)
+{
+	KsColumnMap *map = change->map;
+
+	if (!ks_options_send(&map->shape->table->options, operation))
+		feed->ignored_changes++;
+	else if (operation == KS_OP_INSERT)
+		feed_insert(feed, map, change->lsn);
+	else if (operation == KS_OP_UPDATE)
+		feed_update(feed, map, change->old, change->lost_fields, change->lsn);
+	else if (operation == KS_OP_DELETE)
+		feed_delete(feed, map, change->old, change->lsn);
+	else
+		add_truncation(feed, map, change->lsn);
 }
 
 /* A message is no change, and gets no ordinal: stored positions rely on that. */

@@ -6,6 +6,7 @@
 #define KS_DECODE_PLUGIN_H
 
 #include "server/decode/feed.h"
+#include "server/decode/waiting.h"
 #include "server/slot/snapshot.h"
 
 /*
@@ -13,5 +14,9 @@
  * sink's starting snapshot sees.  Borrows both for good.  Needs a transaction.
  */
 extern void ks_plugin_start(KsFeed *feed, const KsSavedSnapshot *start);
+
+/* Feed a change that has waited as the change in hand, by the filter and the options of its map. */
+extern void ks_plugin_feed_waited(KsFeed *feed, const KsWaitedChange *change,
+								  KsOperation operation);
 
 #endif

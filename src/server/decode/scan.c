@@ -35,6 +35,7 @@
 #include "server/decode/scan.h"
 #include "server/decode/table_cache.h"
 #include "server/decode/timescale.h"
+#include "server/decode/waiting.h"
 #include "server/shmem/lock_wait.h"
 #include "server/slot/vacuum_hold.h"
 #include "server/slot/wal.h"
@@ -537,15 +538,22 @@ read_leaf(KsFeed *feed, const KsScanDef *scan, Relation leaf, TimestampTz deadli
 
 /*
  * Give up the rest of a stopped table's scan.  To wait for the table would hold back vacuum, and
- * every scan and flush after this one.
+ * every scan and flush after this one.  It starts again once the table is mended, if the table's
+ * changes wait for that too.
  */
 static void
-abandon_scan(KsScanner *scanner, const KsScanDef *scan)
+give_up_scan(KsScanner *scanner, const KsScanDef *scan, const KsTableDef *table)
 {
 	const pg_uuid_t *sink_id = &scanner->state->sink_id;
 
 	ks_table_cache_fail_if_all_stopped();
 	lock_state(scanner);
+	if (ks_waiting_applies(scanner->feed, table, false))
+	{
+		ks_waiting_keep_scan(scanner->feed, scanner->state, scan);
+		ks_state_delete_scan(sink_id, scan->number);
+		return;
+	}
 	ks_state_set_rows_scanned(sink_id, scan->number, scanner->feed->position.scan_rows);
 	ks_repair_note(sink_id, scan->table, "its snapshot was given up while the table was stopped");
 }
@@ -583,7 +591,7 @@ run_scan(KsScanner *scanner, const KsScanDef *scan, TimestampTz deadline, int64 
 					   scan->leaf);
 	}
 	else if (!can_send(leaf, saved))
-		abandon_scan(scanner, scan);
+		give_up_scan(scanner, scan, table);
 	else if (leaf->rd_rel->relfilenode != scan->filenode)
 		scan_again(scanner, scan, leaf, "it was rewritten or truncated");
 	else if (needs_old_rows(table) && !ks_vacuum_hold_covers(saved->xmin))
@@ -623,6 +631,10 @@ ks_scan_slice(KsScanner *scanner, TimestampTz deadline, int64 *rows_allowed)
 	XLogFlush(saved->lsn);
 	if (ks_wal_safe_end() < saved->lsn || is_ahead_of_stream(scanner, saved) ||
 		!ks_lock_wait_try(scan->table) || !ks_lock_wait_try(scan->leaf))
+		return false;
+
+	/* Changes that have waited go first, since they may be older than the scan's rows. */
+	if (ks_waiting_has(feed, scan->table) && ks_table_cache_can_send(scan->table))
 		return false;
 
 	if (feed->position.scan_number != scan->number)

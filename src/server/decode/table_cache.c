@@ -20,6 +20,7 @@
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -245,6 +246,17 @@ ks_table_cache_is_stopped(Oid relid)
 	return table != NULL && table->is_stopped;
 }
 
+bool
+ks_table_cache_can_send(Oid relid)
+{
+	const Table *table = find_table(relid);
+
+	ks_table_cache_check(relid);
+	return table != NULL && !table->is_stopped && get_rel_name(relid) != NULL &&
+		   ks_table_check_rows(ks_column_names_resolve(table->definition), cache.sink->owner) ==
+			   NULL;
+}
+
 /* The first of the sink's tables if all of them are stopped.  Otherwise InvalidOid. */
 static Oid
 first_if_all_stopped(void)
@@ -351,6 +363,7 @@ ks_table_cache_before_commit(TransactionId xid, XLogRecPtr lsn, const xl_xact_pa
 	HASH_SEQ_STATUS scan;
 	Table *table;
 
+	cache.feed->may_be_mended = true;
 	for (int i = 0; i < commit->nmsgs; i++)
 	{
 		const SharedInvalidationMessage *message = &commit->msgs[i];
@@ -444,6 +457,7 @@ ks_table_cache_put(const KsTableDef *definition)
 	table->past_end = end_of_past(definition);
 	table->outdated = true;
 	table->has_gap = false;
+	cache.feed->may_be_mended = true;
 	(void) check_privileges(table);
 	return replaced;
 }
@@ -633,6 +647,14 @@ find_map(Table *table, Relation relation, XLogRecPtr lsn, XLogRecPtr written_at)
 	leaf->table = table;
 	leaf->generation = table->generation;
 	return map;
+}
+
+KsColumnMap *
+ks_table_cache_try_map_of(Relation relation, XLogRecPtr lsn)
+{
+	Table *table = table_at(RelationGetRelid(relation), lsn);
+
+	return table != NULL ? find_map(table, relation, lsn, lsn) : NULL;
 }
 
 KsColumnMap *

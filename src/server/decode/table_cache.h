@@ -52,6 +52,9 @@ extern void ks_table_cache_before_commit(TransactionId xid, XLogRecPtr lsn,
 /* Is this one of the sink's tables, and stopped for all its changes? */
 extern bool ks_table_cache_is_stopped(Oid relid);
 
+/* In a transaction: is this one of the sink's tables, and not stopped in either way right now? */
+extern bool ks_table_cache_can_send(Oid relid);
+
 /*
  * In a transaction: fail the sink if it has tables, and all are stopped.  It then keeps its WAL and
  * loses nothing, where to go on would gain nothing.
@@ -74,9 +77,12 @@ extern const KsTableDef *ks_table_cache_table_of(Oid leaf, XLogRecPtr lsn);
  */
 extern KsColumnMap *ks_table_cache_map_of(Relation leaf, XLogRecPtr lsn);
 
+/* The same, but this passes over nothing. */
+extern KsColumnMap *ks_table_cache_try_map_of(Relation leaf, XLogRecPtr lsn);
+
 /*
- * The same in an ordinary transaction, for rows that a snapshot from this LSN sees.  This passes
- * over nothing.
+ * The same in an ordinary transaction, for rows that a snapshot from this LSN sees, or that
+ * were written there.
  */
 extern KsColumnMap *ks_table_cache_map_for_scan(Relation leaf, XLogRecPtr snapshot_lsn);
 

@@ -175,6 +175,24 @@ recover_value(Datum *value, void (*attend)(void))
 	return result;
 }
 
+bool
+ks_toast_recover(KsFeed *feed, Datum *value, bool *is_replaced)
+{
+	Outcome result = recover_value(value, feed->attend);
+
+	*is_replaced = result == VALUE_REPLACED;
+	return result == VALUE_FOUND;
+}
+
+List *
+ks_toast_add_fields(List *fields, const KsShape *shape, const KsShapeColumn *column)
+{
+	for (uint32 field = column->first_field; field < column->end_field;
+		 field += shape->tree.fields[field].span)
+		fields = lappend_int(fields, (int) field);
+	return fields;
+}
+
 /* One that is past the limit on a row stays a pointer, which is enough to refuse the row by. */
 static bool
 is_worth_recovering(const KsShape *shape, const KsShapeColumn *column, Datum value)
@@ -213,11 +231,8 @@ ks_toast_complete_row(KsFeed *feed, KsColumnMap *map, KsRow *row)
 	{
 		const KsShapeColumn *column = &shape->columns[i];
 
-		if (column->generation == NULL && !list_member_ptr(lost_columns, column))
-			continue;
-		for (uint32 field = column->first_field; field < column->end_field;
-			 field += shape->tree.fields[field].span)
-			lost_fields = lappend_int(lost_fields, (int) field);
+		if (column->generation != NULL || list_member_ptr(lost_columns, column))
+			lost_fields = ks_toast_add_fields(lost_fields, shape, column);
 	}
 
 	/*

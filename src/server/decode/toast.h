@@ -28,4 +28,13 @@ ks_toast_is_missing(const KsShapeColumn *column, const KsRow *row, int at)
  */
 extern List *ks_toast_complete_row(KsFeed *feed, KsColumnMap *map, KsRow *row);
 
+/*
+ * Likewise, replace one pointer to disk by its value.  False if that is gone, and then *is_replaced
+ * says whether a later change of the row is sure to be in the WAL.
+ */
+extern bool ks_toast_recover(KsFeed *feed, Datum *value, bool *is_replaced);
+
+/* Append the indexes of a column's fields to a list of those that are unknown. */
+extern List *ks_toast_add_fields(List *fields, const KsShape *shape, const KsShapeColumn *column);
+
 #endif

@@ -86,6 +86,8 @@ ks_wal_requests_feed(KsFeed *feed, Relation relation, HeapTuple tuple, XLogRecPt
 		feed->txn.scanned_leaves = lappend_oid(feed->txn.scanned_leaves, request.table_oid);
 		MemoryContextSwitchTo(caller);
 	}
+	else if (request.kind == KS_WAL_REQUEST_CATCH_UP)
+		ks_after_commit_catch_up(request.table_oid);
 	else if (request.kind == KS_WAL_REQUEST_OFFSET)
 		ks_after_commit_send_offset(&request, contents);
 	else if (request.kind == KS_WAL_REQUEST_ABSENT_KEY ||

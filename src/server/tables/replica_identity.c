@@ -20,6 +20,7 @@
 #include "server/decode/table_problem.h"
 #include "server/rows/column_names.h"
 #include "server/rows/key_check.h"
+#include "server/rows/table_check.h"
 #include "server/tables/replica_identity.h"
 #include "server/tables/restored.h"
 
@@ -135,8 +136,16 @@ find_borrower(const KsLentIdentity *lent, const KsError **need)
 	{
 		const KsTableDef *table = ks_inheritance_table(lfirst(cell), line);
 
-		if (table != NULL && !table->dropped &&
-			(*need = find_need(ks_column_names_resolve(table), lent->leaf, lent->own)) != NULL)
+		if (table == NULL || table->dropped)
+			continue;
+		table = ks_column_names_resolve(table);
+		if ((*need = find_need(table, lent->leaf, lent->own)) != NULL)
+			return lfirst(cell);
+
+		/* It is not known yet which old values the changes that wait are going to need. */
+		if (lent->is_announced && ks_envelope_of(&table->options)->is_keyed &&
+			!ks_definition_is_mirror(table) &&
+			(*need = ks_table_check_rows(table, ((KsSinkDef *) lfirst(cell))->owner)) != NULL)
 			return lfirst(cell);
 	}
 	return NULL;

@@ -215,8 +215,8 @@ ks_epoch_queue_confirm(const KsEpochDone *done, bool writer_has_problem, Timesta
 	status->last_committed_epoch = done->epoch;
 	status->records_written += done->records;
 	status->bytes_written += done->bytes;
-	status->dlq_records += done->dead_letters;
-	status->serialization_errors += done->dead_letters;
+	status->dlq_records += done->dead_letters - done->waiting;
+	status->serialization_errors += done->dead_letters - done->waiting;
 	if (done->records > 0)
 	{
 		status->last_write_at = now;

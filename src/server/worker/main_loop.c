@@ -17,6 +17,7 @@
 #include "server/base/settings.h"
 #include "server/decode/stream.h"
 #include "server/slot/wal.h"
+#include "server/worker/catch_up.h"
 #include "server/worker/crash_marker.h"
 #include "server/worker/dead_letter_files.h"
 #include "server/worker/dead_letter_purge.h"
@@ -73,7 +74,8 @@ commit_everywhere(void)
 
 /*
  * Take up the latest flush request, and end an epoch for it once the stream has come far enough
- * and the scans are done.  One epoch answers all the requests before that one too.
+ * and the scans and any catching up are done.  One epoch answers all the requests before that one
+ * too.
  */
 static void
 serve_flush(void)
@@ -108,7 +110,7 @@ serve_flush(void)
 			ks_topic_changes_hasten_all();
 	}
 	if (loop.flush_lsn != InvalidXLogRecPtr && ks_worker.feed.decoded_lsn >= loop.flush_lsn &&
-		!ks_scan_schedule_has_pending())
+		!ks_scan_schedule_has_pending() && !ks_catch_up_is_pending())
 	{
 		ks_epoch_end(KS_EPOCH_FLUSH, loop.flush_number);
 		loop.flush_lsn = InvalidXLogRecPtr;
@@ -214,6 +216,7 @@ take_turn(void)
 	bool caught_up = result == KS_STREAM_CAUGHT_UP;
 	TimestampTz now = ks_writer_link_poll();
 	TimestampTz scan_at;
+	TimestampTz catch_up_at;
 	TimestampTz epoch_at;
 
 	KS_ASSERT(!IsTransactionState());
@@ -229,6 +232,7 @@ take_turn(void)
 	caught_up &= scan_at > now;
 
 	ks_table_reload_tend(now);
+	catch_up_at = ks_catch_up_tend(now);
 	serve_flush();
 	epoch_at = ks_epoch_tend(now, caught_up);
 
@@ -243,7 +247,7 @@ take_turn(void)
 	if (caught_up && !ks_epoch_queue_has_dead_letters() && !ks_deferred_writes_has_reports())
 	{
 		note_caught_up(now);
-		sleep_until(Min(scan_at, epoch_at), now, limit);
+		sleep_until(Min(Min(scan_at, catch_up_at), epoch_at), now, limit);
 	}
 }
 
@@ -263,11 +267,13 @@ ks_main_loop_run(void)
 	feed->begin_transaction = ks_worker_begin;
 	feed->end_transaction = commit_everywhere;
 	feed->refresh_tables = ks_table_reload_after;
+	feed->catch_up = ks_catch_up_run;
 
 	ks_recovery_run();
 
 	ks_worker_begin();
 	ks_table_reload_start();
+	ks_catch_up_start();
 	ks_scan_schedule_load();
 	MemoryContextSwitchTo(TopMemoryContext);
 	loop.stream = ks_stream_open(feed, &ks_worker.sink->id,

@@ -34,6 +34,7 @@ typedef enum Urgency
 } Urgency;
 
 static KsProgressRecord progress; /* the last one, but with the open epoch's number and marks */
+static uint64_t waiting_changes;  /* among the epoch's dead letters */
 
 /*
  * If dead letters were lost, as in a failover, the worker sends changes again that Kafka already
@@ -86,6 +87,8 @@ end_epoch(const KsEndEpoch *end, bool is_early)
 	/* The services run while dead letters are synced, and must not end this epoch again. */
 	ks_producer_pins_epoch = true;
 	done.dead_letters = ks_dead_letter_file_end_epoch();
+	done.waiting = waiting_changes;
+	waiting_changes = 0;
 	KS_ASSERT(progress.epoch == done.epoch);
 	ks_producer_end_epoch(
 		&done, commits && ks_sink->options.guarantee == KS_EXACTLY_ONCE ? &progress : NULL);
@@ -299,5 +302,6 @@ ks_epoch_add_dead_letter(const KsDeadLetter *dead_letter)
 	ks_producer_pins_epoch = true;
 	if (ks_change_id_compare(dead_letter->change_id, *mark) > 0)
 		*mark = dead_letter->change_id;
+	waiting_changes += dead_letter->error_type == KS_TABLE_STOPPED;
 	ks_dead_letter_file_add(dead_letter, progress.epoch);
 }

@@ -3,6 +3,7 @@
  *		Turns WAL requests into messages and offsets.  Keys, values and headers pass through
  *		untouched.
  */
+#include "writer/send/epoch.h"
 #include "writer/send/wal_requests.h"
 
 #include "common/base/alloc.h"
@@ -202,6 +203,32 @@ set_aside(const Job *job, KsError *err)
 	ks_dead_letter_post(&dead_letter, job->batch->epoch);
 }
 
+/* Store a change of a stopped table.  It is no bad record, so it does not go to "dlq.topic". */
+static void
+keep_change(const Job *job)
+{
+	const KsWalRequest *request = &job->request;
+	KsReader rows = ks_reader(request->value);
+	char event_id[KS_EVENT_ID_BYTES + 1];
+	KsDeadLetter waiting = {.change_id = job->change_id,
+							.event_id = event_id,
+							.table_oid = request->table_oid,
+							.operation = request->operation,
+							.topic = request->topic,
+							.headers = request->key,
+							.error_type = KS_TABLE_STOPPED,
+							.error = "the change is sent once its table can be",
+							.failed_us = ks_unix_now_us()};
+
+	event_id[ks_event_id(event_id, job->transaction, job->change, 0).length] = '\0';
+	if (request->operation != KS_OP_TRUNCATE)
+	{
+		waiting.row = ks_get_bytes(&rows);
+		waiting.old_row = ks_get_bytes(&rows);
+	}
+	ks_epoch_add_dead_letter(&waiting);
+}
+
 void
 ks_wal_requests_send(const KsBatch *batch, const KsChange *change)
 {
@@ -219,6 +246,8 @@ ks_wal_requests_send(const KsBatch *batch, const KsChange *change)
 
 	if (request->kind == KS_WAL_REQUEST_TOMBSTONE)
 		send_tombstone(&job);
+	else if (request->kind == KS_WAL_REQUEST_KEEP)
+		keep_change(&job);
 	else if (request->kind == KS_WAL_REQUEST_END_WATCH)
 		ks_repair_watch_end(request->number);
 	else if ((request->kind == KS_WAL_REQUEST_MESSAGE && !send_message(&job, &err)) ||
