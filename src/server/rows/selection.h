@@ -32,4 +32,7 @@ extern bool ks_selection_sends(const KsTableOptions *options, const char *name);
 extern void ks_selection_add_column(const KsSelection *selection, KsFieldTree *tree,
 									Form_pg_attribute column);
 
+/* Do the fields of a resolved table stay within the limits on depth and number?  Locks nothing. */
+extern KsError *ks_selection_check_limits(const KsTableDef *table);
+
 #endif

@@ -34,6 +34,7 @@
 #include "server/rows/column_names.h"
 #include "server/rows/filter.h"
 #include "server/rows/key_check.h"
+#include "server/rows/selection.h"
 #include "server/rows/shape.h"
 #include "server/rows/table_check.h"
 
@@ -399,7 +400,7 @@ ks_table_check_rows(const KsTableDef *table, Oid owner)
 		err = ks_key_check_immediate(table->relid, options, table->relid);
 	if (err == NULL && !table->may_exclude_key)
 		err = ks_key_check_not_excluded(table->relid, options);
-	return err;
+	return err != NULL ? err : ks_selection_check_limits(table);
 }
 
 KsError *

@@ -22,7 +22,10 @@ extern KsError *ks_table_check_storage(Oid relid);
 /* An error if it is a partition of one of "relids", whose rows would be sent twice. */
 extern KsError *ks_table_check_overlap(Oid relid, const List *relids);
 
-/* Can its rows be made into messages: has it the columns and the key that the options need? */
+/*
+ * Can its rows be made into messages: has it the columns and the key that the options need, and no
+ * type that is nested too deeply?
+ */
 extern KsError *ks_table_check_rows(const KsTableDef *table, Oid owner);
 
 /* Check the storage of the table and of each partition, and that their keys are not deferrable. */

@@ -3,7 +3,7 @@
  *		Compares what is stored of a table with what its transaction leaves behind.
  *
  * The worker does not rely on any of this.  It judges each change by the catalogs of its time, and
- * notes a gap for one that it cannot send.
+ * keeps one that it cannot send, or notes a gap.
  */
 #include "postgres.h"
 

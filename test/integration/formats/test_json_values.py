@@ -181,4 +181,7 @@ def test_types_nest_up_to_the_stated_limit(db, kafka):
     assert "nested too deeply" in db.error("SELECT kafka_sink.add_table('t', 'u')").message_primary
 
     db.sql("ALTER TABLE t ADD deep level_33; INSERT INTO t DEFAULT VALUES")
-    assert 'column "deep" of table "public.t": type is nested too deeply' in problem_of(sink)
+    assert len(values_in(kafka, sink)) == 1
+    assert 'column "deep" of table public.t is nested too deeply' in sink.health()["problem"]
+    sink.alter({"columns.as.text": "deep"})
+    assert values_in(kafka, sink)[1:] == ['{"v":null,"deep":null}']

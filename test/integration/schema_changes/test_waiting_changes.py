@@ -200,6 +200,21 @@ def test_nothing_is_kept_of_a_table_that_the_owner_may_not_read(db, kafka):
     assert sink.tables_to_repair() == ["t"]
 
 
+@pytest.mark.parametrize("envelope", ["append", "upsert"])
+def test_a_type_that_grows_too_deep_stops_only_its_table(db, kafka, envelope):
+    db.sql("CREATE DOMAIN level_1 AS int; CREATE TYPE nest AS (a int)")
+    for level in range(2, 33):
+        db.sql(f"CREATE TYPE level_{level} AS (a level_{level - 1})")
+    sink = create_sink(db, {"envelope": envelope, "key.column": None}, ", v nest")
+    db.sql("ALTER TYPE nest ADD ATTRIBUTE deep level_32")
+    db.sql("INSERT INTO t VALUES (1); INSERT INTO other VALUES (1)")
+    assert ids(kafka, sink, "other") == [1]
+    assert "nested too deeply" in sink.health()["problem"]
+    db.sql("ALTER TYPE nest DROP ATTRIBUTE deep")
+    assert ids(kafka, sink) == [1]
+    assert_caught_up(sink)
+
+
 def test_a_scan_starts_again(db, kafka):
     db.sql("CREATE TABLE t (id int PRIMARY KEY, region text)")
     sink = create_sink(db, {"snapshot.rows.per.second": 10}, source="other")
