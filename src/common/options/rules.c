@@ -43,8 +43,19 @@ check_json_options(const KsTableOptions *options, KsError *err)
 	return ks_hint(err, "Omit the option, or set \"format\" to json.");
 }
 
+/* A sink's exclusions apply wherever they match, so they are at odds with no option of a table. */
 static bool
-check_value_column(const KsTableOptions *options, KsError *err)
+has_own_exclusions(const KsSinkOptions *sink, const KsTableOptions *options)
+{
+	const KsTableOptions *defaults = &sink->table_defaults;
+
+	return options->excluded_columns.count > 0 &&
+		   (options == defaults ||
+			!ks_name_list_equal(&options->excluded_columns, &defaults->excluded_columns));
+}
+
+static bool
+check_value_column(const KsSinkOptions *sink, const KsTableOptions *options, KsError *err)
 {
 	const char *other = changed_json_option(options);
 
@@ -58,7 +69,7 @@ check_value_column(const KsTableOptions *options, KsError *err)
 	}
 	if (options->columns.count > 0)
 		other = "columns";
-	if (options->excluded_columns.count > 0)
+	if (has_own_exclusions(sink, options))
 		other = "columns.exclude";
 	return other == NULL ||
 		   refuse_pair(
@@ -67,11 +78,11 @@ check_value_column(const KsTableOptions *options, KsError *err)
 }
 
 static bool
-check_columns(const KsTableOptions *options, KsError *err)
+check_columns(const KsSinkOptions *sink, const KsTableOptions *options, KsError *err)
 {
 	const char *partition = options->partition_column;
 
-	if (options->columns.count > 0 && options->excluded_columns.count > 0)
+	if (options->columns.count > 0 && has_own_exclusions(sink, options))
 		return refuse_pair("columns", "columns.exclude",
 						   "List either the columns to send, or those not to send.", err);
 	if (partition == NULL || !ks_name_list_has(&options->text_columns, partition))
@@ -386,8 +397,8 @@ ks_options_check(const KsSinkOptions *sink, const KsTableOptions *table, KsError
 	}
 	return check_partitioner(table, err) && check_envelope(table, err) &&
 		   check_event_layout(table, err) && check_debezium(table, err) &&
-		   check_json_options(table, err) && check_value_column(table, err) &&
-		   check_columns(table, err) && check_key_format(table, err) &&
+		   check_json_options(table, err) && check_value_column(sink, table, err) &&
+		   check_columns(sink, table, err) && check_key_format(table, err) &&
 		   check_has_registry(sink, table, err) && check_typed_columns(table, err) &&
 		   check_topic_column(table, err) && check_own_topics(sink, table, err) &&
 		   check_registry(sink, err) && check_token_file(sink, err) &&

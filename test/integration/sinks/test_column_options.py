@@ -159,3 +159,13 @@ def test_a_column_that_comes_or_goes_with_its_exclusion_is_never_sent(db, kafka)
         db.sql("ALTER TABLE t DROP secret")
     db.sql("INSERT INTO t VALUES (3)")
     assert [value for _, value in messages_of(kafka, sink)] == [b'{"id":%d}' % n for n in (1, 2, 3)]
+
+
+def test_a_sinks_exclusion_also_applies_to_a_table_that_lists_its_columns(db, kafka):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, a text, b text, api_token text)")
+    sink = db.create_sink("t", {"columns.exclude": "*token*"})
+    db.sql("""SELECT kafka_sink.alter_table('t', 't', '{"columns": "id, a, api_token"}')""")
+    db.sql("INSERT INTO t VALUES (1, 'a', 'b', 'secret')")
+    sink.flush()
+
+    assert kafka.read_committed(sink.topic) == [{"id": 1, "a": "a"}]
