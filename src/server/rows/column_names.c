@@ -63,31 +63,81 @@ name_at(const KsNameList *names, int attnum)
 	return attnum > 0 && attnum <= names->count ? names->names[attnum - 1] : "";
 }
 
-/*
- * What the column that an option calls "name" is called among "names", which are those at "lsn".
- * An option that is newer than the change may use a name that the column got only later.
- */
-static const char *
-follow_name(const KsTableDef *table, const KsNameList *names, XLogRecPtr lsn, const char *name)
+/* The position in the history of the last column to give up the name by "lsn", or -1. */
+static int
+last_holder(const List *former_names, XLogRecPtr lsn, const char *name)
 {
-	int attnum = -1;
+	int position = -1;
 	ListCell *cell;
 
-	if (ks_name_list_has(names, name))
-		return name;
+	foreach(cell, former_names)
+	{
+		const KsFormerName *former = lfirst(cell);
+
+		if (strcmp(former->name, name) == 0 && former->until <= lsn)
+			position = foreach_current_index(cell);
+	}
+	return position;
+}
+
+/* The name that a column got when it gave up the one at this position; "" if it was dropped. */
+static const char *
+next_name(const KsTableDef *table, const KsNameList *names, XLogRecPtr lsn, int position)
+{
+	const List *former_names = table->history.former_names;
+	AttrNumber attnum = ((const KsFormerName *) list_nth(former_names, position))->attnum;
+	ListCell *cell;
+
+	for_each_from(cell, former_names, position + 1)
+	{
+		const KsFormerName *later = lfirst(cell);
+
+		if (attnum != InvalidAttrNumber && later->attnum == attnum && later->until <= lsn)
+			return later->name;
+	}
+	return name_at(names, attnum);
+}
+
+/* The number of the first column to have a name that none had before; -1 if there is none. */
+static int
+first_holder(const KsTableDef *table, const char *name)
+{
+	ListCell *cell;
+
 	foreach(cell, table->history.former_names)
 	{
 		const KsFormerName *former = lfirst(cell);
 
-		if (strcmp(former->name, name) == 0 && (attnum < 0 || former->until <= lsn))
-			attnum = former->attnum;
+		if (strcmp(former->name, name) == 0)
+			return former->attnum;
 	}
-	for (int i = 0; i < table->column_names.count && attnum < 0; i++)
+	for (int i = 0; i < table->column_names.count; i++)
 	{
 		if (strcmp(table->column_names.names[i], name) == 0)
-			attnum = i + 1;
+			return i + 1;
 	}
-	return name_at(names, attnum)[0] != '\0' ? name_at(names, attnum) : name;
+	return -1;
+}
+
+/*
+ * What the column that an option calls "name" is called among "names", which are those at "lsn".
+ * The option goes along with each rename, and then means whichever column has the new name.  An
+ * option that is newer than the change may use a name that the column got only later.
+ */
+static const char *
+follow_name(const KsTableDef *table, const KsNameList *names, XLogRecPtr lsn, const char *name)
+{
+	const char *meant = name;
+
+	/* Each turn finds a later position in the history, or ends. */
+	while (meant[0] != '\0' && !ks_name_list_has(names, meant))
+	{
+		int position = last_holder(table->history.former_names, lsn, meant);
+
+		meant = position >= 0 ? next_name(table, names, lsn, position)
+							  : name_at(names, first_holder(table, meant));
+	}
+	return meant[0] != '\0' ? meant : name;
 }
 
 /* A name is only ever replaced by one that a column has, so no name is replaced twice. */

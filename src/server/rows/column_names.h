@@ -2,9 +2,9 @@
  * column_names.h
  *		Works out which columns a table's options mean, and which columns are hidden.
  *
- * A name in an option means the column that has it.  While no column has it, it means the one that
- * had it last.  An exclusion means both: it holds for every column that has ever had a name which
- * it matches, and from then on for that column's later names too.
+ * A name in an option means the column that has it.  While no column has it, it stands for the name
+ * that its last column was given instead.  An exclusion holds for every column that has ever had a
+ * name which it matches, and from then on for that column's later names too.
  *
  * A "resolved" definition is one whose options have been restated in the names that the columns
  * have at one point in time.  All code that matches options with columns needs such a one.  Names

@@ -169,3 +169,17 @@ def test_a_sinks_exclusion_also_applies_to_a_table_that_lists_its_columns(db, ka
     sink.flush()
 
     assert kafka.read_committed(sink.topic) == [{"id": 1, "a": "a"}]
+
+
+def test_a_twin_of_a_renamed_column_takes_its_options(db, kafka):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, a int, other int)")
+    sink = db.create_sink("t", {"columns": "id, a", "filter": "a > 0"})
+    db.sql("ALTER TABLE t RENAME a TO b")
+    db.sql("ALTER TABLE t ADD twin int")
+    db.sql("ALTER TABLE t RENAME b TO retired; ALTER TABLE t RENAME twin TO b")
+    db.sql("INSERT INTO t (id, retired, b) VALUES (1, 0, 5), (2, 5, 0)")
+    db.sql("ALTER TABLE t DROP retired")
+    db.sql("INSERT INTO t (id, b) VALUES (3, 6)")
+    sink.flush()
+
+    assert kafka.read_committed(sink.topic) == [{"id": 1, "b": 5}, {"id": 3, "b": 6}]
