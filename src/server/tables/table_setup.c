@@ -225,7 +225,8 @@ store_in_place(const KsSinkDef *sink, Oid relid, const KsVacancy *place, const K
 		ks_column_history_carry_over(last->history.former_names, &last->column_names, relid);
 	if (earlier != NULL)
 		ks_column_history_add_own(&table->history, &earlier->history);
-	table->history.inherited_exclusions = last->history.inherited_exclusions;
+	table->history.inherited_exclusions =
+		ks_name_list_union(&last->history.inherited_exclusions, &(KsNameList){0});
 	ks_edit_set_history(table);
 	if (ks_options_number_fields(&table->options))
 	{
