@@ -64,7 +64,7 @@ extern bool ks_name_list_has(const KsNameList *list, const char *name);
 /* Have they the same names, in the same order? */
 extern bool ks_name_list_equal(const KsNameList *a, const KsNameList *b);
 
-/* Add a name, which it borrows, to a list that began zeroed. */
+/* Add a name, which it borrows, to a list that began zeroed.  No other list may share its array. */
 extern void ks_name_list_add(KsNameList *list, const char *name);
 
 /* A new list that borrows the names of "a", and then those of "b" that "a" lacks. */

@@ -256,7 +256,7 @@ passed_on(const KsTableDef *other, const KsTableDef *table)
 
 	own.history.inherited_exclusions = (KsNameList){0};
 	resolved = ks_column_names_resolve_stored(&own);
-	names = resolved->options.excluded_columns;
+	names = ks_name_list_union(&resolved->options.excluded_columns, &(KsNameList){0});
 	for (int i = 0; i < other->column_names.count; i++)
 	{
 		const char *name = other->column_names.names[i];
