@@ -11,13 +11,16 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "storage/lmgr.h"
+#include "miscadmin.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "server/base/compat.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/lent_identity.h"
 #include "server/catalog/store.h"
+#include "server/catalog/table.h"
 
 #define OF_LEAF(leaf) KS_ROWS("lent_identity", "leaf = $1", ks_oid_param(leaf))
 
@@ -119,6 +122,13 @@ ks_lent_identity_forget(Oid leaf)
 {
 	if (!ks_catalog_has_old_storage())
 		ks_store_delete(OF_LEAF(leaf));
+}
+
+bool
+ks_lent_identity_is_allowed(Oid leaf, Oid owner)
+{
+	return get_rel_relispartition(leaf) || ks_table_is_owned_by(leaf, owner) ||
+		   ks_table_is_owned_by(leaf, GetUserId());
 }
 
 /* The server wants a column list to cover the identity, and no list covers FULL. */

@@ -41,6 +41,12 @@ extern void ks_lent_identity_give_back(const KsLentIdentity *lent);
 /* The leaf is gone, or its owner has chosen its identity anew. */
 extern void ks_lent_identity_forget(Oid leaf);
 
+/*
+ * May a sink of this role change the leaf?  A partition is part of its table.  But a child table
+ * is a table in its own right, which that role or the current user must own.
+ */
+extern bool ks_lent_identity_is_allowed(Oid leaf, Oid owner);
+
 /* The name of a publication that would refuse the leaf's updates if its identity were FULL. */
 extern const char *ks_lent_identity_obstacle(Oid leaf);
 

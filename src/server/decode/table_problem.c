@@ -75,7 +75,7 @@ check_arrival(const KsSinkDef *sink, const KsTableDef *table)
 
 /* A leaf is given the identity that it lacks once its table joins, unless it cannot be. */
 static KsError *
-check_identities(const KsTableDef *table, bool has_joined)
+check_identities(const KsSinkDef *sink, const KsTableDef *table, bool has_joined)
 {
 	ListCell *cell;
 
@@ -93,7 +93,7 @@ check_identities(const KsTableDef *table, bool has_joined)
 				psprintf("With REPLICA IDENTITY FULL, the column list of publication \"%s\" would "
 						 "make updates fail.  Use an index with these columns as the identity.",
 						 publication));
-		if (err != NULL && has_joined)
+		if (err != NULL && (has_joined || !ks_lent_identity_is_allowed(leaf->oid, sink->owner)))
 			return err;
 	}
 	return NULL;
@@ -109,7 +109,7 @@ ks_table_problem_of_definition(const KsSinkDef *sink, const KsTableDef *table)
 	if (err == NULL)
 		err = ks_table_check_partitions(table->relid, &resolved->options);
 	if (err == NULL)
-		err = check_identities(resolved, has_joined);
+		err = check_identities(sink, resolved, has_joined);
 	return err != NULL || has_joined ? err : check_arrival(sink, table);
 }
 

@@ -71,7 +71,8 @@ provide(const KsSinkDef *sink, const KsTableDef *table, const List *leaves)
 	{
 		Oid leaf = lfirst_oid(cell);
 
-		if (!lacks_identity(table, leaf) || ks_lent_identity_obstacle(leaf) != NULL)
+		if (!lacks_identity(table, leaf) || !ks_lent_identity_is_allowed(leaf, sink->owner) ||
+			ks_lent_identity_obstacle(leaf) != NULL)
 			continue;
 		(void) ks_table_lock_own_writers(leaf);
 		if (!lacks_identity(table, leaf))
