@@ -59,8 +59,8 @@ has_work(void)
 static void
 follow_keys(const List *relids)
 {
-	ks_replica_identity_follow(relids);
 	ks_judgement_ask(relids);
+	ks_replica_identity_follow(relids);
 }
 
 static bool

@@ -211,8 +211,10 @@ resolve_column(ParseState *state, ColumnRef *reference)
 		return (Node *) makeVar(1, column->attnum, column->atttypid, column->atttypmod,
 								column->attcollation, 0);
 	}
-	refuse(ERRCODE_FEATURE_NOT_SUPPORTED,
-		   psprintf("These rows have no column \"%s\".", name_of(reference)));
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("invalid value for sink option \"filter\""),
+					errdetail("These rows have no column \"%s\".", name_of(reference)),
+					errhint("Change the filter, or add the column to the table.")));
 	return NULL;
 }
 

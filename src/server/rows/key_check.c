@@ -94,7 +94,8 @@ ks_key_check_exists(const KsTableDef *table)
 		"A mirror needs a primary key, a unique index on NOT NULL columns, or sink option "
 		"\"key.column\".",
 		get_rel_relkind(relid) == RELKIND_MATVIEW
-			? "Name the columns of a unique index in \"key.column\"."
+			? "No column of a materialized view is NOT NULL, so name the columns of a unique "
+			  "index in \"key.column\"."
 			: psprintf("Run %s ADD PRIMARY KEY (...); or name a key in \"key.column\".",
 					   command_for(relid)));
 }
@@ -151,8 +152,8 @@ check_logged(Oid leaf, char identity, const char *column, const char *needed_by)
 		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, ks_table_name(leaf),
 		psprintf("the replica identity of %s %s lacks column \"%s\"",
 				 get_rel_relispartition(leaf) ? "partition" : "table", ks_table_name(leaf), column),
-		psprintf("The %s needs the column's old value when a row is updated or deleted.",
-				 needed_by),
+		psprintf("The %s needs the old value of column \"%s\" when a row is updated or deleted.",
+				 needed_by, column),
 		psprintf("%s REPLICA IDENTITY FULL;", command_for(leaf)));
 }
 

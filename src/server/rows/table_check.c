@@ -164,9 +164,7 @@ check_column(Form_pg_class table, const char *option, const char *name)
 		psprintf("column \"%s\" of table \"%s\" does not exist", name, NameStr(table->relname)),
 		psprintf("Sink option \"%s\" names it.", option),
 		meant ? psprintf("Perhaps you meant \"%s\": letter case matters here.", meant)
-			  : psprintf("Add the column, or change \"%s\" with kafka_sink.alter_sink() or "
-						 "alter_table().",
-						 option));
+			  : "Change the option, or add the column to the table.");
 }
 
 /* Does the option merely say what to do with each of some columns, if the table has it? */

@@ -26,22 +26,33 @@
 #include "server/tables/restored.h"
 #include "server/tables/table_join.h"
 
+/* The problem's message, to follow a clause that has named the table. */
+static const char *
+with_pronoun(const KsError *problem, const char *name)
+{
+	const char *message = ks_error_message(problem);
+	const char *subject = psprintf("table %s ", name);
+
+	return strncmp(message, subject, strlen(subject)) == 0
+			   ? psprintf("it %s", message + strlen(subject))
+			   : message;
+}
+
 void
 ks_judgement_stop(const KsSinkDef *sink, const KsTableDef *table, const KsError *problem)
 {
 	const char *name = ks_table_name(table->relid);
+	const char *cause = with_pronoun(problem, name);
 	const char *detail = ks_error_detail(problem);
 
 	ks_edit_set_stopped(&sink->id, table->relid, true);
-	ks_history_add(&sink->id, KS_HISTORY_DDL, "table %s is stopped: %s", name,
-				   ks_error_message(problem));
-	ks_error_raise(
-		ks_error_make(ERRCODE_WARNING, name,
-					  psprintf("sink \"%s\" cannot send table %s for now: %s", sink->name, name,
-							   ks_error_message(problem)),
-					  psprintf("%s%sThe table waits, and goes on by itself once that is mended.",
-							   detail ? detail : "", detail ? " " : ""),
-					  ks_error_hint(problem)));
+	ks_history_add(&sink->id, KS_HISTORY_DDL, "table %s is stopped: %s", name, cause);
+	ks_error_raise(ks_error_make(
+		ERRCODE_WARNING, name,
+		psprintf("sink \"%s\" cannot send table %s for now: %s", sink->name, name, cause),
+		psprintf("%s%sThe table waits, and goes on by itself once that is mended.",
+				 detail ? detail : "", detail ? " " : ""),
+		ks_error_hint(problem)));
 }
 
 static void

@@ -219,9 +219,9 @@ ks_new_options_follow(const KsSinkDef *sink, const KsTableDef *before, const KsT
 	if (ks_option_list_differs(&before->own_list, &after.own_list, "columns.exclude"))
 		ks_hidden_columns_warn_of_unmatched(&after.own_list, list_make1(&after));
 
+	ks_judgement_ask(list_make1_oid(after.relid));
 	if (ks_definition_is_in_sink_at(&after, KS_NOW))
 		ks_child_tables_prepare(sink, &after);
 	note_for_repair(sink, before, &after, shows_more);
-	ks_judgement_ask(list_make1_oid(after.relid));
 	return topic;
 }
