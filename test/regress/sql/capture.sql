@@ -1,4 +1,4 @@
--- Keyed envelopes: which tables they take, the DDL that they refuse, and what needs repair.
+-- Keyed envelopes: which tables they take, what DDL does to their keys, and what needs repair.
 \set SHOW_CONTEXT never
 \pset format unaligned
 \pset tuples_only on
@@ -8,13 +8,12 @@ SELECT kafka_sink.create_sink('s', NULL, '{"bootstrap.servers": "127.0.0.1:1", "
 CREATE FUNCTION add(source regclass, options jsonb = '{}') RETURNS void
 RETURN kafka_sink.add_table('s', source, options);
 
--- A key must exist, be immediate, and be in the replica identity.
+-- A table waits for a key.  That must be immediate and unique, and is put in the replica identity.
 CREATE TABLE keyless (id int NOT NULL, v text);
 SELECT add('keyless');
-SELECT add('keyless', '{"key.column": "id"}');
+SELECT kafka_sink.alter_table('s', 'keyless', '{"key.column": "id"}');
 CREATE UNIQUE INDEX keyless_id ON keyless (id);
 ALTER TABLE keyless REPLICA IDENTITY USING INDEX keyless_id;
-SELECT add('keyless');
 CREATE TABLE shifting (pos int PRIMARY KEY DEFERRABLE, v text);
 SELECT add('shifting');
 ALTER TABLE shifting REPLICA IDENTITY FULL;
@@ -30,18 +29,21 @@ SELECT add('parted');
 SELECT add('parted_eu');
 CREATE MATERIALIZED VIEW totals AS SELECT region, count(*) FROM parted GROUP BY region;
 SELECT add('totals');
-ALTER MATERIALIZED VIEW totals REPLICA IDENTITY FULL;
 CREATE UNIQUE INDEX ON totals (region);
-SELECT add('totals', '{"key.column": "region"}');
+SELECT kafka_sink.alter_table('s', 'totals', '{"key.column": "region"}');
 
--- DDL may not take that away.
+-- Where DDL takes that away, the sink makes up for it, or the table stops.
 CREATE TABLE t (id int PRIMARY KEY, email text NOT NULL UNIQUE, n int, hidden int);
 SELECT add('t', '{"columns.exclude": "hidden"}');
 ALTER TABLE t REPLICA IDENTITY USING INDEX t_email_key;
 ALTER TABLE t REPLICA IDENTITY NOTHING;
-ALTER TABLE t DROP CONSTRAINT t_pkey;
+ALTER TABLE t REPLICA IDENTITY DEFAULT;
+BEGIN;
 ALTER TABLE t DROP COLUMN id;
-ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (email);
+ROLLBACK;
+ALTER TABLE t DROP CONSTRAINT t_pkey;
+SELECT key_columns FROM kafka_sink.tables WHERE source = 't'::regclass;
+ALTER TABLE t ADD PRIMARY KEY (email);
 ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id) DEFERRABLE;
 ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id);
 DROP INDEX keyless_id;
@@ -50,8 +52,9 @@ ALTER TABLE parted_eu REPLICA IDENTITY NOTHING;
 CREATE TABLE parted_us (v text, region text NOT NULL, id int NOT NULL);
 ALTER TABLE parted_us REPLICA IDENTITY NOTHING;
 ALTER TABLE parted ATTACH PARTITION parted_us FOR VALUES IN ('us');
+ALTER TABLE parted DETACH PARTITION parted_us;
 ALTER MATERIALIZED VIEW totals REPLICA IDENTITY DEFAULT;
-SELECT source, key_columns, options FROM kafka_sink.tables ORDER BY source::text;
+SELECT source, key_columns, options, problem FROM kafka_sink.tables ORDER BY source::text;
 
 -- One table at a time.
 SELECT add('t');
@@ -93,10 +96,14 @@ ALTER TABLE t REPLICA IDENTITY FULL;
 SELECT filter($$N > 0 AND "n" < 9 AND email <> 'n' /* n */$$);
 ALTER TABLE t REPLICA IDENTITY DEFAULT;
 ALTER TABLE t DROP n;
+ALTER TABLE t ADD n int;
+\set VERBOSITY terse
 ALTER TABLE t ALTER n TYPE text;
+\set VERBOSITY default
+ALTER TABLE t ALTER n TYPE int USING n::int;
 SET client_min_messages = error;
 ALTER TABLE t RENAME n TO "New n";
-SELECT options ->> 'filter' FROM kafka_sink.tables WHERE source = 't'::regclass;
+SELECT substring(definition, 'filter = [^\n]*') FROM kafka_sink.sinks;
 SELECT filter(NULL);
 
 -- Rows that change with no row events.  Each case is rolled back.

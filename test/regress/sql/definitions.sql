@@ -90,7 +90,7 @@ SELECT replace(detail, ' by ' || current_user, '') FROM kafka_sink.history
 -- Refusals
 SELECT kafka_sink.execute('CREATE OR REPLACE SINK s FROM parent WITH (server = kafka)');
 SELECT kafka_sink.execute('CREATE OR REPLACE SINK s FROM whole, part WITH (server = kafka)');
-SELECT kafka_sink.execute('CREATE OR REPLACE SINK s FROM shop.* WITH (server = kafka, envelope = upsert)');
+SELECT kafka_sink.execute('CREATE OR REPLACE SINK s FROM shop.* WITH (server = kafka, key.column = note)');
 SELECT kafka_sink.execute('CREATE OR REPLACE SINK s FROM NULL WITH (server = kafka) WITHOUT (server)');
 SELECT kafka_sink.alter_table('s', 'whole', '{"source.only": true}');
 

@@ -1,4 +1,4 @@
--- Formats and columns: the options that are refused, and the DDL that they follow or refuse.
+-- Formats and columns: the options that are refused, and the DDL that they follow.
 \set SHOW_CONTEXT never
 \pset format unaligned
 CREATE EXTENSION kafka_sink;
@@ -37,19 +37,23 @@ SELECT sink('raw', 'lone', '{"format": "raw"}');
 SELECT kafka_sink.alter_sink('some', '{"format": "csv"}');
 SELECT kafka_sink.alter_sink('most', '{"format": "raw"}');
 
--- DDL
-ALTER TABLE t DROP id;
-ALTER TABLE t DROP secret;
-ALTER TABLE t DROP grid;
+-- A list of columns can do without one, and then means the next that has the name.
+ALTER TABLE t DROP id, DROP secret, DROP grid;
+ALTER TABLE t ADD id int, ADD secret text, ADD grid int[];
+SELECT name, hidden_columns, problem FROM kafka_sink.tables ORDER BY name;
+
+-- A raw value needs exactly one column.
 ALTER TABLE lone ADD other int;
+ALTER TABLE lone DROP other;
 ALTER TABLE lone DROP body;
+
+-- Renamed columns
 SET client_min_messages = error;
 ALTER TABLE t RENAME id TO code;
 ALTER TABLE t RENAME secret TO hidden;
 ALTER TABLE t RENAME body TO "body, whole";
 RESET client_min_messages;
-SELECT name, options - '{bootstrap.servers,envelope}'::text[] AS options
-  FROM kafka_sink.sinks ORDER BY name;
+SELECT definition FROM kafka_sink.sinks ORDER BY name;
 SELECT kafka_sink.drop_sink('most');
 ALTER TABLE t DROP "body, whole";
 

@@ -43,6 +43,8 @@ ALTER TABLE keyed DROP CONSTRAINT keyed_pkey;
 CREATE UNIQUE INDEX late_id ON late (id);
 ALTER TABLE late REPLICA IDENTITY USING INDEX late_id;
 DROP INDEX CONCURRENTLY late_id;
+CREATE UNIQUE INDEX late_id ON late (id);
+ALTER TABLE late REPLICA IDENTITY USING INDEX late_id;
 DROP INDEX late_id;
 TABLE identities;
 
@@ -57,7 +59,7 @@ ALTER TABLE m ADD extra int;
 ALTER TABLE late SET UNLOGGED;
 SELECT sink('b', 'm');
 
--- A child of another role's is not changed.
+-- A child of another role's is not changed, so its parent waits.
 CREATE ROLE regress_parent_owner;
 GRANT USAGE ON FOREIGN DATA WRAPPER kafka_sink TO regress_parent_owner;
 CREATE TABLE theirs (id int PRIMARY KEY);
@@ -66,6 +68,8 @@ ALTER TABLE theirs OWNER TO regress_parent_owner;
 SET ROLE regress_parent_owner;
 SELECT sink('c', 'theirs');
 RESET ROLE;
+SELECT relreplident FROM pg_class WHERE oid = 'not_theirs'::regclass;
+ALTER TABLE not_theirs REPLICA IDENTITY FULL;
 
 SELECT count(kafka_sink.drop_sink(name)) FROM kafka_sink.sinks;
 SET client_min_messages = warning;

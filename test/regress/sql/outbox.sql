@@ -27,6 +27,7 @@ SELECT sink('{"topic": "a.{table}.{topic}", "topic.column": "kind", "dlq.topic":
               "topics.allowed": ["a.*", "__*", "kafka_sink*"]}');
 SELECT topic FROM kafka_sink.tables;
 ALTER TABLE t DROP kind;
+ALTER TABLE t ADD kind text;
 
 SELECT kafka_sink.emit('nope', 'a.b', 'v');
 SELECT kafka_sink.emit('s', NULL, 'v');
