@@ -69,7 +69,8 @@ ks_table_check_storage(Oid relid)
 					 table->relkind == RELKIND_FOREIGN_TABLE
 						 ? "Changes to a foreign table are not in this server's write-ahead log."
 						 : "It is not a table.",
-					 "Name a table or a materialized view.");
+					 table->relispartition ? "Detach the partition."
+										   : "Name a table or a materialized view.");
 	if (table->relpersistence == RELPERSISTENCE_UNLOGGED)
 		return unfit(table, ERRCODE_WRONG_OBJECT_TYPE,
 					 "Changes to an unlogged table are not in the write-ahead log.",
