@@ -1,7 +1,7 @@
 # Goals that install what they need first, and so work on a machine with no PostgreSQL.
 
 .PHONY: demo demo-shell test lint format bench bench-soak bench-peers torture torture-avro torture-dead-letters broker fuzz
-.PHONY: dist deb test-packages test-slow test-valgrind test-matrix coverage soak
+.PHONY: dist deb test-packages test-slow test-migrations test-valgrind test-matrix coverage soak
 
 export PG_CONFIG KAFKA
 
@@ -85,6 +85,11 @@ torture-avro:
 torture-dead-letters:
 	@tools/install-deps.sh test
 	@$(RIG_PYTHON) -m torture.dead_letters $(TORTURE_ARGS)
+
+# Random migrations and faults against mirrors. MIGRATIONS_ARGS=--help lists the settings.
+test-migrations:
+	@tools/install-deps.sh test
+	@$(RIG_PYTHON) -m migrations $(MIGRATIONS_ARGS)
 
 # A broker in the foreground, for many runs of pytest to share.
 broker:

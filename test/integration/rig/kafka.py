@@ -152,29 +152,46 @@ class Kafka:
         self, topic: str, isolation: Isolation = "read_committed", *, timeout_s: float = 120
     ) -> Iterator[Message]:
         """Yield a topic's messages up to its end. A topic that does not exist has none."""
-        unfinished = set(self.partitions(topic))
+        for _, message in self._scan_topics([topic], isolation, timeout_s):
+            yield message
+
+    def _scan_topics(
+        self, topics: list[str], isolation: Isolation, timeout_s: float
+    ) -> Iterator[tuple[str, Message]]:
+        unfinished = {(topic, n) for topic in topics for n in self.partitions(topic)}
         if not unfinished:
             return
         if isolation == "read_committed":
-            self._await_transaction_markers(topic)
+            for topic in {topic for topic, _ in unfinished}:
+                self._await_transaction_markers(topic)
 
         deadline = time.monotonic() + timeout_s
         consumer = self.consumer({"isolation.level": isolation, "enable.partition.eof": True})
         with contextlib.closing(consumer):
             # A consumer that does not know the leaders yet waits 0.5 s before it asks for offsets.
-            consumer.list_topics(topic, timeout=_REQUEST_TIMEOUT_S)
-            consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in unfinished])
+            for topic in topics:
+                consumer.list_topics(topic, timeout=_REQUEST_TIMEOUT_S)
+            consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for topic, n in unfinished])
             while unfinished:
                 if time.monotonic() > deadline:
-                    raise TimeoutError(f"partitions {unfinished} of {topic} did not end")
+                    raise TimeoutError(f"partitions {unfinished} did not end")
                 for event in consumer.consume(10000, 0.02):
                     error = event.error()
                     if error is None:
-                        yield _to_message(event)
+                        yield str(event.topic()), _to_message(event)
                     elif error.code() == KafkaError._PARTITION_EOF:
-                        unfinished.discard(event.partition())
+                        unfinished.discard((event.topic(), event.partition()))
                     else:
                         raise KafkaException(error)
+
+    def read_topics(
+        self, topics: list[str], isolation: Isolation = "read_committed"
+    ) -> dict[str, list[Message]]:
+        """The messages of many topics, through one consumer. Each partition's are in order."""
+        messages: dict[str, list[Message]] = {topic: [] for topic in topics}
+        for topic, message in self._scan_topics(topics, isolation, timeout_s=120):
+            messages[topic].append(message)
+        return messages
 
     def read(self, topic: str, isolation: Isolation = "read_committed") -> list[Message]:
         """All of a topic's messages, by partition and then by offset."""

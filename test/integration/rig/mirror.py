@@ -3,22 +3,27 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rig.kafka import Kafka
+from rig.kafka import Kafka, Message
 from rig.rows import parse_json
 
 
-def live_values(kafka: Kafka, topic: str) -> dict[bytes | None, bytes]:
+def live_among(messages: list[Message]) -> dict[bytes | None, bytes]:
     """Each key's last value, less the keys whose last message is a tombstone.
 
     Each partition is folded by itself, as compaction does. No key may be alive in two.
     """
-    last = {(message.partition, message.key): message.value for message in kafka.read(topic)}
+    last = {(message.partition, message.key): message.value for message in messages}
     live: dict[bytes | None, bytes] = {}
     for (partition, key), value in last.items():
         if value is not None:
             assert key not in live, f"key {key!r} is alive in partition {partition} and another"
             live[key] = value
     return live
+
+
+def live_values(kafka: Kafka, topic: str) -> dict[bytes | None, bytes]:
+    """The same, for all of a topic's messages."""
+    return live_among(kafka.read(topic))
 
 
 def fold(kafka: Kafka, topic: str) -> dict[bytes | None, Any]:

@@ -188,8 +188,9 @@ class Postgres:
         marker = "all server processes terminated; reinitializing"
         recoveries = self.log.text().count(marker)
         self.log.server_crash_expected = True
-        with self.admin.connect() as victim:
-            self.send_signal(pid or victim.info.backend_pid, signal.SIGKILL)
+        with ExitStack() as cleanup:
+            pid = pid or cleanup.enter_context(self.admin.connect()).info.backend_pid
+            self.send_signal(pid, signal.SIGKILL)
             wait_for(lambda: self.log.text().count(marker) > recoveries, "crash recovery")
         self._disconnect()
         self.wait_until_ready()

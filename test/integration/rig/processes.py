@@ -11,6 +11,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from rig.waiting import wait_for
+
 Command = Sequence[str | Path]
 
 LOOPBACK = "127.0.0.1"
@@ -94,6 +96,20 @@ def descends_from(pid: int, ancestor: int) -> bool:
         after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2]
         pid = int(after_name.split()[1])
     return pid == ancestor
+
+
+def freeze(pid: int) -> bool:
+    """Stop a process, and wait until it has stopped. False if it has exited instead."""
+
+    def state() -> str:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+    try:
+        os.kill(pid, signal.SIGSTOP)
+        wait_for(lambda: state() in "TZX", f"process {pid} to stop")
+        return state() == "T"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
 
 
 def free_port() -> int:

@@ -1,0 +1,1 @@
+"""The property test of migrations. docs/testing.md describes it."""
