@@ -257,6 +257,31 @@ ks_dead_letters_tables(const KsDeadLetterChoice *choice)
 }
 
 uint64
+ks_dead_letters_latest(const pg_uuid_t *sink_id, Oid relid)
+{
+	KsCatalog catalog;
+	uint64 id;
+
+	ks_catalog_open(&catalog);
+	(void) ks_catalog_run("SELECT coalesce(max(id), 0) AS id FROM kafka_sink_internal.dead_letter"
+						  " WHERE sink_id = $1 AND source = $2 AND status = 'open'",
+						  KS_PARAMS(ks_uuid_param(sink_id), ks_oid_param(relid)));
+	id = DatumGetInt64(ks_catalog_datum(0, "id"));
+	ks_catalog_close(&catalog);
+	return id;
+}
+
+void
+ks_dead_letters_supersede(const pg_uuid_t *sink_id, Oid relid, uint64 latest)
+{
+	ks_store_update(
+		KS_UNLOCKED_ROWS("dead_letter",
+						 "sink_id = $1 AND source = $2 AND status = 'open' AND id <= $3",
+						 ks_uuid_param(sink_id), ks_oid_param(relid), ks_int8_param(latest)),
+		KS_SET({"status", ks_text_param("superseded")}));
+}
+
+uint64
 ks_dead_letters_discard(const KsDeadLetterChoice *choice)
 {
 	return ks_store_update(KS_ROWS("dead_letter", CHOSEN("open"), CHOICE_PARAMS(choice)),

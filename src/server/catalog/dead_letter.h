@@ -3,8 +3,8 @@
  *		Stores dead letters, finds those to replay, and frees what closed ones hold.
  *
  * A dead letter is open until it is replayed, discarded, or superseded by a later change of its
- * row.  The changes that wait for a stopped table are stored here too, and are never open while
- *they wait.
+ * row or by a repair.  The changes that wait for a stopped table are stored here too, and are never
+ * open while they wait.
  */
 #ifndef KS_CATALOG_DEAD_LETTER_H
 #define KS_CATALOG_DEAD_LETTER_H
@@ -42,6 +42,12 @@ extern void ks_dead_letters_set_status(const List *dead_letters, const char *sta
 
 /* The OIDs of the tables that have open ones. */
 extern List *ks_dead_letters_tables(const KsDeadLetterChoice *choice);
+
+/* The id of the table's latest open one; 0 if it has none. */
+extern uint64 ks_dead_letters_latest(const pg_uuid_t *sink_id, Oid relid);
+
+/* Close the table's open ones up to that id, except those that others are closing. */
+extern void ks_dead_letters_supersede(const pg_uuid_t *sink_id, Oid relid, uint64 latest);
 
 /* Close the open ones and remove their contents.  Returns how many there were. */
 extern uint64 ks_dead_letters_discard(const KsDeadLetterChoice *choice);

@@ -15,6 +15,7 @@
 #include "server/base/server_error.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
+#include "server/catalog/state.h"
 #include "server/catalog/table.h"
 #include "server/commands/manage_schemas.h"
 #include "server/commands/manage_sink.h"
@@ -25,6 +26,7 @@
 #include "server/options/accept.h"
 #include "server/options/broker_check.h"
 #include "server/options/changes.h"
+#include "server/slot/crash_marker.h"
 #include "server/tables/hidden_columns.h"
 #include "server/tables/judgement.h"
 #include "server/tables/new_options.h"
@@ -148,6 +150,7 @@ ks_manage_sink_pause(const char *name)
 void
 ks_manage_sink_resume(const char *name)
 {
+	const KsState *state;
 	KsSinkDef *sink;
 
 	PreventCommandIfReadOnly("resume_sink()");
@@ -157,6 +160,8 @@ ks_manage_sink_resume(const char *name)
 	ks_edit_set_paused(&sink->id, false);
 	ks_history_add(&sink->id, KS_HISTORY_ACTION, "resumed by %s", current_user_name());
 	ks_judgement_ask_for_stopped(sink);
+	if ((state = ks_state_load(&sink->id)) != NULL)
+		ks_crash_marker_remove(state->slot_name, KS_SUSPECT_REPAIR);
 	ks_lifecycle_restart(sink, true);
 }
 

@@ -415,6 +415,18 @@ feed_key(KsFeed *feed, const RowRead *read)
 	return addresses != NIL;
 }
 
+/* The row may live on under a key that cannot be looked up, and then only a repair finds it. */
+static void
+feed_lost_row(KsFeed *feed, const RowRead *read, KsBytes copy)
+{
+	const KsTableDef *table = ks_table_cache_definition(read->table);
+
+	ks_lost_row_feed(feed, copy);
+	if (table != NULL && !table->dropped && ks_definition_is_mirror(table) &&
+		table->options.repair == KS_REPAIR_AUTO)
+		ks_after_commit_needs_repair(table->relid, "an update has lost a large value");
+}
+
 /* Returns whether the batch can take another row, which it cannot after a lost one. */
 static bool
 run_read(KsFeed *feed, const RowRead *read)
@@ -434,7 +446,7 @@ run_read(KsFeed *feed, const RowRead *read)
 	PopActiveSnapshot();
 	read_exactly(copy, read->copy_bytes);
 	if (is_lost)
-		ks_lost_row_feed(feed, (KsBytes){copy, read->copy_bytes});
+		feed_lost_row(feed, read, (KsBytes){copy, read->copy_bytes});
 	MemoryContextReset(MemoryContextSwitchTo(caller));
 	return !is_lost && !ks_feed_is_full(feed);
 }

@@ -24,6 +24,7 @@
 #include "utils/timestamp.h"
 
 #include "server/base/wait.h"
+#include "server/catalog/dead_letter.h"
 #include "server/catalog/history.h"
 #include "server/catalog/search.h"
 #include "server/catalog/table.h"
@@ -54,7 +55,8 @@ typedef struct Job
 	KsRepairOutcome outcome; /* once a step has failed */
 	KsRepairProgress progress;
 
-	const KsSinkDef *sink; /* as at the start */
+	const KsSinkDef *sink;	 /* as at the start */
+	uint64 last_dead_letter; /* the table's, before the pass */
 	KsPass *pass;
 	uint64 counts[KS_ORPHANED + 1];
 
@@ -237,6 +239,7 @@ begin_pass(Job *job)
 	commit_bare();
 
 	ks_automatic_begin();
+	job->last_dead_letter = ks_dead_letters_latest(&job->sink->id, job->repair->table->relid);
 	if (is_compacted)
 		require_own_topic(job->repair->table);
 	else if (ks_repair_set_log(job->repair))
@@ -337,7 +340,10 @@ mend_topic(Job *job)
 	return job->counts[KS_ORPHANED] == 0 || (watcher != 0 && worker_pid(job) == watcher);
 }
 
-/* Forget the causes, of which a transaction that notes another may hold one until it ends. */
+/*
+ * Forget the causes, of which a transaction that notes another may hold one until it ends.  The
+ * topic no longer lacks what earlier dead letters hold: a row that is still bad has made a new one.
+ */
 static KsRepairOutcome
 conclude(const Job *job)
 {
@@ -345,6 +351,8 @@ conclude(const Job *job)
 	bool is_forgotten;
 
 	ks_automatic_begin();
+	if (job->last_dead_letter != 0)
+		ks_dead_letters_supersede(&job->sink->id, repair->table->relid, job->last_dead_letter);
 	is_forgotten = ks_repair_forget(list_make1(unconstify(KsRepair *, repair)));
 	if (job->progress.differences_sent > 0)
 		ks_history_renew(&job->sink->id, KS_HISTORY_STATE,

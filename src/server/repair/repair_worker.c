@@ -14,6 +14,7 @@
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -25,6 +26,7 @@
 #include "server/catalog/table.h"
 #include "server/control/flush.h"
 #include "server/repair/automatic.h"
+#include "server/slot/crash_marker.h"
 #include "server/slot/snapshot.h"
 
 #define FIRST_BACKOFF_MS 100
@@ -41,6 +43,8 @@ static struct
 	KsEntry *entry;
 	uint64 requests; /* as at the start */
 	pg_uuid_t sink_id;
+	const char *sink_name;
+	bool keeps_crashing;
 	List *repairs; /* of KsRepair: those that are ours to do */
 
 	bool is_complete; /* every table has had its turn */
@@ -111,6 +115,9 @@ detach(int code, Datum arg)
 	KsRepairStatus *status = &this_round.entry->repair;
 	long wait_ms;
 
+	if (this_round.is_complete && !this_round.keeps_crashing)
+		ks_crash_marker_forgive();
+	ks_crash_marker_clear();
 	LWLockReleaseAll();
 	LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
 	wait_ms = rest_ms(status->unfinished_rounds);
@@ -176,6 +183,7 @@ find_work(void *argument)
 	if (sink != NULL && !sink->paused)
 	{
 		this_round.sink_id = sink->id;
+		this_round.sink_name = sink->name;
 		pgstat_report_appname(psprintf("kafka_sink %s", sink->name));
 		this_round.has_postponed = !ks_repair_try_lock_for_session(&sink->id);
 		foreach(cell, this_round.has_postponed ? NIL : ks_repair_list(&sink->id, InvalidOid))
@@ -203,6 +211,12 @@ repair_table(void *argument)
 	const Turn *turn = argument;
 	KsRepairOutcome outcome;
 
+	if (this_round.keeps_crashing)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("the sink's repairs have crashed the server twice"),
+						errhint("Find the cause in the server's log, then run SELECT "
+								"kafka_sink.resume_sink(%s);",
+								quote_literal_cstr(this_round.sink_name))));
 	MemoryContextSwitchTo(turn->context);
 	outcome = ks_automatic_repair(this_round.entry, turn->repair);
 	this_round.has_postponed |= outcome == KS_REPAIR_POSTPONED;
@@ -284,6 +298,7 @@ ks_repair_worker_main(Datum arg)
 	ks_background_fix_settings();
 
 	MemoryContextSwitchTo(TopMemoryContext);
+	this_round.keeps_crashing = !ks_crash_marker_set(MyBgworkerEntry->bgw_extra, KS_SUSPECT_REPAIR);
 	if ((error = attempt(find_work, NULL)) != NULL)
 	{
 		ereport(LOG, (errmsg("kafka_sink: could not look for repairs: %s", error->message)));

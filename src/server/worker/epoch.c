@@ -21,10 +21,10 @@
 #include "utils/timestamp.h"
 
 #include "common/base/stop_point.h"
+#include "server/slot/crash_marker.h"
 #include "server/slot/identity.h"
 #include "server/slot/slot.h"
 #include "server/slot/wal.h"
-#include "server/worker/crash_marker.h"
 #include "server/worker/epoch.h"
 #include "server/worker/epoch_queue.h"
 #include "server/worker/status_report.h"

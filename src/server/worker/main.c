@@ -28,14 +28,12 @@
 #include "server/catalog/inheritance.h"
 #include "server/decode/scan.h"
 #include "server/rows/shape.h"
+#include "server/slot/crash_marker.h"
 #include "server/slot/identity.h"
-#include "server/worker/crash_marker.h"
 #include "server/worker/main_loop.h"
 #include "server/worker/status_report.h"
 #include "server/worker/worker.h"
 #include "server/worker/worker_exit.h"
-
-#define CRASHES_TO_FAIL 2
 
 extern PGDLLEXPORT void ks_worker_main(Datum arg);
 
@@ -57,14 +55,6 @@ on_stop_signal(SIGNAL_ARGS)
 	ks_worker.stop_signaled = true;
 	SetLatch(MyLatch);
 	errno = saved_errno;
-}
-
-/* SIGQUIT: another process has crashed, or the server is being stopped at once.  It was not us. */
-static void
-on_quit_signal(SIGNAL_ARGS)
-{
-	ks_crash_marker_clear();
-	SignalHandlerForCrashExit(postgres_signal_arg);
 }
 
 /*
@@ -153,7 +143,7 @@ acquire_slot(void)
 	/* The limit says where the last worker left the slot, and we are about to move it. */
 	ks_worker.state->slot_limit = InvalidXLogRecPtr;
 
-	if (ks_crash_marker_set(ks_worker.slot_name) >= CRASHES_TO_FAIL)
+	if (!ks_crash_marker_set(ks_worker.slot_name, KS_SUSPECT_WORKER))
 		ks_worker_leave(KS_OUTCOME_FAIL,
 						"the sink's worker crashed the server twice without getting any further",
 						psprintf("Find the cause in the server's log, then run SELECT "
@@ -208,7 +198,6 @@ ks_worker_main(Datum arg)
 	emit_log_hook = hush_restarts;
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	pqsignal(SIGQUIT, on_quit_signal);
 	pqsignal(SIGTERM, on_stop_signal);
 	pqsignal(SIGINT, on_stop_signal);
 	BackgroundWorkerUnblockSignals();

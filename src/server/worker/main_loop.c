@@ -16,9 +16,9 @@
 
 #include "server/base/settings.h"
 #include "server/decode/stream.h"
+#include "server/slot/crash_marker.h"
 #include "server/slot/wal.h"
 #include "server/worker/catch_up.h"
-#include "server/worker/crash_marker.h"
 #include "server/worker/dead_letter_files.h"
 #include "server/worker/dead_letter_purge.h"
 #include "server/worker/deferred_writes.h"

@@ -350,6 +350,23 @@ def test_a_bad_record_keeps_a_mirror_unhealthy_and_stops_nothing(db, kafka):
     assert_equal(db, kafka, sink)
 
 
+@pytest.mark.parametrize("command", ["TRUNCATE t", "ALTER TABLE t ALTER id TYPE bigint"])
+def test_a_repair_supersedes_an_update_that_has_lost_its_large_value(db, kafka, command):
+    db.sql("""
+        CREATE TABLE t (id int PRIMARY KEY, n int, v text);
+        ALTER TABLE t ALTER v SET STORAGE EXTERNAL;
+        INSERT INTO t VALUES (1, 0, repeat('v', 10000))
+    """)
+    sink = db.create_sink("t", UPSERT)
+    sink.flush()
+    sink.pause_and_wait()
+    db.sql("UPDATE t SET n = 1")
+    db.sql(command)
+    sink.resume()
+    assert_equal(db, kafka, sink)
+    assert [letter["status"] for letter in sink.dead_letters()] == ["superseded"]
+
+
 def test_a_stopped_table_is_repaired_once_it_goes_on(db, kafka):
     app = db.create_role("app", "SUPERUSER")
     create_table(app, 3)
@@ -442,4 +459,22 @@ def test_a_default_that_its_own_statement_takes_back_is_a_cause(db, kafka):
     sink = db.create_sink("t", UPSERT)
     sink.flush()
     db.sql("ALTER TABLE t ADD n int DEFAULT random() * 9, ALTER n SET DEFAULT NULL")
+    assert_equal(db, kafka, sink)
+
+
+@pytest.mark.slow
+def test_a_repair_that_crashes_the_server_twice_is_not_tried_again(new_postgres, kafka):
+    server = new_postgres()
+    db = server.create_database()
+    name = begin_slow_repair(db).name
+    for _ in range(2):
+        wait_for_repair(db.sink(name), "comparing")
+        server.crash(db.value(REPAIR_WORKERS))
+        db = server.database(db.name)
+
+    sink = db.sink(name)
+    sink.alter({"snapshot.rows.per.second": None})
+    wait_for_repair(sink, "failing")
+    assert "crashed the server twice" in sink.health()["problem"]
+    sink.resume()
     assert_equal(db, kafka, sink)

@@ -15,9 +15,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "postmaster/interrupt.h"
 #include "storage/fd.h"
 
-#include "server/worker/crash_marker.h"
+#include "server/slot/crash_marker.h"
+
+#define CRASHES_TO_GIVE_UP 2
 
 typedef struct Marker
 {
@@ -38,10 +41,26 @@ write_marker(void)
 		unlink(path);
 }
 
-int
-ks_crash_marker_set(const char *slot_name)
+static char *
+path_of(const char *slot_name, KsCrashSuspect suspect)
 {
-	snprintf(path, sizeof(path), "pg_replslot/%s/kafka_sink.running", slot_name);
+	return psprintf("pg_replslot/%s/kafka_sink.%s", slot_name,
+					suspect == KS_SUSPECT_REPAIR ? "repairing" : "running");
+}
+
+/* SIGQUIT: another process has crashed, or the server is being stopped at once.  It was not us. */
+static void
+on_quit_signal(SIGNAL_ARGS)
+{
+	ks_crash_marker_clear();
+	SignalHandlerForCrashExit(postgres_signal_arg);
+}
+
+bool
+ks_crash_marker_set(const char *slot_name, KsCrashSuspect suspect)
+{
+	strlcpy(path, path_of(slot_name, suspect), sizeof(path));
+	pqsignal(SIGQUIT, on_quit_signal);
 	ReserveExternalFD();
 	file = BasicOpenFile(path, O_RDWR | O_CREAT | O_CLOEXEC | PG_BINARY);
 	if (file < 0 || pread(file, &marker, sizeof(marker), 0) != sizeof(marker))
@@ -54,7 +73,7 @@ ks_crash_marker_set(const char *slot_name)
 	}
 	marker.running = true;
 	write_marker();
-	return marker.crashes;
+	return marker.crashes < CRASHES_TO_GIVE_UP;
 }
 
 void
@@ -79,4 +98,10 @@ ks_crash_marker_clear(void)
 {
 	marker.running = false;
 	write_marker();
+}
+
+void
+ks_crash_marker_remove(const char *slot_name, KsCrashSuspect suspect)
+{
+	unlink(path_of(slot_name, suspect));
 }
