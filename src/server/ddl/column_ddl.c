@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "server/base/text.h"
+#include "server/catalog/access.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/catalog/table.h"
@@ -85,6 +86,10 @@ void
 ks_column_ddl_follow_drop(const KsSinkDef *sink, KsTableDef *table, AttrNumber attnum,
 						  const char *name)
 {
+	/* The storage of version 0.1.0 would forget which column of waiting rows is to be hidden. */
+	if (ks_catalog_has_old_storage() &&
+		ks_column_names_match(&table->options.excluded_columns, ks_to_utf8_lossy(name)))
+		ks_error_raise(ks_catalog_check_version());
 	ks_history_add(&sink->id, KS_HISTORY_DDL, "column \"%s\" of table %s was dropped", name,
 				   ks_table_name(table->relid));
 	give_up_name(sink, table, attnum, name);

@@ -3,6 +3,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from rig import Installation, processes, wait_for
@@ -182,6 +183,22 @@ def test_a_source_follows_its_schemas_until_the_update(server):
     db.sql("CREATE SCHEMA b CREATE TABLE t (id int)")
     assert db.column("SELECT source FROM kafka_sink.sinks") == ["b.*, c.*"]
     assert db.column("SELECT source::text FROM kafka_sink.tables ORDER BY 1") == ["b.t", "c.t"]
+
+
+def test_an_excluded_column_can_be_dropped_only_after_the_update(server, kafka):
+    db = server.create_database()
+    db.sql(TABLE)
+    sink = db.create_sink("t", {"columns.exclude": "body"})
+    sink.pause_and_wait()
+    db.sql("INSERT INTO t VALUES (1, 'secret'); ALTER TABLE t RENAME body TO other")
+    install_this_build(server)
+    with pytest.raises(psycopg.Error, match=UPDATE):
+        db.sql("ALTER TABLE t DROP other")
+    db.sql(UPDATE)
+    db.sql("ALTER TABLE t DROP other")
+    sink.resume()
+    sink.flush()
+    assert kafka.read_committed(sink.topic) == [{"id": 1}]
 
 
 VIEWS = [
