@@ -381,6 +381,9 @@ RETURNS text LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_table_proble
 CREATE FUNCTION kafka_sink.import_dead_letter()
 RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_import_dead_letter';
 
+CREATE FUNCTION kafka_sink.after_publication()
+RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_publication';
+
 CREATE OR REPLACE FUNCTION kafka_sink.metrics()
 RETURNS text LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 WITH metric (name, help) AS (
@@ -703,6 +706,11 @@ WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER TYPE', 'ALTER INDEX', 
              'COMMENT', 'CREATE INDEX', 'CREATE VIEW')
 EXECUTE FUNCTION kafka_sink.after_reshape();
 ALTER EVENT TRIGGER kafka_sink_after_reshape ENABLE ALWAYS;
+
+CREATE EVENT TRIGGER kafka_sink_after_publication ON ddl_command_end
+WHEN TAG IN ('CREATE PUBLICATION', 'ALTER PUBLICATION', 'DROP PUBLICATION')
+EXECUTE FUNCTION kafka_sink.after_publication();
+ALTER EVENT TRIGGER kafka_sink_after_publication ENABLE ALWAYS;
 
 /*
  * The old tables go, with two exceptions.

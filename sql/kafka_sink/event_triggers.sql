@@ -12,6 +12,9 @@ RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_alter';
 CREATE FUNCTION kafka_sink.after_reshape()
 RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_reshape';
 
+CREATE FUNCTION kafka_sink.after_publication()
+RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_publication';
+
 CREATE FUNCTION kafka_sink.after_drop()
 RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_drop';
 
@@ -48,6 +51,11 @@ WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER TYPE', 'ALTER INDEX', 
              'COMMENT', 'CREATE INDEX', 'CREATE VIEW')
 EXECUTE FUNCTION kafka_sink.after_reshape();
 ALTER EVENT TRIGGER kafka_sink_after_reshape ENABLE ALWAYS;
+
+CREATE EVENT TRIGGER kafka_sink_after_publication ON ddl_command_end
+WHEN TAG IN ('CREATE PUBLICATION', 'ALTER PUBLICATION', 'DROP PUBLICATION')
+EXECUTE FUNCTION kafka_sink.after_publication();
+ALTER EVENT TRIGGER kafka_sink_after_publication ENABLE ALWAYS;
 
 CREATE EVENT TRIGGER kafka_sink_after_drop ON sql_drop EXECUTE FUNCTION kafka_sink.after_drop();
 ALTER EVENT TRIGGER kafka_sink_after_drop ENABLE ALWAYS;

@@ -16,6 +16,7 @@
 
 KS_SQL_FUNCTION(ks_sql_after_alter);
 KS_SQL_FUNCTION(ks_sql_after_reshape);
+KS_SQL_FUNCTION(ks_sql_after_publication);
 KS_SQL_FUNCTION(ks_sql_after_drop);
 KS_SQL_FUNCTION(ks_sql_after_server_change);
 KS_SQL_FUNCTION(ks_sql_after_server_drop);
@@ -42,6 +43,14 @@ Datum
 ks_sql_after_reshape(PG_FUNCTION_ARGS)
 {
 	ks_event_triggers_after_reshape(statement_of(fcinfo));
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_sql_after_publication(PG_FUNCTION_ARGS)
+{
+	(void) statement_of(fcinfo);
+	ks_event_triggers_after_publication();
 	PG_RETURN_VOID();
 }
 

@@ -133,6 +133,14 @@
 #define build_generation_expression(relation, attnum) build_column_default(relation, attnum)
 #endif
 
+/* In SQL: does publication "p" leave out column "a", and refuse updates if the identity has it? */
+#if PG_VERSION_NUM < 180000
+#define KS_IS_UNPUBLISHED_GENERATED "false"
+#else
+#define KS_IS_UNPUBLISHED_GENERATED \
+	"(a.attgenerated = 'v' OR a.attgenerated = 's' AND p.pubgencols <> 's')"
+#endif
+
 #if PG_VERSION_NUM < 160000
 #define ks_slot_data_invalidated(data) ((data)->invalidated_at != InvalidXLogRecPtr)
 #else

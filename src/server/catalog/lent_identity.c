@@ -131,7 +131,14 @@ ks_lent_identity_is_allowed(Oid leaf, Oid owner)
 		   ks_table_is_owned_by(leaf, GetUserId());
 }
 
-/* The server wants a column list to cover the identity, and no list covers FULL. */
+List *
+ks_lent_identity_leaves(void)
+{
+	return ks_catalog_oids("SELECT leaf AS oid FROM kafka_sink_internal.lent_identity ORDER BY 1",
+						   NULL);
+}
+
+/* The server wants a publication to send the whole identity, and no column list covers FULL. */
 const char *
 ks_lent_identity_obstacle(Oid leaf)
 {
@@ -140,10 +147,16 @@ ks_lent_identity_obstacle(Oid leaf)
 
 	ks_catalog_open(&catalog);
 	if (ks_catalog_run(
-			"SELECT pubname::text FROM pg_publication p JOIN pg_publication_rel ON prpubid = p.oid"
-			" WHERE prrelid = ANY ($1) AND prattrs IS NOT NULL AND (pubupdate OR pubdelete)"
+			"SELECT pubname::text FROM pg_publication p"
+			"  LEFT JOIN pg_publication_rel ON prpubid = p.oid AND prrelid = ANY ($1)"
+			" WHERE (pubupdate OR pubdelete) AND (prattrs IS NOT NULL"
+			"    OR EXISTS (SELECT FROM pg_attribute a WHERE attrelid = $2 AND NOT attisdropped"
+			"                AND " KS_IS_UNPUBLISHED_GENERATED ")"
+			"   AND (puballtables OR prrelid IS NOT NULL"
+			"    OR EXISTS (SELECT FROM pg_publication_namespace, pg_class c"
+			"                WHERE pnpubid = p.oid AND pnnspid = relnamespace AND c.oid = ANY ($1))))"
 			" ORDER BY 1",
-			KS_PARAMS(ks_oids_param(OIDOID, ks_inheritance_line(leaf)))) > 0)
+			KS_PARAMS(ks_oids_param(OIDOID, ks_inheritance_line(leaf)), ks_oid_param(leaf))) > 0)
 		name = ks_catalog_text(0, "pubname");
 	ks_catalog_close(&catalog);
 	return name;

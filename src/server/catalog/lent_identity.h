@@ -47,6 +47,9 @@ extern void ks_lent_identity_forget(Oid leaf);
  */
 extern bool ks_lent_identity_is_allowed(Oid leaf, Oid owner);
 
+/* The OIDs of all leaves that have been lent it. */
+extern List *ks_lent_identity_leaves(void);
+
 /* The name of a publication that would refuse the leaf's updates if its identity were FULL. */
 extern const char *ks_lent_identity_obstacle(Oid leaf);
 

@@ -190,6 +190,24 @@ ks_search_maybe_stopped(const KsSinkDef *sink)
 }
 
 List *
+ks_search_stopped(void)
+{
+	return ks_catalog_oids(
+		"SELECT DISTINCT source::oid AS oid FROM kafka_sink_internal.table_definition"
+		" WHERE is_stopped AND NOT dropped ORDER BY 1",
+		NULL);
+}
+
+List *
+ks_search_keyed_by_index(void)
+{
+	return ks_catalog_oids("SELECT indrelid AS oid FROM kafka_sink_internal.table_definition"
+						   "  JOIN pg_index ON indrelid = source WHERE indisunique AND NOT dropped"
+						   " GROUP BY 1 HAVING NOT bool_or(indisprimary) ORDER BY 1",
+						   NULL);
+}
+
+List *
 ks_search_tables_among(const List *relids)
 {
 	return ks_catalog_oids(

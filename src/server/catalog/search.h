@@ -52,6 +52,12 @@ extern List *ks_search_schema_tables(const List *schemas);
  */
 extern List *ks_search_maybe_stopped(const KsSinkDef *sink);
 
+/* The OIDs of all sinks' tables that were stopped when they were last judged. */
+extern List *ks_search_stopped(void);
+
+/* The OIDs of all sinks' tables that have a unique index, but no primary key. */
+extern List *ks_search_keyed_by_index(void);
+
 /* Those of these relations that are tables or materialized views. */
 extern List *ks_search_tables_among(const List *relids);
 

@@ -185,6 +185,29 @@ ks_event_triggers_after_reshape(const Node *statement)
 		follow_keys(relids);
 }
 
+/* A publication can rule out an identity that was lent, or cease to rule out one that is needed. */
+void
+ks_event_triggers_after_publication(void)
+{
+	List *relids;
+	ListCell *cell;
+
+	if (!has_work())
+		return;
+	relids = ks_lent_identity_leaves();
+	foreach(cell, ks_search_stopped())
+		relids =
+			list_concat_unique_oid(relids, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+	follow_keys(relids);
+}
+
+void
+ks_event_triggers_after_reindex(void)
+{
+	if (has_work())
+		follow_keys(ks_search_keyed_by_index());
+}
+
 /* The tables and columns that the statement drops, as a list of Dropped. */
 static List *
 dropped_objects(void)

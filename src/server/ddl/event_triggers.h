@@ -19,6 +19,12 @@ extern void ks_event_triggers_after_alter(const Node *statement);
  */
 extern void ks_event_triggers_after_reshape(const Node *statement);
 
+/* At the end of a statement that creates, alters or drops a publication. */
+extern void ks_event_triggers_after_publication(void);
+
+/* After REINDEX, which can make a unique index valid.  No trigger fires for it before 17. */
+extern void ks_event_triggers_after_reindex(void);
+
 /* At sql_drop: do both for the tables, columns, indexes and schemas that are dropped. */
 extern void ks_event_triggers_after_drop(const Node *statement);
 

@@ -90,9 +90,11 @@ check_identities(const KsSinkDef *sink, const KsTableDef *table, bool has_joined
 		if (publication != NULL)
 			return ks_error_make(
 				err->sqlstate, err->object, ks_error_message(err), ks_error_detail(err),
-				psprintf("With REPLICA IDENTITY FULL, the column list of publication \"%s\" would "
-						 "make updates fail.  Use an index with these columns as the identity.",
-						 publication));
+				psprintf(
+					"With REPLICA IDENTITY FULL, updates would fail, because publication \"%s\" "
+					"has a column list or leaves out a generated column.  Use an index with the "
+					"needed columns as the identity.",
+					publication));
 		if (err != NULL && (has_joined || !ks_lent_identity_is_allowed(leaf->oid, sink->owner)))
 			return err;
 	}

@@ -102,6 +102,22 @@ ks_replica_identity_provide(const KsSinkDef *sink, const KsTableDef *table)
 	ks_replica_identity_review(leaves);
 }
 
+/* The application's updates come before the sink's need, and cannot wait for the commit. */
+static void
+yield_to_publication(Oid leaf)
+{
+	Form_pg_class form = ks_table_class(leaf);
+	List *lent;
+
+	if (form == NULL || form->relreplident != REPLICA_IDENTITY_FULL ||
+		ks_lent_identity_obstacle(leaf) == NULL ||
+		(lent = ks_lent_identity_take(list_make1_oid(leaf))) == NIL)
+		return;
+	LockRelationOid(leaf, ShareUpdateExclusiveLock);
+	if (ks_table_class(leaf) != NULL)
+		ks_lent_identity_give_back(linitial(lent));
+}
+
 void
 ks_replica_identity_follow(const List *relids)
 {
@@ -109,6 +125,8 @@ ks_replica_identity_follow(const List *relids)
 	ListCell *of_sinks;
 	ListCell *cell;
 
+	foreach(cell, sinks != NIL ? relids : NIL)
+		yield_to_publication(lfirst_oid(cell));
 	foreach(of_sinks, sinks)
 	{
 		const KsSinkDef *sink = lfirst(of_sinks);
