@@ -213,7 +213,7 @@ def test_a_child_that_cannot_be_read_is_named_and_joins_once_it_can(db, kafka):
     db.sql("ALTER TABLE m1 SET LOGGED")
     db.sql("DELETE FROM m1 WHERE id = 1")
     assert_equal(kafka, sink)
-    assert "would break sink" in db.error("ALTER TABLE m1 SET UNLOGGED").message_primary
+    assert 'because sink "m" sends it' in db.error("ALTER TABLE m1 SET UNLOGGED").message_primary
 
 
 def test_a_null_that_only_a_child_allows_is_a_bad_record(db, kafka, registry):

@@ -10,7 +10,7 @@ from rig.mirror import fold
 UPSERT = {"envelope": "upsert"}
 
 
-def test_the_identity_index_survives_a_concurrent_drop(db, kafka):
+def test_a_mirror_survives_a_concurrent_drop_of_the_identity_index(db, kafka):
     db.sql("""
         CREATE TABLE t (id int NOT NULL, v int);
         CREATE UNIQUE INDEX identity ON t (id);
@@ -19,13 +19,20 @@ def test_the_identity_index_survives_a_concurrent_drop(db, kafka):
         INSERT INTO t VALUES (1, 1), (2, 2)""")
     sink = db.create_sink("t", UPSERT)
 
-    assert "would break sink" in db.error("DROP INDEX CONCURRENTLY identity").message_primary
     db.sql("DROP INDEX CONCURRENTLY spare")
     db.sql("REINDEX INDEX CONCURRENTLY identity")
     db.sql("DELETE FROM t WHERE id = 1; UPDATE t SET id = 3")
     sink.flush()
-
     assert list(fold(kafka, sink.topic)) == [b"3"]
+
+    db.sql("CREATE UNIQUE INDEX successor ON t (id)")
+    db.sql("DROP INDEX CONCURRENTLY identity")
+    db.sql("UPDATE t SET id = 4")
+    sink.flush()
+    assert list(fold(kafka, sink.topic)) == [b"4"]
+
+    db.sql("DROP INDEX CONCURRENTLY successor")
+    assert "has no key" in sink.health()["problem"]
 
 
 BY_EMAIL = {"key.column": "email"}

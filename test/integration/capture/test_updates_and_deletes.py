@@ -274,14 +274,16 @@ def test_a_materialized_view_is_followed_through_concurrent_refreshes(db, kafka)
     }
 
 
-def test_a_change_from_before_the_key_was_logged_stops_the_sink(db, kafka):
+def test_a_change_from_before_the_key_was_logged_is_made_good(db, kafka):
     db.sql("CREATE TABLE t (id int UNIQUE); INSERT INTO t VALUES (1)")
-    sink = paused(db.create_sink("t", {"key.column": "id"}))
+    options = {"key.column": "id", "topic.config.cleanup.policy": "compact"}
+    sink = paused(db.create_sink("t", options))
     db.sql("DELETE FROM t")
     db.sql("ALTER TABLE t REPLICA IDENTITY FULL")
     sink.alter({"envelope": "upsert"})
     sink.resume()
-    assert 'its replica identity lacked column "id"' in sink.wait_until(state="failed")["problem"]
+    assert_mirrors(db, kafka, sink)
+    assert sink.health()["healthy"]
 
 
 def test_a_keyed_scan_resumes_and_puts_no_older_row_after_a_newer_one(new_postgres, kafka):

@@ -141,27 +141,51 @@ def test_a_restore_with_clean_replaces_running_sinks(db, kafka, way):
     assert_same_rows(mirror.fold(kafka, db.topic("orders")).values(), expected)
 
 
-def test_a_restore_that_drops_only_a_key_leaves_the_sink_unhealthy(db):
-    db.create_orders(rows=1)
-    sink = db.create_sink("orders", {"envelope": "upsert", "repair": "manual"})
+def test_a_dump_keeps_what_migrations_have_left(db, new_db, kafka):
+    """A dropped table's options, the former names of columns, and a lent replica identity."""
+    db.sql("""CREATE TABLE dropped (id int PRIMARY KEY, token text);
+              CREATE TABLE renamed (gone int, id int PRIMARY KEY, ssn text, v text);
+              CREATE TABLE lent (id int PRIMARY KEY, shown bool)""")
+    db.create_sink(None, {"envelope": "upsert", "topic": db.topic("{table}")}, name="s")
+    db.sql("""SELECT kafka_sink.add_table('s', 'dropped', '{"columns.exclude": "token"}');
+              SELECT kafka_sink.add_table('s', 'renamed', '{"columns.exclude": "ssn"}');
+              SELECT kafka_sink.add_table('s', 'lent', '{"filter": "shown"}')""")
+    db.sql("""DROP TABLE dropped;
+              ALTER TABLE renamed DROP gone;
+              ALTER TABLE renamed RENAME ssn TO ssn_old;
+              ALTER TABLE renamed ADD ssn text;
+              INSERT INTO renamed VALUES (1, 'hidden', 'v', 'hidden')""")
+    copy = new_db(extension=False)
+    db.dump_into(copy)
+    assert definitions(copy) == definitions(db)
+
+    sink = copy.sink("s")
+    sink.alter({"topic": copy.topic("{table}")})
+    sink.resync()
+    copy.sql("""CREATE TABLE dropped (id int PRIMARY KEY, token text);
+                INSERT INTO dropped VALUES (1, 'hidden');
+                INSERT INTO lent VALUES (1, true); UPDATE lent SET shown = false""")
     sink.flush()
-    db.dump_into(db, "--clean", "--section=post-data")
-    assert sink.tables_to_repair() == ["orders"]
-    assert "a restore dropped its key" in sink.health()["problem"]
+    assert sink.health()["healthy"]
+    assert kafka.read_committed(copy.topic("dropped")) == [{"id": 1}]
+    assert kafka.read_committed(copy.topic("renamed")) == [{"id": 1, "v": "v"}]
+    assert [message.value for message in kafka.read(copy.topic("lent"))][1:] == [None]
 
 
 def test_a_dump_s_settings_excuse_nothing_else(db):
     app = db.create_role("app")
-    db.sql(f"CREATE TABLE t (id int PRIMARY KEY, k int); ALTER TABLE t OWNER TO {app.role}")
+    db.sql(f"CREATE TABLE t (id int PRIMARY KEY); ALTER TABLE t OWNER TO {app.role}")
     db.create_sink("t", {"envelope": "upsert"})
-    for session, statement in [
-        (app, "ALTER TABLE t DROP CONSTRAINT t_pkey"),
-        (app, "CREATE SERVER forged FOREIGN DATA WRAPPER kafka_sink_definition"),
-        (db, "ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (k)"),
+    for session, statement, refusal in [
+        (
+            app,
+            "CREATE SERVER forged FOREIGN DATA WRAPPER kafka_sink_definition",
+            "permission denied",
+        ),
+        (db, "ALTER TABLE t SET UNLOGGED", 'because sink "t" sends it'),
     ]:
         session.sql("SET check_function_bodies = off; SET row_security = off")
-        refusal = session.error(statement).message_primary
-        assert "would break sink" in refusal or "permission denied" in refusal
+        assert refusal in session.error(statement).message_primary
 
 
 def test_a_dump_that_creates_objects_as_their_owners(db, new_db):
@@ -202,7 +226,9 @@ def test_a_dump_that_leaves_out_tables(db, new_db):
     psql(copy, dump(db, db.role, "--table=late"))
     sink = copy.sink("s")
     sink.resync(snapshot=False)
-    assert copy.notices == ['WARNING: sink "s" forgets table public.never, which was not restored']
+    assert copy.notices == [
+        'WARNING: sink "s" goes on without table public.never, which was not restored'
+    ]
     options = {str(table["source"]): table["options"] for table in sink.view("tables")}
     assert options == {"kept": {}, "late": {"filter": "id > 0"}}
     assert len(copy.rows("TABLE pg_foreign_server")) == 3

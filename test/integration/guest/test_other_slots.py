@@ -1,6 +1,7 @@
 """Other readers of the WAL never stop, and those that use pgoutput get nothing of ours."""
 
 import pytest
+from psycopg.types.json import Jsonb
 
 from rig import EXACTLY_ONCE, Connect, assert_same_rows, wait_for
 from rig.replication import (
@@ -27,7 +28,7 @@ def use_the_extension(db, kafka):
     sink = db.create_sink("t", EXACTLY_ONCE | options | {"envelope": "upsert"}, name="first")
     db.sql("INSERT INTO t VALUES (2, repeat('x', 20000))")
     db.sql("SELECT kafka_sink.emit('first', %s, 'mail'::text)", [db.topic("mail")])
-    db.sql("SELECT kafka_sink.add_table('first', 'u')")
+    db.sql("SELECT kafka_sink.add_table('first', 'u', %s)", [Jsonb({"topic": db.topic("u")})])
     db.sql("CREATE INDEX ON t (id); COMMENT ON COLUMN t.body IS 'text'; TRUNCATE u")
     assert [letter["status"] for letter in sink.dead_letters()] == ["open"]
     db.sql("SELECT kafka_sink.replay_dead_letters('first')")

@@ -148,7 +148,7 @@ def test_what_cannot_be_verified_or_repaired_is_refused(db):
     assert "nothing to verify" in db.error(repair, ["log"]).message_primary
     db.create_sink("t", {"envelope": "flat"}, name="events")
     assert "is not compacted" in db.error(repair, ["events"]).message_primary
-    db.create_sink("t, u", UPSERT | {"topic": db.topic("both")}, name="both")
+    db.create_sink("t, u", UPSERT | {"key.require.unique": False}, name="both")
     assert "is another table's too" in db.error(repair, ["both"]).message_primary
     written = "BEGIN; DELETE FROM u; SELECT txid_current(); SELECT kafka_sink.verify('events')"
     assert "has written" in db.error(written).message_primary

@@ -53,7 +53,9 @@ def test_columns_come_and_go_and_are_renamed(db, messages_after):
         '{"id":5,"b":50}',
         '{"k":6,"id":60}',
     ]
-    assert [message.key for message in messages] == [b"1", b"2", b"3", b"4", b"5", b"6"]
+
+    # The key is the column that has the name.
+    assert [message.key for message in messages] == [b"1", b"2", b"3", b"4", b"5", b"60"]
 
 
 def test_types_change_under_a_table_that_does_not(db, messages_after):
