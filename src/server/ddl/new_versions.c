@@ -36,6 +36,21 @@ shows(const KsTableOptions *options, const KsTableChange *change)
 	return ks_selection_sends(options, column) && (!is_name || ks_format_of(options)->has_fields);
 }
 
+static bool
+is_integer(const KsDescribedField *field)
+{
+	return strcmp(field->sent_as, "integer") == 0 || strcmp(field->sent_as, "bigint") == 0;
+}
+
+/* An integer reads the same in each width, unless a schema or quotes tell them apart. */
+static bool
+is_same_number(const KsTableOptions *options, const KsTableChange *change)
+{
+	return is_integer(change->before) && is_integer(change->after) &&
+		   options->json_numeric_format == KS_NUMERIC_AS_NUMBER && !options->embed_schemas &&
+		   !ks_format_of(options)->has_schema && !ks_key_format_of(options)->has_schema;
+}
+
 /* Warn if consumers will see a field under another name or as another type. */
 static void
 warn(const KsSinkDef *sink, const KsTableDef *table, const KsTableChange *change)
@@ -46,7 +61,8 @@ warn(const KsSinkDef *sink, const KsTableDef *table, const KsTableChange *change
 		hazard = psprintf("column %s of table %s is now sent as %s", change->before->path,
 						  ks_table_name(table->relid), change->after->path);
 	else if (change->type == KS_TYPE_CHANGED && shows(&table->options, change) &&
-			 strcmp(change->before->sent_as, change->after->sent_as) != 0)
+			 strcmp(change->before->sent_as, change->after->sent_as) != 0 &&
+			 !is_same_number(&table->options, change))
 		hazard = psprintf("column %s of table %s is now sent as type %s instead of %s",
 						  change->after->path, ks_table_name(table->relid), change->after->type,
 						  change->before->type);

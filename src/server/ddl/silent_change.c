@@ -188,8 +188,11 @@ keeps_values(const KsTableDef *table, const AlterTableCmd *command)
 
 	if (collation != before->attcollation && is_filtered(table, command->name))
 		return false;
-	if ((from == to && from_typmod == to_typmod) || (is_integer(from) && is_integer(to)))
+	if (from == to && from_typmod == to_typmod)
 		return true;
+	if (is_integer(from) && is_integer(to))
+		return options->json_numeric_format == KS_NUMERIC_AS_NUMBER ||
+			   (from != INT8OID && to != INT8OID);
 	if (is_string(from) && is_string(to))
 		return is_relabeling(from, from_typmod, to, to_typmod);
 
