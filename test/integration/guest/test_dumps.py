@@ -231,7 +231,8 @@ def test_a_dump_that_leaves_out_tables(db, new_db):
     ]
     options = {str(table["source"]): table["options"] for table in sink.view("tables")}
     assert options == {"kept": {}, "late": {"filter": "id > 0"}}
-    assert len(copy.rows("TABLE pg_foreign_server")) == 3
+    servers = copy.column("SELECT split_part(srvname, ':', 1) FROM pg_foreign_server ORDER BY 1")
+    assert servers == ["kafka_sink", *["kafka_sink_table"] * 2, "kafka_sink_vacancy"]
 
 
 def test_a_materialized_view_that_a_dump_creates_after_the_keys(db, new_db):

@@ -269,6 +269,42 @@ def versions_in_a_backlog(db, kafka):
     assert sink.view("sinks")[0]["options"]["ssl.key.password"] == "********"
 
 
+def hidden_columns_in_a_backlog(db, kafka):
+    """The release let a key column be excluded, and wrote each rename into the options."""
+    db.sql("CREATE TABLE people (id int PRIMARY KEY, ssn text, name text)")
+    db.sql("CREATE TABLE cards (id int PRIMARY KEY, pin text)")
+    options = {"envelope": "upsert", "topic.partitions": 1}
+    sinks = [
+        db.create_sink("people", options | {"columns.exclude": "id, ssn"}),
+        db.create_sink("cards", options | {"columns.exclude": "pin"}),
+    ]
+    for sink in sinks:
+        sink.flush()
+        sink.pause_and_wait()
+
+    def write(row):
+        db.sql(f"INSERT INTO people VALUES ({row}, 'hidden', 'n')")
+        db.sql(f"INSERT INTO cards VALUES ({row}, 'hidden')")
+
+    write(1)
+    db.sql("ALTER TABLE people RENAME ssn TO tax_id; ALTER TABLE cards RENAME pin TO code")
+    write(2)
+    yield
+    listed = (
+        'WARNING: sink "people" now lists the columns of table public.people in option "columns"'
+    )
+    assert listed in db.notices
+    db.sql("ALTER TABLE people RENAME tax_id TO tin; ALTER TABLE cards RENAME code TO code_old")
+    db.sql("ALTER TABLE cards ADD code text DEFAULT 'hidden'")
+    write(3)
+    for sink in sinks:
+        sink.resume()
+        sink.flush()
+    people, cards = ([(m.key, m.json()) for m in kafka.read(sink.topic)] for sink in sinks)
+    assert people == [(b"%d" % row, {"name": "n"}) for row in (1, 2, 3)]
+    assert cards == [(b"%d" % row, {"id": row}) for row in (1, 2, 3)]
+
+
 def brokers_log(broker):
     """With a group's offset, and a producer that will repeat its last batch."""
     broker.db.sql("SELECT kafka.create_topic('log', 1, '100 years')")
@@ -360,6 +396,7 @@ def test_unfinished_work_and_the_application_go_on_through_the_update(server, ka
         pause_within_a_transaction(db, kafka),
         stop_at_a_bad_record(db, kafka),
         backlog_with_an_emit(db, kafka),
+        hidden_columns_in_a_backlog(db, kafka),
         children_that_were_left_out(db, kafka),
         half_a_scan(db, kafka),
         open_dead_letter(db, kafka),
