@@ -369,6 +369,34 @@ fill_row(KsWaitedChange *change, KsRow *row, const KsLiteralRow *literal, Relati
 	return NULL;
 }
 
+/*
+ * The name of a column that has become NOT NULL since the row had a null there, if the envelope's
+ * schema then requires a value; else NULL.  As a bad record, that row could stop the whole sink.
+ */
+static const char *
+find_refused_null(const KsColumnMap *map, const KsRow *row, const KsLiteralRow *literal)
+{
+	const KsShape *shape = map->shape;
+	const KsTableOptions *options = &shape->table->options;
+
+	for (int i = 0; i < shape->ncolumns && ks_envelope_of(options)->needs_column_defaults; i++)
+	{
+		const KsShapeColumn *column = &shape->columns[i];
+		int at = map->indexes[i];
+		const KsField *field;
+
+		if (!row->nulls[at] || row->is_partial || literal->is_lacking[at] ||
+			column->generation != NULL || column->first_field == column->end_field)
+			continue;
+		field = &shape->tree.fields[column->first_field];
+		if (field->not_null &&
+			(column->is_key ||
+			 (!field->unsent && !ks_name_list_has(&options->text_columns, field->option_name))))
+			return column->name;
+	}
+	return NULL;
+}
+
 static bool
 has_key(const KsShape *shape)
 {
@@ -385,10 +413,11 @@ read_rows(KsWaitedChange *change, Relation table, const KsDeadLetter *waiting, c
 {
 	KsColumnMap *map = change->map;
 	KsOperation operation = waiting->operation;
-	const char *lacks = NULL;
+	const char *lacks;
 	const ErrorData *error;
 	KsLiteralRow row;
 	KsLiteralRow old;
+	const KsLiteralRow *before = operation == KS_OP_DELETE ? &row : &old;
 
 	if (facts->is_too_large || waiting->row.data == NULL)
 		return "its row was too large to be kept";
@@ -401,13 +430,15 @@ read_rows(KsWaitedChange *change, Relation table, const KsDeadLetter *waiting, c
 		return psprintf("its row no longer fits the table: %s", error->message);
 
 	if (operation != KS_OP_DELETE &&
-		(lacks = fill_row(change, &map->row, &row, table, facts, operation)) != NULL)
+		((lacks = fill_row(change, &map->row, &row, table, facts, operation)) != NULL ||
+		 (lacks = find_refused_null(map, &map->row, &row)) != NULL))
 		return psprintf("it lacks the value of column \"%s\"", lacks);
-	if (operation != KS_OP_INSERT)
-		lacks = fill_row(change, &map->old_row, operation == KS_OP_DELETE ? &row : &old, table,
-						 facts, operation);
+	if (operation != KS_OP_INSERT &&
+		((lacks = fill_row(change, &map->old_row, before, table, facts, operation)) != NULL ||
+		 (lacks = find_refused_null(map, &map->old_row, before)) != NULL))
+		return psprintf("it lacks the old value of column \"%s\"", lacks);
 	change->old = facts->has_old_row ? &map->old_row : NULL;
-	return lacks != NULL ? psprintf("it lacks the old value of column \"%s\"", lacks) : NULL;
+	return NULL;
 }
 
 /* The commit LSN stays as it is, since the change id and the position are made of that. */

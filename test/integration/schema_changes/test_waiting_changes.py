@@ -160,6 +160,17 @@ def test_what_cannot_be_sent_even_then_is_an_open_dead_letter(db, kafka):
     assert statuses(sink) == ["open", "open"]
 
 
+def test_a_row_from_before_a_required_column_does_not_stop_the_sink(db, kafka):
+    sink = create_sink(db, {"envelope": "debezium"})
+    db.sql(DROP)
+    db.sql("INSERT INTO t VALUES (1)")
+    db.sql("ALTER TABLE t ADD region serial; INSERT INTO t VALUES (2)")
+    assert len(values(kafka, sink)) == 1
+    [dead_letter] = sink.dead_letters()
+    assert 'lacks the value of column "region"' in dead_letter["error"]
+    assert sink.tables_to_repair() == ["t"]
+
+
 def test_the_identity_that_a_filter_needs_is_not_given_back_meanwhile(db, kafka):
     options = {"envelope": "flat", "key.column": "id", "filter": "region = 'eu'"}
     sink = create_sink(db, options, ", twin text")
