@@ -202,6 +202,7 @@ const KsOptionSpec ks_option_table[] = {
 			"Columns not to send: names, or patterns such as *password*. A table's own add to the sink's.",
 		.type = &ks_columns_option,
 		.offset = TABLE(excluded_columns),
+		.may_be_empty = true,
 		.per_table = true,
 	},
 	{

@@ -259,6 +259,8 @@ parse_names(const KsOptionSpec *spec, const char *value, void *field, KsError *e
 	char *name = allocate_list(list, value);
 	bool is_columns = spec->type == &ks_columns_option;
 
+	if (spec->may_be_empty && value[0] == '\0')
+		return true;
 	do
 	{
 		rest = read_item(rest, name);

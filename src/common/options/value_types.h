@@ -58,6 +58,7 @@ struct KsOptionSpec
 	size_t offset;			   /* of its field in KsSinkOptions */
 	const char *default_value; /* NULL leaves the field zero */
 	bool per_table;			   /* may be set for one table; its field is then in "table_defaults" */
+	bool may_be_empty;		   /* a list that can have no items */
 	bool shapes_messages; /* with another value, a row may have another key, value or partition */
 	bool connects;		  /* says where the sink connects, or as whom */
 	bool superuser_only;
