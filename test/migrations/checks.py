@@ -14,9 +14,6 @@ from rig.waiting import PATIENCE
 
 _MARKED = re.compile(rf"{MARK}\d*".encode())
 
-# A row that the test made too large, and a large value that was gone when its update was decoded.
-_EXPECTED_DEAD_LETTER = re.compile("row.max.bytes|is no longer available")
-
 
 def topics_by_table(arena: Arena) -> dict[str, str]:
     return dict(arena.database.rows("SELECT source::text, topic FROM kafka_sink.tables"))
@@ -37,15 +34,19 @@ def check_no_leak_in_topics(arena: Arena, topics: list[str]) -> None:
 
 
 def _settle_dead_letters(arena: Arena) -> None:
-    """A mirror with an open dead letter is not healthy, so do as a user would."""
-    is_any_open = False
+    """Only a row that the test made too large may call for a command.
+
+    An update whose large value went with its table is a dead letter too, but harms no mirror.
+    """
+    has_oversized = False
     for letter in arena.database.dicts("SELECT * FROM kafka_sink.dead_letter_archive"):
         _check_unmarked(letter.values(), f"a dead letter of {letter['source']}")
-        if letter["status"] == "open":
-            assert _EXPECTED_DEAD_LETTER.search(letter["error"]), f"a dead letter: {letter}"
-            arena.events["dead letter"] += 1
-            is_any_open = True
-    if is_any_open:
+        if "row.max.bytes" in letter["error"]:
+            has_oversized |= letter["status"] == "open"
+        else:
+            assert "is no longer available" in letter["error"], f"a dead letter: {letter}"
+    if has_oversized:
+        arena.events["dead letters discarded"] += 1
         arena.run(call("discard_dead_letters"))
         _flush(arena)
 
