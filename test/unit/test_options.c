@@ -239,7 +239,8 @@ test_advice_on_names(void)
 	CHECK(advised("zzzzzzzz", "kafka_sink.options") && advised("", "kafka_sink.options"));
 }
 
-/* Is the translation this?  It reads "name=value name reset", and "skipped" if it is passed over.
+/*
+ * Is the translation this?  It reads "name=value name reset", and "skipped" if it is passed over.
  */
 static bool
 translated(const char *name, const char *value, const char *expected)

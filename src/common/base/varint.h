@@ -36,7 +36,8 @@ ks_varint_bytes(uint64_t value)
 /* The part of ks_put_varint() for values that take more than eight bytes. */
 extern char *ks_put_long_varint(char *at, uint64_t value);
 
-/* Write the shortest form and return its end.  Needs KS_VARINT_BYTES at "at", however short it is.
+/*
+ * Write the shortest form and return its end.  Needs KS_VARINT_BYTES at "at", however short it is.
  */
 static KS_ALWAYS_INLINE char *
 ks_put_varint(char *at, uint64_t value)

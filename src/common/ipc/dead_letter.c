@@ -6,7 +6,8 @@
 
 #define FORMAT_VERSION 1
 
-/* A row holds 1 GB before it is compressed, and a dead letter that cannot be stored stops its sink.
+/*
+ * A row holds 1 GB before it is compressed, and a dead letter that cannot be stored stops its sink.
  */
 #define MAX_DEAD_LETTER_BYTES ((size_t) 900 << 20)
 

@@ -3,8 +3,8 @@
  *		A dead letter on its way from the writer to its table.
  *
  * The writer appends an epoch's dead letters to a file in the slot's directory, and syncs it before
- *the epoch ends.  A file outlives an upgrade, so this is a stored format: each is its length, as a
- *uint32_t, and then its encoding, which begins with a version.
+ * the epoch ends.  A file outlives an upgrade, so this is a stored format: each is its length, as a
+ * uint32_t, and then its encoding, which begins with a version.
  */
 #ifndef KS_IPC_DEAD_LETTER_H
 #define KS_IPC_DEAD_LETTER_H

@@ -9,9 +9,9 @@
  *
  * A sink's worker sends CONFIGURE; with exactly-once, READ_PROGRESS, FENCE and READ_PROGRESS again;
  * and then START, TOPIC_RECORDS and any number of that, SCHEMA, BATCH and END_EPOCH.  A SQL
- *function sends CONFIGURE and one request.  After an ERROR the writer sends nothing more to Kafka,
- *and discards commands until it is ended.  A STATUS, TOPIC_FIGURES or TOPIC_RECORDS may come
- *between any two replies.
+ * function sends CONFIGURE and one request.  After an ERROR the writer sends nothing more to Kafka,
+ * and discards commands until it is ended.  A STATUS, TOPIC_FIGURES or TOPIC_RECORDS may come
+ * between any two replies.
  *
  * The topics of all SCHEMAs so far are created together, when a BATCH first needs
  * one of them, so it pays to send SCHEMAs early.

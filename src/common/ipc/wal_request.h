@@ -4,8 +4,8 @@
  *
  * A WAL request is a row that is inserted into a private table and deleted again.  So it commits or
  * rolls back with its transaction, and is ordered among the sink's changes.  Those for the writer
- *go on in batches, as rows of one column.  The WAL outlives an upgrade, so this is a stored format:
- * kinds may be added at the end, and nothing may change.
+ * go on in batches, as rows of one column.  The WAL outlives an upgrade, so this is a stored
+ * format: kinds may be added at the end, and nothing may change.
  */
 #ifndef KS_IPC_WAL_REQUEST_H
 #define KS_IPC_WAL_REQUEST_H

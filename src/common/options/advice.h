@@ -7,7 +7,8 @@
 
 #include "common/base/error.h"
 
-/* For a name that is neither an option nor a property: say what to write instead.  Returns false.
+/*
+ * For a name that is neither an option nor a property: say what to write instead.  Returns false.
  */
 extern bool ks_option_fail_unknown(const char *name, KsError *err);
 

@@ -48,7 +48,8 @@ extern void ks_option_list_free(KsOptionList *list);
 /* Add a list to a message between a worker and its writer. */
 extern void ks_put_option_list(KsBuffer *out, const KsOptionList *list);
 
-/* The strings point into the reader's bytes.  If it fails, the list is empty and need not be freed.
+/*
+ * The strings point into the reader's bytes.  If it fails, the list is empty and need not be freed.
  */
 extern KsOptionList ks_get_option_list(KsReader *in);
 

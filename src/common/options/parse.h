@@ -11,7 +11,8 @@
 #include "common/options/option_table.h"
 #include "common/options/options.h"
 
-/* Fill in defaults and parse.  "options" borrows the list's strings; free it even after a failure.
+/*
+ * Fill in defaults and parse.  "options" borrows the list's strings; free it even after a failure.
  */
 extern bool ks_sink_options_parse(const KsOptionList *list, KsSinkOptions *options, KsError *err);
 

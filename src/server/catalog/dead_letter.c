@@ -345,7 +345,8 @@ ks_dead_letters_waiting_tables(const pg_uuid_t *sink_id, Oid relid)
 						   KS_PARAMS(ks_uuid_param(sink_id), ks_oid_param(relid)));
 }
 
-/* An event id begins with its commit LSN.  A worker that has gone back meets later changes again.
+/*
+ * An event id begins with its commit LSN.  A worker that has gone back meets later changes again.
  */
 List *
 ks_dead_letters_next_waiting(const KsState *state, Oid relid, uint64 after, XLogRecPtr before,

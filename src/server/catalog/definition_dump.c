@@ -243,7 +243,8 @@ ks_definition_dump_try_table(const pg_uuid_t *sink_id, Oid relid)
 	return dump_table(sink_id, relid, false);
 }
 
-/* It belongs to the storage's owner, like a table's, and comes after its sink's server in a dump.
+/*
+ * It belongs to the storage's owner, like a table's, and comes after its sink's server in a dump.
  */
 void
 ks_definition_dump_vacancy(const pg_uuid_t *sink_id, const char *name)

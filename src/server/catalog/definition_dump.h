@@ -42,7 +42,8 @@ extern void ks_definition_dump_table(const pg_uuid_t *sink_id, Oid relid);
 /* The same for a worker, which must not wait for a lock.  False if it would have to. */
 extern bool ks_definition_dump_try_table(const pg_uuid_t *sink_id, Oid relid);
 
-/* The same for the update from version 0.1.0, which keeps all others out and needs no more locks.
+/*
+ * The same for the update from version 0.1.0, which keeps all others out and needs no more locks.
  */
 extern void ks_definition_dump_table_unlocked(const pg_uuid_t *sink_id, Oid relid);
 

@@ -30,7 +30,8 @@
 	"                         FROM pg_foreign_server, pg_options_to_table(srvoptions)" \
 	"                        WHERE oid = $1)) AS copied (" columns ") WHERE copied IS NOT NULL"
 
-/* What a table and a vacancy have in common: as they are stored, and as options.  No LSN is dumped.
+/*
+ * What a table and a vacancy have in common: as they are stored, and as options.  No LSN is dumped.
  */
 #define PLACE_COLUMNS \
 	"sink AS sink_id, topic, first_schema, first_name, options::jsonb, names::text[]," \

@@ -3,8 +3,8 @@
  *		Spells the patterns of a source, and has them follow the names of schemas.
  *
  * A pattern stands for names, whether or not a schema has them.  When a schema is renamed, a
- *pattern that names it goes along until the name is taken again.  A wildcard cannot go along, since
- *it stands for other schemas too, so the schema then gets a pattern of its own.
+ * pattern that names it goes along until the name is taken again.  A wildcard cannot go along,
+ * since it stands for other schemas too, so the schema then gets a pattern of its own.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *		The items of a sink's source that bring tables by their names, such as "shop.*".
  *
  * Lists are of KsSourcePattern, no two of which are "named" alike.  They are never changed in
- *place. Names are in the database's encoding.
+ * place.  Names are in the database's encoding.
  */
 #ifndef KS_CATALOG_SOURCE_PATTERN_H
 #define KS_CATALOG_SOURCE_PATTERN_H
@@ -38,7 +38,8 @@ extern bool ks_source_pattern_is_renamed(const KsSourcePattern *pattern);
 /* Is it "schema.*", for one schema that has not been renamed? */
 extern bool ks_source_pattern_is_plain(const KsSourcePattern *pattern);
 
-/* Those of the list that a user means by this pattern, which may have a schema's old or new name.
+/*
+ * Those of the list that a user means by this pattern, which may have a schema's old or new name.
  */
 extern List *ks_source_pattern_find(const List *patterns, const KsTablePattern *given);
 

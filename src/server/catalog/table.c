@@ -145,7 +145,8 @@ ks_table_run_ddl(const char *sql)
 	SPI_finish();
 }
 
-/* Always in quotes, since which names need them depends on a setting and on the server's version.
+/*
+ * Always in quotes, since which names need them depends on a setting and on the server's version.
  */
 char *
 ks_table_place_name_of(const char *schema, const char *table)

@@ -22,14 +22,16 @@ typedef struct KsVacancy
 	KsParam versions; /* a JSON array that begins with its latest version */
 } KsVacancy;
 
-/* Make a vacancy of the place of a table that is about to leave its sink, or has just been dropped.
+/*
+ * Make a vacancy of the place of a table that is about to leave its sink, or has just been dropped.
  */
 extern void ks_vacancy_add(const KsTableDef *table, bool has_usual_topic, bool is_named);
 
 /* The vacancy with this name, or NULL. */
 extern KsVacancy *ks_vacancy_find(const pg_uuid_t *sink_id, const char *name);
 
-/* Delete the vacancy with this name.  False if there is none, or another transaction has taken it.
+/*
+ * Delete the vacancy with this name.  False if there is none, or another transaction has taken it.
  */
 extern bool ks_vacancy_remove(const pg_uuid_t *sink_id, const char *name);
 

@@ -194,8 +194,7 @@ compare_exclusions(Plan *plan)
 	}
 }
 
-/* The KsTableDefs of those that have left the sink or are to leave it, and may have changes
- * waiting. */
+/* The KsTableDefs that have left the sink or are to leave it, and may have changes waiting. */
 static List *
 departed_tables(const Plan *plan)
 {

@@ -303,7 +303,8 @@ ks_event_triggers_after_drop(const Node *statement)
 	if (IsA(statement, AlterTableStmt))
 		return;
 
-	/* No version lists the indexes of a partition or a child, which DROP INDEX can leave with none.
+	/*
+	 * No version lists the indexes of a partition or a child, which DROP INDEX can leave with none.
 	 */
 	follow_keys(list_concat(
 		reached,

@@ -23,8 +23,7 @@ extern void ks_inheritance_ddl_follow_moves(const Node *statement);
 /* The partition that an ALTER TABLE detaches; else InvalidOid. */
 extern Oid ks_inheritance_ddl_detached(const Node *statement);
 
-/* If the statement has made child tables among these relations, warn of those that no sink can
- * read. */
+/* Warn of child tables that the statement has made among these, and that no sink can read. */
 extern void ks_inheritance_ddl_follow_children(const Node *statement, const List *relids);
 
 /* The relation that an ALTER statement with a command of this type names; else InvalidOid. */

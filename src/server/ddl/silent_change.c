@@ -137,7 +137,8 @@ is_string(Oid type)
 	return type == TEXTOID || type == VARCHAROID;
 }
 
-/* Is the cast one that leaves every value as it is?  The server decides on a rewrite in this way.
+/*
+ * Is the cast one that leaves every value as it is?  The server decides on a rewrite in this way.
  */
 static bool
 is_relabeling(Oid from, int32 from_typmod, Oid to, int32 to_typmod)

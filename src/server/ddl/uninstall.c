@@ -3,8 +3,8 @@
  *		Drops the sinks' slots with the extension, and leaves all other slots working.
  *
  * Version 0.1.0 had a user catalog table.  Logical decoding cannot get past a change of such a
- *table once its row in pg_class is gone.  So the update empties that table, and parks it in
- *pg_catalog, where no dump and no publication finds it.
+ * table once its row in pg_class is gone.  So the update empties that table, and parks it in
+ * pg_catalog, where no dump and no publication finds it.
  */
 #include "postgres.h"
 

@@ -35,7 +35,8 @@ extern void ks_table_cache_remove(Oid relid);
 /* Take in the sink's latest list of excluded tables, and forget what each relation belongs to. */
 extern void ks_table_cache_set_excluded(const List *excluded);
 
-/* In a transaction: stop the tables that the sink's owner may not read, and let the others go on.
+/*
+ * In a transaction: stop the tables that the sink's owner may not read, and let the others go on.
  */
 extern void ks_table_cache_check_all(void);
 

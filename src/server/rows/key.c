@@ -95,7 +95,8 @@ could_be_primary(Oid relid, const UniqueIndex *index)
 	return !index->is_deferrable && !index->is_partial;
 }
 
-/* By their columns alone, so that neither a restore nor an index on a new column changes the key.
+/*
+ * By their columns alone, so that neither a restore nor an index on a new column changes the key.
  */
 static bool
 comes_before(const UniqueIndex *a, const UniqueIndex *b)

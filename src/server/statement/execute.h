@@ -15,7 +15,8 @@
  */
 extern KsStatement *ks_execute_parse(const char *text);
 
-/* Likewise a source.  Returns its tables as RangeVars, and sets *patterns to its KsTablePatterns.
+/*
+ * Likewise a source.  Returns its tables as RangeVars, and sets *patterns to its KsTablePatterns.
  */
 extern List *ks_execute_parse_tables(const char *text, List **patterns);
 

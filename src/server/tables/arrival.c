@@ -72,7 +72,8 @@ should_add(const KsSinkDef *sink, Oid relid)
 		   ks_table_setup_check_partitions(sink, relid) == NULL;
 }
 
-/* Nothing is locked for a table that will not be added, so the sink is read again under the locks.
+/*
+ * Nothing is locked for a table that will not be added, so the sink is read again under the locks.
  */
 static void
 consider(const KsSinkDef *sink, Oid relid, KsRowsOrigin rows)

@@ -7,7 +7,8 @@
 
 #include "utils/uuid.h"
 
-/* Call once the sink's rows are copied, and it has its options.  The script keeps all others out.
+/*
+ * Call once the sink's rows are copied, and it has its options.  The script keeps all others out.
  */
 extern void ks_from_0_1_0_complete(const pg_uuid_t *sink_id);
 

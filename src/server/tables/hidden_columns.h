@@ -22,7 +22,8 @@ extern void ks_hidden_columns_store_history(const KsTableDef *table);
  */
 extern bool ks_hidden_columns_follow_options(const KsTableDef *before, KsTableDef *after);
 
-/* A table that has left the sink is to come back with other options.  Hide what the old ones did.
+/*
+ * A table that has left the sink is to come back with other options.  Hide what the old ones did.
  */
 extern void ks_hidden_columns_retire(KsTableDef *table);
 
@@ -35,7 +36,8 @@ extern void ks_hidden_columns_retire(KsTableDef *table);
 extern void ks_hidden_columns_inherit(const KsSinkDef *sink, KsTableDef *table,
 									  const KsTableDef *predecessor, const KsTableDef *former);
 
-/* Warn of each item of "columns.exclude" in these options that matches nothing in the KsTableDefs.
+/*
+ * Warn of each item of "columns.exclude" in these options that matches nothing in the KsTableDefs.
  */
 extern void ks_hidden_columns_warn_of_unmatched(const KsOptionList *given, const List *tables);
 

@@ -250,7 +250,8 @@ store_as_new(const KsSinkDef *sink, Oid relid, bool was_stored)
 	return load_table(sink, relid);
 }
 
-/* A migration often adds the key in a later statement, and rows with no key could not be recalled.
+/*
+ * A migration often adds the key in a later statement, and rows with no key could not be recalled.
  */
 static bool
 can_begin_at_once(const KsSinkDef *sink, const KsTableDef *table)
@@ -277,7 +278,8 @@ ks_table_setup_admit(const KsSinkDef *sink, Oid relid, const KsVacancy *place, K
 	ks_hidden_columns_inherit(sink, table, place ? place->table : NULL, earlier);
 	table = load_table(sink, relid);
 
-	/* What a successor brings is mostly a copy of what was sent, so to send it would invent events.
+	/*
+	 * What a successor brings is mostly a copy of what was sent, so to send it would invent events.
 	 */
 	sends_rows = rows == KS_ROWS_CREATED ||
 				 (place == NULL &&

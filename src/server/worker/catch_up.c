@@ -220,7 +220,7 @@ report_set_aside(Run *run, Readiness readiness)
 
 /*
  * In a transaction: fill one batch.  The table is locked meanwhile, so this does not wait for
- * Kafka. Returns whether to go on.
+ * Kafka.  Returns whether to go on.
  */
 static bool
 fill_batch(Run *run)

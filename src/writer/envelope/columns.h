@@ -32,7 +32,8 @@ extern bool ks_find_columns(const KsSchema *schema, const char *option, const Ks
 extern void ks_add_value_columns(KsTree *tree, const KsSchema *schema, const KsProjection *columns,
 								 uint32_t input, const KsTableOptions *options);
 
-/* Add them for a key: required, and with bytes that depend on no option, comment or other column.
+/*
+ * Add them for a key: required, and with bytes that depend on no option, comment or other column.
  */
 extern void ks_add_key_columns(KsTree *tree, const KsSchema *schema, const KsProjection *columns,
 							   uint32_t input);

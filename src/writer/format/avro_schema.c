@@ -67,7 +67,8 @@ put_property(Writer *writer, const char *name, const char *text)
 		!ks_json_append_property(&writer->text, name, text, writer->tree->json_style);
 }
 
-/* Does nothing if the node has no default.  Bytes are a string of the characters with those codes.
+/*
+ * Does nothing if the node has no default.  Bytes are a string of the characters with those codes.
  */
 static void
 put_default(Writer *writer, const char *property, const KsNode *node)

@@ -18,7 +18,8 @@ typedef struct KsDecimalType
 	int scale;
 } KsDecimalType;
 
-/* The smallest type that holds every value of a MONEY, or of a NUMERIC that declares its precision.
+/*
+ * The smallest type that holds every value of a MONEY, or of a NUMERIC that declares its precision.
  */
 extern KsDecimalType ks_decimal_type(const KsField *field);
 

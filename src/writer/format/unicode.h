@@ -16,7 +16,8 @@ extern bool ks_is_utf8(KsBytes text);
 /* Append the text as it is.  Returns whether it is UTF-8. */
 extern bool ks_append_utf8(KsBuffer *out, KsBytes text);
 
-/* Whose spelling of strings and floats JSON follows.  Those of Kafka Connect print floats as Java.
+/*
+ * Whose spelling of strings and floats JSON follows.  Those of Kafka Connect print floats as Java.
  */
 typedef enum KsJsonStyle
 {

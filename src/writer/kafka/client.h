@@ -38,7 +38,8 @@ extern const rd_kafka_metadata_t *ks_client_refresh(void);
 /* For a service, which cannot wait: take this number in place of calling ks_client_refresh(). */
 extern uint64_t ks_client_probes_started(void);
 
-/* And then call this with it, each time the service runs, until it says that the metadata is there.
+/*
+ * And then call this with it, each time the service runs, until it says that the metadata is there.
  */
 extern bool ks_client_try_refresh(uint64_t stale_version);
 

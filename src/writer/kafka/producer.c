@@ -43,7 +43,8 @@
 /* With no acknowledgement for this long, something is wrong that is worth showing. */
 #define STALL_US (3 * KS_US_PER_SECOND)
 
-/* Already after this long it is worth a look at the topics: one that is gone acknowledges nothing.
+/*
+ * Already after this long it is worth a look at the topics: one that is gone acknowledges nothing.
  */
 #define SUSPICION_US (300 * KS_US_PER_MS)
 

@@ -20,7 +20,8 @@ extern void ks_survey_hasten(void);
  */
 extern void ks_survey_await(KsTopic *topic);
 
-/* Kafka has this epoch, which a flush has ended.  Send FLUSH_DONE once the topics have been seen.
+/*
+ * Kafka has this epoch, which a flush has ended.  Send FLUSH_DONE once the topics have been seen.
  */
 extern void ks_survey_answer_flush(const KsEpochDone *done);
 

@@ -1,11 +1,10 @@
 /*
  * verify.c
- *		The writer's part of a comparison: hashes the row that a message holds, and nothing around
- *it.
+ *		The writer's part of a comparison: hashes the row that a message holds, and nothing else.
  *
  * A table's rows are encoded as the sink would send them, and then read like any message of the
  * topic.  Avro and Protobuf are first turned into JSON.  Nulls do not count, and nor do columns
- *that are no longer sent, so a message is not stale merely because a column was added or dropped.
+ * that are no longer sent, so a message is not stale merely because a column was added or dropped.
  */
 #include "writer/requests/verify.h"
 

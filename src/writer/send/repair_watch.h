@@ -4,7 +4,7 @@
  *
  * A repair finds orphans, the keys that a partition has and should not have, as of a moment after
  * the watch began.  If no message has had such a key since, its tombstone is still right, and any
- *later change of that row puts the key back.
+ * later change of that row puts the key back.
  */
 #ifndef KS_SEND_REPAIR_WATCH_H
 #define KS_SEND_REPAIR_WATCH_H
