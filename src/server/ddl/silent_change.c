@@ -28,7 +28,6 @@
 #include "server/ddl/silent_change.h"
 #include "server/decode/scan.h"
 #include "server/rows/column_names.h"
-#include "server/rows/filter.h"
 #include "server/rows/key_check.h"
 #include "server/rows/selection.h"
 #include "server/tables/restored.h"
@@ -96,25 +95,12 @@ is_sent(const KsTableDef *table, const char *column)
 	return ks_selection_sends(&table->options, ks_to_utf8_lossy(column));
 }
 
-static bool
-is_filtered(const KsTableDef *table, const char *column)
-{
-	const char *filter = table->options.filter;
-	ListCell *cell;
-
-	foreach(cell, filter != NULL ? ks_filter_columns(ks_string_from_utf8(filter)) : NIL)
-	{
-		if (strcmp(lfirst(cell), column) == 0)
-			return true;
-	}
-	return false;
-}
-
 /* Do the column's values show in messages, or decide which there are and where they go? */
 static bool
 matters(const KsTableDef *table, const char *column)
 {
-	return is_sent(table, column) || is_key(table, column) || is_filtered(table, column) ||
+	return is_sent(table, column) || is_key(table, column) ||
+		   ks_selection_filters_by(&table->options, column) ||
 		   ks_options_route_by(&table->options, ks_to_utf8_lossy(column));
 }
 
@@ -187,7 +173,8 @@ keeps_values(const KsTableDef *table, const AlterTableCmd *command)
 	from = getBaseTypeAndTypmod(before->atttypid, &from_typmod);
 	to = getBaseTypeAndTypmod(to, &to_typmod);
 
-	if (collation != before->attcollation && is_filtered(table, command->name))
+	if (collation != before->attcollation &&
+		ks_selection_filters_by(&table->options, command->name))
 		return false;
 	if (from == to && from_typmod == to_typmod)
 		return true;

@@ -20,14 +20,12 @@
 
 #include "common/base/unix_time.h"
 #include "server/base/compat.h"
-#include "server/base/text.h"
 #include "server/catalog/dead_letter.h"
 #include "server/decode/after_commit.h"
 #include "server/decode/table_cache.h"
 #include "server/decode/toast.h"
 #include "server/decode/waiting.h"
 #include "server/rows/column_names.h"
-#include "server/rows/filter.h"
 #include "server/rows/literal_row.h"
 #include "server/rows/selection.h"
 #include "server/rows/value.h"
@@ -118,19 +116,6 @@ ks_waiting_applies(const KsFeed *feed, const KsTableDef *table, bool can_send)
 	return has_earlier && !table->dropped && table == ks_table_cache_definition(table->relid);
 }
 
-static bool
-is_filtered_by(const KsTableOptions *options, Form_pg_attribute column)
-{
-	ListCell *cell;
-
-	foreach(cell, options->filter ? ks_filter_columns(ks_string_from_utf8(options->filter)) : NIL)
-	{
-		if (strcmp(lfirst(cell), NameStr(column->attname)) == 0)
-			return true;
-	}
-	return false;
-}
-
 /* Of the excluded columns, only one that routes the message is kept, as in any dead letter. */
 static bool
 may_keep(const KsSelection *selection, Form_pg_attribute column)
@@ -142,7 +127,8 @@ may_keep(const KsSelection *selection, Form_pg_attribute column)
 	if (!ks_column_names_hide(options, name) || (!is_key && ks_options_route_by(options, name)))
 		return true;
 	return !ks_column_names_match(&options->excluded_columns, name) &&
-		   (is_key || ks_selection_sends(options, name) || is_filtered_by(options, column));
+		   (is_key || ks_selection_sends(options, name) ||
+			ks_selection_filters_by(options, NameStr(column->attname)));
 }
 
 /* Make a value that is not null ready for its output function.  False if it cannot be had. */
@@ -356,7 +342,7 @@ fill_row(KsWaitedChange *change, KsRow *row, const KsLiteralRow *literal, Relati
 			continue;
 		if (!literal->is_lacking[at])
 			row->values[at] = value_of_added(facts->leaf, attribute, &row->nulls[at]);
-		else if (column->is_key || is_filtered_by(options, attribute) ||
+		else if (column->is_key || ks_selection_filters_by(options, NameStr(attribute->attname)) ||
 				 (!is_old && (ks_options_route_by(options, name) || shape->has_virtual_columns)))
 			return column->name;
 		else if (!is_old && ks_selection_sends(options, name))

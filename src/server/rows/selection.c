@@ -16,6 +16,7 @@
 #include "server/base/text.h"
 #include "server/catalog/table.h"
 #include "server/rows/column_names.h"
+#include "server/rows/filter.h"
 #include "server/rows/key.h"
 #include "server/rows/selection.h"
 
@@ -62,6 +63,19 @@ ks_selection_sends(const KsTableOptions *options, const char *name)
 	if (options->value_column != NULL)
 		return strcmp(options->value_column, name) == 0;
 	return !ks_column_names_hide(options, name);
+}
+
+bool
+ks_selection_filters_by(const KsTableOptions *options, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, options->filter ? ks_filter_columns(ks_string_from_utf8(options->filter)) : NIL)
+	{
+		if (strcmp(lfirst(cell), name) == 0)
+			return true;
+	}
+	return false;
 }
 
 /* How one column travels. */

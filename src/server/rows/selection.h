@@ -28,6 +28,9 @@ extern bool ks_selection_is_key(const KsSelection *selection, Form_pg_attribute 
 /* Is the column of this name, in UTF-8, part of a message's value? */
 extern bool ks_selection_sends(const KsTableOptions *options, const char *name);
 
+/* Does the filter mention the column of this name, in the database's encoding? */
+extern bool ks_selection_filters_by(const KsTableOptions *options, const char *name);
+
 /* Add the fields that a column needs, which may be none. */
 extern void ks_selection_add_column(const KsSelection *selection, KsFieldTree *tree,
 									Form_pg_attribute column);
