@@ -26,13 +26,6 @@ def rewrite(db, ids):
     db.sql(f"ALTER TABLE t ALTER v TYPE text USING CASE WHEN {ids} THEN v || '!' ELSE v END")
 
 
-def assert_equal(db, kafka, sink):
-    sink.flush()
-    assert sink.health()["healthy"]
-    assert_same_rows(mirror.fold(kafka, sink.topic).values(), db.rows_as_json("t"))
-    assert sink.verify() == [(0, 0, 0)]
-
-
 def wait_for_repair(sink, state):
     return wait_for(
         lambda: next((row for row in sink.view("tables") if row["repair_state"] == state), None),
@@ -57,12 +50,12 @@ def test_only_what_differs_is_sent(db, kafka, guarantee):
     sink = db.create_sink("t", UPSERT | {"delivery.guarantee": guarantee})
     sink.flush()
     rewrite(db, "id % 100 = 0")
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
     assert kafka.read_ids(sink.topic)[1000:] == list(range(100, 1001, 100))
 
     for _ in range(2):
         db.sql("BEGIN; TRUNCATE t; INSERT INTO t VALUES (1, 'v'); COMMIT")
-        assert_equal(db, kafka, sink)
+        mirror.assert_healthy_and_equal(kafka, sink)
     assert len(kafka.read(sink.topic)) == 1010 + 2 + 999
     assert sum("truncated" in entry["detail"] for entry in sink.view("history")) == 2
 
@@ -119,7 +112,7 @@ def test_a_key_is_deleted_in_a_partition_where_it_does_not_belong(db, kafka):
         producer.produce(sink.topic, message.value, message.key, partition=1 - message.partition)
     assert producer.flush(30) == 0
     assert sink.verify(repair=True) == [(0, 0, 3)]
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 def test_rows_move_to_their_partitions_once_there_are_more(db, kafka):
@@ -132,7 +125,7 @@ def test_rows_move_to_their_partitions_once_there_are_more(db, kafka):
     db.sql("UPDATE t SET v = 'new' WHERE id <= 30; DELETE FROM t WHERE id > 70")
     rewrite(db, "false")
     sink.resume()
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 def test_rows_that_move_between_slices_are_neither_lost_nor_deleted(db, kafka):
@@ -144,7 +137,7 @@ def test_rows_that_move_between_slices_are_neither_lost_nor_deleted(db, kafka):
     rewrite(db, "id % 10 = 0")
     with db.repeating("UPDATE t SET v = v WHERE id = (SELECT 1501 + (random() * 1500)::int)"):
         sink.flush()
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
     assert all(message.value for message in kafka.read(sink.topic))
 
 
@@ -166,13 +159,13 @@ def test_a_repair_shows_its_progress_and_holds_up_nothing(db, kafka):
 
     sink.alter({"snapshot.rows.per.second": 0})
     sink.resume()
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 def test_a_repair_gives_way_to_verify(db, kafka):
     sink = begin_slow_repair(db)
     assert sink.verify(repair=True) == [(0, 3, 0)]
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 @pytest.mark.parametrize("command", ["SELECT kafka_sink.drop_sink('t')", slow("DROP DATABASE {}")])
@@ -223,7 +216,7 @@ def test_a_repair_that_is_cut_short_while_it_sends_is_taken_up(new_postgres, kaf
     db = server.database(db.name)
     sink = db.sink("t")
     sink.alter({"snapshot.rows.per.second": 0})
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 @pytest.mark.slow
@@ -272,7 +265,7 @@ def test_a_shared_topic_is_left_alone_until_the_table_has_it_to_itself(db, kafka
     assert sink.health()["needs_action"]
     assert wait_for_repair(sink, "failing")
     other.drop()
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 def test_a_manual_repair_waits_for_its_command_or_for_the_option(db, kafka):
@@ -327,7 +320,7 @@ def test_resync_closes_the_gap(db, kafka, snapshot):
     db.sql("DELETE FROM t WHERE id = 1; UPDATE t SET v = 'new' WHERE id = 2")
     sink.resync(snapshot=snapshot)
     sink.resume()
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 def test_a_bad_record_keeps_a_mirror_unhealthy_and_stops_nothing(db, kafka):
@@ -347,7 +340,7 @@ def test_a_bad_record_keeps_a_mirror_unhealthy_and_stops_nothing(db, kafka):
 
     sink.alter({"row.max.bytes": None})
     db.sql("SELECT kafka_sink.discard_dead_letters('t')")
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 @pytest.mark.parametrize("command", ["TRUNCATE t", "ALTER TABLE t ALTER id TYPE bigint"])
@@ -363,7 +356,7 @@ def test_a_repair_supersedes_an_update_that_has_lost_its_large_value(db, kafka, 
     db.sql("UPDATE t SET n = 1")
     db.sql(command)
     sink.resume()
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
     assert [letter["status"] for letter in sink.dead_letters()] == ["superseded"]
 
 
@@ -399,7 +392,7 @@ def test_new_options_meet_the_deletes_that_emptied_the_table(db, kafka, options)
     assert db.value("SELECT pg_relation_size('t')") == 0
     sink.alter(options)
     sink.resume()
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 def test_a_row_whose_key_is_null_keeps_its_mirror_unhealthy(db, kafka):
@@ -414,7 +407,7 @@ def test_a_row_whose_key_is_null_keeps_its_mirror_unhealthy(db, kafka):
     assert not sink.health()["healthy"]
 
     db.sql("UPDATE t SET k = 7 WHERE k IS NULL")
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 @pytest.mark.slow
@@ -430,7 +423,7 @@ def test_a_topic_of_the_same_name_in_another_cluster_is_not_shared(db, kafka, ne
         sink.flush()
     db.sql("TRUNCATE t")
     for sink, cluster in zip(sinks, clusters.values(), strict=True):
-        assert_equal(db, cluster, sink)
+        mirror.assert_healthy_and_equal(cluster, sink)
 
 
 def test_only_a_person_has_the_keys_of_emit_deleted(db, kafka):
@@ -442,7 +435,7 @@ def test_only_a_person_has_the_keys_of_emit_deleted(db, kafka):
     assert "those of emit()" in db.error("SELECT kafka_sink.flush('t')").message_primary
     assert b"note" in mirror.fold(kafka, sink.topic)
     assert sink.verify(repair=True) == [(0, 3, 1)]
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 def test_a_row_that_names_another_partition_leaves_no_key_behind(db, kafka):
@@ -451,7 +444,7 @@ def test_a_row_that_names_another_partition_leaves_no_key_behind(db, kafka):
     sink = db.create_sink("t", UPSERT | routed)
     sink.flush()
     db.sql("UPDATE t SET p = 1; DELETE FROM t WHERE id = 2")
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 def test_a_default_that_its_own_statement_takes_back_is_a_cause(db, kafka):
@@ -459,7 +452,7 @@ def test_a_default_that_its_own_statement_takes_back_is_a_cause(db, kafka):
     sink = db.create_sink("t", UPSERT)
     sink.flush()
     db.sql("ALTER TABLE t ADD n int DEFAULT random() * 9, ALTER n SET DEFAULT NULL")
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 @pytest.mark.slow
@@ -477,4 +470,4 @@ def test_a_repair_that_crashes_the_server_twice_is_not_tried_again(new_postgres,
     wait_for_repair(sink, "failing")
     assert "crashed the server twice" in sink.health()["problem"]
     sink.resume()
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from rig.kafka import Kafka, Message
-from rig.rows import parse_json
+from rig.rows import assert_same_rows, parse_json
+from rig.sink import Sink
 
 
 def live_among(messages: list[Message]) -> dict[bytes | None, bytes]:
@@ -40,3 +41,11 @@ def assert_holds(kafka: Kafka, topic: str, rows: Sequence[dict[str, Any]], key: 
     live = {k: {name: row.get(name) for name in columns} for k, row in fold(kafka, topic).items()}
     expected = {str(row[key]).encode(): row for row in rows}
     assert live == expected, f"{topic} holds {live}, and not {expected}"
+
+
+def assert_healthy_and_equal(kafka: Kafka, sink: Sink) -> None:
+    """After a flush the sink is healthy, and its upsert topic in JSON equals the table `t`."""
+    sink.flush()
+    assert sink.health()["healthy"]
+    assert_same_rows(fold(kafka, sink.topic).values(), sink.database.rows_as_json("t"))
+    assert sink.verify() == [(0, 0, 0)]

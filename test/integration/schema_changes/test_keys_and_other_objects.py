@@ -3,16 +3,10 @@
 import psycopg
 import pytest
 
-from rig import assert_same_rows, mirror
+from rig import mirror
 
 UPSERT = {"envelope": "upsert"}
 IDENTITY = "SELECT relreplident::text FROM pg_class WHERE oid = 't'::regclass"
-
-
-def assert_equal(db, kafka, sink):
-    sink.flush()
-    assert sink.health()["healthy"]
-    assert_same_rows(mirror.fold(kafka, sink.topic).values(), db.rows_as_json("t"))
 
 
 def create_filtered(db):
@@ -30,7 +24,7 @@ def test_a_lent_identity_gives_way_to_a_column_list(db, kafka):
 
     db.sql("DROP PUBLICATION p")
     assert db.value(IDENTITY) == "f"
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
 
 
 def test_a_lent_identity_lets_a_published_table_have_a_generated_column(db):
@@ -52,4 +46,4 @@ def test_an_index_that_reindex_makes_valid_becomes_the_key(db, kafka, reindex):
     db.sql(f"{reindex} a")
     db.sql("DELETE FROM t WHERE a = 1")
     assert sink.view("tables")[0]["key_columns"] == ["a"]
-    assert_equal(db, kafka, sink)
+    mirror.assert_healthy_and_equal(kafka, sink)
