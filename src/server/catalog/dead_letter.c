@@ -373,6 +373,15 @@ ks_dead_letters_next_waiting(const KsState *state, Oid relid, uint64 after, XLog
 }
 
 void
+ks_dead_letters_replace_rows(const KsDeadLetter *waiting, KsBytes row, KsBytes old_row)
+{
+	KsParam id = ks_int8_param(waiting->replay.dead_letter_id);
+
+	fill_column(id, "new_row", row);
+	fill_column(id, "old_row", old_row);
+}
+
+void
 ks_dead_letters_open_waiting(const KsDeadLetter *waiting, const char *error)
 {
 	ks_store_update(

@@ -81,6 +81,9 @@ extern List *ks_dead_letters_waiting_tables(const pg_uuid_t *sink_id, Oid relid)
 extern List *ks_dead_letters_next_waiting(const KsState *state, Oid relid, uint64 after,
 										  XLogRecPtr before, uint32 limit);
 
+/* Give one of those other rows.  One that is absent stays as it is. */
+extern void ks_dead_letters_replace_rows(const KsDeadLetter *waiting, KsBytes row, KsBytes old_row);
+
 /* Make one of those an open dead letter, since it cannot be sent. */
 extern void ks_dead_letters_open_waiting(const KsDeadLetter *waiting, const char *error);
 

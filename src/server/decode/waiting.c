@@ -40,6 +40,7 @@ typedef struct Facts
 	bool has_old_row; /* if not, the stored one only says which columns did not change */
 	bool old_is_partial;
 	bool is_too_large;
+	List *withheld; /* field numbers; see is_withheld() */
 } Facts;
 
 /* A change that is being turned into text. */
@@ -67,6 +68,8 @@ encode_facts(const Facts *facts)
 	ks_put_u32(&out, facts->has_old_row);
 	ks_put_u32(&out, facts->old_is_partial);
 	ks_put_u32(&out, facts->is_too_large);
+	for (int i = 0; i < list_length(facts->withheld); i++)
+		ks_put_u32(&out, list_nth_int(facts->withheld, i));
 	return ks_buffer_bytes(&out);
 }
 
@@ -86,6 +89,8 @@ decode_facts(KsBytes bytes)
 	facts.has_old_row = ks_get_u32(&in) != 0;
 	facts.old_is_partial = ks_get_u32(&in) != 0;
 	facts.is_too_large = ks_get_u32(&in) != 0;
+	while (!in.failed && in.rest.length > 0)
+		facts.withheld = lappend_int(facts.withheld, (int) ks_get_u32(&in));
 	return ks_reader_done(&in) ? facts : (Facts){.is_too_large = true};
 }
 
@@ -114,6 +119,17 @@ ks_waiting_applies(const KsFeed *feed, const KsTableDef *table, bool can_send)
 
 	/* What waits is never sent once its table has left its place. */
 	return has_earlier && !table->dropped && table == ks_table_cache_definition(table->relid);
+}
+
+/* Is it a hidden column that an open dead letter would not have?  The filter may still need it. */
+static bool
+is_withheld(const KsSelection *selection, Form_pg_attribute column)
+{
+	const KsTableOptions *options = &selection->table->options;
+	const char *name = ks_selection_name_of(column);
+
+	return ks_column_names_hide(options, name) && !ks_selection_is_key(selection, column) &&
+		   !ks_options_route_by(options, name);
 }
 
 /* Of the excluded columns, only one that routes the message is kept, as in any dead letter. */
@@ -185,6 +201,7 @@ spell_row(Keeping *keeping, const KsRow *row)
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), i);
 		AttrNumber attnum;
 		Datum value;
+		int number;
 
 		if (column->attisdropped || column->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 			continue;
@@ -193,7 +210,10 @@ spell_row(Keeping *keeping, const KsRow *row)
 			elog(ERROR, "relation \"%s\" lacks column \"%s\"",
 				 RelationGetRelationName(keeping->leaf), NameStr(column->attname));
 		value = row->values[attnum - 1];
-		ks_put_u32(&out, ks_field_numbers_get(&table->field_numbers, table->relid, column->attnum));
+		number = ks_field_numbers_get(&table->field_numbers, table->relid, column->attnum);
+		if (is_withheld(&keeping->selection, column))
+			keeping->facts.withheld = list_append_unique_int(keeping->facts.withheld, number);
+		ks_put_u32(&out, number);
 		if ((!row->is_partial ||
 			 bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, logged)) &&
 			may_keep(&keeping->selection, column) &&
@@ -297,6 +317,42 @@ Oid
 ks_waiting_leaf(const KsDeadLetter *waiting)
 {
 	return decode_facts(waiting->headers).leaf;
+}
+
+/* A stored row without the columns that have these field numbers. */
+static KsBytes
+without_columns(KsBytes row, const List *numbers)
+{
+	KsBuffer out;
+
+	if (row.data == NULL)
+		return row;
+	ks_buffer_init(&out);
+	for (KsReader in = ks_reader(row); !in.failed && in.rest.length > 0;)
+	{
+		uint32 number = ks_get_u32(&in);
+		uint32 spelling = ks_get_u32(&in);
+		KsBytes text = ks_get_bytes(&in);
+
+		if (list_member_int(numbers, (int) number))
+			continue;
+		ks_put_u32(&out, number);
+		ks_put_u32(&out, spelling);
+		ks_put_bytes(&out, text);
+	}
+	return ks_buffer_bytes(&out);
+}
+
+void
+ks_waiting_set_aside(const KsDeadLetter *waiting, const char *reason)
+{
+	const List *withheld = decode_facts(waiting->headers).withheld;
+
+	if (withheld != NIL)
+		ks_dead_letters_replace_rows(waiting, without_columns(waiting->row, withheld),
+									 without_columns(waiting->old_row, withheld));
+	ks_dead_letters_open_waiting(
+		waiting, psprintf("the change waited for its table, and cannot be sent: %s", reason));
 }
 
 /* What the leaf's rows have in a column that was added after them, if it still says so. */

@@ -41,6 +41,9 @@ extern void ks_waiting_keep_scan(KsFeed *feed, const KsState *state, const KsSca
 /* The leaf that a waiting change or scan is of; InvalidOid if that is unknown. */
 extern Oid ks_waiting_leaf(const KsDeadLetter *waiting);
 
+/* In a transaction: make a waiting change an open dead letter, without its hidden columns. */
+extern void ks_waiting_set_aside(const KsDeadLetter *waiting, const char *reason);
+
 /* A change that has waited, as the table's present shape takes it. */
 typedef struct KsWaitedChange
 {

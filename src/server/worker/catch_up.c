@@ -195,8 +195,7 @@ send_change(Run *run, Relation table, const KsDeadLetter *waiting)
 	ks_user_restore(saved_user);
 	if (reason != NULL)
 	{
-		ks_dead_letters_open_waiting(
-			waiting, psprintf("the change waited for its table, and cannot be sent: %s", reason));
+		ks_waiting_set_aside(waiting, reason);
 		run->set_aside++;
 	}
 	MemoryContextReset(MemoryContextSwitchTo(caller));

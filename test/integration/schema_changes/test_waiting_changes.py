@@ -160,6 +160,25 @@ def test_what_cannot_be_sent_even_then_is_an_open_dead_letter(db, kafka):
     assert statuses(sink) == ["open", "open"]
 
 
+def test_a_change_that_is_set_aside_loses_its_hidden_columns(db, kafka):
+    """The filter needs "pin" while the change waits."""
+    options = {"columns": "id, region, n", "filter": "pin <> ''"}
+    sink = create_sink(db, options, ", pin text, ssn text, n text", source="t")
+    db.sql(DROP)
+    db.sql("INSERT INTO t VALUES (1, 'secret', 'secret', 'one'), (2, 'secret', 'secret', '2')")
+    db.sql("ALTER TABLE t ALTER n TYPE int USING 1")
+    db.sql(ADD)
+    assert ids(kafka, sink) == [2]
+    [stored] = db.column("SELECT new_row FROM kafka_sink.dead_letter_archive")
+    assert b"one" in stored and b"secret" not in stored
+
+    db.sql("ALTER TABLE t ALTER n TYPE text")
+    sink.alter({"columns": None})
+    assert db.value("SELECT kafka_sink.replay_dead_letters('s')") == 1
+    replayed = values(kafka, sink)[-1]
+    assert (replayed["n"], replayed["pin"], replayed["ssn"]) == ("one", None, None)
+
+
 def test_a_row_from_before_a_required_column_does_not_stop_the_sink(db, kafka):
     sink = create_sink(db, {"envelope": "debezium"})
     db.sql(DROP)
