@@ -9,10 +9,10 @@
 
 #include <stddef.h>
 
-static char
+static int
 folded(char c, bool ignores_case)
 {
-	return ignores_case && c >= 'A' && c <= 'Z' ? (char) (c - 'A' + 'a') : c;
+	return ignores_case && c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
 /*

@@ -323,10 +323,14 @@ ks_silent_change_follow_version(const KsTableDef *table, const List *changes)
 	{
 		const KsTableChange *change = lfirst(cell);
 		const KsDescribedField *field = change->after ? change->after : change->before;
-		bool is_nested = field != NULL && ks_description_field_is_nested(field);
 		bool is_added = change->type == KS_COLUMN_ADDED;
-		const char *new_form = change->after ? find_new_form(table, change) : NULL;
+		const char *new_form;
+		bool is_nested;
 
+		if (field == NULL)
+			continue;
+		is_nested = ks_description_field_is_nested(field);
+		new_form = change->after ? find_new_form(table, change) : NULL;
 		if (is_added && !is_nested && matters(table, field->name) && has_default(table, field))
 			causes.of_rows = psprintf("column \"%s\" was added with a default", field->name);
 		else if (new_form != NULL)

@@ -17,7 +17,7 @@
 #define FILTER_BITS ((size_t) 1 << 27)
 
 /* A repair that is given up never ends its watch, so one that nobody consults is dropped. */
-#define LONGEST_UNUSED_US (24 * 3600 * KS_US_PER_SECOND)
+#define LONGEST_UNUSED_US (KS_US_PER_SECOND * 24 * 3600)
 
 typedef struct Watch
 {
