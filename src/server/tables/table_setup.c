@@ -146,7 +146,9 @@ ks_table_setup_start(const KsSinkDef *sink, KsTableDef *table)
 	}
 	if (problem != NULL)
 	{
-		ks_table_join_postpone(sink, table);
+		/* One that was stopped already stays in the sink, where its changes are kept. */
+		if (!table->is_stopped)
+			ks_table_join_postpone(sink, table);
 		ks_judgement_stop(sink, table, problem);
 	}
 	(void) ks_table_version_record(table);

@@ -59,7 +59,8 @@ extern void ks_table_setup_store(const KsSinkDef *sink, Oid relid, const KsOptio
 
 /*
  * Prepare a stored table for the start of its sink on a new slot, and record a version for its
- * first rows.  One that cannot be sent waits to join, with a warning.
+ * first rows.  One that cannot be sent gets a warning, and waits to join unless it was stopped
+ * before.
  */
 extern void ks_table_setup_start(const KsSinkDef *sink, KsTableDef *table);
 

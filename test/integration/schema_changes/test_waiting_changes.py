@@ -260,6 +260,23 @@ def test_a_scan_starts_again(db, kafka):
     assert_caught_up(sink)
 
 
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_changes_go_on_waiting_after_a_resync(db, kafka, snapshot):
+    sink = create_sink(db, {"envelope": "flat", "key.column": "id", "filter": "region = 'eu'"})
+    db.sql("ALTER TABLE t ADD twin text DEFAULT 'eu'")
+    db.sql(DROP)
+    db.sql("INSERT INTO t VALUES (1)")
+    sink.flush()
+    sink.resync(snapshot=snapshot)
+    db.sql("INSERT INTO t VALUES (2)")
+    db.sql("DELETE FROM t WHERE id = 2")
+    sink.flush()
+    db.sql("ALTER TABLE t RENAME twin TO region")
+    sent = ids(kafka, sink)
+    assert sent.count(2) == 2 and sent.count(1) == (2 if snapshot else 1)
+    assert sink.dead_letters() == []
+
+
 def test_order_is_kept_under_load_while_writers_are_killed(db, kafka):
     db.sql("CREATE TABLE t (id serial PRIMARY KEY, region text DEFAULT 'eu')")
     sink = create_sink(db, EXACTLY_ONCE | {"flush.batch.size": 50})
