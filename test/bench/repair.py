@@ -1,23 +1,23 @@
 """Whether repairing ten rows of a larger table costs no more than reading it."""
 
 import statistics
-import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+from psycopg import Connection
+from psycopg.rows import TupleRow
 
 from bench.command import Effort
 from bench.lab import PATIENCE_S, Lab, progress
 from bench.memory import FLAT, MEMORY_HEADER, median_mb, memory_cells
 from bench.report import Figure, print_table, spread
 from bench.tables import ABOUT_TENFOLD
-from bench.usage import PeakMemory, children_of, private_mb
+from bench.usage import PeakMemory, children_of, private_mb, sampling
 from rig import Database
 
 _CHANGED_ROWS = 10
-_SAMPLE_INTERVAL_S = 0.02
 _REPAIR_WORKER = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'kafka_sink repair'"
 
 
@@ -32,24 +32,16 @@ class Outcome:
 def _watch_repair_memory(db: Database) -> Iterator[PeakMemory]:
     """Sample the repair worker, and the writer that it starts, during a `with` block."""
     peak = PeakMemory()
-    stopping = threading.Event()
+    pids: list[int] = []
 
-    def sample() -> None:
-        pids: list[int] = []
-        with db.connect() as connection:
-            while not stopping.wait(_SAMPLE_INTERVAL_S):
-                if not any(map(private_mb, pids)):
-                    pids = [pid for (pid,) in connection.execute(_REPAIR_WORKER)]
-                for pid in pids:
-                    peak.note(private_mb(pid), sum(map(private_mb, children_of(pid))))
+    def sample(connection: Connection[TupleRow]) -> None:
+        if not any(map(private_mb, pids)):
+            pids[:] = [pid for (pid,) in connection.execute(_REPAIR_WORKER)]
+        for pid in pids:
+            peak.note(private_mb(pid), sum(map(private_mb, children_of(pid))))
 
-    with ThreadPoolExecutor(max_workers=1) as pool:
-        sampling = pool.submit(sample)
-        try:
-            yield peak
-        finally:
-            stopping.set()
-        sampling.result()
+    with sampling(db, sample):
+        yield peak
 
 
 def _measure(lab: Lab, runs: int, rows: int) -> list[Outcome]:

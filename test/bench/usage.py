@@ -2,13 +2,16 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from rig import Sink
+from psycopg import Connection
+from psycopg.rows import TupleRow
+
+from rig import Database, Sink
 
 _SAMPLE_INTERVAL_S = 0.02
 
@@ -65,24 +68,36 @@ class PeakMemory:
 
 
 @contextmanager
+def sampling(db: Database, sample: Callable[[Connection[TupleRow]], None]) -> Iterator[None]:
+    """Call `sample` over and over during a `with` block, in a thread with its own connection."""
+    stopping = threading.Event()
+
+    def repeat() -> None:
+        with db.connect() as connection:
+            while not stopping.wait(_SAMPLE_INTERVAL_S):
+                sample(connection)
+
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        repeating = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            stopping.set()
+        repeating.result()
+
+
+@contextmanager
 def watch_memory(sink: Sink) -> Iterator[PeakMemory]:
     """Sample a sink's two processes, and those that replace them, during a `with` block."""
     peak = PeakMemory()
-    stopping = threading.Event()
     query = "SELECT worker_pid, writer_pid FROM kafka_sink.health WHERE name = %s"
+    worker_pid = writer_pid = None
 
-    def sample() -> None:
-        worker_pid = writer_pid = None
-        with sink.database.connect() as connection:
-            while not stopping.wait(_SAMPLE_INTERVAL_S):
-                if not (private_mb(worker_pid) and private_mb(writer_pid)):
-                    [(worker_pid, writer_pid)] = connection.execute(query, [sink.name]).fetchall()
-                peak.note(private_mb(worker_pid), private_mb(writer_pid))
+    def sample(connection: Connection[TupleRow]) -> None:
+        nonlocal worker_pid, writer_pid
+        if not (private_mb(worker_pid) and private_mb(writer_pid)):
+            [(worker_pid, writer_pid)] = connection.execute(query, [sink.name]).fetchall()
+        peak.note(private_mb(worker_pid), private_mb(writer_pid))
 
-    with ThreadPoolExecutor(max_workers=1) as pool:
-        sampling = pool.submit(sample)
-        try:
-            yield peak
-        finally:
-            stopping.set()
-        sampling.result()
+    with sampling(sink.database, sample):
+        yield peak
