@@ -13,6 +13,7 @@
 #include "server/catalog/edit.h"
 #include "server/catalog/store.h"
 #include "server/catalog/table.h"
+#include "server/decode/table_problem.h"
 #include "server/rows/column_names.h"
 #include "server/rows/key_check.h"
 #include "server/tables/from_0_1_0.h"
@@ -57,6 +58,25 @@ list_columns_instead(const KsSinkDef *sink, const KsTableDef *table)
 			 errhint("Add any new column of the table to that list.")));
 }
 
+/* The old storage could not record that a table is stopped, and health looks only at those. */
+static void
+mark_stopped(const KsSinkDef *sink)
+{
+	ListCell *cell;
+
+	foreach(cell, sink->tables)
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		if (!table->dropped && get_rel_name(table->relid) != NULL &&
+			(!ks_definition_is_in_sink_at(table, KS_NOW) ||
+			 ks_table_problem_of_definition(sink, table) != NULL))
+			ks_store_update(KS_ROWS("table_definition", "sink_id = $1 AND source = $2",
+									ks_uuid_param(&sink->id), ks_oid_param(table->relid)),
+							KS_SET({"is_stopped", ks_bool_param(true)}));
+	}
+}
+
 void
 ks_from_0_1_0_complete(const pg_uuid_t *sink_id)
 {
@@ -82,6 +102,7 @@ ks_from_0_1_0_complete(const pg_uuid_t *sink_id)
 		if (ks_key_check_not_excluded(table->relid, &table->options) != NULL)
 			list_columns_instead(sink, table);
 	}
+	mark_stopped(ks_definition_load(sink_id));
 
 	foreach(cell, list_concat_unique_oid(ks_table_relids(sink), sink->excluded))
 		ks_definition_dump_table_unlocked(sink_id, lfirst_oid(cell));

@@ -249,3 +249,21 @@ def test_a_dump_of_the_release_restores_by_the_documented_steps(server, kafka, r
     assert [letter["status"] for letter in sink.dead_letters()] == ["replayed"]
     latest = max(sink.view("schemas"), key=lambda version: version["version"])
     assert [column["number"] for column in latest["columns"]] == [2, 3, 5]
+
+
+def test_a_table_that_stopped_before_the_update_is_still_shown_as_stopped(server, kafka):
+    db = server.create_database()
+    db.sql(TABLE)
+    sink = db.create_sink("t", {"key.column": "body", "topic.partitions": 1})
+    sink.flush()
+    install_this_build(server)
+    db.sql("ALTER TABLE t DROP body")
+    db.sql("INSERT INTO t VALUES (1)")
+    sink.flush()
+
+    db.sql(UPDATE)
+    assert "that table is stopped" in sink.health()["problem"]
+    db.sql("ALTER TABLE t ADD body text DEFAULT 'x'")
+    sink.flush()
+    assert kafka.read_committed(sink.topic) == db.rows_as_json("t")
+    sink.wait_until(healthy=True)
