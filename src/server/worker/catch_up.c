@@ -201,8 +201,24 @@ send_change(Run *run, Relation table, const KsDeadLetter *waiting)
 	MemoryContextReset(MemoryContextSwitchTo(caller));
 }
 
+/* The consumers of a topic that goes on must be told what they have missed. */
 static void
-report_set_aside(Run *run, Readiness readiness)
+tell_successors(const char *topic)
+{
+	ListCell *cell;
+
+	foreach(cell, ks_table_cache_tables())
+	{
+		const KsTableDef *table = lfirst(cell);
+
+		if (!table->dropped && strcmp(table->topic, topic) == 0)
+			ks_repair_note(&table->sink_id, table->relid,
+						   "changes that waited for an earlier table have become dead letters");
+	}
+}
+
+static void
+report_set_aside(Run *run, Readiness readiness, const List *changes)
 {
 	const pg_uuid_t *sink_id = &ks_worker.sink->id;
 
@@ -210,10 +226,13 @@ report_set_aside(Run *run, Readiness readiness)
 		ks_repair_note(sink_id, run->relid,
 					   "changes that waited while the table was stopped have become dead letters");
 	else if (run->set_aside > 0)
+	{
 		ks_history_renew(sink_id, KS_HISTORY_STATE,
 						 psprintf("changes that waited for the table with OID %u have become dead "
 								  "letters: it was dropped or removed",
 								  run->relid));
+		tell_successors(((const KsDeadLetter *) llast(changes))->topic);
+	}
 	run->set_aside = 0;
 }
 
@@ -246,7 +265,7 @@ fill_batch(Run *run)
 		if (goes_on)
 			run->last_id = waiting->replay.dead_letter_id;
 	}
-	report_set_aside(run, readiness);
+	report_set_aside(run, readiness, next);
 	if (table != NULL)
 		table_close(table, NoLock);
 	return goes_on;

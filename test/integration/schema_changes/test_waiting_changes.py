@@ -328,3 +328,15 @@ def test_each_change_is_sent_once_whatever_crashes(new_postgres, kafka, point):
     db.sql("INSERT INTO t VALUES (3001)")
     assert (ids(kafka, sink), ids(kafka, sink, "other")) == (list(range(1, 3002)), [1])
     assert_caught_up(sink)
+
+
+def test_health_names_the_changes_that_waited_for_a_replaced_table(db):
+    sink = create_sink(db)
+    db.sql(DROP)
+    db.sql("INSERT INTO t VALUES (1)")
+    sink.flush()
+    db.sql("ALTER TABLE t RENAME TO t_old; CREATE TABLE t (LIKE other INCLUDING ALL)")
+    sink.flush()
+    assert statuses(sink) == ["open"]
+    health = sink.health()
+    assert not health["healthy"] and "waited for an earlier table" in health["problem"]
