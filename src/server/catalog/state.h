@@ -47,10 +47,11 @@ typedef struct KsScanDef
 {
 	uint32 number;
 	Oid table;
-	Oid leaf;			/* what is read: the table, or a partition or child of it */
-	Oid filenode;		/* the leaf's when the scan was planned */
-	BlockNumber blocks; /* likewise; later ones have no rows for the snapshot */
-	bytea *snapshot;	/* a KsSavedSnapshot */
+	Oid leaf;			  /* what is read: the table, or a partition or child of it */
+	Oid filenode;		  /* the leaf's when the scan was planned */
+	BlockNumber blocks;	  /* likewise; later ones have no rows for the snapshot */
+	bytea *snapshot;	  /* a KsSavedSnapshot */
+	XLogRecPtr taken_lsn; /* not stored: the end of the WAL when a worker took the scan on */
 } KsScanDef;
 
 /* NULL if there is none, as after a restore from a dump. */

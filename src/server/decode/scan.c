@@ -275,6 +275,7 @@ ks_scan_take_planned(KsScanner *scanner, uint32 forget_before)
 
 		KS_ASSERT(scan->number >= first);
 		scan->snapshot = DatumGetByteaPCopy(PointerGetDatum(scan->snapshot));
+		scan->taken_lsn = ks_wal_end();
 		scanner->pending = lappend(scanner->pending, scan);
 		MemoryContextSwitchTo(caller);
 	}
@@ -607,14 +608,21 @@ run_scan(KsScanner *scanner, const KsScanDef *scan, TimestampTz deadline, int64 
 }
 
 /*
- * Changes that the snapshot sees must go before its rows.  Those that the sink's starting snapshot
- * sees are not sent at all.
+ * How far the stream must have come before the scan may run.  Changes that the snapshot sees must
+ * go before its rows.  And only the commit that planned the scan, which is later than the snapshot,
+ * makes us read its table's definition.  Neither holds for the sink's starting snapshot.
  */
-static bool
-is_ahead_of_stream(const KsScanner *scanner, const KsSavedSnapshot *saved)
+static XLogRecPtr
+stream_needed(const KsScanner *scanner, const KsScanDef *scan, const KsSavedSnapshot *saved)
 {
-	return scanner->feed->decoded_lsn < saved->lsn &&
-		   saved->lsn != ((const KsSavedSnapshot *) scanner->state->start_snapshot)->lsn;
+	if (saved->lsn == ((const KsSavedSnapshot *) scanner->state->start_snapshot)->lsn)
+		return InvalidXLogRecPtr;
+
+	/* A scan that an earlier worker has begun need not wait for this one's backlog. */
+	return scanner->feed->position.scan_number == scan->number &&
+				   scanner->feed->position.scan_ordinal > 0
+			   ? saved->lsn
+			   : scan->taken_lsn;
 }
 
 bool
@@ -623,13 +631,14 @@ ks_scan_slice(KsScanner *scanner, TimestampTz deadline, int64 *rows_allowed)
 	KsFeed *feed = scanner->feed;
 	KsScanDef *scan = linitial(scanner->pending);
 	KsSavedSnapshot *saved = ks_snapshot_from_bytea(scan->snapshot);
+	XLogRecPtr needed = stream_needed(scanner, scan, saved);
 
 	KS_ASSERT(IsTransactionState() && ks_batch_builder_changes(feed->batch) == 0);
 	KS_ASSERT(feed->position.scan_number <= scan->number);
 
 	/* The snapshot may see commits that are not flushed, or not on the standby yet. */
-	XLogFlush(saved->lsn);
-	if (ks_wal_safe_end() < saved->lsn || is_ahead_of_stream(scanner, saved) ||
+	XLogFlush(Max(saved->lsn, needed));
+	if (ks_wal_safe_end() < saved->lsn || feed->decoded_lsn < needed ||
 		!ks_lock_wait_try(scan->table) || !ks_lock_wait_try(scan->leaf))
 		return false;
 

@@ -1,5 +1,8 @@
 """A change has the shape and labels that it had when it was written, however late it is decoded."""
 
+import os
+import signal
+
 import pytest
 
 
@@ -218,3 +221,22 @@ def test_a_scan_of_today_does_not_lend_its_shape_to_older_changes(db, kafka):
         {"id": n, "m": "sad", "gone": "x"} for n in (1, 2, 3)
     ]
     assert {"id": -500, "m": "blue", "n": 7} in rows
+
+
+def test_a_scan_waits_for_the_commit_that_brings_its_table(new_postgres, kafka):
+    """A worker that is behind learns of the scan early, and gets to its snapshot long before."""
+    db = new_postgres({"max_prepared_transactions": 1}).create_database()
+    db.sql("CREATE TABLE t (id int PRIMARY KEY); CREATE SCHEMA s; CREATE TABLE s.other (id int)")
+    sink = db.create_sink("public.*", {"topic": db.topic("{table}")}, name="s")
+    sink.flush()
+    worker = sink.worker_pid
+    os.kill(worker, signal.SIGSTOP)
+    try:
+        db.sql("ALTER TABLE t ADD n int")
+        db.sql("BEGIN; CREATE TABLE late AS SELECT 1 AS id; PREPARE TRANSACTION 'late'")
+        db.sql("INSERT INTO s.other SELECT generate_series(1, 500000)")
+        db.sql("COMMIT PREPARED 'late'")
+    finally:
+        os.kill(worker, signal.SIGCONT)
+    sink.flush()
+    assert kafka.read_committed(db.topic("late")) == [{"id": 1}]

@@ -170,7 +170,8 @@ def test_a_change_that_is_set_aside_loses_its_hidden_columns(db, kafka):
     db.sql(ADD)
     assert ids(kafka, sink) == [2]
     [stored] = db.column("SELECT new_row FROM kafka_sink.dead_letter_archive")
-    assert b"one" in stored and b"secret" not in stored
+    assert b"one" in stored
+    assert b"secret" not in stored
 
     db.sql("ALTER TABLE t ALTER n TYPE text")
     sink.alter({"columns": None})
@@ -273,7 +274,8 @@ def test_changes_go_on_waiting_after_a_resync(db, kafka, snapshot):
     sink.flush()
     db.sql("ALTER TABLE t RENAME twin TO region")
     sent = ids(kafka, sink)
-    assert sent.count(2) == 2 and sent.count(1) == (2 if snapshot else 1)
+    assert sent.count(2) == 2
+    assert sent.count(1) == (2 if snapshot else 1)
     assert sink.dead_letters() == []
 
 
@@ -339,4 +341,5 @@ def test_health_names_the_changes_that_waited_for_a_replaced_table(db):
     sink.flush()
     assert statuses(sink) == ["open"]
     health = sink.health()
-    assert not health["healthy"] and "waited for an earlier table" in health["problem"]
+    assert not health["healthy"]
+    assert "waited for an earlier table" in health["problem"]
