@@ -36,7 +36,7 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     options jsonb,                  -- only those that differ from the sink's
     column_names text[],            -- the latest, by attribute number; '' for a dropped column
     numbering bigint[],             -- where field numbers are not attribute numbers
-    default_key text[],             -- the primary key, else the replica identity index
+    default_key text[],             -- the primary key, else a unique index
     turns pg_lsn[],                 -- where it left the sink and joined it, by turns
     dropped boolean,                -- or removed; kept until the last rows are delivered
     is_stopped boolean,             -- at the last commit that judged it

@@ -11,6 +11,7 @@
 
 #include "access/htup.h"
 #include "access/tupdesc.h"
+#include "access/xlogdefs.h"
 #include "catalog/pg_type.h"
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
