@@ -23,7 +23,7 @@
 #include "common/options/options.h"
 
 /* The payload of HELLO.  Raise the number when a message or a batch changes within a version. */
-#define KS_HELLO_TEXT KS_VERSION " (protocol 6)"
+#define KS_HELLO_TEXT KS_VERSION " (protocol 7)"
 #define KS_HELLO ((KsBytes){KS_HELLO_TEXT, sizeof(KS_HELLO_TEXT) - 1})
 
 typedef enum KsMessageType
@@ -137,11 +137,12 @@ typedef struct KsEpochDone
 	uint64_t flush_number; /* from its END_EPOCH */
 } KsEpochDone;
 
-/* The last committed progress record of our transactional id. */
+/* The last committed progress record of our transactional id, or a later one that is hanging. */
 typedef struct KsProgressReply
 {
 	bool topic_exists;
 	KsBytes progress; /* absent if there is none */
+	bool is_hanging;  /* Kafka has ended its transaction, but not told the topic how */
 } KsProgressReply;
 
 typedef struct KsWriterStatus

@@ -14,6 +14,10 @@
  * If the progress topic is lost, it is unknown what Kafka has.  Only a sink of mirrors can go on
  * from there, since a repair makes those right again.
  *
+ * The same holds if our last transaction is hanging.  Its messages then share the fate of the next
+ * transaction that we write to their partition, which may have been aborted already.  But little is
+ * in doubt, and going on is what ends it, so any other sink only waits for a person to agree.
+ *
  * A Kafka transaction can pass a bad record before its dead letter is in the table.  If the file
  * with the dead letter is gone too, as after a failover, we go back and decode that stretch again.
  * The writer then sends nothing of it, and keeps only the dead letters.
@@ -57,30 +61,64 @@ has_only_mirrors(const KsSinkDef *sink)
 }
 
 /*
- * The progress topic is lost.  If the sink has only mirrors, have them repaired, and store that its
- * position is no longer kept in Kafka.  It then goes on as after a crash with at-least-once.
+ * Store that the position is no longer kept in Kafka, and have the mirrors repaired for this cause.
+ * The sink then goes on as after a crash with at-least-once.  Commits the caller's transaction.
  */
-static bool
-try_to_do_without_progress(void)
+static void
+commit_doing_without_progress(const char *cause)
 {
 	KsState started = *ks_worker.state;
-	bool can_go_on;
 	ListCell *cell;
 
-	ks_worker_begin();
-	can_go_on = has_only_mirrors(ks_worker.sink);
-	if (can_go_on)
+	started.exactly_once = false;
+	if (!ks_state_save(&started))
+		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
+	foreach(cell, ks_worker.sink->tables)
 	{
-		started.exactly_once = false;
-		if (!ks_state_save(&started))
-			ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
-		foreach(cell, ks_worker.sink->tables)
-			ks_repair_note(&started.sink_id, ((const KsTableDef *) lfirst(cell))->relid,
-						   "the sink's progress topic was lost, and changes may be sent twice");
+		const KsTableDef *table = lfirst(cell);
+
+		if (ks_definition_is_mirror(table))
+			ks_repair_note(&started.sink_id, table->relid, cause);
 	}
 	ks_worker_commit();
 	*ks_worker.state = started;
-	return can_go_on;
+}
+
+/* Go on without the progress topic, or fail the sink until it is resynced. */
+static void
+survive_lost_progress(void)
+{
+	ks_worker_begin();
+	if (!has_only_mirrors(ks_worker.sink))
+		stop_at_gap(psprintf("progress topic \"%s\" was deleted or emptied, or is in another Kafka "
+							 "cluster, so it is unknown which changes after %X/%X were delivered",
+							 ks_worker.state->progress_topic,
+							 LSN_FORMAT_ARGS(MyReplicationSlot->data.confirmed_flush)));
+	commit_doing_without_progress(
+		"the sink's progress topic was lost, and changes may be sent twice");
+}
+
+/* Go on from a hanging transaction, or fail the sink until it is resumed. */
+static void
+survive_hanging_transaction(void)
+{
+	const char *problem =
+		"Kafka has left the sink's last transaction hanging, so consumers may miss its messages or get them twice";
+	const char *hint = psprintf(
+		"To accept that and go on, run SELECT kafka_sink.resume_sink(%s); The transaction then ends in each partition with the sink's next message there.",
+		quote_literal_cstr(ks_worker.sink->name));
+	bool can_go_on;
+
+	ks_worker_begin();
+	can_go_on = has_only_mirrors(ks_worker.sink);
+
+	/* In the same transaction, or a crash would let the sink go on unasked. */
+	if (!can_go_on)
+		ks_state_set_failure(ks_worker.state, problem, hint);
+	commit_doing_without_progress(
+		"Kafka left one of the sink's transactions hanging, and changes may be sent twice");
+	if (!can_go_on)
+		ks_worker_leave(KS_OUTCOME_FAIL, problem, hint);
 }
 
 /*
@@ -105,12 +143,8 @@ read_progress(bool fenced)
 	if (!state->exactly_once)
 		return progress;
 
-	if ((!reply.topic_exists || (fenced && reply.progress.data == NULL)) &&
-		!try_to_do_without_progress())
-		stop_at_gap(psprintf("progress topic \"%s\" was deleted or emptied, or is in another Kafka "
-							 "cluster, so it is unknown which changes after %X/%X were delivered",
-							 state->progress_topic,
-							 LSN_FORMAT_ARGS(MyReplicationSlot->data.confirmed_flush)));
+	if (!reply.topic_exists || (fenced && reply.progress.data == NULL))
+		survive_lost_progress();
 	if (reply.progress.data == NULL)
 		return progress;
 
@@ -132,6 +166,8 @@ read_progress(bool fenced)
 				"Only one of them can go on.  If that is to be this one, stop the other, or give "
 				"this one another transactional.id, then run SELECT kafka_sink.resync(%s);",
 				quote_literal_cstr(ks_worker.sink->name)));
+	if (reply.is_hanging)
+		survive_hanging_transaction();
 	return progress;
 }
 

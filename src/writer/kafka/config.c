@@ -37,7 +37,6 @@ static const KsOption producer_rules[] = {
 };
 
 static const KsOption consumer_rules[] = {
-	{"isolation.level", "read_committed"},
 	{"enable.partition.eof", "true"},
 	{"enable.auto.commit", "false"},
 	{"enable.auto.offset.store", "false"},
@@ -136,13 +135,13 @@ ks_config_make(KsClientRole role)
 	set(conf, "allow.auto.create.topics", role == KS_ROLE_AUTO_CREATOR ? "true" : "false");
 	rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR | RD_KAFKA_EVENT_LOG);
 
-	/* All but the consumer use this only to list offsets, and so get the log's true end. */
-	set(conf, "isolation.level", "read_uncommitted");
+	/* This also decides whether a client that lists offsets gets the log's true end. */
+	set(conf, "isolation.level", role == KS_ROLE_CONSUMER ? "read_committed" : "read_uncommitted");
 
 	/* Someone is waiting, and trying the brokers in turn would take a second for each dead one. */
 	if (role == KS_ROLE_INSPECTOR)
 		set(conf, "enable.sparse.connections", "false");
-	if (role == KS_ROLE_CONSUMER)
+	if (role == KS_ROLE_CONSUMER || role == KS_ROLE_UNCOMMITTED_CONSUMER)
 		set_all(conf, consumer_rules);
 	if (role == KS_ROLE_PRODUCER)
 		set_delivery(conf, options);

@@ -13,9 +13,10 @@
 
 typedef enum KsClientRole
 {
-	KS_ROLE_PRODUCER,	  /* a sink's main client */
-	KS_ROLE_INSPECTOR,	  /* a request's main client */
-	KS_ROLE_CONSUMER,	  /* reads committed records, in no group */
+	KS_ROLE_PRODUCER,			  /* a sink's main client */
+	KS_ROLE_INSPECTOR,			  /* a request's main client */
+	KS_ROLE_CONSUMER,			  /* reads committed records, in no group */
+	KS_ROLE_UNCOMMITTED_CONSUMER, /* the same, but reads all records */
 	KS_ROLE_AUTO_CREATOR, /* the only one that lets a broker create the topics it asks about */
 } KsClientRole;
 

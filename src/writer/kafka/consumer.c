@@ -1,6 +1,6 @@
 /*
  * consumer.c
- *		A read_committed consumer that is in no consumer group.
+ *		A consumer that is in no consumer group.
  *
  * It uses librdkafka's simple consumer, which needs no group and so no rights on one.
  *
@@ -41,11 +41,19 @@ typedef struct OffsetQuery
 	rd_kafka_resp_err_t code;
 } OffsetQuery;
 
+typedef enum PartitionState
+{
+	STOPPED,
+	RUNNING,
+	HELD, /* running, but at an open transaction that lies within the range */
+} PartitionState;
+
 /* One ks_consumer_read(). */
 typedef struct Reading
 {
 	const KsOffsetRange *ranges;
-	bool *running; /* by partition */
+	PartitionState *states;
+	int partitions; /* the length of those two arrays */
 	int nrunning;
 	rd_kafka_resp_err_t last_error;
 	int64_t progressed_us;
@@ -60,14 +68,13 @@ serve(void)
 		ks_client_serve_queue(consumer.client, consumer.main_queue);
 }
 
-void
-ks_consumer_open(const char *topic)
+static void
+open_as(KsClientRole role, const char *topic)
 {
 	static bool has_service;
 
-	if (consumer.client != NULL)
-		return;
-	consumer.client = ks_config_make_client(RD_KAFKA_CONSUMER, ks_config_make(KS_ROLE_CONSUMER));
+	KS_ASSERT(consumer.client == NULL);
+	consumer.client = ks_config_make_client(RD_KAFKA_CONSUMER, ks_config_make(role));
 	consumer.main_queue = rd_kafka_queue_get_main(consumer.client);
 	consumer.topic = rd_kafka_topic_new(consumer.client, topic, NULL);
 	if (consumer.topic == NULL)
@@ -76,6 +83,19 @@ ks_consumer_open(const char *topic)
 	if (!has_service)
 		ks_loop_add_service(serve);
 	has_service = true;
+}
+
+void
+ks_consumer_open(const char *topic)
+{
+	if (consumer.client == NULL)
+		open_as(KS_ROLE_CONSUMER, topic);
+}
+
+void
+ks_consumer_open_uncommitted(const char *topic)
+{
+	open_as(KS_ROLE_UNCOMMITTED_CONSUMER, topic);
 }
 
 /* A task, since destroying a client can block for long. */
@@ -210,16 +230,45 @@ track_message(Reading *reading, const rd_kafka_message_t *message)
 		reading->last_error = message->err;
 		return false;
 	}
-	if (!reading->running[partition])
+	if (reading->states[partition] == STOPPED)
 		return false;
 	reading->progressed_us = ks_now_us();
+	reading->states[partition] = is_record ? RUNNING : HELD;
 	if (message->offset + is_record >= reading->ranges[partition].end)
 	{
 		rd_kafka_consume_stop(consumer.topic, partition);
-		reading->running[partition] = false;
+		reading->states[partition] = STOPPED;
 		reading->nrunning--;
 	}
 	return is_record && message->offset < reading->ranges[partition].end;
+}
+
+/* There is nothing to read for now.  Like endure(), but name an open transaction as the cause. */
+static void
+endure_silence(const Reading *reading)
+{
+	int held = 0;
+	KsError problem;
+
+	while (held < reading->partitions && reading->states[held] != HELD)
+		held++;
+	if (held == reading->partitions || reading->last_error != RD_KAFKA_RESP_ERR__TIMED_OUT)
+	{
+		endure(reading->last_error, reading->progressed_us);
+		return;
+	}
+	if (ks_now_us() - reading->progressed_us < PATIENCE_US)
+		return;
+	ks_fail(&problem, KS_ERROR_TRANSIENT,
+			"a Kafka transaction is open in partition %d of topic \"%s\"", held,
+			rd_kafka_topic_name(consumer.topic));
+	ks_detail(&problem, "The messages from its start on cannot be read until it ends.");
+	ks_hint(
+		&problem,
+		"Wait for it to end. If kafka-transactions.sh find-hanging lists it, abort it with that tool.");
+	if (ks_client_serves_request())
+		ks_give_up(&problem);
+	ks_status_set_problem(KS_PROBLEM_COMMAND, &problem);
 }
 
 void
@@ -227,7 +276,11 @@ ks_consumer_read(const KsOffsetRange *ranges, int partitions, KsConsumedCallback
 				 void *context)
 {
 	rd_kafka_queue_t *queue = rd_kafka_queue_new(consumer.client);
-	Reading reading = {ranges, ks_alloc(partitions), 0, RD_KAFKA_RESP_ERR__TIMED_OUT, ks_now_us()};
+	Reading reading = {.ranges = ranges,
+					   .states = ks_alloc(partitions * sizeof(PartitionState)),
+					   .partitions = partitions,
+					   .last_error = RD_KAFKA_RESP_ERR__TIMED_OUT,
+					   .progressed_us = ks_now_us()};
 
 	ks_client_wake_on(queue);
 	for (int i = 0; i < partitions; i++)
@@ -237,7 +290,7 @@ ks_consumer_read(const KsOffsetRange *ranges, int partitions, KsConsumedCallback
 		if (rd_kafka_consume_start_queue(consumer.topic, i, ranges[i].start, queue) != 0)
 			ks_failure_raise(rd_kafka_last_error(), NULL, "could not read topic \"%s\"",
 							 rd_kafka_topic_name(consumer.topic));
-		reading.running[i] = true;
+		reading.states[i] = RUNNING;
 		reading.nrunning++;
 	}
 	for (uint64_t turn = 1; reading.nrunning > 0; turn++)
@@ -246,7 +299,7 @@ ks_consumer_read(const KsOffsetRange *ranges, int partitions, KsConsumedCallback
 
 		if (message == NULL)
 		{
-			endure(reading.last_error, reading.progressed_us);
+			endure_silence(&reading);
 			ks_loop_wake_by(ks_now_us() + RETRY_PAUSE_US);
 			ks_loop_wait();
 			continue;
@@ -269,7 +322,7 @@ ks_consumer_read(const KsOffsetRange *ranges, int partitions, KsConsumedCallback
 			ks_loop_serve();
 	}
 	rd_kafka_queue_destroy(queue);
-	ks_free(reading.running);
+	ks_free(reading.states);
 }
 
 bool

@@ -33,6 +33,12 @@ typedef void (*KsConsumedCallback)(const KsConsumed *message, void *context);
 /* Start the consumer, unless it is open already.  The topic must exist. */
 extern void ks_consumer_open(const char *topic);
 
+/*
+ * The same, but until it is closed it takes every message for a committed one, and every
+ * transaction for ended.  No consumer may be open.
+ */
+extern void ks_consumer_open_uncommitted(const char *topic);
+
 /* End the consumer, if it is open.  That goes on in the background. */
 extern void ks_consumer_close(void);
 

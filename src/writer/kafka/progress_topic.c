@@ -7,6 +7,11 @@
  * After the fence, every record that was ever committed under our id lies below the end that the
  * log has at that moment.  We wait until no transaction is open below that end, and then the answer
  * is complete.
+ *
+ * The fence returns only once our last transaction has its markers.  So if that transaction is open
+ * even then, it is hanging: the coordinator has ended it and skipped the markers, as Kafka 4.4 does
+ * for a partition that has no leader (KAFKA-20734).  No wait would end it, and nobody knows any
+ * more whether it was committed.  We answer with its record, and say that it is hanging.
  */
 #include "writer/kafka/progress_topic.h"
 
@@ -27,7 +32,7 @@
 #define WINDOW_GROWTH 16
 
 #define STABLE_PAUSE_US (50 * KS_US_PER_MS)
-#define STABLE_QUIET_US (2 * KS_US_PER_SECOND)
+#define STABLE_QUIET_US (5 * KS_US_PER_SECOND)
 
 /* A broker that has just started may not know every topic yet, and "missing" stops the sink. */
 #define LOOKS_BEFORE_MISSING 3
@@ -95,30 +100,6 @@ ks_progress_topic_fence(void)
 	ks_stop_point("after-fence");
 }
 
-/* The offsets to search.  After the fence, wait until they reach the current end of the log. */
-static KsOffsetRange
-await_readable_range(void)
-{
-	int64_t needed_end = fenced ? ks_consumer_log_end(KS_PROGRESS_PARTITION) : 0;
-	int64_t started_us = ks_now_us();
-	KsOffsetRange range;
-	KsError problem;
-
-	ks_fail(&problem, KS_ERROR_TRANSIENT,
-			"another producer has a transaction open in progress topic \"%s\"",
-			ks_sink->options.progress_topic);
-	ks_detail(&problem, "The sink's position cannot be read until that transaction ends.");
-	ks_hint(&problem, "Give each sink a \"progress.topic\" of its own.");
-	for (ks_consumer_stable_ranges(&range, 1); range.end < needed_end;
-		 ks_consumer_stable_ranges(&range, 1))
-	{
-		if (ks_now_us() - started_us >= STABLE_QUIET_US)
-			ks_status_set_problem(KS_PROBLEM_COMMAND, &problem);
-		ks_loop_pause(STABLE_PAUSE_US);
-	}
-	return range;
-}
-
 static void
 keep_if_ours(const KsConsumed *record, void *context)
 {
@@ -134,12 +115,73 @@ keep_if_ours(const KsConsumed *record, void *context)
 		ks_buffer_append(&latest->value, record->value.data, record->value.length);
 }
 
+/* Is the record at this offset ours, committed or not?  Closes the consumer. */
+static bool
+is_ours_at(int64_t offset)
+{
+	Latest latest = {0};
+
+	ks_buffer_init(&latest.value);
+	ks_consumer_close();
+	ks_consumer_open_uncommitted(ks_sink->options.progress_topic);
+	ks_consumer_read(&(KsOffsetRange){offset, offset + 1}, 1, keep_if_ours, &latest);
+	ks_consumer_close();
+	ks_buffer_free(&latest.value);
+	return latest.found;
+}
+
+static void
+show_open_transaction(void)
+{
+	KsError problem;
+
+	ks_fail(&problem, KS_ERROR_TRANSIENT,
+			"another producer has a transaction open in progress topic \"%s\"",
+			ks_sink->options.progress_topic);
+	ks_detail(&problem, "The sink's position cannot be read until that transaction ends.");
+	ks_hint(&problem, "Give each sink a \"progress.topic\" of its own.");
+	ks_status_set_problem(KS_PROBLEM_COMMAND, &problem);
+}
+
+/*
+ * Open the consumer, and return the offsets to search.  After the fence, wait until they reach the
+ * current end of the log, or until only a hanging transaction of ours is in the way.
+ */
+static KsOffsetRange
+await_readable_range(bool *is_hanging)
+{
+	const char *name = ks_sink->options.progress_topic;
+	int64_t started_us = ks_now_us();
+	int64_t others_offset = -1; /* where a transaction starts that is known not to be ours */
+	int64_t needed_end;
+	KsOffsetRange range;
+
+	ks_consumer_open(name);
+	needed_end = fenced ? ks_consumer_log_end(KS_PROGRESS_PARTITION) : 0;
+	for (ks_consumer_stable_ranges(&range, 1); range.end < needed_end;
+		 ks_consumer_stable_ranges(&range, 1))
+	{
+		if (ks_now_us() - started_us >= STABLE_QUIET_US && range.end != others_offset)
+		{
+			*is_hanging = is_ours_at(range.end);
+			if (*is_hanging)
+			{
+				ks_consumer_open_uncommitted(name);
+				return (KsOffsetRange){range.end, needed_end};
+			}
+			others_offset = range.end;
+			show_open_transaction();
+			ks_consumer_open(name);
+		}
+		ks_loop_pause(STABLE_PAUSE_US);
+	}
+	return range;
+}
+
 /* Read backwards from the end, in growing windows, until one holds a record of ours. */
 static void
-find_latest(Latest *latest)
+find_latest(KsOffsetRange unread, Latest *latest)
 {
-	KsOffsetRange unread = await_readable_range();
-
 	for (int64_t size = FIRST_WINDOW_OFFSETS; unread.start < unread.end && !latest->found;
 		 size *= WINDOW_GROWTH)
 	{
@@ -172,10 +214,7 @@ ks_progress_topic_read(void)
 
 	ks_buffer_init(&latest.value);
 	if (reply.topic_exists)
-	{
-		ks_consumer_open(ks_sink->options.progress_topic);
-		find_latest(&latest);
-	}
+		find_latest(await_readable_range(&reply.is_hanging), &latest);
 	if (latest.found && !latest.is_tombstone)
 		reply.progress = ks_buffer_bytes(&latest.value);
 	ks_status_set_problem(KS_PROBLEM_COMMAND, NULL);

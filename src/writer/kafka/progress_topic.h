@@ -18,7 +18,8 @@ extern bool ks_progress_topic_is_unfit(KsError *err);
 
 /*
  * Answer READ_PROGRESS with the last committed record of our transactional id.  Only after the
- * fence is that sure to be the last there will be.  Creates nothing.
+ * fence is that sure to be the last there will be, and only then is a hanging one reported in its
+ * place.  Creates nothing.
  */
 extern void ks_progress_topic_read(void);
 

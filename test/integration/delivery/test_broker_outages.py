@@ -5,11 +5,18 @@ import signal
 import pytest
 
 from rig import KafkaCluster, assert_same_rows, wait_for
+from torture.stop_points import StopPoints
 
 
+# Kafka 4.4 leaves a transaction hanging if it ends just as its partitions lose their leader, which
+# test_hanging_transactions.py covers. So here no transaction ends while the broker shuts down, and
+# a frozen broker's session does not expire.
 @pytest.fixture(scope="module")
 def own_broker(scratch):
-    settings = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 500}
+    settings = {
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
+        "broker.session.timeout.ms": 600_000,
+    }
     with KafkaCluster(scratch / "kafka_outages", settings=settings) as cluster:
         yield cluster
 
@@ -33,13 +40,20 @@ def assert_delivered(db, broker, sinks):
         assert sink.health()["healthy"]
 
 
-def test_broker_stopped_and_started_loses_nothing(db, broker):
+def test_broker_stopped_and_started_loses_nothing(new_postgres, broker):
+    server = new_postgres(start=False)
+    stop_points = StopPoints(server)
+    server.start()
+    db = server.create_database()
     db.create_orders()
     sinks = create_sinks(db, broker)
     with db.inserting("orders", pause_s=0.01):
         for sink in sinks:
             sink.wait_until(records_written=bool)
+        stop_points.arm("before-commit")
+        writer = wait_for(lambda: stop_points.caught("before-commit"), "a commit")
         broker.stop()
+        writer.send(signal.SIGCONT)
         sinks.append(db.create_sink("orders", {"bootstrap.servers": broker.bootstrap}, name="late"))
         for sink in sinks:
             status = sink.wait_until(state="retrying", brokers_up=0, lag=bool)

@@ -95,9 +95,13 @@ class Kafka:
         config: Mapping[str, object] | None = None,
         *,
         replicas: int = -1,
+        only_on: int | None = None,
     ) -> None:
+        """`only_on` is the number of a broker, which then has each partition's only replica."""
         settings = {name: str(value) for name, value in (config or {}).items()}
         request = NewTopic(topic, partitions, replicas, config=settings)
+        if only_on is not None:
+            request.replica_assignment = [[only_on]] * partitions
         self.admin.create_topics([request])[topic].result()
         wait_for(
             lambda: len(self.end_offsets(topic)) == partitions,
