@@ -52,7 +52,8 @@ def test_broker_stopped_and_started_loses_nothing(new_postgres, broker):
             sink.wait_until(records_written=bool)
         stop_points.arm("before-commit")
         writer = wait_for(lambda: stop_points.caught("before-commit"), "a commit")
-        broker.stop()
+        with server.frozen(writer.parent):
+            broker.stop()
         writer.send(signal.SIGCONT)
         sinks.append(db.create_sink("orders", {"bootstrap.servers": broker.bootstrap}, name="late"))
         for sink in sinks:

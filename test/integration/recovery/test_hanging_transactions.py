@@ -49,7 +49,8 @@ def test_mirrors_go_on_and_another_sink_asks_first(new_postgres, new_kafka):
     mirror = create_sink(db, cluster, "t", {**patient, "envelope": "upsert"}, "compact")
 
     writers = [hold_before_commit(stop_points, sink) for sink in (log, mirror)]
-    cluster.stop(LEADER)
+    with server.frozen(*(writer.parent for writer in writers)):
+        cluster.stop(LEADER)
     for writer in writers:
         writer.send(signal.SIGCONT)
     for sink in (log, mirror):

@@ -4,8 +4,8 @@ import os
 import signal
 import subprocess
 import uuid
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Literal, Self
 
@@ -199,6 +199,18 @@ class Postgres:
         """Signal a process, provided that it is one of this server's."""
         assert processes.descends_from(pid, self.pid), f"process {pid} is not this server's"
         os.kill(pid, signal_number)
+
+    @contextmanager
+    def frozen(self, *pids: int) -> Iterator[None]:
+        """Keep some of this server's processes stopped for the length of a `with` block.
+
+        A frozen worker does not replace its writer, however long that stays at a stop point.
+        """
+        with ExitStack() as thaw:
+            for pid in pids:
+                self.send_signal(pid, signal.SIGSTOP)
+                thaw.callback(self.send_signal, pid, signal.SIGCONT)
+            yield
 
     def promote(self) -> None:
         assert self.admin.value("SELECT pg_promote()"), "the standby was not promoted"

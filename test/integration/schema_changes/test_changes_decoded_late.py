@@ -1,8 +1,5 @@
 """A change has the shape and labels that it had when it was written, however late it is decoded."""
 
-import os
-import signal
-
 import pytest
 
 
@@ -229,14 +226,10 @@ def test_a_scan_waits_for_the_commit_that_brings_its_table(new_postgres, kafka):
     db.sql("CREATE TABLE t (id int PRIMARY KEY); CREATE SCHEMA s; CREATE TABLE s.other (id int)")
     sink = db.create_sink("public.*", {"topic": db.topic("{table}")}, name="s")
     sink.flush()
-    worker = sink.worker_pid
-    os.kill(worker, signal.SIGSTOP)
-    try:
+    with db.server.frozen(sink.worker_pid):
         db.sql("ALTER TABLE t ADD n int")
         db.sql("BEGIN; CREATE TABLE late AS SELECT 1 AS id; PREPARE TRANSACTION 'late'")
         db.sql("INSERT INTO s.other SELECT generate_series(1, 500000)")
         db.sql("COMMIT PREPARED 'late'")
-    finally:
-        os.kill(worker, signal.SIGCONT)
     sink.flush()
     assert kafka.read_committed(db.topic("late")) == [{"id": 1}]
