@@ -94,6 +94,12 @@ ks_error_raise(const KsError *err)
 			 internalerrposition(position)));
 }
 
+KsError *
+ks_error_copy(const KsError *err)
+{
+	return memcpy(palloc(sizeof(KsError)), err, sizeof(KsError));
+}
+
 List *
 ks_error_collect(List *errors, KsError *err)
 {

@@ -20,6 +20,9 @@
 extern KsError *ks_error_make(int sqlstate, const char *object, const char *message,
 							  const char *detail, const char *hint);
 
+/* A copy in the current memory context, which borrows whatever the error does. */
+extern KsError *ks_error_copy(const KsError *err);
+
 /* Raise the error, or give the warning and return.  Does nothing for NULL. */
 extern void ks_error_raise(const KsError *err);
 

@@ -69,7 +69,7 @@ check_arrival(const KsSinkDef *sink, const KsTableDef *table)
 	KsError invalid;
 
 	if (err == NULL && !ks_options_check(&sink->options, &table->options, &invalid))
-		err = memcpy(palloc(sizeof(KsError)), &invalid, sizeof(KsError));
+		err = ks_error_copy(&invalid);
 	return err != NULL ? err : ks_topic_check_keys(table);
 }
 

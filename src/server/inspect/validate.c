@@ -51,7 +51,7 @@ add_from_writer(List *errors, const char *object, const KsError *err)
 
 	if (err == NULL)
 		return errors;
-	copy = memcpy(palloc(sizeof(KsError)), err, sizeof(KsError));
+	copy = ks_error_copy(err);
 	copy->object = object;
 	return lappend(errors, copy);
 }

@@ -63,7 +63,7 @@ ks_table_setup_merge_options(const KsSinkDef *sink, const KsOptionList *own,
 
 	if (!ks_table_options_parse(&list, options, &err) ||
 		!ks_options_check(&sink->options, options, &err))
-		return memcpy(palloc(sizeof(KsError)), &err, sizeof(KsError));
+		return ks_error_copy(&err);
 	ks_definition_add_exclusions(options, &sink->options);
 	return NULL;
 }
