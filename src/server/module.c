@@ -11,10 +11,10 @@
 #include "server/control/hooks.h"
 #include "server/ddl/definition_ddl.h"
 #include "server/ddl/drop_hook.h"
-#include "server/ddl/reindex_hook.h"
 #include "server/ddl/storage_guard.h"
 #include "server/options/secrecy.h"
 #include "server/shmem/sinks.h"
+#include "server/utility_hook.h"
 #include "server/worker/launcher.h"
 
 PG_MODULE_MAGIC;
@@ -26,7 +26,7 @@ _PG_init(void)
 {
 	ks_hooks_install();
 	ks_drop_hook_install();
-	ks_reindex_hook_install();
+	ks_utility_hook_install();
 	ks_definition_ddl_install();
 	ks_storage_guard_install();
 	ks_secrecy_install();

@@ -16,7 +16,6 @@
 #include "commands/dbcommands.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
-#include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/syscache.h"
 
@@ -25,7 +24,6 @@
 #include "server/shmem/sinks.h"
 #include "server/slot/toast_reindex.h"
 
-static ProcessUtility_hook_type next_utility_hook;
 static object_access_hook_type next_access_hook;
 
 static void
@@ -107,15 +105,9 @@ may_disturb(Oid database, bool as_template)
 	return allowed;
 }
 
-static void
-on_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
-		   ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-		   DestReceiver *destination, QueryCompletion *completion)
+void
+ks_hooks_before_utility(Node *command)
 {
-	Node *command = statement->utilityStmt;
-	bool is_checkpoint = IsA(command, CheckPointStmt);
-	bool commits_prepared = IsA(command, TransactionStmt) &&
-							castNode(TransactionStmt, command)->kind == TRANS_STMT_COMMIT_PREPARED;
 	const char *name = ks_shmem != NULL ? database_needed_alone(command) : NULL;
 	Oid database = name ? get_database_oid(name, true) : InvalidOid;
 
@@ -128,14 +120,6 @@ on_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 	 */
 	if (IsA(command, DropStmt) && castNode(DropStmt, command)->removeType == OBJECT_EXTENSION)
 		ks_commit_actions_vacate_dropped();
-	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-		statement, query, read_only_tree, context, params, environment, destination, completion);
-
-	/* Both write a record that workers wait for, and neither is a commit of this backend's. */
-	if (ks_shmem != NULL && is_checkpoint)
-		ks_sinks_wake_workers();
-	else if (ks_shmem != NULL && commits_prepared)
-		ks_sinks_note_commit(InvalidXLogRecPtr);
 }
 
 static void
@@ -152,8 +136,6 @@ ks_hooks_install(void)
 {
 	RegisterXactCallback(on_transaction, NULL);
 	RegisterSubXactCallback(ks_commit_actions_on_subtransaction, NULL);
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = on_utility;
 	next_access_hook = object_access_hook;
 	object_access_hook = on_object_access;
 }

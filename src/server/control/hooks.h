@@ -5,7 +5,12 @@
 #ifndef KS_CONTROL_HOOKS_H
 #define KS_CONTROL_HOOKS_H
 
-/* Hook into transactions, utility commands and the creation and drop of objects.  Call once. */
+#include "nodes/nodes.h"
+
+/* Hook into transactions and the creation of objects.  Call once. */
 extern void ks_hooks_install(void);
+
+/* Stop the workers that are in this command's way. */
+extern void ks_hooks_before_utility(Node *command);
 
 #endif

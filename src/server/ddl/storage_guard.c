@@ -11,7 +11,6 @@
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
@@ -21,7 +20,6 @@
 #include "server/ddl/storage_guard.h"
 
 static ExecutorCheckPerms_hook_type next_perms_hook;
-static ProcessUtility_hook_type next_utility_hook;
 
 static bool
 is_storage(Oid relid)
@@ -90,24 +88,19 @@ explain_old_dump(const CopyStmt *copy)
 						 "and then run ALTER EXTENSION kafka_sink UPDATE.")));
 }
 
-static void
-on_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
-		   ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-		   DestReceiver *destination, QueryCompletion *completion)
+bool
+ks_storage_guard_skips(const Node *command)
 {
-	const Node *command = statement->utilityStmt;
-
 	/* A refresh would empty it, and an error would break a job that refreshes all there are. */
 	if (refreshes_storage(command))
 	{
 		ereport(NOTICE, (errmsg("materialized view \"%s\" of kafka_sink needs no refresh, skipping",
 								((const RefreshMatViewStmt *) command)->relation->relname)));
-		return;
+		return true;
 	}
 	if (IsA(command, CopyStmt))
 		explain_old_dump((const CopyStmt *) command);
-	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-		statement, query, read_only_tree, context, params, environment, destination, completion);
+	return false;
 }
 
 void
@@ -115,6 +108,4 @@ ks_storage_guard_install(void)
 {
 	next_perms_hook = ExecutorCheckPerms_hook;
 	ExecutorCheckPerms_hook = on_check_perms;
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = on_utility;
 }

@@ -7,8 +7,14 @@
 
 #include "nodes/nodes.h"
 
-/* Check who reads them, pass over a REFRESH, and explain why a dump of version 0.1.0 fails. */
+/* Check who reads them. */
 extern void ks_storage_guard_install(void);
+
+/*
+ * Before a utility command: true, with a notice, if it is a REFRESH of one, and so must not run.
+ * Raises an error that explains a COPY from a dump of version 0.1.0.
+ */
+extern bool ks_storage_guard_skips(const Node *command);
 
 /*
  * At ddl_command_end: raise an error if the statement has refreshed one all the same, as it can
