@@ -35,6 +35,7 @@
 #include "server/decode/gap.h"
 #include "server/decode/key_lookup.h"
 #include "server/decode/lost_row.h"
+#include "server/decode/table_access.h"
 #include "server/decode/table_cache.h"
 #include "server/shmem/lock_wait.h"
 #include "server/slot/snapshot.h"
@@ -318,7 +319,7 @@ feed_address(KsFeed *feed, const RowRead *read, const KsRowAddress *address)
 
 	/* The leaf may have come under another of the sink's tables. */
 	if (table != NULL && table->relid != read->table)
-		ks_table_cache_check(table->relid);
+		ks_table_access_check(table->relid);
 	if (leaf == NULL || leaf->rd_rel->relfilenode != address->filenode)
 		ks_after_commit_needs_repair(read->table,
 									 "it was rewritten before its rows were sent again");
@@ -396,9 +397,9 @@ feed_key(KsFeed *feed, const RowRead *read)
 
 	if (table == NULL || table->dropped)
 		return false;
-	if (ks_table_cache_is_stopped(read->table))
+	if (ks_table_access_is_stopped(read->table))
 	{
-		ks_table_cache_pass_over(read->table);
+		ks_table_access_pass_over(read->table);
 		return true;
 	}
 	if (read->operation == KS_OP_DELETE || ks_table_cache_table_of(leaf, KS_NOW) != table ||
@@ -495,7 +496,7 @@ fill_batch(KsFeed *feed, RowRead *read)
 
 	/* A commit is in the WAL a moment before snapshots see it. */
 	XactLockTableWait(feed->txn.sent.xid, NULL, NULL, XLTW_None);
-	ks_table_cache_check(relid);
+	ks_table_access_check(relid);
 	saved_user = ks_table_cache_become_owner();
 	do
 	{

@@ -33,6 +33,7 @@
 #include "server/decode/after_commit.h"
 #include "server/decode/plugin.h"
 #include "server/decode/schema_change.h"
+#include "server/decode/table_access.h"
 #include "server/decode/table_cache.h"
 #include "server/decode/timescale.h"
 #include "server/decode/toast.h"
@@ -272,7 +273,7 @@ feed_change(KsFeed *feed, KsColumnMap *map, Relation leaf, ReorderBufferChange *
 	if (operation == KS_OP_INSERT)
 		feed_insert(feed, map, change->lsn);
 	else if (unlikely(!map->can_follow_keys))
-		ks_table_cache_pass_over(table->relid);
+		ks_table_access_pass_over(table->relid);
 	else if (operation == KS_OP_UPDATE)
 		feed_update(feed, map, read_old_row(map, leaf, change), NIL, change->lsn);
 	else
@@ -294,7 +295,7 @@ map_unless_stopped(KsFeed *feed, const KsTableDef *table, Relation leaf,
 	if (!ks_waiting_applies(feed, table, map != NULL))
 	{
 		if (map == NULL)
-			ks_table_cache_pass_over(table->relid);
+			ks_table_access_pass_over(table->relid);
 		return map;
 	}
 	if (!ks_feed_change_is_new(feed))

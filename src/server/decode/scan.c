@@ -33,6 +33,7 @@
 #include "server/catalog/inheritance.h"
 #include "server/catalog/repair.h"
 #include "server/decode/scan.h"
+#include "server/decode/table_access.h"
 #include "server/decode/table_cache.h"
 #include "server/decode/timescale.h"
 #include "server/decode/waiting.h"
@@ -547,7 +548,7 @@ give_up_scan(KsScanner *scanner, const KsScanDef *scan, const KsTableDef *table)
 {
 	const pg_uuid_t *sink_id = &scanner->state->sink_id;
 
-	ks_table_cache_fail_if_all_stopped();
+	ks_table_access_fail_if_all_stopped();
 	lock_state(scanner);
 	if (ks_waiting_applies(scanner->feed, table, false))
 	{
@@ -579,8 +580,8 @@ run_scan(KsScanner *scanner, const KsScanDef *scan, TimestampTz deadline, int64 
 	const KsSavedSnapshot *saved = (const KsSavedSnapshot *) scan->snapshot;
 	bool over = true;
 
-	ks_table_cache_check(scan->table);
-	if (table != NULL && !ks_table_cache_is_stopped(scan->table))
+	ks_table_access_check(scan->table);
+	if (table != NULL && !ks_table_access_is_stopped(scan->table))
 		ks_timescale_require_uncompressed(scan->leaf);
 	if (table == NULL || table->relid != scan->table ||
 		ks_definition_has_turned_since(table, saved->lsn))
@@ -643,7 +644,7 @@ ks_scan_slice(KsScanner *scanner, TimestampTz deadline, int64 *rows_allowed)
 		return false;
 
 	/* Changes that have waited go first, since they may be older than the scan's rows. */
-	if (ks_waiting_has(feed, scan->table) && ks_table_cache_can_send(scan->table))
+	if (ks_waiting_has(feed, scan->table) && ks_table_access_can_send(scan->table))
 		return false;
 
 	if (feed->position.scan_number != scan->number)

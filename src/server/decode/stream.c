@@ -23,7 +23,7 @@
 #include "server/decode/reload_message.h"
 #include "server/decode/repair_notes.h"
 #include "server/decode/stream.h"
-#include "server/decode/table_cache.h"
+#include "server/decode/table_access.h"
 #include "server/slot/slot.h"
 #include "server/slot/wal.h"
 
@@ -164,7 +164,7 @@ prepare_for_commit(KsStream *stream, TransactionId xid, const xl_xact_parsed_com
 		list_free(relids);
 	}
 	if (is_new && commit->nmsgs > 0)
-		ks_table_cache_before_commit(xid, reader->ReadRecPtr, commit);
+		ks_table_access_before_commit(xid, reader->ReadRecPtr, commit);
 }
 
 KsStreamResult

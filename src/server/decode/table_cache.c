@@ -1,39 +1,26 @@
 /*
  * table_cache.c
- *		Caches shapes and column maps, follows invalidations, and checks the owner's privileges.
+ *		Caches shapes and column maps, and follows invalidations.
  *
  * An invalidation can arrive during any catalog access, even in the middle of a row, so it frees no
  * shape and only marks it as outdated.  Shapes are replaced between rows.
- *
- * Privileges count as they are now, or a sink that lacks one could never be mended.  But while
- * decoding we see only the past.  So they are checked before a commit that may have changed them is
- * decoded, and before rows are read from a table.  The shape of a stopped table is always outdated,
- * so the rows of the others pay nothing for that.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/xact.h"
-#include "miscadmin.h"
-#include "storage/lmgr.h"
-#include "storage/sinval.h"
-#include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "server/base/compat.h"
-#include "server/catalog/current_filenode.h"
 #include "server/catalog/inheritance.h"
-#include "server/decode/gap.h"
+#include "server/decode/table_access.h"
 #include "server/decode/table_cache.h"
 #include "server/decode/table_problem.h"
 #include "server/rows/column_names.h"
 #include "server/rows/table_check.h"
-#include "server/slot/wal.h"
 
 /* One of the sink's tables. */
 typedef struct Table
@@ -42,17 +29,7 @@ typedef struct Table
 	const KsTableDef *definition;
 	XLogRecPtr past_end; /* for a row that was written before this, see era_of() */
 	uint32 schema_id;
-
-	/* As of the last check of privileges. */
-	Oid checked_owner;
-	bool checked_row_security;
-	bool is_stopped;
-
-	/*
-	 * Has a gap been noted since it stopped?  Once is enough, since only a table that can be sent
-	 * can be repaired.  So this is cleared at every commit after which that may be so.
-	 */
-	bool has_gap;
+	const KsTableAccess *access;
 
 	MemoryContext context; /* holds the shape, and the column maps of all leaves */
 	KsShape *shape;		   /* NULL too if the table cannot be sent as the catalogs show it */
@@ -83,10 +60,6 @@ static struct
 	List *excluded;		   /* as in KsSinkDef */
 	List *with_composites; /* of Table: the only shapes that other relations can outdate */
 	Leaf *latest;		   /* spares most rows the hash lookup */
-
-	/* The last check of all tables saw every commit before this LSN with an id before this one. */
-	XLogRecPtr checked_lsn;
-	TransactionId checked_xmin;
 } cache;
 
 static Table *
@@ -168,6 +141,7 @@ ks_table_cache_start(const KsSinkDef *sink, KsFeed *feed)
 	cache.feed = feed;
 	cache.tables = create_oid_hash("kafka_sink tables", sizeof(Table));
 	cache.leaves = create_oid_hash("kafka_sink relations", sizeof(Leaf));
+	ks_table_access_start(sink, feed);
 	CacheRegisterRelcacheCallback(invalidate_relation, (Datum) 0);
 	CacheRegisterSyscacheCallback(ENUMOID, invalidate_enum, (Datum) 0);
 }
@@ -181,216 +155,6 @@ ks_table_cache_set_excluded(const List *excluded)
 	cache.excluded = list_copy(excluded);
 	MemoryContextSwitchTo(caller);
 	invalidate_all();
-}
-
-static bool
-forces_row_security(const FormData_pg_class *form)
-{
-	return form->relrowsecurity && form->relforcerowsecurity;
-}
-
-/* Stop the table or let it go on, by the privileges as they are now.  True if that is a change. */
-static bool
-check_privileges(Table *table)
-{
-	bool was_stopped = table->is_stopped;
-	HeapTuple tuple;
-
-	KS_ASSERT(IsTransactionState() && !HistoricSnapshotActive());
-	table->is_stopped = false;
-
-	/* For a table that has left the sink, see table_at(). */
-	if (!table->definition->dropped &&
-		HeapTupleIsValid(tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table->relid))))
-	{
-		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
-
-		table->checked_owner = form->relowner;
-		table->checked_row_security = forces_row_security(form);
-		table->is_stopped = !ks_table_problem_may_read(cache.sink->owner, form);
-		ReleaseSysCache(tuple);
-	}
-	table->outdated |= table->is_stopped;
-	table->has_gap &= table->is_stopped;
-	return table->is_stopped != was_stopped;
-}
-
-void
-ks_table_cache_check_all(void)
-{
-	HASH_SEQ_STATUS scan;
-	Table *table;
-
-	cache.checked_lsn = ks_wal_end();
-	cache.checked_xmin = TransactionXmin;
-	hash_seq_init(&scan, cache.tables);
-	while ((table = hash_seq_search(&scan)) != NULL)
-		(void) check_privileges(table);
-}
-
-void
-ks_table_cache_check(Oid relid)
-{
-	Table *table = find_table(relid);
-
-	/* The same cause may have stopped all the others, and then the sink is to fail instead. */
-	if (table != NULL && check_privileges(table))
-		ks_table_cache_check_all();
-}
-
-bool
-ks_table_cache_is_stopped(Oid relid)
-{
-	const Table *table = find_table(relid);
-
-	return table != NULL && table->is_stopped;
-}
-
-bool
-ks_table_cache_can_send(Oid relid)
-{
-	const Table *table = find_table(relid);
-
-	ks_table_cache_check(relid);
-	return table != NULL && !table->is_stopped && get_rel_name(relid) != NULL &&
-		   ks_table_check_rows(ks_column_names_resolve(table->definition), cache.sink->owner) ==
-			   NULL;
-}
-
-/* The first of the sink's tables if all of them are stopped.  Otherwise InvalidOid. */
-static Oid
-first_if_all_stopped(void)
-{
-	Oid first = InvalidOid;
-	HASH_SEQ_STATUS scan;
-	const Table *table;
-
-	hash_seq_init(&scan, cache.tables);
-	while ((table = hash_seq_search(&scan)) != NULL)
-	{
-		if (table->definition->dropped || !ks_definition_is_in_sink_at(table->definition, KS_NOW))
-			continue;
-		if (!table->is_stopped)
-		{
-			hash_seq_term(&scan);
-			return InvalidOid;
-		}
-		if (!OidIsValid(first) || table->relid < first)
-			first = table->relid;
-	}
-	return first;
-}
-
-void
-ks_table_cache_fail_if_all_stopped(void)
-{
-	const KsError *problem;
-	Oid relid;
-
-	if (!OidIsValid(first_if_all_stopped()))
-		return;
-
-	/* One may have been mended by a commit that the stream has yet to reach. */
-	ks_table_cache_check_all();
-	if (OidIsValid(relid = first_if_all_stopped()) &&
-		(problem = ks_table_problem_find(cache.sink, relid)) != NULL)
-		ereport(ERROR,
-				(errcode(problem->sqlstate), errmsg_internal("%s", ks_error_message(problem)),
-				 errhint("%s Then run SELECT kafka_sink.resume_sink(%s);", ks_error_hint(problem),
-						 quote_literal_cstr(cache.sink->name))));
-}
-
-void
-ks_table_cache_pass_over(Oid relid)
-{
-	Table *table = find_table(relid);
-
-	KS_ASSERT(table != NULL);
-	if (table->has_gap)
-		return;
-
-	/* We may be decoding, and so leave it to the next worker to look again and fail the sink. */
-	if (table->is_stopped && OidIsValid(first_if_all_stopped()))
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
-						errmsg("the sink's owner may no longer read any of its tables")));
-	ks_gap_note(cache.feed, &cache.sink->id, relid);
-	table->has_gap = true;
-}
-
-/* Could this invalidation stand for a change in what the sink's owner may read of any table? */
-static bool
-concerns_all_tables(const SharedInvalidationMessage *message)
-{
-	if (message->id == SHAREDINVALRELCACHE_ID)
-		return !OidIsValid(message->rc.relId);
-
-	/* The owner of a database is a member of pg_database_owner. */
-	return message->id == AUTHOID || message->id == AUTHMEMROLEMEM || message->id == DATABASEOID;
-}
-
-/*
- * Once this transaction is visible, is a check of any of these Tables due?  ANALYZE, TRUNCATE and
- * all DDL invalidate a table too, and a check costs us every cache and every shape.  So this looks
- * past the caches, and leaves them as they are.
- */
-static bool
-is_check_due(TransactionId xid, const List *tables)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	bool is_due = false;
-
-	StartTransactionCommand();
-	XactLockTableWait(xid, NULL, NULL, XLTW_None);
-	for (int i = 0; i < list_length(tables) && !is_due; i++)
-	{
-		const Table *table = list_nth(tables, i);
-		Form_pg_class form = ks_current_class(table->relid);
-
-		is_due = form != NULL && (form->relowner != table->checked_owner ||
-								  forces_row_security(form) != table->checked_row_security);
-	}
-	CommitTransactionCommand();
-	MemoryContextSwitchTo(caller);
-	return is_due;
-}
-
-void
-ks_table_cache_before_commit(TransactionId xid, XLogRecPtr lsn, const xl_xact_parsed_commit *commit)
-{
-	bool is_seen = lsn < cache.checked_lsn && TransactionIdPrecedes(xid, cache.checked_xmin);
-	bool concerns_all = false;
-	List *tables = NIL;
-	HASH_SEQ_STATUS scan;
-	Table *table;
-
-	cache.feed->may_be_mended = true;
-	for (int i = 0; i < commit->nmsgs; i++)
-	{
-		const SharedInvalidationMessage *message = &commit->msgs[i];
-
-		concerns_all |= concerns_all_tables(message);
-		if (message->id == SHAREDINVALRELCACHE_ID && message->rc.dbId == MyDatabaseId &&
-			(table = find_table(message->rc.relId)) != NULL && !table->definition->dropped)
-		{
-			table->has_gap = false;
-			tables = lappend(tables, table);
-		}
-	}
-	if (concerns_all)
-	{
-		hash_seq_init(&scan, cache.tables);
-		while ((table = hash_seq_search(&scan)) != NULL)
-			table->has_gap = false;
-	}
-	if (!is_seen && (concerns_all || (tables != NIL && is_check_due(xid, tables))))
-	{
-		cache.feed->begin_transaction();
-		XactLockTableWait(xid, NULL, NULL, XLTW_None);
-		AcceptInvalidationMessages();
-		ks_table_cache_check_all();
-		cache.feed->end_transaction();
-	}
-	list_free(tables);
 }
 
 /* Free the table's shape, and take over this one and its context.  Both may be NULL. */
@@ -456,9 +220,7 @@ ks_table_cache_put(const KsTableDef *definition)
 	table->definition = definition;
 	table->past_end = end_of_past(definition);
 	table->outdated = true;
-	table->has_gap = false;
-	cache.feed->may_be_mended = true;
-	(void) check_privileges(table);
+	table->access = ks_table_access_put(definition);
 	return replaced;
 }
 
@@ -471,6 +233,7 @@ ks_table_cache_remove(Oid relid)
 	invalidate_all();
 	set_shape(table, NULL, NULL);
 	ks_feed_release_schema_id(table->schema_id);
+	ks_table_access_remove(relid);
 	hash_search(cache.tables, &relid, HASH_REMOVE, NULL);
 }
 
@@ -626,10 +389,10 @@ find_map(Table *table, Relation relation, XLogRecPtr lsn, XLogRecPtr written_at)
 	MemoryContext caller;
 	KsColumnMap *map;
 
+	if (unlikely(table->access->is_stopped))
+		return NULL;
 	if (table->outdated || era != table->era)
 	{
-		if (table->is_stopped)
-			return NULL;
 		table->era = era;
 		replace_shape(table, lsn, written_at);
 	}
@@ -664,7 +427,7 @@ ks_table_cache_map_of(Relation relation, XLogRecPtr lsn)
 	KsColumnMap *map = table != NULL ? find_map(table, relation, lsn, lsn) : NULL;
 
 	if (unlikely(map == NULL) && table != NULL)
-		ks_table_cache_pass_over(table->relid);
+		ks_table_access_pass_over(table->relid);
 	return map;
 }
 

@@ -6,14 +6,11 @@
  * LSN of the change that is being decoded, or KS_NOW in an ordinary transaction.
  * catalog/inheritance.h says what it means for a relation to belong to a table.
  *
- * The tuples of a stopped table cannot be read, though its relations still belong to it.  It is
- * stopped for all its changes if the sink's owner could not read it when that was last checked.  It
- * is stopped for one change if it then lacked a key, or a column that its options need.
+ * The tuples of a stopped table cannot be read, though its relations still belong to it.
+ * table_access.h says when a table is stopped.
  */
 #ifndef KS_DECODE_TABLE_CACHE_H
 #define KS_DECODE_TABLE_CACHE_H
-
-#include "access/xact.h"
 
 #include "server/base/user.h"
 #include "server/decode/feed.h"
@@ -34,39 +31,6 @@ extern void ks_table_cache_remove(Oid relid);
 
 /* Take in the sink's latest list of excluded tables, and forget what each relation belongs to. */
 extern void ks_table_cache_set_excluded(const List *excluded);
-
-/*
- * In a transaction: stop the tables that the sink's owner may not read, and let the others go on.
- */
-extern void ks_table_cache_check_all(void);
-
-/* The same for at least this table, if the cache has it.  Call this before reading its rows. */
-extern void ks_table_cache_check(Oid relid);
-
-/*
- * Outside a transaction, before the commit record at "lsn" is decoded: check the tables if it may
- * have changed their owners, their row-level security or any role.
- */
-extern void ks_table_cache_before_commit(TransactionId xid, XLogRecPtr lsn,
-										 const xl_xact_parsed_commit *commit);
-
-/* Is this one of the sink's tables, and stopped for all its changes? */
-extern bool ks_table_cache_is_stopped(Oid relid);
-
-/* In a transaction: is this one of the sink's tables, and not stopped in either way right now? */
-extern bool ks_table_cache_can_send(Oid relid);
-
-/*
- * In a transaction: fail the sink if it has tables, and all are stopped.  It then keeps its WAL and
- * loses nothing, where to go on would gain nothing.
- */
-extern void ks_table_cache_fail_if_all_stopped(void);
-
-/*
- * Note a gap, as in gap.h, for a change of this stopped table that is not sent.  If all tables are
- * stopped, end the worker instead.
- */
-extern void ks_table_cache_pass_over(Oid relid);
 
 /* The table that this relation belongs to at "lsn"; NULL if the sink has none. */
 extern const KsTableDef *ks_table_cache_table_of(Oid leaf, XLogRecPtr lsn);

@@ -22,6 +22,7 @@
 #include "server/base/compat.h"
 #include "server/catalog/dead_letter.h"
 #include "server/decode/after_commit.h"
+#include "server/decode/table_access.h"
 #include "server/decode/table_cache.h"
 #include "server/decode/toast.h"
 #include "server/decode/waiting.h"
@@ -112,7 +113,7 @@ ks_waiting_applies(const KsFeed *feed, const KsTableDef *table, bool can_send)
 {
 	bool has_earlier = ks_waiting_has(feed, table->relid);
 
-	if (ks_table_cache_is_stopped(table->relid))
+	if (ks_table_access_is_stopped(table->relid))
 		return false;
 	if (!can_send)
 		return has_earlier || !ks_definition_is_mirror(table);

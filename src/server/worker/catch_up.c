@@ -26,6 +26,7 @@
 #include "server/decode/after_commit.h"
 #include "server/decode/plugin.h"
 #include "server/decode/scan.h"
+#include "server/decode/table_access.h"
 #include "server/decode/table_cache.h"
 #include "server/decode/waiting.h"
 #include "server/shmem/lock_wait.h"
@@ -89,7 +90,7 @@ assess(Oid relid)
 		return HAS_LEFT;
 
 	/* DDL may have committed between the first look and the lock. */
-	return ks_table_cache_can_send(relid) && try_lock(relid) && ks_table_cache_can_send(relid)
+	return ks_table_access_can_send(relid) && try_lock(relid) && ks_table_access_can_send(relid)
 			   ? READY
 			   : NOT_READY;
 }

@@ -15,6 +15,7 @@
 
 #include "server/catalog/repair.h"
 #include "server/catalog/table_version.h"
+#include "server/decode/table_access.h"
 #include "server/decode/table_cache.h"
 #include "server/slot/slot.h"
 #include "server/slot/wal.h"
@@ -121,8 +122,8 @@ load_tables(const List *relids)
 	watch_topics(sink->tables);
 	release_load(load);
 	if (relids == NIL)
-		ks_table_cache_check_all();
-	ks_table_cache_fail_if_all_stopped();
+		ks_table_access_check_all();
+	ks_table_access_fail_if_all_stopped();
 
 	/* A cause may be older than this worker, or have waited for other options. */
 	if (ks_repair_has_causes(id))
@@ -200,8 +201,8 @@ ks_table_reload_tend(TimestampTz now)
 			 TimestampDifferenceExceeds(tables.checked_at, now, PRIVILEGE_CHECK_MS))
 	{
 		ks_worker_begin();
-		ks_table_cache_check_all();
-		ks_table_cache_fail_if_all_stopped();
+		ks_table_access_check_all();
+		ks_table_access_fail_if_all_stopped();
 		ks_worker_check_connection();
 		ks_worker_commit();
 		tables.checked_at = now;
