@@ -49,8 +49,7 @@ extern void ks_table_access_remove(Oid relid);
  */
 extern void ks_table_access_check_all(void);
 
-/* The same for at least this table, if it is one of the sink's.  Call this before reading its rows.
- */
+/* The same for at least this table, if the sink has it.  Call this before reading its rows. */
 extern void ks_table_access_check(Oid relid);
 
 /*
