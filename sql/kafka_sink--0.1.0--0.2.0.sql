@@ -172,6 +172,7 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     token bigint,
     inherited_token bigint,
     exactly_once boolean,
+    timeline bigint,
     failed_at timestamptz,
     problem text,
     hint text

@@ -34,6 +34,7 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     token bigint,                   -- marks the progress records of the latest run
     inherited_token bigint,         -- and the one that it found; 0 if none
     exactly_once boolean,           -- the progress topic has our position
+    timeline bigint,                -- on which the slot was last found sound; null if unknown
 
     -- Null unless the sink is failed.
     failed_at timestamptz,

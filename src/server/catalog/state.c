@@ -34,6 +34,7 @@
 										(state)->slot_limit == InvalidXLogRecPtr)}, \
 		{"token", ks_int8_param((state)->token)}, \
 		{"inherited_token", ks_int8_param((state)->inherited_token)}, \
+		{"timeline", ks_param_or_null(ks_int8_param((state)->timeline), (state)->timeline == 0)}, \
 	{ \
 		"exactly_once", ks_bool_param((state)->exactly_once) \
 	}
@@ -81,6 +82,8 @@ load(const char *sql, KsParam key)
 	state->token = int8_field(0, "token");
 	state->inherited_token = int8_field(0, "inherited_token");
 	state->exactly_once = DatumGetBool(ks_catalog_datum(0, "exactly_once"));
+	if (!ks_catalog_has_old_storage())
+		state->timeline = (TimeLineID) int8_field(0, "timeline");
 	state->failed_at = (TimestampTz) int8_field(0, "failed_at");
 	state->problem = ks_catalog_text(0, "problem");
 	state->hint = ks_catalog_text(0, "hint");
@@ -106,7 +109,8 @@ void
 ks_state_reset(const KsState *state)
 {
 	const pg_uuid_t *sink_id = &state->sink_id;
-	KsState fresh = {.start_snapshot = state->start_snapshot, .next_epoch = 1};
+	KsState fresh = {
+		.start_snapshot = state->start_snapshot, .next_epoch = 1, .timeline = state->timeline};
 
 	if (ks_store_lock(OF_SINK("sink_state", sink_id), LockTupleExclusive, NULL) > 0)
 		fresh.next_epoch = ks_state_load(sink_id)->next_epoch;

@@ -36,6 +36,7 @@ typedef struct KsState
 	uint64 token;
 	uint64 inherited_token;
 	bool exactly_once;
+	TimeLineID timeline; /* 0 if unknown */
 
 	TimestampTz failed_at; /* 0 unless failed */
 	const char *problem;
@@ -64,7 +65,7 @@ extern KsState *ks_state_load_by_slot(const char *slot_name);
 extern void ks_state_reset(const KsState *state);
 
 /*
- * Store the fields from "start_snapshot" to "exactly_once".  False if the row is gone.  This locks
+ * Store the fields from "start_snapshot" to "timeline".  False if the row is gone.  This locks
  * the row until the transaction ends.
  */
 extern bool ks_state_save(const KsState *state);

@@ -15,6 +15,7 @@
 
 #include "server/base/text.h"
 #include "server/slot/identity.h"
+#include "server/slot/wal.h"
 
 #define SLOT_PREFIX "kafka_sink_"
 #define RANDOM_BYTES 12
@@ -56,6 +57,7 @@ ks_identity_make(const KsSinkDef *sink, const char *slot_name)
 	state->system_identifier = GetSystemIdentifier();
 	state->database_oid = MyDatabaseId;
 	state->slot_name = slot_name;
+	state->timeline = RecoveryInProgress() ? 0 : GetWALInsertionTimeLine();
 	state->transactional_id =
 		options->transactional_id ? ks_string_from_utf8(options->transactional_id) : id;
 	state->progress_topic_generated = options->progress_topic == NULL;
@@ -94,6 +96,17 @@ ks_identity_problem(const KsState *state, KsSlotInfo *slot)
 	if (slot->invalidated)
 		return psprintf("replication slot \"%s\" was invalidated, as when it exceeds "
 						"max_slot_wal_keep_size, so changes after %X/%X are lost",
+						state->slot_name, LSN_FORMAT_ARGS(slot->confirmed_lsn));
+	if (state->start_snapshot == NULL)
+		return NULL;
+	if (slot->confirmed_lsn == InvalidXLogRecPtr)
+		return psprintf(
+			"replication slot \"%s\" has lost its place, so changes that were not yet "
+			"delivered are lost: this server was promoted without the WAL that it needs",
+			state->slot_name);
+	if (state->timeline != 0 && slot->confirmed_lsn > ks_wal_timeline_end(state->timeline))
+		return psprintf("replication slot \"%s\" is at %X/%X, past the point at which this server "
+						"was promoted, so changes up to there would be skipped",
 						state->slot_name, LSN_FORMAT_ARGS(slot->confirmed_lsn));
 	if (slot->confirmed_lsn > GetFlushRecPtr(NULL))
 		return psprintf("replication slot \"%s\" is at %X/%X, past the end of the WAL: the "

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/timeline.h"
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xlogutils.h"
@@ -34,6 +35,22 @@ ks_wal_end(void)
 		next % XLOG_BLCKSZ == SizeOfXLogShortPHD)
 		next -= next % XLOG_BLCKSZ;
 	return next;
+}
+
+XLogRecPtr
+ks_wal_timeline_end(TimeLineID timeline)
+{
+	TimeLineID current = GetWALInsertionTimeLine();
+	List *history;
+	XLogRecPtr end;
+
+	if (timeline == current)
+		return PG_UINT64_MAX;
+	history = readTimeLineHistory(current);
+	end = tliInHistory(timeline, history) ? tliSwitchPoint(timeline, history, NULL)
+										  : InvalidXLogRecPtr;
+	list_free_deep(history);
+	return end;
 }
 
 /*

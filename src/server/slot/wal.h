@@ -10,6 +10,12 @@
 /* The end of the last record inserted so far, which may not be flushed yet. */
 extern XLogRecPtr ks_wal_end(void);
 
+/*
+ * Where this server's history leaves a timeline: the highest LSN for the current one, and invalid
+ * for one that is no ancestor of it.  Not on a standby.
+ */
+extern XLogRecPtr ks_wal_timeline_end(TimeLineID timeline);
+
 /* How far the WAL is flushed, here and on every standby that must have it first. */
 extern XLogRecPtr ks_wal_safe_end(void);
 

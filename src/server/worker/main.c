@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
@@ -179,6 +180,7 @@ complete_start(void)
 		(void) ks_inheritance_lock_leaves(lfirst(cell));
 	if (!ks_edit_try_lock_sink(&ks_worker.sink->id))
 		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
+	started.timeline = GetWALInsertionTimeLine();
 	started.start_snapshot =
 		(bytea *) ks_scan_plan_start(ks_definition_load(&ks_worker.sink->id), &started);
 	if (!ks_state_save(&started))

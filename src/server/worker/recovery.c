@@ -303,6 +303,9 @@ ks_recovery_run(void)
 		last = (KsProgressRecord){.position = state->position};
 	}
 	state->exactly_once &= ks_worker.exactly_once;
+
+	/* Stored before the slot moves, which may then pass the end of the timeline before. */
+	state->timeline = GetWALInsertionTimeLine();
 	ks_epoch_queue_reserve_numbers();
 	save_state_everywhere();
 
