@@ -30,6 +30,7 @@
 #include "server/shmem/topic_report.h"
 #include "server/slot/identity.h"
 #include "server/slot/vacuum_hold.h"
+#include "server/slot/wal_disk.h"
 
 #define HUNG_AFTER_MS 10000
 
@@ -425,7 +426,7 @@ assess_wal(KsHealth *health)
 		return;
 	if (retained_bytes >= limit_bytes)
 		health->slot_lost_in_us = 0;
-	else if ((bytes_per_us = ks_sinks_wal_bytes_per_us()) > 0)
+	else if ((bytes_per_us = ks_wal_disk_wal_bytes_per_us()) > 0)
 		health->slot_lost_in_us =
 			(int64) Min((limit_bytes - retained_bytes) / bytes_per_us, LONGEST_ESTIMATE_US);
 	if (retained_bytes > SHARE_AT_RISK * limit_bytes)

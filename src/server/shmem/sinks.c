@@ -8,7 +8,6 @@
 
 #include <signal.h>
 
-#include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/shmem.h"
@@ -18,11 +17,9 @@
 #include "server/base/settings.h"
 #include "server/shmem/sinks.h"
 #include "server/slot/vacuum_hold.h"
+#include "server/slot/wal_disk.h"
 
 #define SHMEM_NAME "kafka_sink"
-
-/* The rate of WAL is measured from the older sample, which is one to two of these old. */
-#define WAL_SAMPLE_INTERVAL_MS 150000
 
 /* Temporary tables make for DDL all the time, which must not start one process after another. */
 #define RECONSIDER_AFTER_MS 500
@@ -45,6 +42,7 @@ request_memory(void)
 		next_request_hook();
 	RequestAddinShmemSpace(shmem_bytes());
 	RequestAddinShmemSpace(ks_vacuum_hold_memory_bytes());
+	RequestAddinShmemSpace(ks_wal_disk_memory_bytes());
 	RequestNamedLWLockTranche(SHMEM_NAME, 1);
 }
 
@@ -75,6 +73,7 @@ attach_memory(void)
 		}
 	}
 	ks_vacuum_hold_attach();
+	ks_wal_disk_attach();
 	LWLockRelease(AddinShmemInitLock);
 }
 
@@ -238,35 +237,4 @@ ks_sinks_repair_status(const char *slot_name)
 		status = entry->repair;
 	LWLockRelease(ks_shmem->lock);
 	return status;
-}
-
-void
-ks_sinks_sample_wal(TimestampTz now)
-{
-	KsWalSample *newer = &ks_shmem->newer_wal;
-	KsWalSample sample = {now, GetFlushRecPtr(NULL)};
-
-	KS_ASSERT(LWLockHeldByMeInMode(ks_shmem->lock, LW_EXCLUSIVE));
-	if (!TimestampDifferenceExceeds(newer->at, now, WAL_SAMPLE_INTERVAL_MS))
-		return;
-	ks_shmem->older_wal = newer->at != 0 ? *newer : sample;
-	*newer = sample;
-}
-
-double
-ks_sinks_wal_bytes_per_us(void)
-{
-	KsWalSample older;
-	int64 elapsed_us;
-
-	if (ks_shmem == NULL)
-		return 0;
-	LWLockAcquire(ks_shmem->lock, LW_SHARED);
-	older = ks_shmem->older_wal;
-	LWLockRelease(ks_shmem->lock);
-
-	elapsed_us = GetCurrentTimestamp() - older.at;
-	if (older.at == 0 || elapsed_us <= 0)
-		return 0;
-	return (double) (GetFlushRecPtr(NULL) - older.lsn) / (double) elapsed_us;
 }

@@ -116,12 +116,6 @@ typedef struct KsEntry
 	KsEpochReport epochs[KS_EPOCH_HISTORY];
 } KsEntry;
 
-typedef struct KsWalSample
-{
-	TimestampTz at; /* 0 until it is taken */
-	XLogRecPtr lsn;
-} KsWalSample;
-
 typedef struct KsShmem
 {
 	LWLock *lock;
@@ -143,10 +137,6 @@ typedef struct KsShmem
 
 	/* Backends and workers push, and the launcher takes all; see cleanup_job.c.  0 if empty. */
 	dsm_handle newest_cleanup_job;
-
-	/* Written by the launcher. */
-	KsWalSample older_wal;
-	KsWalSample newer_wal;
 
 	KsEntry entries[FLEXIBLE_ARRAY_MEMBER]; /* kafka_sink.max_sinks of them */
 } KsShmem;
@@ -199,14 +189,5 @@ extern void ks_sinks_reconsider_stopped_repairs(const char *slot_name);
 
 /* A copy of the status of the sink's repair; all zero if it has no entry.  Takes the lock. */
 extern KsRepairStatus ks_sinks_repair_status(const char *slot_name);
-
-/*
- * Note where the WAL ends, if a sample is due.  Needs the lock exclusively.  It is the launcher
- * that calls this, because the rate matters most for a sink that has no worker.
- */
-extern void ks_sinks_sample_wal(TimestampTz now);
-
-/* How fast the cluster has written WAL in the last few minutes; 0 if unknown.  Takes the lock. */
-extern double ks_sinks_wal_bytes_per_us(void);
 
 #endif

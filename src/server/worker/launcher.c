@@ -23,6 +23,7 @@
 #include "server/shmem/sinks.h"
 #include "server/slot/slot.h"
 #include "server/slot/vacuum_hold.h"
+#include "server/slot/wal_disk.h"
 #include "server/worker/launcher.h"
 #include "server/worker/progress_topic_cleanup.h"
 
@@ -183,8 +184,8 @@ run_round(void)
 	List *holding_vacuum = ks_vacuum_hold_release_stalled();
 	ListCell *cell;
 
+	ks_wal_disk_sample();
 	LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
-	ks_sinks_sample_wal(now);
 
 	/*
 	 * A hold on vacuum that was needed when a sink was parked may not be now: the transaction that
