@@ -143,8 +143,10 @@
 
 #if PG_VERSION_NUM < 160000
 #define ks_slot_data_invalidated(data) ((data)->invalidated_at != InvalidXLogRecPtr)
+#define ks_slot_data_clear_invalidation(data) ((data)->invalidated_at = InvalidXLogRecPtr)
 #else
 #define ks_slot_data_invalidated(data) ((data)->invalidated != RS_INVAL_NONE)
+#define ks_slot_data_clear_invalidation(data) ((data)->invalidated = RS_INVAL_NONE)
 #endif
 
 /* From 17 on, a slot can follow a failover, and must then not get ahead of the standby. */

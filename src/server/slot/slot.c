@@ -164,3 +164,24 @@ ks_slot_save(void)
 	ReplicationSlotMarkDirty();
 	ReplicationSlotSave();
 }
+
+void
+ks_slot_empty(void)
+{
+	ReplicationSlot *slot = MyReplicationSlot;
+
+	SpinLockAcquire(&slot->mutex);
+	slot->data.restart_lsn = slot->data.confirmed_flush = InvalidXLogRecPtr;
+	slot->data.xmin = slot->effective_xmin = InvalidTransactionId;
+	slot->data.catalog_xmin = slot->effective_catalog_xmin = InvalidTransactionId;
+	slot->candidate_catalog_xmin = InvalidTransactionId;
+	slot->candidate_xmin_lsn = InvalidXLogRecPtr;
+	slot->candidate_restart_lsn = slot->candidate_restart_valid = InvalidXLogRecPtr;
+	ks_slot_data_clear_invalidation(&slot->data);
+	SpinLockRelease(&slot->mutex);
+
+	/* A crash must not bring back a slot whose WAL or rows are gone. */
+	ks_slot_save();
+	ReplicationSlotsComputeRequiredXmin(false);
+	ReplicationSlotsComputeRequiredLSN();
+}

@@ -62,4 +62,10 @@ extern void ks_slot_confirm(XLogRecPtr lsn);
 /* Make its position durable.  The server by itself does that only now and then. */
 extern void ks_slot_save(void);
 
+/*
+ * Make it a slot that is not ready, durably.  It lets go of all its WAL and rows, and is no longer
+ * invalidated.  No decoding may be under way on it.
+ */
+extern void ks_slot_empty(void);
+
 #endif
