@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Says what a task needs that this machine lacks, and installs it.
 #
-# Usage: tools/install-deps.sh {build|deb|demo|lint|test|coverage|fuzz|valgrind|bench}
+# Usage: tools/install-deps.sh {build|deb|image|image-files|packages|demo|lint|test|coverage|fuzz|valgrind|bench}
 #
 # System packages come from apt. Python packages and the jars of Kafka and Debezium go into a cache
 # directory, which is build/cache unless KAFKA_SINK_CACHE names another. No cluster is created,
@@ -66,7 +66,24 @@ check_demo() {
 check_deb() {
 	check_build
 	need rsync have rsync
-	need dpkg-dev have dpkg-shlibdeps
+	need dpkg-dev have dpkg-buildpackage
+	need build-essential test -d /usr/share/build-essential
+	need debhelper have dh
+	need postgresql-server-dev-all test -d /usr/share/doc/postgresql-server-dev-all
+}
+
+check_image_files() {
+	check_build
+	need rsync have rsync
+	need patchelf have patchelf
+}
+
+check_umoci() {
+	need umoci have umoci
+}
+
+check_lintian() {
+	need lintian have lintian
 }
 
 check_python() {
@@ -245,6 +262,15 @@ case ${1:-} in
 build | deb | demo | coverage | fuzz)
 	install_packages "$1"
 	;;
+image-files)
+	install_packages image_files
+	;;
+image)
+	install_packages image_files umoci
+	;;
+packages)
+	install_packages deb image_files umoci lintian
+	;;
 lint)
 	install_packages demo python linters
 	lock_cache
@@ -276,6 +302,6 @@ bench)
 	install_jars debezium
 	;;
 *)
-	die "usage: tools/install-deps.sh {build|deb|demo|lint|test|coverage|fuzz|valgrind|bench}"
+	die "usage: tools/install-deps.sh {build|deb|image|image-files|packages|demo|lint|test|coverage|fuzz|valgrind|bench}"
 	;;
 esac
