@@ -1,12 +1,11 @@
 """A copy of a database leaves the original's sinks alone, and pg_upgrade loses no row."""
 
 import os
-import re
 from contextlib import contextmanager
 
 import pytest
 
-from rig import EXACTLY_ONCE, Installation, assert_same_rows, processes, wait_for
+from rig import EXACTLY_ONCE, Installation, assert_same_rows, wait_for
 
 
 @contextmanager
@@ -151,27 +150,6 @@ STORED = [
 ]
 
 
-def upgrade(old, new):
-    def checksums(server):
-        control = server.installation.run("pg_controldata", server.data)
-        return control.partition("checksum version:")[2].split()[0] != "0"
-
-    if checksums(new) and not checksums(old):
-        new.installation.run("pg_checksums", "--disable", "--no-sync", new.data)
-    command = [
-        *("env", f"--chdir={new.directory}", new.installation.bindir / "pg_upgrade"),
-        *("--old-bindir", old.installation.bindir, "--old-datadir", old.data),
-        *("--new-bindir", new.installation.bindir, "--new-datadir", new.data),
-        *("--username=postgres", "--link", "--no-sync"),
-    ]
-    try:
-        processes.run(processes.as_server_user(command), env=new.installation.environment)
-    except RuntimeError as error:
-        for log in new.data.glob("pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log"):
-            error.add_note("\n".join(re.findall(".*error: .*", log.read_text())))
-        raise
-
-
 def upgrade_with_paused_sinks(db, new_postgres):
     """Returns the database in the new cluster."""
     db.sql("SELECT pg_drop_replication_slot(slot_name) FROM kafka_sink.sinks")
@@ -180,7 +158,7 @@ def upgrade_with_paused_sinks(db, new_postgres):
         db.sql("UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver='")
     db.server.stop()
     new = new_postgres(start=False, own_identity=True)
-    upgrade(db.server, new)
+    new.upgrade_from(db.server)
     new.start()
     return new.database(db.name)
 

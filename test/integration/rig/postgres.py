@@ -1,6 +1,7 @@
 """A scratch PostgreSQL server."""
 
 import os
+import re
 import signal
 import subprocess
 import uuid
@@ -108,6 +109,28 @@ class Postgres:
                     freeze(child)
             processes.run(["cp", "--archive", original.data, self.data])
         (self.data / "postmaster.pid").unlink()
+
+    def upgrade_from(self, old: "Postgres") -> None:
+        """Run pg_upgrade into this new cluster. Both must be stopped."""
+
+        def checksums(server: Postgres) -> bool:
+            control = server.installation.run("pg_controldata", server.data)
+            return control.partition("checksum version:")[2].split()[0] != "0"
+
+        if checksums(self) and not checksums(old):
+            self.installation.run("pg_checksums", "--disable", "--no-sync", self.data)
+        command: processes.Command = [
+            *("env", f"--chdir={self.directory}", self.installation.bindir / "pg_upgrade"),
+            *("--old-bindir", old.installation.bindir, "--old-datadir", old.data),
+            *("--new-bindir", self.installation.bindir, "--new-datadir", self.data),
+            *("--username=postgres", "--link", "--no-sync"),
+        ]
+        try:
+            processes.run(processes.as_server_user(command), env=self.installation.environment)
+        except RuntimeError as error:
+            for log in self.data.glob("pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log"):
+                error.add_note("\n".join(re.findall(".*error: .*", log.read_text())))
+            raise
 
     def configure(self, settings: Settings) -> None:
         """Change settings, for the next reload or start."""
