@@ -173,6 +173,9 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     inherited_token bigint,
     exactly_once boolean,
     timeline bigint,
+    superseded text,
+    progress_problem text,
+    progress_hint text,
     failed_at timestamptz,
     problem text,
     hint text

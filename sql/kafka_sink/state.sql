@@ -36,6 +36,10 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     exactly_once boolean,           -- the progress topic has our position
     timeline bigint,                -- on which the slot was last found sound; null if unknown
 
+    superseded text,                -- why this is a copy that must stay quiet; only resync() clears it
+    progress_problem text,          -- why an at-least-once sink does without progress records
+    progress_hint text,
+
     -- Null unless the sink is failed.
     failed_at timestamptz,
     problem text,

@@ -146,7 +146,8 @@ LLVMFuzzerInitialize(int *argc, char ***argv)
 				.detail = "detail", .hint = "hint");
 	ENCODE_SEED(writer_status, KsWriterStatus, .brokers_up = 1, .acknowledged = 2);
 	ENCODE_SEED(epoch_done, KsEpochDone, .epoch = 1, .records = 2);
-	ENCODE_SEED(progress_reply, KsProgressReply, true, {fragmented, sizeof(fragmented)}, true);
+	ENCODE_SEED(progress_reply, KsProgressReply, .topic_exists = true,
+				.progress = {fragmented, sizeof(fragmented)}, .is_hanging = true);
 	ENCODE_SEED(peeked_message, KsPeekedMessage, .topic = "t", .value = some, .value_text = some);
 	ENCODE_SEED(registered, KsRegistered, .version = 1, .subject = "t-value", .definition = "{}");
 	ENCODE_SEED(finding, KsFinding, true, "object", "problem", "fix");

@@ -108,7 +108,10 @@ replies_are_decoded_exactly_or_refused(void)
 	ks_encode_epoch_done(&encoded,
 						 &(KsEpochDone){1, true, {2, 3, 4, 5, 6, 7}, 8, 9, 10, 11, 12, 13, 14});
 	check_encoded(recode_epoch_done);
-	ks_encode_progress_reply(&encoded, &(KsProgressReply){true, {"abc", 3}, true});
+	ks_encode_progress_reply(&encoded, &(KsProgressReply){.topic_exists = true,
+														  .progress = {"abc", 3},
+														  .written_ms = 1,
+														  .is_hanging = true});
 	check_encoded(recode_progress_reply);
 	ks_encode_error(&encoded, &error);
 	check_encoded(recode_error);

@@ -29,6 +29,34 @@ static const char *const mark_openings[KS_PROGRESS_MARKS] = {
 	[KS_LAST_SPLIT] = ",\"last_split\":\"",
 };
 
+#define NEEDED_OPENING ",\"needed_lsn\":\""
+#define SCAN_NEEDED_OPENING ",\"scan_needed_lsn\":\""
+
+static void
+put_optional_lsn(KsBuffer *out, const char *opening, uint64_t lsn)
+{
+	char text[MAX_RECORD_BYTES];
+
+	if (lsn == 0)
+		return;
+	snprintf(text, sizeof(text), "%s%X/%X\"", opening, (uint32_t) (lsn >> 32), (uint32_t) lsn);
+	ks_buffer_append_string(out, text);
+}
+
+/* False if the field is there and malformed. */
+static bool
+get_optional_lsn(const char *text, const char *opening, uint64_t *lsn)
+{
+	const char *field = strstr(text, opening);
+	uint32_t high = 0;
+	uint32_t low = 0;
+
+	if (field != NULL && sscanf(field + strlen(opening), "%X/%X", &high, &low) != 2)
+		return false;
+	*lsn = (uint64_t) high << 32 | low;
+	return true;
+}
+
 void
 ks_encode_progress_record(KsBuffer *out, const KsProgressRecord *record)
 {
@@ -51,6 +79,8 @@ ks_encode_progress_record(KsBuffer *out, const KsProgressRecord *record)
 				 (uint32_t) (mark.lsn_or_scan >> 32), (uint32_t) mark.lsn_or_scan, mark.ordinal);
 		ks_buffer_append_string(out, text);
 	}
+	put_optional_lsn(out, NEEDED_OPENING, record->needed_lsn);
+	put_optional_lsn(out, SCAN_NEEDED_OPENING, record->scan_needed_lsn);
 	ks_buffer_append_char(out, '}');
 }
 
@@ -88,5 +118,6 @@ ks_decode_progress_record(KsBytes bytes, KsProgressRecord *record)
 			return false;
 		mark->lsn_or_scan = (uint64_t) high << 32 | low;
 	}
-	return true;
+	return get_optional_lsn(text, NEEDED_OPENING, &record->needed_lsn) &&
+		   get_optional_lsn(text, SCAN_NEEDED_OPENING, &record->scan_needed_lsn);
 }

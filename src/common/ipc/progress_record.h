@@ -1,6 +1,6 @@
 /*
  * progress_record.h
- *		The record that ends each Kafka transaction, and says how far the sink has come.
+ *		The record in Kafka that says how far a sink has come, and which server it ran on.
  */
 #ifndef KS_IPC_PROGRESS_RECORD_H
 #define KS_IPC_PROGRESS_RECORD_H
@@ -9,6 +9,9 @@
 #include "common/batch/position.h"
 
 #define KS_SLOT_NAME_BYTES 64
+
+/* A token's upper half counts a sink's attempts, and its lower half is random. */
+#define KS_TOKEN_ATTEMPT(token) ((token) >> 32)
 
 /*
  * Changes that the database must have a note of.  It can crash or fail over before it has made one,
@@ -33,7 +36,27 @@ typedef struct KsProgressRecord
 	uint64_t epoch;
 	KsPosition position;
 	KsChangeId marks[KS_PROGRESS_MARKS]; /* zero where there is none */
+
+	/*
+	 * What was sent depends on the timeline's WAL up to the first of these, and the scans' part of
+	 * the position on that up to the second.  Version 0.1.0 wrote neither, which reads as zero.
+	 */
+	uint64_t needed_lsn;
+	uint64_t scan_needed_lsn;
 } KsProgressRecord;
+
+/*
+ * A server whose WAL ends before this lacks something that was sent.  WAL ends between records, so
+ * a commit's first byte stands for all of it.
+ */
+static inline uint64_t
+ks_progress_record_needed_lsn(const KsProgressRecord *record)
+{
+	uint64_t commit_lsn = record->position.commit_lsn;
+
+	return commit_lsn != 0 && commit_lsn >= record->needed_lsn ? commit_lsn + 1
+															   : record->needed_lsn;
+}
 
 /* The mark of the last dead letter, of the scans or of the stream. */
 static inline KsProgressMark

@@ -130,6 +130,7 @@ ks_encode_progress_reply(KsBuffer *out, const KsProgressReply *message)
 {
 	ks_put_u32(out, message->topic_exists);
 	ks_put_bytes(out, message->progress);
+	ks_put_u64(out, (uint64_t) message->written_ms);
 	ks_put_u32(out, message->is_hanging);
 }
 
@@ -140,6 +141,7 @@ ks_decode_progress_reply(KsBytes payload, KsProgressReply *message)
 
 	message->topic_exists = ks_get_bounded(&in, 1);
 	message->progress = ks_get_bytes(&in);
+	message->written_ms = (int64_t) ks_get_u64(&in);
 	message->is_hanging = ks_get_bounded(&in, 1);
 	return ks_reader_done(&in);
 }

@@ -141,8 +141,9 @@ typedef struct KsEpochDone
 typedef struct KsProgressReply
 {
 	bool topic_exists;
-	KsBytes progress; /* absent if there is none */
-	bool is_hanging;  /* Kafka has ended its transaction, but not told the topic how */
+	KsBytes progress;	/* absent if there is none */
+	int64_t written_ms; /* its timestamp in Kafka */
+	bool is_hanging;	/* Kafka has ended its transaction, but not told the topic how */
 } KsProgressReply;
 
 typedef struct KsWriterStatus

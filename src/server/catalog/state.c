@@ -83,7 +83,12 @@ load(const char *sql, KsParam key)
 	state->inherited_token = int8_field(0, "inherited_token");
 	state->exactly_once = DatumGetBool(ks_catalog_datum(0, "exactly_once"));
 	if (!ks_catalog_has_old_storage())
+	{
 		state->timeline = (TimeLineID) int8_field(0, "timeline");
+		state->superseded = ks_catalog_text(0, "superseded");
+		state->progress_problem = ks_catalog_text(0, "progress_problem");
+		state->progress_hint = ks_catalog_text(0, "progress_hint");
+	}
 	state->failed_at = (TimestampTz) int8_field(0, "failed_at");
 	state->problem = ks_catalog_text(0, "problem");
 	state->hint = ks_catalog_text(0, "hint");
@@ -163,6 +168,19 @@ ks_state_clear_failure(const pg_uuid_t *sink_id)
 		KS_ROWS("sink_state", "sink_id = $1 AND failed_at IS NOT NULL", ks_uuid_param(sink_id)),
 		NULL, NULL);
 	ks_bad_records_forget(sink_id, false);
+}
+
+void
+ks_state_set_superseded(const KsState *state, const char *reason)
+{
+	ks_store_update(OF_SLOT(state), KS_SET({"superseded", ks_text_param(reason)}));
+}
+
+void
+ks_state_set_progress_problem(const KsState *state, const char *problem, const char *hint)
+{
+	ks_store_update(OF_SLOT(state), KS_SET({"progress_problem", ks_text_param(problem)},
+										   {"progress_hint", ks_text_param(hint)}));
 }
 
 void

@@ -38,6 +38,10 @@ typedef struct KsState
 	bool exactly_once;
 	TimeLineID timeline; /* 0 if unknown */
 
+	const char *superseded;
+	const char *progress_problem;
+	const char *progress_hint;
+
 	TimestampTz failed_at; /* 0 unless failed */
 	const char *problem;
 	const char *hint;
@@ -75,6 +79,13 @@ extern void ks_state_set_failure(const KsState *state, const char *problem, cons
 
 /* Undo that, and forget the bad records that are not skipped, so that they are tried again. */
 extern void ks_state_clear_failure(const pg_uuid_t *sink_id);
+
+/* Store why the sink must give way to another copy.  Only ks_state_reset() undoes this. */
+extern void ks_state_set_superseded(const KsState *state, const char *reason);
+
+/* Store why the sink does without progress records, or with NULLs that it does not. */
+extern void ks_state_set_progress_problem(const KsState *state, const char *problem,
+										  const char *hint);
 
 /* The topics that rows have chosen, or that emit() has sent to: a list of String. */
 extern List *ks_state_chosen_topics(const pg_uuid_t *sink_id);

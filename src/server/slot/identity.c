@@ -120,6 +120,12 @@ ks_identity_problem(const KsState *state, KsSlotInfo *slot)
 	return NULL;
 }
 
+bool
+ks_identity_is_superseded(const KsState *state)
+{
+	return state != NULL && state->superseded != NULL;
+}
+
 char *
 ks_identity_resync_hint(const KsSinkDef *sink)
 {
@@ -148,15 +154,15 @@ ks_identity_writer_options(const KsSinkDef *sink, const KsState *state, KsGuaran
 	for (int i = 0; i < sink->option_list.count; i++)
 		ks_option_list_set(&list, sink->option_list.items[i].name,
 						   sink->option_list.items[i].value);
+	if (state == NULL)
+		state = ks_identity_make(sink, ks_identity_new_slot_name());
+	ks_option_list_set(&list, "transactional.id", ks_to_utf8(state->transactional_id));
+	ks_option_list_set(&list, "progress.topic", state->progress_topic);
 	if (guarantee == KS_AT_LEAST_ONCE)
 		return list;
 
-	if (state == NULL)
-		state = ks_identity_make(sink, ks_identity_new_slot_name());
 	ks_option_list_set(&list, "delivery.guarantee", "exactly-once");
 	ks_option_list_set(&list, "acks", "all");
-	ks_option_list_set(&list, "transactional.id", ks_to_utf8(state->transactional_id));
-	ks_option_list_set(&list, "progress.topic", state->progress_topic);
 	ks_option_list_set(&list, "transaction.timeout.ms",
 					   psprintf("%d", ks_identity_transaction_timeout_ms(sink)));
 	return list;

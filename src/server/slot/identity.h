@@ -30,12 +30,18 @@ extern bool ks_identity_is_original(const KsState *state, KsSlotInfo *slot);
  */
 extern const char *ks_identity_problem(const KsState *state, KsSlotInfo *slot);
 
+/*
+ * Has a worker found that another copy of the database, or another sink, has gone on in this one's
+ * place?  That holds until resync().  The state may be NULL.
+ */
+extern bool ks_identity_is_superseded(const KsState *state);
+
 /* The hint for a sink that has lost changes: the two ways to call resync(). */
 extern char *ks_identity_resync_hint(const KsSinkDef *sink);
 
 /*
- * The sink's options as a writer needs them under this guarantee.  Exactly-once adds the ids from
- * the state, or made-up ones if that is NULL.
+ * The sink's options as a writer needs them under this guarantee.  They include the ids from the
+ * state, or made-up ones if that is NULL.
  */
 extern KsOptionList ks_identity_writer_options(const KsSinkDef *sink, const KsState *state,
 											   KsGuarantee guarantee);

@@ -17,7 +17,7 @@
 
 #include "server/ipc/link.h"
 #include "server/shmem/cleanup_job.h"
-#include "server/worker/progress_check.h"
+#include "server/slot/progress_check.h"
 #include "server/worker/progress_topic_cleanup.h"
 
 #define STEP_TIMEOUT_MS 10000
@@ -65,19 +65,22 @@ begin_step(const KsCleanupJob *job, KsMessageType command)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Did another sink, or a copy of this database, write this progress record? */
+/*
+ * Did anyone but this server write the last progress record?  A former primary counts too, since
+ * this server may be a copy of it whose sink has never run.
+ */
 static bool
-is_someone_elses(const KsCleanupJob *job, KsBytes record)
+is_someone_elses(const KsCleanupJob *job, const KsProgressReply *last)
 {
 	KsState state = {.system_identifier = job->system_identifier,
 					 .database_oid = job->database_oid,
 					 .slot_name = NameStr(job->slot_name),
+					 .transactional_id = "",
 					 .token = job->token,
 					 .inherited_token = job->inherited_token};
-	KsProgress progress = ks_progress_check_decode(&state, record);
 
-	return ks_progress_check_is_foreign(&progress, &state, false) ||
-		   !ks_progress_check_is_in_history(&progress, job->slot_lsn);
+	return last->progress.data != NULL &&
+		   ks_progress_check_judge(&state, last, job->slot_lsn, false).verdict != KS_PROGRESS_OURS;
 }
 
 /* Begin the next step if the last one is over.  True if the job is done; an error if it fails. */
@@ -107,7 +110,7 @@ advance(const KsCleanupJob *job)
 	}
 	if (!is_answered || !ks_decode_progress_reply(reply, &last))
 		elog(ERROR, "%s", step.link.is_over ? step.link.error.message : "Kafka did not answer");
-	if (last.progress.data != NULL && is_someone_elses(job, last.progress))
+	if (is_someone_elses(job, &last))
 		elog(ERROR, "another sink, or another copy of this database, wrote to it last");
 
 	/* To fence would create the topic. */

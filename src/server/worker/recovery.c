@@ -33,10 +33,10 @@
 #include "server/catalog/bad_record.h"
 #include "server/catalog/repair.h"
 #include "server/slot/identity.h"
+#include "server/slot/progress_check.h"
 #include "server/worker/dead_letter_files.h"
 #include "server/worker/epoch.h"
 #include "server/worker/epoch_queue.h"
-#include "server/worker/progress_check.h"
 #include "server/worker/recovery.h"
 #include "server/worker/worker.h"
 #include "server/worker/writer_link.h"
@@ -45,6 +45,19 @@
 static void __attribute__((noreturn)) stop_at_gap(const char *problem)
 {
 	ks_worker_leave(KS_OUTCOME_FAIL, problem, ks_identity_resync_hint(ks_worker.sink));
+}
+
+/* Fail the sink for good, because another copy of it has gone on. */
+static void __attribute__((noreturn)) give_way(const char *reason)
+{
+	ks_worker_begin();
+	ks_state_set_superseded(ks_worker.state, reason);
+	ks_worker_commit();
+	ks_worker_leave(
+		KS_OUTCOME_FAIL, reason,
+		psprintf(
+			"Only one of them can go on.  If that is to be this one, stop the other, then run SELECT kafka_sink.resync(%s, take_over => true);",
+			quote_literal_cstr(ks_worker.sink->name)));
 }
 
 static bool
@@ -133,13 +146,15 @@ read_progress(bool fenced)
 {
 	const KsState *state = ks_worker.state;
 	KsProgressReply reply;
-	KsProgress progress = {0};
+	KsProgress progress;
 
 	if (!ks_decode_progress_reply(ks_writer_link_request(KS_MSG_READ_PROGRESS, KS_MSG_PROGRESS),
 								  &reply))
 		ks_worker_leave(KS_OUTCOME_RETRY, "the writer sent an invalid progress reply", NULL);
-	if (reply.progress.data != NULL)
-		progress = ks_progress_check_decode(state, reply.progress);
+	progress = ks_progress_check_judge(state, &reply, MyReplicationSlot->data.confirmed_flush,
+									   fenced && state->exactly_once);
+	if (progress.superseded != NULL)
+		give_way(progress.superseded);
 	if (!state->exactly_once)
 		return progress;
 
@@ -148,24 +163,9 @@ read_progress(bool fenced)
 	if (reply.progress.data == NULL)
 		return progress;
 
-	if (progress.is_ours &&
-		!ks_progress_check_is_in_history(&progress, MyReplicationSlot->data.confirmed_flush))
+	if (progress.verdict == KS_PROGRESS_FORK)
 		stop_at_gap(
-			psprintf("Kafka has a transaction, committed at %X/%X, that this database does "
-					 "not: it was rewound, restored from a disk snapshot, or promoted while "
-					 "behind",
-					 LSN_FORMAT_ARGS(progress.record.position.commit_lsn)));
-	if (ks_progress_check_is_foreign(&progress, state, fenced))
-		ks_worker_leave(
-			KS_OUTCOME_FAIL,
-			psprintf(
-				"another writer has taken over transactional id \"%s\": a second sink with that "
-				"id, or the same sink in another copy of this database",
-				state->transactional_id),
-			psprintf(
-				"Only one of them can go on.  If that is to be this one, stop the other, or give "
-				"this one another transactional.id, then run SELECT kafka_sink.resync(%s);",
-				quote_literal_cstr(ks_worker.sink->name)));
+			"Kafka has a transaction that this database does not: it was promoted while behind");
 	if (reply.is_hanging)
 		survive_hanging_transaction();
 	return progress;
@@ -287,6 +287,9 @@ ks_recovery_run(void)
 	KsProgressRecord model;
 
 	KS_ASSERT(MyReplicationSlot != NULL && state->start_snapshot != NULL);
+
+	if (ks_identity_is_superseded(state))
+		give_way(state->superseded);
 
 	/* After a change of guarantee, the position is still where the old one kept it. */
 	if (state->exactly_once || ks_worker.exactly_once)

@@ -44,6 +44,7 @@ typedef struct Latest
 	bool found;
 	bool is_tombstone;
 	KsBuffer value;
+	int64_t written_ms;
 } Latest;
 
 static bool fenced;
@@ -109,6 +110,7 @@ keep_if_ours(const KsConsumed *record, void *context)
 	if (!ks_bytes_equal(record->key, (KsBytes){id, strlen(id)}))
 		return;
 	latest->found = true;
+	latest->written_ms = record->timestamp_ms;
 	latest->is_tombstone = record->value.data == NULL;
 	latest->value.length = 0;
 	if (!latest->is_tombstone)
@@ -217,6 +219,7 @@ ks_progress_topic_read(void)
 		find_latest(await_readable_range(&reply.is_hanging), &latest);
 	if (latest.found && !latest.is_tombstone)
 		reply.progress = ks_buffer_bytes(&latest.value);
+	reply.written_ms = latest.written_ms;
 	ks_status_set_problem(KS_PROBLEM_COMMAND, NULL);
 	ks_encode_progress_reply(ks_loop_begin_reply(), &reply);
 	ks_loop_send_reply(KS_MSG_PROGRESS);

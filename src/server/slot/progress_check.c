@@ -1,0 +1,137 @@
+/*
+ * progress_check.c
+ *		Judges progress records by their identity, their timeline, their token and their position.
+ *
+ * The identity tells this sink from other sinks.  A standby and a disk snapshot have the same one.
+ *
+ * On our own timeline only we may have written, so a token that we do not know, or a commit that is
+ * not in our WAL, shows another copy of the database.  So does any later timeline.
+ *
+ * A record from an earlier timeline is a former primary's.  Its token may never have reached us, so
+ * all that counts is whether we have the WAL on which its messages depend.  But a standby can also
+ * be promoted to serve as a copy, while its primary goes on.  That shows in a record that was
+ * written after the promotion.  It must also be news to us, so that clocks that disagree cannot
+ * stop a sink after a switchover.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+
+#include "server/slot/progress_check.h"
+#include "server/slot/standbys.h"
+#include "server/slot/wal.h"
+
+bool
+ks_progress_check_has_succeeded(const KsState *state, uint64 token)
+{
+	return token == state->inherited_token ||
+		   KS_TOKEN_ATTEMPT(token) < KS_TOKEN_ATTEMPT(state->inherited_token);
+}
+
+static bool
+has_identity_of(const KsProgressRecord *record, const KsState *state)
+{
+	return record->system_identifier == state->system_identifier &&
+		   record->database_oid == state->database_oid &&
+		   strcmp(record->slot_name, state->slot_name) == 0;
+}
+
+static bool
+has_known_token(const KsProgressRecord *record, const KsState *state, bool is_last)
+{
+	return record->token == state->token || record->token == state->inherited_token ||
+		   (!is_last && ks_progress_check_has_succeeded(state, record->token));
+}
+
+/* For a record of our own timeline: is its position one that this database has been at? */
+static bool
+is_in_history(const KsProgressRecord *record, XLogRecPtr slot_lsn)
+{
+	const KsPosition *position = &record->position;
+
+	if (ks_progress_record_needed_lsn(record) > GetFlushRecPtr(NULL))
+		return false;
+
+	/* The slot only ever moves after this check, so what lies before it is our past. */
+	return position->commit_lsn < slot_lsn || position->commit_crc == 0 ||
+		   ks_wal_has_record(position->commit_lsn, position->commit_crc);
+}
+
+static const char *
+describe_takeover(const KsState *state)
+{
+	return psprintf("another writer has taken over transactional id \"%s\": a second sink with "
+					"that id, or the same sink in another copy of this database",
+					state->transactional_id);
+}
+
+void
+ks_progress_check_blame_live_primary(KsProgress *progress)
+{
+	progress->verdict = KS_PROGRESS_COPY;
+	progress->superseded =
+		psprintf("this server is a copy: it was promoted, but the sink has gone on writing to "
+				 "Kafka from the primary of timeline %u",
+				 progress->record.timeline);
+}
+
+static void
+judge_earlier_timeline(KsProgress *progress, const KsState *state, int64 written_ms)
+{
+	const KsProgressRecord *record = &progress->record;
+	bool is_fork;
+
+	progress->switch_lsn = ks_wal_timeline_end(record->timeline);
+	is_fork = progress->switch_lsn == InvalidXLogRecPtr ||
+			  ks_progress_record_needed_lsn(record) > progress->switch_lsn;
+	progress->verdict = is_fork ? KS_PROGRESS_FORK : KS_PROGRESS_FORMER_PRIMARY;
+	progress->is_news = is_fork || !has_known_token(record, state, false);
+
+	/* Once the sink has run on this timeline, it is the former primary that has to give way. */
+	if (progress->is_news && state->timeline != GetWALInsertionTimeLine() &&
+		written_ms > ks_standbys_promoted_unix_ms())
+		ks_progress_check_blame_live_primary(progress);
+}
+
+/* Why a record that is not from an earlier timeline cannot be ours, or NULL if it is. */
+static const char *
+find_sign_of_copy(const KsProgressRecord *record, const KsState *state, XLogRecPtr slot_lsn,
+				  bool is_last)
+{
+	if (record->timeline > GetWALInsertionTimeLine())
+		return psprintf("another writer has taken over: the same sink on a server that was "
+						"promoted to timeline %u, while this one is on timeline %u",
+						record->timeline, GetWALInsertionTimeLine());
+	if (!is_in_history(record, slot_lsn))
+		return psprintf("Kafka has a transaction, committed at %X/%X, that this database does not: "
+						"it was rewound, or restored from a disk snapshot",
+						LSN_FORMAT_ARGS(record->position.commit_lsn));
+	return has_known_token(record, state, is_last) ? NULL : describe_takeover(state);
+}
+
+KsProgress
+ks_progress_check_judge(const KsState *state, const KsProgressReply *reply, XLogRecPtr slot_lsn,
+						bool is_last)
+{
+	KsProgress progress = {.verdict = KS_PROGRESS_NONE};
+
+	if (reply->progress.data == NULL)
+		return progress;
+	if (!ks_decode_progress_record(reply->progress, &progress.record) ||
+		!has_identity_of(&progress.record, state))
+	{
+		/* A sink that has only just got its identity takes the transactional id over. */
+		bool has_written = state->exactly_once || state->inherited_token != 0;
+
+		return (KsProgress){.verdict = KS_PROGRESS_OTHER_SINK,
+							.superseded = has_written ? describe_takeover(state) : NULL};
+	}
+	if (progress.record.timeline < GetWALInsertionTimeLine())
+		judge_earlier_timeline(&progress, state, reply->written_ms);
+	else
+	{
+		progress.superseded = find_sign_of_copy(&progress.record, state, slot_lsn, is_last);
+		progress.verdict = progress.superseded != NULL ? KS_PROGRESS_COPY : KS_PROGRESS_OURS;
+	}
+	return progress;
+}

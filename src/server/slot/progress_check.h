@@ -1,0 +1,46 @@
+/*
+ * progress_check.h
+ *		Says who wrote a sink's last progress record, and what follows from that.
+ */
+#ifndef KS_SLOT_PROGRESS_CHECK_H
+#define KS_SLOT_PROGRESS_CHECK_H
+
+#include "common/ipc/protocol.h"
+#include "server/catalog/state.h"
+
+typedef enum KsProgressVerdict
+{
+	KS_PROGRESS_NONE,			/* there is no record, or it cannot be read */
+	KS_PROGRESS_OURS,			/* this server wrote it, on its current timeline */
+	KS_PROGRESS_FORMER_PRIMARY, /* from an earlier timeline, and we have all that was sent */
+	KS_PROGRESS_FORK,			/* from an earlier timeline, and we lack some of that */
+	KS_PROGRESS_COPY,			/* the same sink wrote it, in another copy of the database */
+	KS_PROGRESS_OTHER_SINK,		/* it has another identity, such as ours before a resync() */
+} KsProgressVerdict;
+
+typedef struct KsProgress
+{
+	KsProgressVerdict verdict;
+	KsProgressRecord record; /* all zeros unless it has the sink's identity */
+	const char *superseded;	 /* why the sink must give way to its writer; NULL if it need not */
+
+	/* For a record from an earlier timeline. */
+	XLogRecPtr switch_lsn; /* where we left that; invalid if it is no ancestor of ours */
+	bool is_news;		   /* we lack its token, or WAL that it depends on */
+} KsProgress;
+
+/*
+ * Judge the answer to READ_PROGRESS.  "slot_lsn" is where the sink's slot stands.  Unless
+ * "is_last", there may be later records, so a token from one of our earlier attempts passes too.
+ * Reads no catalog.  Not on a standby.
+ */
+extern KsProgress ks_progress_check_judge(const KsState *state, const KsProgressReply *reply,
+										  XLogRecPtr slot_lsn, bool is_last);
+
+/* Turn the verdict on a record from an earlier timeline into COPY: its writer is still at work. */
+extern void ks_progress_check_blame_live_primary(KsProgress *progress);
+
+/* Has a worker that ran on this database already gone on from a record with this token? */
+extern bool ks_progress_check_has_succeeded(const KsState *state, uint64 token);
+
+#endif
