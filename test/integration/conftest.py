@@ -20,6 +20,7 @@ from contextlib import ExitStack
 import pytest
 
 from rig import Apicurio, Installation, Kafka, KafkaCluster, Postgres, SmallRegistry
+from rig.pair import Pair
 from rig.paths import discard, scratch_directory
 
 # The servers that a test uses, whose logs decide its outcome and explain its failure.
@@ -181,6 +182,11 @@ def new_postgres(request, installation, scratch, default_brokers):
             return server
 
         yield create
+
+
+@pytest.fixture
+def pair(new_postgres):
+    return Pair(new_postgres)
 
 
 @pytest.fixture
