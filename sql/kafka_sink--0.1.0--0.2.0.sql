@@ -173,6 +173,7 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     inherited_token bigint,
     exactly_once boolean,
     timeline bigint,
+    sent_limit pg_lsn,
     superseded text,
     progress_problem text,
     progress_hint text,
@@ -254,6 +255,12 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     contents bytea
 );
 ALTER MATERIALIZED VIEW kafka_sink_internal.parcel ALTER contents SET STORAGE EXTERNAL;
+
+CREATE MATERIALIZED VIEW kafka_sink_internal.emit_mark AS
+SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
+    sink_id uuid,
+    closed_lsn pg_lsn
+);
 
 CREATE MATERIALIZED VIEW kafka_sink_internal.history_entry AS
 SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
@@ -400,7 +407,7 @@ WITH metric (name, help) AS (
         ('lag_bytes', 'WAL after the last delivered commit.'),
         ('retained_wal_bytes', 'WAL that the sink''s slot holds back.'),
         ('wal_limit_bytes', 'The setting max_slot_wal_keep_size.'),
-        ('slot_lost_in_seconds', 'Estimated time until the slot is lost.'),
+        ('slot_lost_in_seconds', 'Estimated time until the slot is lost or fills the disk.'),
         ('brokers_up', 'Brokers that are alive.'),
         ('queue_bytes', 'Batches that wait for the writer.'),
         ('write_latency_p99_seconds', 'Recent wait for an acknowledgement.'),

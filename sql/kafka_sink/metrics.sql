@@ -54,7 +54,7 @@ WITH metric (name, help) AS (
         ('lag_bytes', 'WAL after the last delivered commit.'),
         ('retained_wal_bytes', 'WAL that the sink''s slot holds back.'),
         ('wal_limit_bytes', 'The setting max_slot_wal_keep_size.'),
-        ('slot_lost_in_seconds', 'Estimated time until the slot is lost.'),
+        ('slot_lost_in_seconds', 'Estimated time until the slot is lost or fills the disk.'),
         ('brokers_up', 'Brokers that are alive.'),
         ('queue_bytes', 'Batches that wait for the writer.'),
         ('write_latency_p99_seconds', 'Recent wait for an acknowledgement.'),

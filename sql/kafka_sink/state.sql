@@ -18,7 +18,7 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     progress_topic_generated boolean,
 
     -- Where the sink begins: transactions that this snapshot sees are not sent as changes.
-    -- Null until the slot is ready.
+    -- Null until the slot is ready, also after it was given up.
     start_snapshot bytea,
     scan_at_start boolean,
 
@@ -35,6 +35,9 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     inherited_token bigint,         -- and the one that it found; 0 if none
     exactly_once boolean,           -- the progress topic has our position
     timeline bigint,                -- on which the slot was last found sound; null if unknown
+
+    -- From giving up the slot until the next recovery: no progress record of ours is beyond this.
+    sent_limit pg_lsn,
 
     superseded text,                -- why this is a copy that must stay quiet; only resync() clears it
     progress_problem text,          -- why an at-least-once sink does without progress records
@@ -131,6 +134,13 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     contents bytea
 );
 ALTER MATERIALIZED VIEW kafka_sink_internal.parcel ALTER contents SET STORAGE EXTERNAL;
+
+-- Says that emit() or commit_offsets() has written what Kafka may not have yet.
+CREATE MATERIALIZED VIEW kafka_sink_internal.emit_mark AS
+SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
+    sink_id uuid,
+    closed_lsn pg_lsn               -- all of that committed before this; null if more may come
+);
 
 -- The rows of the view "history".
 CREATE MATERIALIZED VIEW kafka_sink_internal.history_entry AS

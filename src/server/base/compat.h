@@ -177,7 +177,7 @@
 #if PG_VERSION_NUM < 180000
 #define ks_replication_slot_acquire(name) ReplicationSlotAcquire(name, true)
 #else
-#define ks_replication_slot_acquire(name) ReplicationSlotAcquire(name, true, true)
+#define ks_replication_slot_acquire(name) ReplicationSlotAcquire(name, true, false)
 #endif
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "server/catalog/bad_record.h"
 #include "server/catalog/definition.h"
+#include "server/catalog/emit_mark.h"
 #include "server/catalog/known_topic.h"
 #include "server/catalog/state.h"
 #include "server/catalog/store.h"
@@ -34,6 +35,8 @@
 										(state)->slot_limit == InvalidXLogRecPtr)}, \
 		{"token", ks_int8_param((state)->token)}, \
 		{"inherited_token", ks_int8_param((state)->inherited_token)}, \
+		{"sent_limit", ks_param_or_null(LSN_PARAM((state)->sent_limit), \
+										(state)->sent_limit == InvalidXLogRecPtr)}, \
 		{"timeline", ks_param_or_null(ks_int8_param((state)->timeline), (state)->timeline == 0)}, \
 	{ \
 		"exactly_once", ks_bool_param((state)->exactly_once) \
@@ -85,6 +88,7 @@ load(const char *sql, KsParam key)
 	if (!ks_catalog_has_old_storage())
 	{
 		state->timeline = (TimeLineID) int8_field(0, "timeline");
+		state->sent_limit = int8_field(0, "sent_limit");
 		state->superseded = ks_catalog_text(0, "superseded");
 		state->progress_problem = ks_catalog_text(0, "progress_problem");
 		state->progress_hint = ks_catalog_text(0, "progress_hint");
@@ -143,6 +147,17 @@ ks_state_save(const KsState *state)
 	return ks_store_update(OF_SLOT(state), KS_SET(PROGRESS(state))) > 0;
 }
 
+bool
+ks_state_give_up(KsState *state)
+{
+	state->start_snapshot = NULL;
+	state->slot_limit = InvalidXLogRecPtr;
+	state->scan_at_start = true;
+	ks_definition_announce_change();
+	return ks_store_update(OF_SLOT(state),
+						   KS_SET({"scan_at_start", ks_bool_param(true)}, PROGRESS(state))) > 0;
+}
+
 /* A NULL "problem" clears the failure. */
 static void
 set_failure(const KsRows *rows, const char *problem, const char *hint)
@@ -194,6 +209,7 @@ ks_state_delete(const pg_uuid_t *sink_id)
 	for (size_t i = 0; i < lengthof(relations); i++)
 		ks_store_delete(OF_SINK(relations[i], sink_id));
 	ks_known_topic_forget_all(sink_id);
+	ks_emit_mark_forget(sink_id);
 }
 
 List *

@@ -37,6 +37,7 @@ typedef struct KsState
 	uint64 inherited_token;
 	bool exactly_once;
 	TimeLineID timeline; /* 0 if unknown */
+	XLogRecPtr sent_limit;
 
 	const char *superseded;
 	const char *progress_problem;
@@ -69,10 +70,16 @@ extern KsState *ks_state_load_by_slot(const char *slot_name);
 extern void ks_state_reset(const KsState *state);
 
 /*
- * Store the fields from "start_snapshot" to "timeline".  False if the row is gone.  This locks
+ * Store the fields from "start_snapshot" to "sent_limit".  False if the row is gone.  This locks
  * the row until the transaction ends.
  */
 extern bool ks_state_save(const KsState *state);
+
+/*
+ * The same for a sink that has given up its slot, and so has no start.  Tables that are added until
+ * it has one are scanned then.
+ */
+extern bool ks_state_give_up(KsState *state);
 
 /* Mark the sink as failed, with what the health view will show.  "hint" may be NULL. */
 extern void ks_state_set_failure(const KsState *state, const char *problem, const char *hint);

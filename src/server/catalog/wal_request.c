@@ -17,6 +17,7 @@
 #include "server/base/compat.h"
 #include "server/base/text.h"
 #include "server/catalog/access.h"
+#include "server/catalog/emit_mark.h"
 #include "server/catalog/wal_request.h"
 
 #define TABLE_NAME "parcel"
@@ -41,6 +42,11 @@ ks_wal_request_post(const pg_uuid_t *sink_id, const KsWalRequest *request)
 	TM_FailureData failure;
 	KsBuffer contents;
 	HeapTuple tuple;
+
+	if (ks_wal_request_is_emitted(request) && !ks_emit_mark_cover(sink_id))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("the sink has just given up its replication slot"),
+						errhint("Roll back, and try again once the sink has started.")));
 
 	/* A bytea, whose length word is filled in last. */
 	ks_buffer_init(&contents);

@@ -20,6 +20,13 @@ typedef struct KsRowAddress
 	uint32 offset;
 } KsRowAddress;
 
+/* Is it the application's own, which no repair could make again? */
+static inline bool
+ks_wal_request_is_emitted(const KsWalRequest *request)
+{
+	return request->kind == KS_WAL_REQUEST_MESSAGE || request->kind == KS_WAL_REQUEST_OFFSET;
+}
+
 /* The request commits or rolls back with the caller's transaction.  Checks no privileges. */
 extern void ks_wal_request_post(const pg_uuid_t *sink_id, const KsWalRequest *request);
 

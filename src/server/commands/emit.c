@@ -19,6 +19,7 @@
 #include "server/base/text.h"
 #include "server/catalog/state.h"
 #include "server/commands/emit.h"
+#include "server/slot/give_up.h"
 #include "server/slot/identity.h"
 #include "server/slot/slot.h"
 
@@ -126,6 +127,14 @@ ks_emit_find_sink(const char *name)
 						errhint("The sink's owner can add the role to option \"emit.roles\".")));
 
 	/* With no slot to keep the WAL, the message would be lost. */
+	if (state != NULL && state->start_snapshot == NULL && state->sent_limit != InvalidXLogRecPtr)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("sink \"%s\" has given up its replication slot, and has not started again yet",
+					sink->name),
+			 errdetail("It starts once the transactions that have written so far have ended."),
+			 errhint("Roll back, and try again.")));
 	if (state != NULL && state->start_snapshot == NULL)
 		ereport(
 			ERROR,
@@ -137,7 +146,7 @@ ks_emit_find_sink(const char *name)
 					 quote_literal_cstr(sink->name))));
 	if (state == NULL || state->database_oid != MyDatabaseId ||
 		state->system_identifier != GetSystemIdentifier() ||
-		!ks_slot_inspect(state->slot_name, &slot) || slot.invalidated)
+		!ks_slot_inspect(state->slot_name, &slot) || ks_give_up_is_slot_lost(state, &slot))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("sink \"%s\" has no replication slot to keep the message", sink->name),

@@ -25,12 +25,13 @@
 #include "server/catalog/search.h"
 #include "server/catalog/table.h"
 #include "server/control/health.h"
+#include "server/control/wal_countdown.h"
 #include "server/decode/table_problem.h"
 #include "server/shmem/sinks.h"
 #include "server/shmem/topic_report.h"
+#include "server/slot/give_up.h"
 #include "server/slot/identity.h"
 #include "server/slot/vacuum_hold.h"
-#include "server/slot/wal_disk.h"
 
 #define HUNG_AFTER_MS 10000
 
@@ -43,13 +44,7 @@
 #define PERSISTENT_AFTER_MS 60000
 #define PERSISTENT_AFTER_ATTEMPTS 5
 
-/* Shares of max_slot_wal_keep_size.  A slot that keeps up retains some WAL too. */
-#define SHARE_TO_ESTIMATE 0.5
-#define SHARE_AT_RISK 0.75
-
 #define WAIT_CLASS_MASK 0xFF000000U
-
-#define LONGEST_ESTIMATE_US (3650.0 * USECS_PER_DAY)
 
 /*
  * Find the sink's entry, and return with ks_shmem->lock held.  NULL, with no lock, if it has none.
@@ -177,6 +172,16 @@ assess_worker(const KsState *state, bool has_entry, KsHealth *health)
 	}
 }
 
+/* Is the sink's slot lost, and will its next worker get over that? */
+static bool
+will_start_again(const KsState *state)
+{
+	KsSlotInfo slot;
+
+	return ks_identity_is_original(state, &slot) && ks_give_up_is_slot_lost(state, &slot) &&
+		   (state->start_snapshot == NULL || ks_give_up_obstacle(state, &slot) == NULL);
+}
+
 /* Settle the state.  What keeps a sink from running at all comes before what its worker says. */
 static void
 assess_state(const KsSinkDef *sink, const KsState *state, bool has_entry, KsHealth *health)
@@ -188,7 +193,7 @@ assess_state(const KsSinkDef *sink, const KsState *state, bool has_entry, KsHeal
 	if (RecoveryInProgress())
 		conclude(health, KS_STATE_PAUSED, "this server is a standby, and sinks run on the primary",
 				 NULL);
-	else if ((problem = ks_identity_problem(state, &slot)) != NULL)
+	else if ((problem = ks_identity_problem(state, &slot)) != NULL && !will_start_again(state))
 		conclude(health, KS_STATE_FAILED, problem, ks_identity_resync_hint(sink));
 	else if (state->failed_at != 0)
 	{
@@ -310,6 +315,7 @@ ks_health_repair_state(const KsRepair *repair, const KsRepairStatus *status)
 /*
  * Point out a topic that needs a repair, unless there is something else to say.  One that needs a
  * person comes before those that the sink is dealing with.  A stopped table cannot be repaired yet.
+ * That the sink has given up its slot is said in any case.
  */
 static void
 assess_repairs(const KsSinkDef *sink, KsHealth *health)
@@ -317,6 +323,7 @@ assess_repairs(const KsSinkDef *sink, KsHealth *health)
 	const KsRepair *in_hand = NULL;
 	const char *problem = NULL;
 	const char *hint = NULL;
+	const char *given_up = NULL;
 	int count = 0;
 	ListCell *cell;
 
@@ -329,6 +336,8 @@ assess_repairs(const KsSinkDef *sink, KsHealth *health)
 		if (is_manual && !repair->is_needed)
 			continue;
 		count++;
+		if (strncmp(repair->cause, KS_GIVE_UP_CAUSE, strlen(KS_GIVE_UP_CAUSE)) == 0)
+			given_up = repair->cause;
 		health->needs_action |= is_manual;
 		if (problem != NULL || ks_table_problem_find(sink, relid) != NULL)
 			continue;
@@ -350,11 +359,16 @@ assess_repairs(const KsSinkDef *sink, KsHealth *health)
 					 in_hand->table->topic, ks_table_name(in_hand->table->relid), in_hand->cause);
 		hint = NULL;
 	}
-	if (problem == NULL || health->problem != NULL || health->hint != NULL)
-		return;
-	health->problem = psprintf("%s%s", problem,
-							   count > 1 ? "; kafka_sink.tables shows more that need repair" : "");
-	health->hint = hint;
+	if (problem != NULL && health->problem == NULL && health->hint == NULL)
+	{
+		health->problem = psprintf(
+			"%s%s", problem, count > 1 ? "; kafka_sink.tables shows more that need repair" : "");
+		health->hint = hint;
+	}
+	else if (given_up != NULL)
+		health->problem =
+			psprintf("%s%s%s, so its topics await a repair", health->problem ? health->problem : "",
+					 health->problem ? "; also, " : "", given_up);
 }
 
 /* Name a mirror that lacks a change because that is a dead letter. */
@@ -410,32 +424,19 @@ bytes_since(XLogRecPtr lsn)
 	return lsn == InvalidXLogRecPtr || lsn > now ? 0 : (int64) (now - lsn);
 }
 
-/*
- * Estimate when the slot will pass max_slot_wal_keep_size, and warn if it is close.  The server
- * gives a slot up only at a checkpoint, so the estimate errs on the early side.
- */
+/* Say how long the slot can go on keeping WAL, and warn if that is not long. */
 static void
-assess_wal(KsHealth *health)
+assess_wal(const KsState *state, const KsSlotInfo *slot, KsHealth *health)
 {
-	double limit_bytes = (double) max_slot_wal_keep_size_mb * 1024 * 1024;
-	double retained_bytes = (double) health->retained_wal_bytes;
-	double bytes_per_us;
+	KsWalCountdown countdown;
 
-	if (max_slot_wal_keep_size_mb < 0 || RecoveryInProgress() ||
-		(health->state == KS_STATE_STREAMING && retained_bytes < SHARE_TO_ESTIMATE * limit_bytes))
+	if (RecoveryInProgress())
 		return;
-	if (retained_bytes >= limit_bytes)
-		health->slot_lost_in_us = 0;
-	else if ((bytes_per_us = ks_wal_disk_wal_bytes_per_us()) > 0)
-		health->slot_lost_in_us =
-			(int64) Min((limit_bytes - retained_bytes) / bytes_per_us, LONGEST_ESTIMATE_US);
-	if (retained_bytes > SHARE_AT_RISK * limit_bytes)
-		add_problem(
-			health,
-			psprintf(
-				"the sink's replication slot holds %d MB of WAL, and is lost beyond max_slot_wal_keep_size (%d MB)",
-				(int) (health->retained_wal_bytes >> 20), max_slot_wal_keep_size_mb),
-			"To gain time, raise max_slot_wal_keep_size and reload.");
+	countdown = ks_wal_countdown(state, slot, health->retained_wal_bytes,
+								 health->state == KS_STATE_STREAMING);
+	health->slot_lost_in_us = countdown.left_us;
+	if (countdown.problem != NULL)
+		add_problem(health, countdown.problem, countdown.hint);
 }
 
 /* Say for how long the sink has held back vacuum, and warn if that will not end by itself. */
@@ -490,7 +491,7 @@ ks_health_assess_sink(const KsSinkDef *sink, KsHealth *health)
 	{
 		health->lag_bytes = bytes_since(slot.confirmed_lsn);
 		health->retained_wal_bytes = bytes_since(slot.restart_lsn);
-		assess_wal(health);
+		assess_wal(state, &slot, health);
 		assess_vacuum(sink, state, health);
 	}
 	if ((outdated = ks_catalog_check_restart()) != NULL ||

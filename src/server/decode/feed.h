@@ -49,6 +49,7 @@ typedef struct KsFeed
 	uint64 transactions;		   /* decoded so far, with rows for us or not */
 	uint64 ignored_changes;		   /* of the sink's tables, but not to be sent */
 	bool has_seen_replay;		   /* of a dead letter, since the worker last cleared this */
+	bool has_seen_emit;			   /* a message or an offset, likewise */
 	List *
 		truncated; /* OIDs of tables whose TRUNCATE was sent, as their topic seemed not compacted */
 	List *waiting; /* OIDs of the tables that have changes kept; see waiting.h */

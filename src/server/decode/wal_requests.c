@@ -77,6 +77,7 @@ ks_wal_requests_feed(KsFeed *feed, Relation relation, HeapTuple tuple, XLogRecPt
 								   &contents))
 		return false;
 	feed->has_seen_replay |= request.replay.dead_letter_id != 0;
+	feed->has_seen_emit |= ks_wal_request_is_emitted(&request);
 	if (request.kind == KS_WAL_REQUEST_ADDRESSES || request.kind == KS_WAL_REQUEST_REPAIR_ADDRESSES)
 		ks_after_commit_read_addresses(feed, &request);
 	else if (request.kind == KS_WAL_REQUEST_SCANNED)

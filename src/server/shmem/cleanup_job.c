@@ -41,6 +41,7 @@ ks_cleanup_job_for_abort(const KsSinkDef *sink, const KsState *state)
 	namestrcpy(&job->slot_name, state->slot_name);
 	job->token = state->token;
 	job->inherited_token = state->inherited_token;
+	job->sent_limit = state->sent_limit;
 	job->configuration_bytes = configuration.length;
 	memcpy(job->configuration, configuration.data, configuration.length);
 	return job;

@@ -32,6 +32,7 @@ typedef struct KsCleanupJob
 	NameData slot_name;
 	uint64 token;
 	uint64 inherited_token;
+	XLogRecPtr sent_limit;
 	XLogRecPtr slot_lsn;
 
 	size_t configuration_bytes;

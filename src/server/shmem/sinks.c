@@ -8,6 +8,7 @@
 
 #include <signal.h>
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/shmem.h"
@@ -163,6 +164,7 @@ ks_sinks_add(const char *slot_name, Oid database)
 		pg_atomic_write_u64(&entry->flushes_requested, 0);
 		entry->database = database;
 		namestrcpy(&entry->slot_name, slot_name);
+		entry->sent_limit = GetXLogInsertRecPtr();
 		ks_status_set_state(&entry->status, KS_STATE_STARTING, NULL, NULL);
 		ks_shmem->entries_used = Max(ks_shmem->entries_used, i + 1);
 		return entry;

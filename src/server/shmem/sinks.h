@@ -87,11 +87,26 @@ typedef struct KsEntry
 	bool parked; /* the sink is paused or has failed, so start none */
 	TimestampTz start_at;
 
+	/*
+	 * The launcher sets "must_review" to have a worker decide on the slot, even if the sink is not
+	 * to run.  Each worker clears it as it starts, and says whether the sink has to keep its slot,
+	 * and from when on to ask again.  A worker that is leaving reads the first with no lock.
+	 */
+	bool must_review;
+	bool keeps_slot;
+	TimestampTz review_at;
+
 	/* What one worker leaves for the next.  No other process uses these, so they need no lock. */
 	int failures;			   /* attempts in a row, for the back-off */
 	int timeouts;			   /* Kafka transactions in a row that lasted too long */
 	int unexplained_fences;	   /* attempts in a row that were fenced with no timeout */
 	XLogRecPtr checkpoint_lsn; /* the end of the last checkpoint record that ended an epoch */
+
+	/*
+	 * No worker has sent a later commit.  It begins as the end of the WAL when the entry is taken,
+	 * and each worker that may have sent anything moves it there again as it exits.
+	 */
+	XLogRecPtr sent_limit;
 
 	/* Written by a backend that asks for a flush.  The worker clears the watch as it takes it. */
 	XLogRecPtr flush_lsn; /* what the requested flushes must cover */

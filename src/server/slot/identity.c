@@ -104,7 +104,8 @@ ks_identity_problem(const KsState *state, KsSlotInfo *slot)
 			"replication slot \"%s\" has lost its place, so changes that were not yet "
 			"delivered are lost: this server was promoted without the WAL that it needs",
 			state->slot_name);
-	if (state->timeline != 0 && slot->confirmed_lsn > ks_wal_timeline_end(state->timeline))
+	if (state->timeline != 0 && state->sent_limit == InvalidXLogRecPtr &&
+		slot->confirmed_lsn > ks_wal_timeline_end(state->timeline))
 		return psprintf("replication slot \"%s\" is at %X/%X, past the point at which this server "
 						"was promoted, so changes up to there would be skipped",
 						state->slot_name, LSN_FORMAT_ARGS(slot->confirmed_lsn));

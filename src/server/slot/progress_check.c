@@ -45,14 +45,17 @@ has_known_token(const KsProgressRecord *record, const KsState *state, bool is_la
 
 /* For a record of our own timeline: is its position one that this database has been at? */
 static bool
-is_in_history(const KsProgressRecord *record, XLogRecPtr slot_lsn)
+is_in_history(const KsProgressRecord *record, const KsState *state, XLogRecPtr slot_lsn)
 {
 	const KsPosition *position = &record->position;
+	XLogRecPtr limit =
+		state->sent_limit != InvalidXLogRecPtr ? state->sent_limit : GetFlushRecPtr(NULL);
 
-	if (ks_progress_record_needed_lsn(record) > GetFlushRecPtr(NULL))
+	if (ks_progress_record_needed_lsn(record) > limit)
 		return false;
 
-	/* The slot only ever moves after this check, so what lies before it is our past. */
+	/* Up to that limit, the slot only moves after this check, so what lies before it is our past.
+	 */
 	return position->commit_lsn < slot_lsn || position->commit_crc == 0 ||
 		   ks_wal_has_record(position->commit_lsn, position->commit_crc);
 }
@@ -102,7 +105,7 @@ find_sign_of_copy(const KsProgressRecord *record, const KsState *state, XLogRecP
 		return psprintf("another writer has taken over: the same sink on a server that was "
 						"promoted to timeline %u, while this one is on timeline %u",
 						record->timeline, GetWALInsertionTimeLine());
-	if (!is_in_history(record, slot_lsn))
+	if (!is_in_history(record, state, slot_lsn))
 		return psprintf("Kafka has a transaction, committed at %X/%X, that this database does not: "
 						"it was rewound, or restored from a disk snapshot",
 						LSN_FORMAT_ARGS(record->position.commit_lsn));

@@ -11,6 +11,7 @@
 #include "server/base/text.h"
 #include "server/catalog/definition_dump.h"
 #include "server/catalog/edit.h"
+#include "server/catalog/emit_mark.h"
 #include "server/catalog/store.h"
 #include "server/catalog/table.h"
 #include "server/decode/table_problem.h"
@@ -103,6 +104,9 @@ ks_from_0_1_0_complete(const pg_uuid_t *sink_id)
 			list_columns_instead(sink, table);
 	}
 	mark_stopped(ks_definition_load(sink_id));
+
+	/* Nothing says what was emitted under the old storage. */
+	ks_emit_mark_add(sink_id);
 
 	foreach(cell, list_concat_unique_oid(ks_table_relids(sink), sink->excluded))
 		ks_definition_dump_table_unlocked(sink_id, lfirst_oid(cell));

@@ -24,14 +24,17 @@
 
 #include "server/base/background.h"
 #include "server/base/compat.h"
+#include "server/base/settings.h"
 #include "server/catalog/access.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/inheritance.h"
+#include "server/catalog/repair.h"
 #include "server/decode/scan.h"
 #include "server/rows/shape.h"
 #include "server/slot/crash_marker.h"
 #include "server/slot/identity.h"
 #include "server/worker/main_loop.h"
+#include "server/worker/slot_review.h"
 #include "server/worker/status_report.h"
 #include "server/worker/worker.h"
 #include "server/worker/worker_exit.h"
@@ -99,7 +102,7 @@ hush_restarts(ErrorData *report)
 		next_log_hook(report);
 }
 
-/* Read the slot's sink and its state, and leave if there is none or it is not to run. */
+/* Read the slot's sink and its state, and leave if there is none. */
 static void
 load_sink(void)
 {
@@ -114,14 +117,15 @@ load_sink(void)
 	ks_worker.exactly_once = ks_worker.sink->options.guarantee == KS_EXACTLY_ONCE;
 	pgstat_report_appname(psprintf("kafka_sink %s", ks_worker.sink->name));
 	ks_scan_review_hold(ks_worker.state);
+	ks_worker_commit();
+}
 
-	if (ks_worker.state->failed_at != 0 || ks_worker.sink->paused)
-	{
-		ks_status_set_state(&ks_worker.status,
-							ks_worker.state->failed_at != 0 ? KS_STATE_FAILED : KS_STATE_PAUSED,
-							NULL, NULL);
-		ks_worker_leave(KS_OUTCOME_PARK, NULL, NULL);
-	}
+/* Show that the sink runs, unless it may no longer connect as it does. */
+static void
+begin_running(void)
+{
+	ks_worker_begin();
+	MemoryContextSwitchTo(TopMemoryContext);
 	ks_worker_check_connection();
 	ks_worker.status.is_running = true;
 	ks_status_report_activity(false);
@@ -139,7 +143,8 @@ acquire_slot(void)
 
 	if (problem != NULL)
 		ks_worker_leave(KS_OUTCOME_FAIL, problem, ks_identity_resync_hint(ks_worker.sink));
-	ks_replication_slot_acquire(ks_worker.slot_name);
+	if (MyReplicationSlot == NULL)
+		ks_replication_slot_acquire(ks_worker.slot_name);
 
 	/* The limit says where the last worker left the slot, and we are about to move it. */
 	ks_worker.state->slot_limit = InvalidXLogRecPtr;
@@ -152,9 +157,29 @@ acquire_slot(void)
 								 quote_literal_cstr(ks_worker.sink->name)));
 }
 
+/* The sink's current definition, less the tables whose rows a repair is to send. */
+static KsSinkDef *
+load_tables_to_scan(void)
+{
+	KsSinkDef *sink = ks_definition_load(&ks_worker.sink->id);
+	ListCell *cell;
+
+	if (ks_worker.state->sent_limit == InvalidXLogRecPtr)
+		return sink;
+	foreach(cell, ks_repair_list(&sink->id, InvalidOid))
+	{
+		const KsRepair *repair = lfirst(cell);
+
+		if (repair->is_mirror && repair->is_automatic)
+			sink->tables =
+				list_delete_ptr(sink->tables, ks_definition_find_table(sink, repair->table->relid));
+	}
+	return sink;
+}
+
 /*
  * Make the slot ready and take the first snapshot.  create_sink() leaves both to us if its
- * transaction had already written.
+ * transaction had already written, and a sink that has given up its slot starts again this way.
  */
 static void
 complete_start(void)
@@ -180,13 +205,38 @@ complete_start(void)
 		(void) ks_inheritance_lock_leaves(lfirst(cell));
 	if (!ks_edit_try_lock_sink(&ks_worker.sink->id))
 		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
-	started.timeline = GetWALInsertionTimeLine();
-	started.start_snapshot =
-		(bytea *) ks_scan_plan_start(ks_definition_load(&ks_worker.sink->id), &started);
+
+	/* After giving up, recovery has yet to find out whether this server may go on. */
+	if (started.sent_limit == InvalidXLogRecPtr)
+		started.timeline = GetWALInsertionTimeLine();
+	started.start_snapshot = (bytea *) ks_scan_plan_start(load_tables_to_scan(), &started);
 	if (!ks_state_save(&started))
 		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
 	ks_worker_commit();
 	*ks_worker.state = started;
+}
+
+/*
+ * Leave if the sink is not to run.  One that is paused or has failed, and has given up its slot,
+ * first starts again, so that it keeps what is emitted from now on.
+ */
+static void
+leave_unless_running(void)
+{
+	const KsState *state = ks_worker.state;
+
+	if (!ks_enabled)
+		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
+	if (state->failed_at == 0 && !ks_worker.sink->paused)
+		return;
+	if (state->start_snapshot == NULL && state->sent_limit != InvalidXLogRecPtr)
+	{
+		acquire_slot();
+		complete_start();
+	}
+	ks_status_set_state(&ks_worker.status,
+						state->failed_at != 0 ? KS_STATE_FAILED : KS_STATE_PAUSED, NULL, NULL);
+	ks_worker_leave(KS_OUTCOME_PARK, NULL, NULL);
 }
 
 void
@@ -217,6 +267,9 @@ ks_worker_main(Datum arg)
 		/* A lower default, which any setting of the administrator's overrides. */
 		SetConfigOption("logical_decoding_work_mem", "16MB", PGC_SUSET, PGC_S_DYNAMIC_DEFAULT);
 		load_sink();
+		ks_slot_review_run();
+		leave_unless_running();
+		begin_running();
 		acquire_slot();
 		if (ks_worker.state->start_snapshot == NULL)
 			complete_start();

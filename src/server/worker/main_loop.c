@@ -27,6 +27,7 @@
 #include "server/worker/main_loop.h"
 #include "server/worker/recovery.h"
 #include "server/worker/scan_schedule.h"
+#include "server/worker/slot_review.h"
 #include "server/worker/status_report.h"
 #include "server/worker/table_reload.h"
 #include "server/worker/topic_changes.h"
@@ -112,6 +113,7 @@ serve_flush(void)
 	if (loop.flush_lsn != InvalidXLogRecPtr && ks_worker.feed.decoded_lsn >= loop.flush_lsn &&
 		!ks_scan_schedule_has_pending() && !ks_catch_up_is_pending())
 	{
+		(void) ks_slot_review_tend_marks(GetCurrentTimestamp(), true);
 		ks_epoch_end(KS_EPOCH_FLUSH, loop.flush_number);
 		loop.flush_lsn = InvalidXLogRecPtr;
 	}
@@ -217,6 +219,7 @@ take_turn(void)
 	TimestampTz now = ks_writer_link_poll();
 	TimestampTz scan_at;
 	TimestampTz catch_up_at;
+	TimestampTz marks_at;
 	TimestampTz epoch_at;
 
 	KS_ASSERT(!IsTransactionState());
@@ -234,6 +237,7 @@ take_turn(void)
 	ks_table_reload_tend(now);
 	catch_up_at = ks_catch_up_tend(now);
 	serve_flush();
+	marks_at = ks_slot_review_tend_marks(now, false);
 	epoch_at = ks_epoch_tend(now, caught_up);
 
 	/* Store what has come up, which a flush waits for. */
@@ -247,7 +251,7 @@ take_turn(void)
 	if (caught_up && !ks_epoch_queue_has_dead_letters() && !ks_deferred_writes_has_reports())
 	{
 		note_caught_up(now);
-		sleep_until(Min(Min(scan_at, catch_up_at), epoch_at), now, limit);
+		sleep_until(Min(Min(scan_at, catch_up_at), Min(marks_at, epoch_at)), now, limit);
 	}
 }
 

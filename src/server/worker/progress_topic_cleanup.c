@@ -77,7 +77,8 @@ is_someone_elses(const KsCleanupJob *job, const KsProgressReply *last)
 					 .slot_name = NameStr(job->slot_name),
 					 .transactional_id = "",
 					 .token = job->token,
-					 .inherited_token = job->inherited_token};
+					 .inherited_token = job->inherited_token,
+					 .sent_limit = job->sent_limit};
 
 	return last->progress.data != NULL &&
 		   ks_progress_check_judge(&state, last, job->slot_lsn, false).verdict != KS_PROGRESS_OURS;

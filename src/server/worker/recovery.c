@@ -309,6 +309,8 @@ ks_recovery_run(void)
 
 	/* Stored before the slot moves, which may then pass the end of the timeline before. */
 	state->timeline = GetWALInsertionTimeLine();
+	state->sent_limit = InvalidXLogRecPtr;
+	ks_worker.has_recovered = true;
 	ks_epoch_queue_reserve_numbers();
 	save_state_everywhere();
 

@@ -40,6 +40,7 @@ typedef struct KsWorker
 	bool exactly_once; /* by the sink's options; the state says how it ran last */
 	KsFeed feed;
 	uint32 scans_end;	/* a position with this scan number is past all scans */
+	bool has_recovered; /* has it found where to go on from, and so may write to Kafka? */
 	bool has_delivered; /* has Kafka confirmed any record in this attempt? */
 
 	KsStatus status; /* copied to the entry by ks_status_report_publish() */

@@ -317,6 +317,8 @@ ks_worker_exit_detach(int code, Datum arg)
 	entry->status = *status;
 	entry->latch = NULL;
 	entry->parked = park;
+	if (ks_worker.has_recovered)
+		entry->sent_limit = GetXLogInsertRecPtr();
 	entry->started_generation = ks_worker.generation;
 	count_failure(entry, status->reported_at);
 	LWLockRelease(ks_shmem->lock);

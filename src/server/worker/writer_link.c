@@ -134,6 +134,7 @@ check_link(KsLink *link, bool has_heard, TimestampTz now)
 		writer.progressed_at = now;
 	if (writer.drain_deadline != 0 &&
 		(now >= writer.drain_deadline || writer.has_problem || ks_worker.entry->dropped ||
+		 ks_worker.entry->must_review ||
 		 TimestampDifferenceExceeds(writer.progressed_at, now, DRAIN_SILENCE_MS)))
 		give_up(KS_OUTCOME_STOP, NULL, NULL);
 	if (ks_link_is_hung(link, now))
