@@ -26,6 +26,7 @@
 #include "server/slot/wal_disk.h"
 #include "server/worker/launcher.h"
 #include "server/worker/progress_topic_cleanup.h"
+#include "server/worker/slot_review.h"
 
 /* How often to look unasked: as a rule, and while a clean-up in Kafka is under way. */
 #define ROUND_MS 2000
@@ -154,7 +155,7 @@ tend(KsEntry *entry, TimestampTz now)
 	KS_ASSERT(LWLockHeldByMeInMode(ks_shmem->lock, LW_EXCLUSIVE));
 	if (entry->status.worker_pid != 0)
 	{
-		if (!ks_enabled)
+		if (!ks_enabled && !entry->must_review)
 			ks_sinks_stop_worker(entry);
 		return DT_NOEND;
 	}
@@ -167,7 +168,7 @@ tend(KsEntry *entry, TimestampTz now)
 			entry->database = InvalidOid;
 		return DT_NOEND;
 	}
-	if (!ks_enabled || (entry->parked && !changed))
+	if (!entry->must_review && (!ks_enabled || (entry->parked && !changed)))
 		return DT_NOEND;
 	if (changed || now >= entry->start_at)
 		start_worker(entry, now);
@@ -180,7 +181,7 @@ run_round(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz wake_at = TimestampTzPlusMilliseconds(
-		now, ks_progress_topic_cleanup_tend() ? CLEANUP_POLL_MS : ROUND_MS);
+		now, ks_slot_review_request(ks_progress_topic_cleanup_tend() ? CLEANUP_POLL_MS : ROUND_MS));
 	List *holding_vacuum = ks_vacuum_hold_release_stalled();
 	ListCell *cell;
 
