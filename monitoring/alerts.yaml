@@ -39,6 +39,7 @@ groups:
         annotations:
           summary: Sink {{ $labels.sink }} in {{ $labels.database }} is over a minute behind.
 
+      # The countdown is to max_slot_wal_keep_size or to a full disk, whichever comes first.
       - alert: KafkaSinkSlotAtRisk
         expr: >-
           kafka_sink_slot_lost_in_seconds < 3600
@@ -46,9 +47,9 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: Sink {{ $labels.sink }} in {{ $labels.database }} is about to lose its slot.
+          summary: Sink {{ $labels.sink }} in {{ $labels.database }} is about to lose its slot, or to fill the disk.
 
-      # With no max_slot_wal_keep_size it is the disk that runs out. Fit the figure to yours.
+      # An earlier warning, for a large disk. Fit the figure to yours.
       - alert: KafkaSinkRetainsWal
         expr: kafka_sink_retained_wal_bytes > 10 * 2^30
         for: 5m

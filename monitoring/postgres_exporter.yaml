@@ -17,7 +17,7 @@ kafka_sink:
     - lag_bytes: {usage: GAUGE, description: WAL after the last delivered commit.}
     - retained_wal_bytes: {usage: GAUGE, description: WAL that the sink's slot holds back.}
     - wal_limit_bytes: {usage: GAUGE, description: The setting max_slot_wal_keep_size.}
-    - slot_lost_in_seconds: {usage: GAUGE, description: Estimated time until the slot is lost.}
+    - slot_lost_in_seconds: {usage: GAUGE, description: Estimated time until the slot is lost or fills the disk.}
     - brokers_up: {usage: GAUGE, description: Brokers that are alive.}
     - queue_bytes: {usage: GAUGE, description: Batches that wait for the writer.}
     - write_latency_p99_seconds: {usage: GAUGE, description: Recent wait for an acknowledgement.}

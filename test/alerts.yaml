@@ -113,10 +113,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, database: shop, sink: bad}
             exp_annotations:
-              summary: Sink bad in shop is about to lose its slot.
+              summary: Sink bad in shop is about to lose its slot, or to fill the disk.
           - exp_labels: {severity: critical, database: shop, sink: full}
             exp_annotations:
-              summary: Sink full in shop is about to lose its slot.
+              summary: Sink full in shop is about to lose its slot, or to fill the disk.
 
   - name: KafkaSinkRetainsWal
     interval: 1m

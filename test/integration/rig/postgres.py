@@ -161,10 +161,14 @@ class Postgres:
         pid = self._process.pid
         return wait_for(lambda: processes.children(pid))[0] if self._in_namespace else pid
 
-    def start(self, *, as_pid_1: bool = False) -> None:
-        """With `as_pid_1`, as in a container, the server's process ids differ from ours."""
+    def start(self, *, as_pid_1: bool = False, prefix: processes.Command = ()) -> None:
+        """With `as_pid_1`, as in a container, the server's process ids differ from ours.
+
+        `prefix` is a command that ends by becoming the one in its further arguments.
+        """
         assert not self.running, "the server is running already"
         command = processes.as_server_user([self.installation.bindir / "postgres", "-D", self.data])
+        command = [*prefix, *command]
         self._in_namespace = as_pid_1
         self._process = processes.spawn(
             processes.in_pid_namespace(command) if as_pid_1 else command,
