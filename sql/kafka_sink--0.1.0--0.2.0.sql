@@ -389,6 +389,10 @@ RETURNS text[] LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_table_hidd
 CREATE FUNCTION kafka_sink.table_problem(id uuid, source regclass)
 RETURNS text LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_table_problem';
 
+CREATE FUNCTION kafka_sink.sink_failover(id uuid)
+RETURNS TABLE (ready boolean, problem text, hint text, standbys integer)
+LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_sink_failover';
+
 CREATE FUNCTION kafka_sink.import_dead_letter()
 RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_import_dead_letter';
 
@@ -422,6 +426,8 @@ WITH metric (name, help) AS (
         ('throttled', 'Whether a quota in Kafka holds the sink back.'),
         ('lock_wait_seconds', 'How long the worker has been waiting for a lock.'),
         ('vacuum_held_seconds', 'How long a snapshot has been holding back vacuum.'),
+        ('failover_ready', 'Whether the sink would go on after a failover.'),
+        ('standbys', 'Standbys that could be promoted.'),
         ('topic_messages_total', 'Messages that Kafka acknowledged.'),
         ('topic_bytes_total', 'Bytes of their keys and values.'),
         ('topic_partitions', 'Partitions of the topic.'),
@@ -655,6 +661,11 @@ SELECT s.name, v.source, v.version, value.subject, value.registry_id,
        LATERAL (SELECT coalesce(pg_catalog.jsonb_agg(field - '{id, position, sent_as}'::text[]), '[]')
                   FROM pg_catalog.jsonb_array_elements(v.fields) field) shown (columns);
 
+CREATE OR REPLACE VIEW kafka_sink.health WITH (security_barrier) AS
+SELECT s.name, h.*, f.ready AS failover_ready, f.problem AS failover_problem,
+       f.hint AS failover_hint
+  FROM kafka_sink.visible_sink s, kafka_sink.sink_health(s.id) h, kafka_sink.sink_failover(s.id) f;
+
 CREATE OR REPLACE VIEW kafka_sink.history WITH (security_barrier) AS
 SELECT s.name, h.at, h.kind, h.detail
   FROM kafka_sink.visible_sink s JOIN kafka_sink_internal.history_entry h ON h.sink_id = s.id
@@ -683,9 +694,10 @@ SELECT pg_catalog.current_database()::text AS database, s.name AS sink,
        c.bytes_written AS bytes_total, c.errors_total, h.restarts AS restarts_total,
        c.epochs_committed AS epochs_committed_total,
        c.epochs_rolled_back AS epochs_rolled_back_total,
-       w.throttled::integer, w.lock_wait_seconds, w.vacuum_held_seconds
+       w.throttled::integer, w.lock_wait_seconds, w.vacuum_held_seconds,
+       f.ready::integer AS failover_ready, f.standbys
   FROM kafka_sink.visible_sink s, kafka_sink.sink_health(s.id) h, kafka_sink.sink_stats(s.id) c,
-       kafka_sink.sink_waits(s.id) w;
+       kafka_sink.sink_waits(s.id) w, kafka_sink.sink_failover(s.id) f;
 
 CREATE VIEW kafka_sink.dead_letter_archive WITH (security_barrier) AS
 SELECT s.name, l.slot_name, l.event_id,

@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 LAYERS = {
     "common": "base options batch ipc",
     "server": (
-        "base catalog slot ipc shmem rows decode worker control"
+        "base catalog slot ipc shmem standby rows decode worker control"
         " options tables commands ddl repair inspect statement api ."
     ),
     "writer": "runtime format envelope envelope/debezium registry kafka readback send requests .",

@@ -26,9 +26,10 @@ SELECT pg_catalog.current_database()::text AS database, s.name AS sink,
        c.bytes_written AS bytes_total, c.errors_total, h.restarts AS restarts_total,
        c.epochs_committed AS epochs_committed_total,
        c.epochs_rolled_back AS epochs_rolled_back_total,
-       w.throttled::integer, w.lock_wait_seconds, w.vacuum_held_seconds
+       w.throttled::integer, w.lock_wait_seconds, w.vacuum_held_seconds,
+       f.ready::integer AS failover_ready, f.standbys
   FROM kafka_sink.visible_sink s, kafka_sink.sink_health(s.id) h, kafka_sink.sink_stats(s.id) c,
-       kafka_sink.sink_waits(s.id) w;
+       kafka_sink.sink_waits(s.id) w, kafka_sink.sink_failover(s.id) f;
 
 CREATE VIEW kafka_sink.topic_metrics AS
 SELECT pg_catalog.current_database()::text AS database, name AS sink, topic,
@@ -69,6 +70,8 @@ WITH metric (name, help) AS (
         ('throttled', 'Whether a quota in Kafka holds the sink back.'),
         ('lock_wait_seconds', 'How long the worker has been waiting for a lock.'),
         ('vacuum_held_seconds', 'How long a snapshot has been holding back vacuum.'),
+        ('failover_ready', 'Whether the sink would go on after a failover.'),
+        ('standbys', 'Standbys that could be promoted.'),
         ('topic_messages_total', 'Messages that Kafka acknowledged.'),
         ('topic_bytes_total', 'Bytes of their keys and values.'),
         ('topic_partitions', 'Partitions of the topic.'),

@@ -10,6 +10,10 @@ RETURNS TABLE (
     brokers_up integer, restarts bigint, worker_pid integer, writer_pid integer)
 LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_sink_health';
 
+CREATE FUNCTION kafka_sink.sink_failover(id uuid)
+RETURNS TABLE (ready boolean, problem text, hint text, standbys integer)
+LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_sink_failover';
+
 CREATE FUNCTION kafka_sink.sink_stats(id uuid)
 RETURNS TABLE (
     records_written bigint, bytes_written bigint, errors_total bigint, epochs_committed bigint,
@@ -32,7 +36,9 @@ RETURNS TABLE (
 LANGUAGE c STRICT ROWS 10 AS 'MODULE_PATHNAME', 'ks_sql_sink_topics';
 
 CREATE VIEW kafka_sink.health WITH (security_barrier) AS
-SELECT s.name, h.* FROM kafka_sink.visible_sink s, kafka_sink.sink_health(s.id) h;
+SELECT s.name, h.*, f.ready AS failover_ready, f.problem AS failover_problem,
+       f.hint AS failover_hint
+  FROM kafka_sink.visible_sink s, kafka_sink.sink_health(s.id) h, kafka_sink.sink_failover(s.id) f;
 
 CREATE VIEW kafka_sink.stats WITH (security_barrier) AS
 SELECT s.name, c.* FROM kafka_sink.visible_sink s, kafka_sink.sink_stats(s.id) c;

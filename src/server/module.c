@@ -14,6 +14,7 @@
 #include "server/ddl/storage_guard.h"
 #include "server/options/secrecy.h"
 #include "server/shmem/sinks.h"
+#include "server/shmem/standbys.h"
 #include "server/utility_hook.h"
 #include "server/worker/launcher.h"
 
@@ -39,5 +40,6 @@ _PG_init(void)
 	if (IsBinaryUpgrade)
 		return;
 	ks_sinks_install();
+	ks_standbys_install();
 	ks_launcher_register();
 }

@@ -25,6 +25,7 @@
 #include "server/base/trial.h"
 #include "server/catalog/definition.h"
 #include "server/catalog/source_pattern.h"
+#include "server/control/failover_check.h"
 #include "server/control/health.h"
 #include "server/control/privileges.h"
 #include "server/decode/table_problem.h"
@@ -34,6 +35,7 @@
 #include "server/statement/deparse.h"
 
 KS_SQL_FUNCTION(ks_sql_sink_health);
+KS_SQL_FUNCTION(ks_sql_sink_failover);
 KS_SQL_FUNCTION(ks_sql_sink_stats);
 KS_SQL_FUNCTION(ks_sql_sink_waits);
 KS_SQL_FUNCTION(ks_sql_sink_epochs);
@@ -126,6 +128,21 @@ ks_sql_sink_health(PG_FUNCTION_ARGS)
 				  KS_RESULT_INT8("restarts", health.status.restarts),
 				  known_pid("worker_pid", health.status.worker_pid),
 				  known_pid("writer_pid", health.status.writer_pid));
+	return (Datum) 0;
+}
+
+Datum
+ks_sql_sink_failover(PG_FUNCTION_ARGS)
+{
+	const KsSinkDef *sink = begin_for_sink(fcinfo);
+	KsFailoverCheck check;
+
+	if (sink == NULL)
+		return (Datum) 0;
+	check = ks_failover_check(ks_state_load(&sink->id));
+	KS_RESULT_ROW(fcinfo, KS_RESULT_BOOL("ready", check.problem == NULL),
+				  ks_result_text("problem", check.problem), ks_result_text("hint", check.hint),
+				  KS_RESULT_INT4("standbys", check.standbys));
 	return (Datum) 0;
 }
 

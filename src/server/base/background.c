@@ -58,3 +58,19 @@ ks_background_recover(void)
 	RESUME_INTERRUPTS();
 	return error;
 }
+
+BackgroundWorker
+ks_background_describe(const char *function, const char *type)
+{
+	BackgroundWorker process = {
+		.bgw_flags = BGWORKER_SHMEM_ACCESS,
+		.bgw_start_time = BgWorkerStart_ConsistentState,
+		.bgw_restart_time = BGW_NEVER_RESTART,
+		.bgw_library_name = "kafka_sink",
+	};
+
+	strlcpy(process.bgw_function_name, function, BGW_MAXLEN);
+	strlcpy(process.bgw_name, type, BGW_MAXLEN);
+	strlcpy(process.bgw_type, type, BGW_MAXLEN);
+	return process;
+}

@@ -5,6 +5,8 @@
 #ifndef KS_BASE_BACKGROUND_H
 #define KS_BASE_BACKGROUND_H
 
+#include "postmaster/bgworker.h"
+
 /* Undo what the server, the database or a role has set for ordinary sessions. */
 extern void ks_background_fix_settings(void);
 
@@ -13,5 +15,8 @@ extern void ks_background_fix_settings(void);
  * to TopMemoryContext, and returns the error there.
  */
 extern ErrorData *ks_background_recover(void);
+
+/* A process that runs this function of ours once, with no database, on a standby too. */
+extern BackgroundWorker ks_background_describe(const char *function, const char *type);
 
 #endif

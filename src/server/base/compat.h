@@ -152,6 +152,10 @@
 /* From 17 on, a slot can follow a failover, and must then not get ahead of the standby. */
 #if PG_VERSION_NUM < 170000
 #define ks_replication_slot_create(name, kind) ReplicationSlotCreate(name, true, kind, false)
+#define ks_physical_slot_create(name) ReplicationSlotCreate(name, false, RS_PERSISTENT, false)
+#define ks_slot_data_synced(data) false
+#define ks_slot_data_set_failover(data) ((void) 0)
+#define ks_slot_forget_inactivity(slot) ((void) 0)
 #define ks_standby_slots_have(lsn) true
 #define ks_sets_expression(command) false
 #define ks_save_dirty_slots() CheckPointReplicationSlots()
@@ -159,6 +163,11 @@
 #else
 #define ks_replication_slot_create(name, kind) \
 	ReplicationSlotCreate(name, true, kind, false, true, false)
+#define ks_physical_slot_create(name) \
+	ReplicationSlotCreate(name, false, RS_PERSISTENT, false, false, false)
+#define ks_slot_data_synced(data) ((data)->synced != 0)
+#define ks_slot_data_set_failover(data) ((data)->failover = true, (data)->synced = false)
+#define ks_slot_forget_inactivity(slot) ((slot)->inactive_since = 0)
 #define ks_standby_slots_have(lsn) StandbySlotsHaveCaughtup(lsn, DEBUG1)
 #define ks_save_dirty_slots() CheckPointReplicationSlots(false)
 #define ks_sets_expression(command) ((command)->subtype == AT_SetExpression)
@@ -178,6 +187,26 @@
 #define ks_replication_slot_acquire(name) ReplicationSlotAcquire(name, true)
 #else
 #define ks_replication_slot_acquire(name) ReplicationSlotAcquire(name, true, false)
+#endif
+
+/* The records of RM_HEAP2_ID that remove tuples, or pointers to them. */
+#if PG_VERSION_NUM < 170000
+#define KS_HEAP2_FIRST_PRUNE XLOG_HEAP2_PRUNE
+#define KS_HEAP2_LAST_PRUNE XLOG_HEAP2_VACUUM
+#else
+#define KS_HEAP2_FIRST_PRUNE XLOG_HEAP2_PRUNE_ON_ACCESS
+#define KS_HEAP2_LAST_PRUNE XLOG_HEAP2_PRUNE_VACUUM_CLEANUP
+#endif
+
+#if PG_VERSION_NUM < 160000
+#define ks_walrcv_connect_physical(conninfo, name, problem) \
+	walrcv_connect(conninfo, false, name, problem)
+#elif PG_VERSION_NUM < 170000
+#define ks_walrcv_connect_physical(conninfo, name, problem) \
+	walrcv_connect(conninfo, false, false, name, problem)
+#else
+#define ks_walrcv_connect_physical(conninfo, name, problem) \
+	walrcv_connect(conninfo, true, false, false, name, problem)
 #endif
 
 #endif

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "utils/guc.h"
+#include "utils/varlena.h"
 
 #include "server/base/settings.h"
 
@@ -28,4 +29,29 @@ ks_settings_define(void)
 							"A change applies when a worker next starts.", &ks_queue_size_kb,
 							8 * 1024, 64, 1024 * 1024, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("kafka_sink");
+}
+
+List *
+ks_settings_items(const char *setting)
+{
+	List *items = NIL;
+
+	(void) SplitDirectoriesString(pstrdup(GetConfigOption(setting, false, false)), ',', &items);
+	return items;
+}
+
+bool
+ks_settings_allow_plugin(void)
+{
+	ListCell *cell;
+
+	/* Older minor releases have no such setting, and allow every plugin. */
+	if (GetConfigOption(KS_PLUGINS_SETTING, true, false) == NULL)
+		return true;
+	foreach(cell, ks_settings_items(KS_PLUGINS_SETTING))
+	{
+		if (strcmp(lfirst(cell), "kafka_sink") == 0)
+			return true;
+	}
+	return false;
 }

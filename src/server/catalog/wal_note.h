@@ -18,6 +18,7 @@ typedef enum KsWalNoteKind
 	KS_WAL_NOTE_GAP = 0x4B534741,	 /* see decode/gap.h */
 	KS_WAL_NOTE_RELOAD = 0x4B53524C, /* see decode/reload_message.h */
 	KS_WAL_NOTE_REPAIR = 0x4B535250, /* see decode/repair_notes.h */
+	KS_WAL_NOTE_SLOTS = 0x4B53534C,	 /* has a layout of its own; see slot/slot_record.h */
 } KsWalNoteKind;
 
 /* Returns the end of the record, which names the current transaction if that has an id. */

@@ -19,6 +19,7 @@
 
 #include "server/control/commit_actions.h"
 #include "server/shmem/sinks.h"
+#include "server/slot/custody.h"
 #include "server/slot/slot.h"
 
 #define WORKER_EXIT_TIMEOUT_MS 10000
@@ -30,6 +31,7 @@ typedef enum ActionKind
 	RESTART,   /* its worker, at commit */
 	STEP,	   /* call a function before the commit */
 	VACATE,	   /* its worker has been stopped, and may start again at commit or rollback */
+	EXPOSE,	   /* it is inactive until the commit or rollback */
 } ActionKind;
 
 typedef struct Action
@@ -195,6 +197,34 @@ ks_commit_actions_vacate_database(Oid database)
 		wait_for_worker_exit(lfirst(cell));
 }
 
+static void
+record_slots(void *unused)
+{
+	ks_slot_record_write();
+}
+
+void
+ks_commit_actions_expose_slots(Oid database)
+{
+	bool has_slots = false;
+	ListCell *cell;
+
+	foreach(cell, ks_slot_list())
+	{
+		KsSlotInfo *slot = lfirst(cell);
+
+		if (!slot->is_ours || slot->database != database)
+			continue;
+		add_action(EXPOSE, NameStr(slot->name));
+		ks_custody_suspend(NameStr(slot->name));
+		has_slots = true;
+	}
+
+	/* No worker could drop a slot that a promoted standby made in a database that is gone. */
+	if (has_slots)
+		ks_commit_actions_step(record_slots, NULL);
+}
+
 void
 ks_commit_actions_vacate_dropped(void)
 {
@@ -292,7 +322,10 @@ finish_action(Action *action, bool committed)
 		clean_up(hand_over_cleanup, action, "Its progress topic is left in Kafka.");
 		clean_up(drop_slot, action, "Its replication slot is dropped in the background.");
 	}
-	update_entry(action, committed);
+	if (action->kind == EXPOSE)
+		ks_custody_resume(NameStr(action->slot_name));
+	else
+		update_entry(action, committed);
 }
 
 /* Restarts go first, and all workers that must go are told so before we wait for any. */

@@ -42,6 +42,9 @@ extern void ks_commit_actions_vacate_database(Oid database);
 /* Likewise, the workers whose slots this transaction is to drop. */
 extern void ks_commit_actions_vacate_dropped(void);
 
+/* For DROP DATABASE, once the workers are gone: leave its slots inactive until the end. */
+extern void ks_commit_actions_expose_slots(Oid database);
+
 /* Call for each event of a transaction.  Refuses to PREPARE one that has more to do than steps. */
 extern void ks_commit_actions_on_transaction(XactEvent event);
 

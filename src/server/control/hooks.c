@@ -17,11 +17,13 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/fmgroids.h"
 #include "utils/syscache.h"
 
 #include "server/control/commit_actions.h"
 #include "server/control/hooks.h"
 #include "server/shmem/sinks.h"
+#include "server/slot/custody.h"
 #include "server/slot/toast_reindex.h"
 
 static object_access_hook_type next_access_hook;
@@ -111,8 +113,13 @@ ks_hooks_before_utility(Node *command)
 	const char *name = ks_shmem != NULL ? database_needed_alone(command) : NULL;
 	Oid database = name ? get_database_oid(name, true) : InvalidOid;
 
-	if (OidIsValid(database) && may_disturb(database, IsA(command, CreatedbStmt)))
+	if (OidIsValid(database) && !RecoveryInProgress() &&
+		may_disturb(database, IsA(command, CreatedbStmt)))
+	{
 		ks_commit_actions_vacate_database(database);
+		if (IsA(command, DropdbStmt))
+			ks_commit_actions_expose_slots(database);
+	}
 
 	/*
 	 * The worker of a sink that we have dropped may be waiting for its row, with a lock on the
@@ -129,6 +136,10 @@ on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_i
 		next_access_hook(access, class_id, object_id, sub_id, arg);
 	if (access == OAT_POST_CREATE && class_id == RelationRelationId && sub_id == 0)
 		ks_toast_reindex_on_create(object_id);
+
+	/* This comes as the query starts, and so before it looks which slots are active. */
+	if (access == OAT_FUNCTION_EXECUTE && object_id == F_PG_DROP_REPLICATION_SLOT)
+		ks_custody_await_taken();
 }
 
 void

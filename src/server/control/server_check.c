@@ -14,8 +14,8 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/varlena.h"
 
+#include "server/base/settings.h"
 #include "server/catalog/access.h"
 #include "server/control/lifecycle.h"
 #include "server/control/server_check.h"
@@ -33,16 +33,6 @@ wrong_setting(const char *name, const char *message, const char *fix)
 	return ks_error_make(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, name, message, NULL, fix);
 }
 
-/* The items of a setting that is a list, as strings. */
-static List *
-items_of(const char *setting)
-{
-	List *items = NIL;
-
-	(void) SplitDirectoriesString(pstrdup(GetConfigOption(setting, false, false)), ',', &items);
-	return items;
-}
-
 /* Each item is quoted by itself, as ALTER SYSTEM would take one quoted list for a single name. */
 static KsError *
 library_not_listed(const char *setting, const char *afterwards)
@@ -57,7 +47,7 @@ library_not_listed(const char *setting, const char *afterwards)
 
 	initStringInfo(&fix);
 	appendStringInfo(&fix, "ALTER SYSTEM SET %s = ", setting);
-	foreach(cell, items_of(setting))
+	foreach(cell, ks_settings_items(setting))
 	{
 		if (strcmp(lfirst(cell), LIBRARY) != 0)
 			appendStringInfo(&fix, "%s, ", quote_literal_cstr(lfirst(cell)));
@@ -83,21 +73,10 @@ check_wal_level(void)
 						 "ALTER SYSTEM SET wal_level = logical;" THEN_RESTART);
 }
 
-/* Older minor releases have no such setting, and allow every plugin. */
 static KsError *
 check_output_plugin(void)
 {
-	const char *setting = "output_plugin_libraries";
-	ListCell *cell;
-
-	if (GetConfigOption(setting, true, false) == NULL)
-		return NULL;
-	foreach(cell, items_of(setting))
-	{
-		if (strcmp(lfirst(cell), LIBRARY) == 0)
-			return NULL;
-	}
-	return library_not_listed(setting, THEN_RELOAD);
+	return ks_settings_allow_plugin() ? NULL : library_not_listed(KS_PLUGINS_SETTING, THEN_RELOAD);
 }
 
 static KsError *

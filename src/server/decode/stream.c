@@ -14,6 +14,8 @@
 #include "replication/decode.h"
 #include "replication/logical.h"
 #include "replication/reorderbuffer.h"
+#include "replication/snapbuild.h"
+#include "storage/standbydefs.h"
 #include "utils/guc.h"
 
 #include "server/decode/after_commit.h"
@@ -149,7 +151,23 @@ process_record(LogicalDecodingContext *context)
 	PG_END_TRY();
 }
 
-/* A transaction is decoded with the definitions and the privileges that it has changed. */
+/* If the slot has been confirmed up to such a record, it lets go of WAL and rows at once. */
+static void
+process_running_transactions(LogicalDecodingContext *context)
+{
+	bool may_let_go = context->reader->ReadRecPtr <= MyReplicationSlot->data.confirmed_flush;
+
+	if (may_let_go)
+		ks_slot_record_position();
+	process_record(context);
+	if (may_let_go)
+		ks_slot_record_tend();
+}
+
+/*
+ * A transaction is decoded with the definitions and the privileges that it has changed.  The server
+ * would skip it without a word if it had no snapshot yet.
+ */
 static void
 prepare_for_commit(KsStream *stream, TransactionId xid, const xl_xact_parsed_commit *commit)
 {
@@ -157,6 +175,14 @@ prepare_for_commit(KsStream *stream, TransactionId xid, const xl_xact_parsed_com
 	bool is_new = reader->EndRecPtr > stream->feed->decoded_lsn;
 	List *relids;
 
+	if (is_new && SnapBuildCurrentState(stream->context->snapshot_builder) < SNAPBUILD_CONSISTENT)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_EXCEPTION),
+				 errmsg("the sink's replication slot cannot decode the changes at %X/%X",
+						LSN_FORMAT_ARGS(reader->ReadRecPtr)),
+				 errdetail("It was copied from another server without the snapshot that it starts "
+						   "from."),
+				 errhint("Run kafka_sink.resync() for the sink.")));
 	if (ks_reload_message_take(xid, commit, &relids))
 	{
 		if (is_new)
@@ -195,7 +221,11 @@ ks_stream_step(KsStream *stream, XLogRecPtr limit)
 			ks_reload_message_watch(reader, &stream->sink_id);
 			ks_repair_notes_watch(reader, &stream->sink_id);
 		}
-		process_record(stream->context);
+		if (XLogRecGetRmid(reader) == RM_STANDBY_ID &&
+			(XLogRecGetInfo(reader) & ~XLR_INFO_MASK) == XLOG_RUNNING_XACTS)
+			process_running_transactions(stream->context);
+		else
+			process_record(stream->context);
 		if (feed->transactions != transactions)
 			ks_after_commit_run(feed);
 

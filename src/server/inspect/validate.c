@@ -19,6 +19,7 @@
 #include "server/catalog/connection.h"
 #include "server/catalog/definition.h"
 #include "server/catalog/table.h"
+#include "server/control/failover_check.h"
 #include "server/control/health.h"
 #include "server/control/lifecycle.h"
 #include "server/control/privileges.h"
@@ -122,6 +123,7 @@ validate_sink(List *errors, KsSinkDef *sink)
 	List *relids = ks_table_relids(sink);
 	List *sound_tables = NIL;
 	KsHealth *health = palloc(sizeof(KsHealth)); /* the list points into it */
+	KsFailoverCheck failover = ks_failover_check(ks_state_load(&sink->id));
 	ListCell *cell;
 
 	ks_restored_renumber(sink);
@@ -133,6 +135,8 @@ validate_sink(List *errors, KsSinkDef *sink)
 		errors =
 			add(errors, false, "sink", "the sink is paused, and its slot holds back WAL",
 				psprintf("SELECT kafka_sink.resume_sink(%s);", quote_literal_cstr(sink->name)));
+	if (failover.standbys > 0 && failover.problem != NULL)
+		errors = add(errors, false, "failover", failover.problem, failover.hint);
 	errors = validate_options(errors, sink);
 
 	if (relids == NIL && sink->schemas == NIL)

@@ -7,8 +7,11 @@
 #include "postgres.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #include "access/xlog.h"
+#include "access/xlog_internal.h"
+#include "access/xlogrecovery.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/shmem.h"
@@ -17,6 +20,9 @@
 
 #include "server/base/settings.h"
 #include "server/shmem/sinks.h"
+#include "server/shmem/standbys.h"
+#include "server/slot/custody.h"
+#include "server/slot/slot_record.h"
 #include "server/slot/vacuum_hold.h"
 #include "server/slot/wal_disk.h"
 
@@ -24,6 +30,14 @@
 
 /* Temporary tables make for DDL all the time, which must not start one process after another. */
 #define RECONSIDER_AFTER_MS 500
+
+enum
+{
+	SINKS_LOCK,
+	SLOT_RECORD_LOCK,
+	STANDBYS_LOCK,
+	LOCKS
+};
 
 KsShmem *ks_shmem;
 
@@ -44,12 +58,30 @@ request_memory(void)
 	RequestAddinShmemSpace(shmem_bytes());
 	RequestAddinShmemSpace(ks_vacuum_hold_memory_bytes());
 	RequestAddinShmemSpace(ks_wal_disk_memory_bytes());
-	RequestNamedLWLockTranche(SHMEM_NAME, 1);
+	RequestAddinShmemSpace(ks_custody_memory_bytes());
+	RequestAddinShmemSpace(ks_slot_record_memory_bytes());
+	RequestAddinShmemSpace(ks_standbys_memory_bytes());
+	RequestNamedLWLockTranche(SHMEM_NAME, LOCKS);
+}
+
+static KsServerStart
+find_start(void)
+{
+	KsServerStart start = {KS_START_PRIMARY};
+	TimeLineID timeline;
+
+	if (access(STANDBY_SIGNAL_FILE, F_OK) == 0)
+		start.kind = recoveryTarget == RECOVERY_TARGET_UNSET ? KS_START_STANDBY : KS_START_RESTORE;
+	else if (access(RECOVERY_SIGNAL_FILE, F_OK) == 0)
+		start.kind = KS_START_RESTORE;
+	GetOldestRestartPoint(&start.redo_lsn, &timeline);
+	return start;
 }
 
 static void
 attach_memory(void)
 {
+	LWLockPadded *locks = GetNamedLWLockTranche(SHMEM_NAME);
 	bool found;
 
 	if (next_startup_hook)
@@ -59,7 +91,9 @@ attach_memory(void)
 	if (!found)
 	{
 		memset(ks_shmem, 0, shmem_bytes());
-		ks_shmem->lock = &GetNamedLWLockTranche(SHMEM_NAME)->lock;
+		ks_shmem->lock = &locks[SINKS_LOCK].lock;
+		ks_shmem->start = find_start();
+		pg_atomic_init_u32(&ks_shmem->reported_digest, 0);
 		ConditionVariableInit(&ks_shmem->flush_done);
 		pg_atomic_init_u32(&ks_shmem->changes_committing, 0);
 		for (int i = 0; i < ks_max_sinks; i++)
@@ -74,6 +108,10 @@ attach_memory(void)
 		}
 	}
 	ks_vacuum_hold_attach();
+	ks_custody_attach(ks_shmem->start.kind != KS_START_PRIMARY ||
+					  access("pg_replslot/" KS_STANDBY_SLOT_NAME, F_OK) == 0);
+	ks_slot_record_attach(&locks[SLOT_RECORD_LOCK].lock);
+	ks_standbys_attach(&locks[STANDBYS_LOCK].lock);
 	ks_wal_disk_attach();
 	LWLockRelease(AddinShmemInitLock);
 }

@@ -131,9 +131,28 @@ typedef struct KsEntry
 	KsEpochReport epochs[KS_EPOCH_HISTORY];
 } KsEntry;
 
+typedef enum KsStartKind
+{
+	KS_START_PRIMARY,
+	KS_START_STANDBY,
+	KS_START_RESTORE, /* of a backup, or of a standby with a recovery target */
+} KsStartKind;
+
+/* How the server was started.  Recovery may be over before the launcher could find that out. */
+typedef struct KsServerStart
+{
+	KsStartKind kind;
+	XLogRecPtr redo_lsn; /* of the checkpoint in the control file */
+} KsServerStart;
+
 typedef struct KsShmem
 {
 	LWLock *lock;
+
+	KsServerStart start; /* never changes */
+
+	/* On a standby, which report the primary was last sent; see standby/reporter.c.  No lock. */
+	pg_atomic_uint32 reported_digest;
 
 	/* Set by the launcher when it starts, with no lock.  To set a stale latch does no harm. */
 	Latch *launcher_latch;

@@ -101,6 +101,22 @@ ks_crash_marker_clear(void)
 }
 
 void
+ks_crash_marker_create(const char *slot_name)
+{
+	int created =
+		BasicOpenFile(path_of(slot_name, KS_SUSPECT_WORKER), O_RDWR | O_CREAT | PG_BINARY);
+
+	if (created >= 0)
+		close(created);
+}
+
+bool
+ks_crash_marker_exists(const char *slot_name)
+{
+	return access(path_of(slot_name, KS_SUSPECT_WORKER), F_OK) == 0;
+}
+
+void
 ks_crash_marker_remove(const char *slot_name, KsCrashSuspect suspect)
 {
 	unlink(path_of(slot_name, suspect));

@@ -29,6 +29,13 @@ extern void ks_crash_marker_forgive(void);
 /* This process is exiting without a crash. */
 extern void ks_crash_marker_clear(void);
 
+/* From any process: give a slot that has become this server's own an empty marker for its worker.
+ */
+extern void ks_crash_marker_create(const char *slot_name);
+
+/* Has it one?  A copy of the slot's state, or one that the server has synchronized, has not. */
+extern bool ks_crash_marker_exists(const char *slot_name);
+
 /* From any process: earlier crashes no longer count. */
 extern void ks_crash_marker_remove(const char *slot_name, KsCrashSuspect suspect);
 

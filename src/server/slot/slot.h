@@ -9,33 +9,26 @@
 #ifndef KS_SLOT_SLOT_H
 #define KS_SLOT_SLOT_H
 
-#include "access/xlogdefs.h"
-#include "nodes/pg_list.h"
-
-#define KS_PLUGIN_NAME "kafka_sink"
-
-typedef struct KsSlotInfo
-{
-	NameData name;
-	Oid database;
-	bool is_ours; /* has our output plugin, which nothing else can create a slot with */
-	bool invalidated;
-	TransactionId xmin;
-	XLogRecPtr restart_lsn;
-	XLogRecPtr confirmed_lsn; /* invalid until the slot is ready */
-} KsSlotInfo;
-
-/* Describe the slot of this name, ours or not, without acquiring it.  False if there is none. */
-extern bool ks_slot_inspect(const char *name, KsSlotInfo *info);
-
-/* Every slot in the cluster, ours or not: a list of KsSlotInfo. */
-extern List *ks_slot_list(void);
+#include "server/slot/slot_info.h"
+#include "server/slot/slot_record.h"
 
 /* Create a slot in this database.  It is released again, also after an error. */
 extern void ks_slot_create(const char *name, bool make_ready);
 
 /* Drop a slot of ours in this database, if there is one.  Nobody else may be using it. */
 extern void ks_slot_drop(const char *name);
+
+/* Likewise a slot that exists, whoever's it is. */
+extern void ks_slot_drop_any(const char *name);
+
+/*
+ * For the launcher: make a slot that stands at this place, or move the one of that name there.  It
+ * is physical if the place has no database.
+ */
+extern void ks_slot_install(const KsSlotPlace *place);
+
+/* Acquire a slot, even one that is invalidated.  ks_custody_release() gives it back. */
+extern void ks_slot_acquire(const char *name);
 
 /*
  * For the output plugin's start: was ks_slot_admit_decoding() called for this slot?  The answer is
@@ -58,6 +51,9 @@ extern void ks_slot_make_ready(void);
  * Give up the changes that committed before "lsn".  Never moves back, and may not be durable yet.
  */
 extern void ks_slot_confirm(XLogRecPtr lsn);
+
+/* Tell standbys of its position, before decoding lets go of rows on the strength of that. */
+extern void ks_slot_record_position(void);
 
 /* Make its position durable.  The server by itself does that only now and then. */
 extern void ks_slot_save(void);

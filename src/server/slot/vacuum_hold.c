@@ -25,6 +25,7 @@
 
 #include "common/base/macros.h"
 #include "server/base/compat.h"
+#include "server/slot/custody.h"
 #include "server/slot/slot.h"
 #include "server/slot/vacuum_hold.h"
 
@@ -59,6 +60,13 @@ ks_vacuum_hold_memory_bytes(void)
 	return mul_size(Max(max_replication_slots, 1), sizeof(Hold));
 }
 
+/* What we know of an xmin that was given before this time, or on another server. */
+static Hold
+restored_hold(TimestampTz now)
+{
+	return (Hold){.is_needed = true, .is_restored = true, .since = now, .progressed_at = now};
+}
+
 void
 ks_vacuum_hold_attach(void)
 {
@@ -68,8 +76,7 @@ ks_vacuum_hold_attach(void)
 	KS_ASSERT(LWLockHeldByMeInMode(AddinShmemInitLock, LW_EXCLUSIVE));
 	holds = ShmemInitStruct("kafka_sink vacuum holds", ks_vacuum_hold_memory_bytes(), &found);
 	for (int i = 0; !found && i < max_replication_slots; i++)
-		holds[i] =
-			(Hold){.is_needed = true, .is_restored = true, .since = now, .progressed_at = now};
+		holds[i] = restored_hold(now);
 }
 
 /* Take the slot's spinlock, and return its hold.  Without shared memory, that is a dummy. */
@@ -82,20 +89,12 @@ lock_hold(ReplicationSlot *slot)
 	return holds != NULL ? &holds[slot - ReplicationSlotCtl->replication_slots] : &unshared;
 }
 
-/* The caller holds the slot's spinlock. */
+/* The caller holds the slot's spinlock.  Vacuum obeys the old xmin until publish_xmin(). */
 static void
 set_xmin(ReplicationSlot *slot, TransactionId xmin)
 {
-	slot->data.xmin = slot->effective_xmin = xmin;
+	slot->data.xmin = xmin;
 	slot->just_dirtied = slot->dirty = true;
-}
-
-/* Make a new xmin durable, as the checkpointer would, and have vacuum obey it. */
-static void
-publish_xmin(void)
-{
-	ks_save_dirty_slots();
-	ReplicationSlotsComputeRequiredXmin(false);
 }
 
 static bool
@@ -127,6 +126,34 @@ unlock_named(ReplicationSlot *slot)
 {
 	SpinLockRelease(&slot->mutex);
 	LWLockRelease(ReplicationSlotControlLock);
+}
+
+/* Make a new xmin durable, as the checkpointer would, tell standbys, and have vacuum obey it. */
+static void
+publish_xmin(const char *slot_name)
+{
+	ReplicationSlot *slot;
+
+	ks_save_dirty_slots();
+	ks_slot_record_write();
+	if (lock_named(slot_name, &slot) == NULL)
+		return;
+	slot->effective_xmin = slot->data.xmin;
+	unlock_named(slot);
+	ReplicationSlotsComputeRequiredXmin(false);
+}
+
+void
+ks_vacuum_hold_inherit(const char *slot_name)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	ReplicationSlot *slot;
+	Hold *hold = lock_named(slot_name, &slot);
+
+	if (hold == NULL)
+		return;
+	*hold = restored_hold(now);
+	unlock_named(slot);
 }
 
 bool
@@ -171,6 +198,7 @@ ks_vacuum_hold_take(const char *slot_name, TransactionId xmin, bool is_needed)
 	KS_ASSERT(TransactionIdIsNormal(MyProc->xmin) &&
 			  TransactionIdPrecedesOrEquals(MyProc->xmin, xmin));
 
+	ks_custody_await_inherited();
 	if ((hold = lock_named(slot_name, &slot)) == NULL)
 		return;
 	if (!TransactionIdIsValid(slot->data.xmin))
@@ -182,7 +210,7 @@ ks_vacuum_hold_take(const char *slot_name, TransactionId xmin, bool is_needed)
 		set_xmin(slot, xmin);
 	hold->is_needed |= is_needed;
 	unlock_named(slot);
-	publish_xmin();
+	publish_xmin(slot_name);
 }
 
 void
@@ -225,7 +253,7 @@ ks_vacuum_hold_release_stalled(void)
 
 		if (lets_go)
 		{
-			publish_xmin();
+			publish_xmin(NameStr(info->name));
 			ereport(LOG, (errmsg("kafka_sink: replication slot \"%s\" no longer holds back vacuum",
 								 NameStr(info->name)),
 						  errdetail("Its snapshot has stalled, and can go on without old rows.")));
@@ -293,5 +321,5 @@ ks_vacuum_hold_release(void)
 	SpinLockAcquire(&MyReplicationSlot->mutex);
 	set_xmin(MyReplicationSlot, InvalidTransactionId);
 	SpinLockRelease(&MyReplicationSlot->mutex);
-	publish_xmin();
+	publish_xmin(NameStr(MyReplicationSlot->data.name));
 }

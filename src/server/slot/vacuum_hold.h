@@ -28,6 +28,9 @@ extern Size ks_vacuum_hold_memory_bytes(void);
 /* Find that memory, or set it up.  The caller holds AddinShmemInitLock. */
 extern void ks_vacuum_hold_attach(void);
 
+/* The slot has just come from another server, with any xmin that it had there. */
+extern void ks_vacuum_hold_inherit(const char *slot_name);
+
 /* Does this slot hold back vacuum, as it does in every database?  If so, fills in *hold. */
 extern bool ks_vacuum_hold_inspect(const char *slot_name, KsVacuumHold *hold);
 

@@ -8,12 +8,16 @@
  */
 #include "postgres.h"
 
+#include <unistd.h>
+
 #include "access/timeline.h"
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
+#include "access/xlogrecovery.h"
 #include "access/xlogutils.h"
 #include "replication/slot.h"
 #include "replication/syncrep.h"
+#include "replication/walreceiver.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
 #include "storage/lwlock.h"
@@ -51,6 +55,54 @@ ks_wal_timeline_end(TimeLineID timeline)
 										  : InvalidXLogRecPtr;
 	list_free_deep(history);
 	return end;
+}
+
+bool
+ks_wal_is_present(XLogRecPtr lsn)
+{
+	XLogSegNo segment = lsn / wal_segment_size;
+	TimeLineID timeline;
+	List *history;
+	bool found = false;
+	ListCell *cell;
+
+	if (segment <= XLogGetLastRemovedSegno())
+		return false;
+	(void) ks_wal_written_end(&timeline);
+	history = readTimeLineHistory(timeline);
+
+	/* The newest timeline that began in or before a segment has all of it. */
+	foreach(cell, history)
+	{
+		const TimeLineHistoryEntry *entry = lfirst(cell);
+		char path[MAXPGPATH];
+
+		if (entry->begin / wal_segment_size > segment)
+			continue;
+		XLogFilePath(path, entry->tli, segment, wal_segment_size);
+		found = access(path, F_OK) == 0;
+		break;
+	}
+	list_free_deep(history);
+	return found;
+}
+
+XLogRecPtr
+ks_wal_written_end(TimeLineID *timeline)
+{
+	if (!RecoveryInProgress())
+		return GetFlushRecPtr(timeline);
+	return Max(GetXLogReplayRecPtr(timeline), GetWalRcvFlushRecPtr(NULL, NULL));
+}
+
+bool
+ks_wal_is_past_slot_limit(XLogRecPtr lsn)
+{
+	uint64 kept_segments = XLogMBVarToSegs(
+		(uint64) Max(max_slot_wal_keep_size_mb, wal_keep_size_mb), wal_segment_size);
+
+	return max_slot_wal_keep_size_mb >= 0 && lsn != InvalidXLogRecPtr &&
+		   lsn / wal_segment_size + kept_segments < ks_wal_written_end(NULL) / wal_segment_size;
 }
 
 /*
@@ -119,6 +171,17 @@ ks_wal_routine(void)
 	return &routine;
 }
 
+XLogReaderState *
+ks_wal_open(XLogRecPtr lsn)
+{
+	XLogReaderState *reader = XLogReaderAllocate(wal_segment_size, NULL, ks_wal_routine(), NULL);
+
+	if (reader == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory")));
+	XLogBeginRead(reader, lsn);
+	return reader;
+}
+
 bool
 ks_wal_read(XLogReaderState *reader, XLogRecPtr limit)
 {
@@ -141,15 +204,12 @@ ks_wal_read(XLogReaderState *reader, XLogRecPtr limit)
 bool
 ks_wal_has_record(XLogRecPtr lsn, uint32 crc)
 {
-	XLogReaderState *reader = XLogReaderAllocate(wal_segment_size, NULL, ks_wal_routine(), NULL);
+	XLogReaderState *reader = ks_wal_open(lsn);
 	XLogRecord *record;
 	char *message;
 	bool found;
 
-	if (reader == NULL)
-		ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory")));
 	read_limit = GetFlushRecPtr(NULL);
-	XLogBeginRead(reader, lsn);
 	record = XLogReadRecord(reader, &message);
 	found = record != NULL && record->xl_crc == crc;
 	XLogReaderFree(reader);

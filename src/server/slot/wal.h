@@ -16,11 +16,23 @@ extern XLogRecPtr ks_wal_end(void);
  */
 extern XLogRecPtr ks_wal_timeline_end(TimeLineID timeline);
 
+/* Where the WAL on this disk ends, and on which timeline.  "timeline" may be NULL. */
+extern XLogRecPtr ks_wal_written_end(TimeLineID *timeline);
+
+/* Does this server have the segment? */
+extern bool ks_wal_is_present(XLogRecPtr lsn);
+
+/* Would max_slot_wal_keep_size let a checkpoint invalidate a slot with this restart_lsn? */
+extern bool ks_wal_is_past_slot_limit(XLogRecPtr lsn);
+
 /* How far the WAL is flushed, here and on every standby that must have it first. */
 extern XLogRecPtr ks_wal_safe_end(void);
 
 /* The callbacks with which to create a reader for ks_wal_read(). */
 extern XLogReaderRoutine *ks_wal_routine(void);
+
+/* Such a reader, for the record that begins here.  XLogReaderFree() frees it. */
+extern XLogReaderState *ks_wal_open(XLogRecPtr lsn);
 
 /* Read the next record if all of it lies before "limit".  If not, the call can be repeated. */
 extern bool ks_wal_read(XLogReaderState *reader, XLogRecPtr limit);

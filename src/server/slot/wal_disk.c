@@ -16,15 +16,14 @@
 
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
-#include "access/xlogrecovery.h"
 #include "miscadmin.h"
 #include "postmaster/bgwriter.h"
-#include "replication/walreceiver.h"
 #include "storage/shmem.h"
 #include "storage/spin.h"
 #include "utils/timestamp.h"
 
 #include "server/slot/slot.h"
+#include "server/slot/wal.h"
 #include "server/slot/wal_disk.h"
 
 #define MEGABYTE (INT64CONST(1024) * 1024)
@@ -91,15 +90,6 @@ ks_wal_disk_attach(void)
 	SpinLockInit(&samples->mutex);
 }
 
-/* Where the WAL on this disk ends, and on which timeline.  "timeline" may be NULL. */
-static XLogRecPtr
-written_end(TimeLineID *timeline)
-{
-	if (!RecoveryInProgress())
-		return GetFlushRecPtr(timeline);
-	return Max(GetXLogReplayRecPtr(timeline), GetWalRcvFlushRecPtr(NULL, NULL));
-}
-
 static bool
 segment_exists(TimeLineID timeline, XLogSegNo number)
 {
@@ -117,7 +107,7 @@ static int64
 recycled_bytes(void)
 {
 	TimeLineID timeline;
-	XLogRecPtr end = written_end(&timeline);
+	XLogRecPtr end = ks_wal_written_end(&timeline);
 	XLogSegNo last = end / wal_segment_size;
 	XLogSegNo step = 1;
 
@@ -145,7 +135,8 @@ measure_room(void)
 void
 ks_wal_disk_sample(void)
 {
-	Sample sample = {.at = GetCurrentTimestamp(), .lsn = written_end(NULL), .room_bytes = -1};
+	Sample sample = {
+		.at = GetCurrentTimestamp(), .lsn = ks_wal_written_end(NULL), .room_bytes = -1};
 
 	for (size_t i = 0; i < WINDOWS; i++)
 	{
@@ -178,7 +169,7 @@ double
 ks_wal_disk_wal_bytes_per_us(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	XLogRecPtr end = written_end(NULL);
+	XLogRecPtr end = ks_wal_written_end(NULL);
 	double highest = 0;
 
 	for (size_t i = 0; i < WINDOWS; i++)
@@ -212,7 +203,7 @@ ks_wal_disk_fill_bytes_per_us(void)
 static XLogRecPtr
 kept_anyway(void)
 {
-	XLogRecPtr end = written_end(NULL);
+	XLogRecPtr end = ks_wal_written_end(NULL);
 	XLogRecPtr kept = end - Min(end, (uint64) wal_keep_size_mb * MEGABYTE);
 	List *slots = ks_slot_list();
 	ListCell *cell;

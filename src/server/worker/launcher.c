@@ -6,6 +6,8 @@
  * That is also what keeps a copy quiet: a dump, a base backup and a copied
  * database have a sink's rows, but not its slot.  A slot with no sink gets a
  * worker like any other, which finds that out and drops it.
+ *
+ * On a standby there are no workers, and the launcher keeps the sinks' places instead.
  */
 #include "postgres.h"
 
@@ -17,13 +19,16 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "server/base/background.h"
 #include "server/base/compat.h"
 #include "server/base/settings.h"
 #include "server/base/wait.h"
 #include "server/shmem/sinks.h"
+#include "server/slot/custody.h"
 #include "server/slot/slot.h"
 #include "server/slot/vacuum_hold.h"
 #include "server/slot/wal_disk.h"
+#include "server/standby/standby.h"
 #include "server/worker/launcher.h"
 #include "server/worker/progress_topic_cleanup.h"
 #include "server/worker/slot_review.h"
@@ -41,27 +46,12 @@
 
 extern PGDLLEXPORT void ks_launcher_main(Datum arg);
 
-static BackgroundWorker
-describe_process(const char *function, const char *type, int flags, int restart_seconds)
-{
-	BackgroundWorker process = {
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | flags,
-		.bgw_start_time = BgWorkerStart_RecoveryFinished,
-		.bgw_restart_time = restart_seconds,
-		.bgw_library_name = "kafka_sink",
-	};
-
-	strlcpy(process.bgw_function_name, function, BGW_MAXLEN);
-	strlcpy(process.bgw_name, type, BGW_MAXLEN);
-	strlcpy(process.bgw_type, type, BGW_MAXLEN);
-	return process;
-}
-
 void
 ks_launcher_register(void)
 {
-	BackgroundWorker process = describe_process("ks_launcher_main", "kafka_sink launcher", 0, 1);
+	BackgroundWorker process = ks_background_describe("ks_launcher_main", "kafka_sink launcher");
 
+	process.bgw_restart_time = 1;
 	RegisterBackgroundWorker(&process);
 }
 
@@ -69,9 +59,10 @@ ks_launcher_register(void)
 static bool
 start_process(const KsEntry *entry, const char *function, const char *type)
 {
-	BackgroundWorker process =
-		describe_process(function, type, BGWORKER_BACKEND_DATABASE_CONNECTION, BGW_NEVER_RESTART);
+	BackgroundWorker process = ks_background_describe(function, type);
 
+	process.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
+	process.bgw_start_time = BgWorkerStart_RecoveryFinished;
 	strlcpy(process.bgw_extra, NameStr(entry->slot_name), BGW_EXTRALEN);
 	return RegisterDynamicBackgroundWorker(&process, NULL);
 }
@@ -175,6 +166,24 @@ tend(KsEntry *entry, TimestampTz now)
 	return entry->start_at;
 }
 
+/* Keep the slots active, and the standbys up to date. */
+static void
+tend_slots(void)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, ks_slot_list())
+	{
+		KsSlotInfo *slot = lfirst(cell);
+
+		if (slot->is_ours)
+			names = lappend(names, NameStr(slot->name));
+	}
+	ks_custody_take(names);
+	ks_slot_record_tend();
+}
+
 /* Do all that is due, and return how many milliseconds to sleep. */
 static long
 run_round(void)
@@ -185,7 +194,7 @@ run_round(void)
 	List *holding_vacuum = ks_vacuum_hold_release_stalled();
 	ListCell *cell;
 
-	ks_wal_disk_sample();
+	tend_slots();
 	LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
 
 	/*
@@ -241,16 +250,21 @@ ks_launcher_main(Datum arg)
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
 	BackgroundWorkerUnblockSignals();
 	ks_shmem->launcher_latch = MyLatch;
+	ks_custody_begin();
 
 	MemoryContextSwitchTo(round_context);
 	while (!ShutdownRequestPending)
 	{
+		long sleep_ms;
+
 		if (ConfigReloadPending)
 		{
 			ConfigReloadPending = false;
 			ProcessConfigFile(PGC_SIGHUP);
 		}
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, run_round(),
+		ks_wal_disk_sample();
+		sleep_ms = ks_custody_has_inherited() ? run_round() : ks_standby_tend();
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, sleep_ms,
 						 ks_wait_event(KS_WAIT_LAUNCHER_MAIN));
 		ResetLatch(MyLatch);
 		MemoryContextReset(round_context);

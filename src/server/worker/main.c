@@ -144,7 +144,7 @@ acquire_slot(void)
 	if (problem != NULL)
 		ks_worker_leave(KS_OUTCOME_FAIL, problem, ks_identity_resync_hint(ks_worker.sink));
 	if (MyReplicationSlot == NULL)
-		ks_replication_slot_acquire(ks_worker.slot_name);
+		ks_slot_acquire(ks_worker.slot_name);
 
 	/* The limit says where the last worker left the slot, and we are about to move it. */
 	ks_worker.state->slot_limit = InvalidXLogRecPtr;

@@ -209,7 +209,7 @@ ks_slot_review_run(void)
 		return;
 
 	ks_stop_point("worker-before-empty-slot");
-	ks_replication_slot_acquire(ks_worker.slot_name);
+	ks_slot_acquire(ks_worker.slot_name);
 	ks_slot_empty();
 	if (!is_lost)
 		ks_wal_disk_reclaim();

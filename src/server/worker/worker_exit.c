@@ -21,6 +21,7 @@
 #include "server/base/text.h"
 #include "server/shmem/cleanup_job.h"
 #include "server/slot/crash_marker.h"
+#include "server/slot/custody.h"
 #include "server/slot/identity.h"
 #include "server/slot/slot.h"
 #include "server/worker/dead_letter_files.h"
@@ -295,7 +296,7 @@ ks_worker_exit_detach(int code, Datum arg)
 		ks_crash_marker_forgive();
 	ks_crash_marker_clear();
 	if (MyReplicationSlot != NULL)
-		ReplicationSlotRelease();
+		ks_custody_release();
 
 	if (!ks_worker.leaving)
 		ks_status_set_state(status, KS_STATE_RETRYING, "the sink's worker ended with a fatal error",

@@ -1,0 +1,73 @@
+/*
+ * standbys.h
+ *		Which sinks could go on after a promotion: on this server, and on each that streams from it.
+ */
+#ifndef KS_SHMEM_STANDBYS_H
+#define KS_SHMEM_STANDBYS_H
+
+#include "nodes/pg_list.h"
+#include "storage/lwlock.h"
+
+#define KS_STANDBY_SLOT_NAME "kafka_sink_standby"
+#define KS_STANDBY_REPORT_SETTING "kafka_sink.standby_report"
+
+/* Why a standby cannot keep a sink's place.  Servers tell each other these numbers. */
+typedef enum KsStandbyProblem
+{
+	KS_STANDBY_WELL = 0,
+	KS_STANDBY_WAL_LEVEL = 1,
+	KS_STANDBY_FEW_SLOTS = 2,
+	KS_STANDBY_FEW_SINKS = 3,
+	KS_STANDBY_PLUGIN = 4,
+	KS_STANDBY_DISABLED = 5,
+	KS_STANDBY_HAS_TARGET = 6,
+	KS_STANDBY_LACKS_WAL = 7,
+	KS_STANDBY_WAL_LIMIT = 8,
+	KS_STANDBY_DISK = 9,
+} KsStandbyProblem;
+
+typedef struct KsStandbyReport
+{
+	uint32 sender; /* drawn at random as the standby starts; 0 if there is no report */
+	KsStandbyProblem problem;
+	int nkept;
+	uint32 kept[FLEXIBLE_ARRAY_MEMBER]; /* hashes of slot names; up to kafka_sink.max_sinks */
+} KsStandbyReport;
+
+/* What one standby says of one slot. */
+typedef struct KsStandbyAnswer
+{
+	const char *name; /* its application_name; NULL for this server */
+	bool has_reported;
+	bool keeps_slot;
+	KsStandbyProblem problem; /* with this slot or another */
+} KsStandbyAnswer;
+
+/* Define the setting that takes reports, and watch for walsenders.  Only while preloading. */
+extern void ks_standbys_install(void);
+
+/* How much shared memory to ask for. */
+extern Size ks_standbys_memory_bytes(void);
+
+/* Find that memory, or set it up with this lock.  The caller holds AddinShmemInitLock. */
+extern void ks_standbys_attach(LWLock *lock);
+
+/* A report of this server's that names no slot yet, in the current memory context. */
+extern KsStandbyReport *ks_standbys_new_report(void);
+
+/* Say that this slot's sink could go on. */
+extern void ks_standbys_add_to_report(KsStandbyReport *report, const char *slot_name);
+
+/* For the launcher on a standby: publish its report. */
+extern void ks_standbys_set_own(const KsStandbyReport *report);
+
+/* That report as a value of the setting, or NULL if there is none yet. */
+extern char *ks_standbys_own_text(void);
+
+/*
+ * A list of KsStandbyAnswer: on a standby its own, and on a primary one for each standby that
+ * streams from it.
+ */
+extern List *ks_standbys_ask(const char *slot_name);
+
+#endif

@@ -1,0 +1,39 @@
+/*
+ * follower.h
+ *		Reads the WAL that a standby has replayed, for what a promotion will need.
+ */
+#ifndef KS_STANDBY_FOLLOWER_H
+#define KS_STANDBY_FOLLOWER_H
+
+#include "server/slot/slot_record.h"
+
+/* Starts zeroed. */
+typedef struct KsFollower
+{
+	XLogReaderState *reader; /* NULL until it is opened */
+	KsSlotRecord *record;	 /* the last one read, or NULL */
+
+	/* The primary has written no record for so long that it cannot be running the library. */
+	bool is_silent;
+	pg_time_t silent_since; /* the time of the first checkpoint after the record; or 0 */
+
+	XLogRecPtr rewrite_lsn; /* no mapping of a rewritten catalog has been logged after this */
+	XLogRecPtr prune_lsn;	/* the last record read that may have removed a tuple */
+} KsFollower;
+
+/* Begin at this record, and forget all that was read. */
+extern void ks_follower_open(KsFollower *follower, XLogRecPtr lsn);
+
+/* Free its memory, and zero it. */
+extern void ks_follower_close(KsFollower *follower);
+
+/* Read on for a while.  True if it has come to "limit". */
+extern bool ks_follower_read(KsFollower *follower, XLogRecPtr limit);
+
+/*
+ * Bring back the mappings of rewritten catalogs that decoding from "lsn" needs.  Restartpoints keep
+ * those only for logical slots, so make the slots first.
+ */
+extern void ks_follower_restore_mappings(const KsFollower *follower, XLogRecPtr lsn);
+
+#endif

@@ -1,0 +1,203 @@
+/*
+ * standby.c
+ *		Follows the primary's slots, and takes them over at a promotion.
+ *
+ * Only a standby inherits slots.  A backup that is restored, to a point in time or to the end of an
+ * archive, is a copy of the database and must stay quiet.  So is a standby that was restarted
+ * without its signal file, which goes on with its primary's timeline.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "access/xlogrecovery.h"
+#include "miscadmin.h"
+#include "replication/slot.h"
+#include "storage/fd.h"
+#include "utils/timestamp.h"
+
+#include "server/shmem/sinks.h"
+#include "server/slot/custody.h"
+#include "server/slot/wal.h"
+#include "server/standby/promotion.h"
+#include "server/standby/reporter.h"
+#include "server/standby/slot_copies.h"
+#include "server/standby/standby.h"
+#include "server/standby/standby_slot.h"
+
+/* How often to read on: as a rule, and once a promotion has been asked for. */
+#define POLL_MS 100
+#define PROMOTION_POLL_MS 2
+
+/* How often to look at the slots if there is no new record, since limits and disks change too. */
+#define REVIEW_MS 1000
+
+/* After an error.  The sinks cannot start, so a promoted server does not try for ever. */
+#define RETRY_MS 1000
+#define PROMOTION_ATTEMPTS 8
+
+static struct
+{
+	KsFollower follower;
+	XLogRecPtr followed_lsn; /* of the record that the slots were last brought in line with */
+	TimestampTz review_at;
+	KsSlotInfo held; /* the standby slot, as it last was while the server was in recovery */
+	bool has_opened; /* the follower, ever */
+	int failures;	 /* in a row, since the promotion */
+} standby;
+
+/* Start where the last record cannot be behind us, or else as early as the WAL allows. */
+static void
+open_follower(void)
+{
+	XLogRecPtr lsn = ks_shmem->start.redo_lsn;
+	KsSlotInfo slot;
+	ListCell *cell;
+
+	if (ks_standby_slot_inspect(&slot))
+	{
+		lsn = slot.restart_lsn;
+		if (!standby.has_opened)
+			standby.held = slot;
+	}
+	else
+	{
+		foreach(cell, ks_slot_copies_own())
+		{
+			const KsSlotInfo *own = lfirst(cell);
+
+			if (own->restart_lsn != InvalidXLogRecPtr && !own->invalidated)
+				lsn = Min(lsn, own->restart_lsn);
+		}
+	}
+	standby.has_opened = true;
+	ks_follower_open(&standby.follower, ks_wal_is_present(lsn) ? lsn : GetRedoRecPtr());
+}
+
+/* Has it any WAL but its own?  If not, a former primary may just be read-only for a while. */
+static bool
+follows_another_server(void)
+{
+	return ks_reporter_is_streaming() || GetRedoRecPtr() != ks_shmem->start.redo_lsn;
+}
+
+/* Bring this server's slots in line with the last record, and tell of the outcome. */
+static void
+review_slots(void)
+{
+	const KsSlotRecord *record = standby.follower.is_silent ? NULL : standby.follower.record;
+	KsStandbyReport *report = ks_standbys_new_report();
+	KsSlotInfo slot;
+
+	if (record != NULL || standby.follower.is_silent)
+	{
+		ks_standby_slot_follow(record, report);
+		if (!ks_standby_slot_inspect(&slot))
+			slot = (KsSlotInfo){0};
+		if (!RecoveryInProgress())
+			return;
+		standby.held = slot;
+		if (follows_another_server())
+			ks_slot_copies_drop_own();
+		if (record != NULL)
+			ks_slot_copies_follow(record);
+		ks_standbys_set_own(report);
+	}
+	else if (ks_slot_copies_own() != NIL)
+		return; /* They are all that we have, so whoever would drop them has to wait. */
+	ks_custody_take(list_make1(pstrdup(KS_STANDBY_SLOT_NAME)));
+}
+
+/* A restored backup keeps nothing, and a disk snapshot among them none of its old slots. */
+static void
+stay_a_copy(void)
+{
+	KsStandbyReport *report = ks_standbys_new_report();
+
+	ks_standby_slot_drop();
+	ks_slot_copies_drop_own();
+	report->problem = KS_STANDBY_HAS_TARGET;
+	ks_standbys_set_own(report);
+	ks_custody_take(NIL);
+}
+
+/* Returns how many milliseconds to sleep. */
+static long
+follow(void)
+{
+	const KsSlotRecord *record;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (ks_shmem->start.kind == KS_START_RESTORE)
+		stay_a_copy();
+	else
+	{
+		if (standby.follower.reader == NULL)
+			open_follower();
+		if (!ks_follower_read(&standby.follower, GetXLogReplayRecPtr(NULL)))
+			return 0;
+		record = standby.follower.record;
+		if (now >= standby.review_at || (record != NULL && record->lsn != standby.followed_lsn))
+		{
+			review_slots();
+			standby.followed_lsn = record != NULL ? record->lsn : InvalidXLogRecPtr;
+			standby.review_at = TimestampTzPlusMilliseconds(now, REVIEW_MS);
+		}
+	}
+	ks_reporter_tend(now);
+	return PromoteIsTriggered() ? PROMOTION_POLL_MS : POLL_MS;
+}
+
+/* The standby slot goes last.  While it is there, a crash only makes us do this again. */
+static long
+inherit(void)
+{
+	const KsSlotRecord *record;
+
+	ks_reporter_stop();
+	if (ks_shmem->start.kind == KS_START_RESTORE)
+		stay_a_copy();
+	else if (standby.failures < PROMOTION_ATTEMPTS)
+	{
+		if (standby.follower.reader == NULL)
+			open_follower();
+		if (!ks_follower_read(&standby.follower, GetFlushRecPtr(NULL)))
+			return 0;
+		record = standby.follower.is_silent ? NULL : standby.follower.record;
+		if (record != NULL && record->timeline != GetWALInsertionTimeLine())
+			ks_promotion_make_slots(&standby.follower, &standby.held);
+	}
+	ks_follower_close(&standby.follower);
+	if (standby.failures < 2 * PROMOTION_ATTEMPTS)
+		ks_standby_slot_drop();
+	ks_custody_announce_inherited();
+	return 0;
+}
+
+long
+ks_standby_tend(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	bool is_promoted = !RecoveryInProgress();
+	volatile long sleep_ms = RETRY_MS;
+
+	PG_TRY();
+	{
+		sleep_ms = is_promoted ? inherit() : follow();
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		MemoryContextSwitchTo(caller);
+		EmitErrorReport();
+		FlushErrorState();
+		LWLockReleaseAll();
+		AtEOXact_Files(false);
+		if (MyReplicationSlot != NULL)
+			ks_custody_release();
+		ks_follower_close(&standby.follower);
+		standby.failures += is_promoted;
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+	return sleep_ms;
+}
