@@ -51,6 +51,7 @@ ks_launcher_register(void)
 {
 	BackgroundWorker process = ks_background_describe("ks_launcher_main", "kafka_sink launcher");
 
+	process.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
 	process.bgw_restart_time = 1;
 	RegisterBackgroundWorker(&process);
 }
@@ -249,6 +250,9 @@ ks_launcher_main(Datum arg)
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
 	BackgroundWorkerUnblockSignals();
+
+	/* With no database, but so that whoever finds its id on a slot can look it up, and end it. */
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	ks_shmem->launcher_latch = MyLatch;
 	ks_custody_begin();
 
@@ -257,6 +261,7 @@ ks_launcher_main(Datum arg)
 	{
 		long sleep_ms;
 
+		CHECK_FOR_INTERRUPTS();
 		if (ConfigReloadPending)
 		{
 			ConfigReloadPending = false;

@@ -89,7 +89,8 @@ def test_emit_needs_a_slot(db, kafka, topic):
         )
     db.sink("a").pause()
     db.sink("a").wait_until(state="paused")
-    db.sql("SELECT pg_drop_replication_slot(%s)", [db.sink("a").slot_name])
+    with db.server.slots_inactive():
+        db.sql("SELECT pg_drop_replication_slot(%s)", [db.sink("a").slot_name])
     assert "resync" in db.error(emit.format("a")).message_hint
 
 

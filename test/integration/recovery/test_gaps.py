@@ -49,7 +49,8 @@ def test_slot_that_was_tampered_with(db, kafka, damage, problem):
     for sink in db.create_sinks("orders"):
         stop(sink)
         db.insert("orders", 5)
-        db.sql(damage.format(slot=f"'{sink.slot_name}'"))
+        with db.server.slots_inactive():
+            db.sql(damage.format(slot=f"'{sink.slot_name}'"))
         assert_stops_until_resync(db, kafka, sink, problem)
     ours = "SELECT slot_name FROM pg_replication_slots WHERE database = %s AND plugin = %s"
     assert len(db.column(ours, [db.name, "kafka_sink"])) == 2

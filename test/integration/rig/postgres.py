@@ -239,6 +239,16 @@ class Postgres:
                 thaw.callback(self.send_signal, pid, signal.SIGCONT)
             yield
 
+    @contextmanager
+    def slots_inactive(self) -> Iterator[None]:
+        """For a `with` block no launcher holds the idle sinks' slots, and no session can start."""
+        query = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'kafka_sink launcher'"
+        [launcher] = wait_for(lambda: self.admin.column(query), "the launcher")
+        with self.frozen(self.pid):
+            self.admin.sql("SELECT pg_terminate_backend(%s)", [launcher])
+            wait_for(lambda: not self.admin.rows(query), "the launcher to exit")
+            yield
+
     def promote(self) -> None:
         assert self.admin.value("SELECT pg_promote()"), "the standby was not promoted"
 
