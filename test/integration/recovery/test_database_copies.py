@@ -152,7 +152,8 @@ STORED = [
 
 def upgrade_with_paused_sinks(db, new_postgres):
     """Returns the database in the new cluster."""
-    db.sql("SELECT pg_drop_replication_slot(slot_name) FROM kafka_sink.sinks")
+    db.server.restart(settings={"shared_preload_libraries": ""})
+    db.sql("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
     if os.environ.get("KAFKA_SINK_TEST_OLD_PG_CONFIG"):
         # Some minor releases give every column this option, and others refuse to restore it.
         db.sql("UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver='")

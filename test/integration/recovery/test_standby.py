@@ -103,6 +103,7 @@ def test_promotion_with_the_slot_goes_on_unaided(pair, kafka):
 
 
 def test_promotion_without_the_slot_stops_until_resync(pair, kafka):
+    pair.standby.restart(settings={"shared_preload_libraries": ""})
     for sink in pair.db.create_sinks("orders"):
         sink.flush()
     pair.standby.wait_for_replay(pair.primary)
@@ -111,6 +112,7 @@ def test_promotion_without_the_slot_stops_until_resync(pair, kafka):
         assert "standby" in sink.wait_until(state="paused", worker_pid=None)["problem"]
 
     db = pair.fail_over()
+    db.server.restart(settings={"shared_preload_libraries": "kafka_sink"})
     db.insert("orders", 10)
     for sink in sinks:
         status = sink.wait_for_failure(

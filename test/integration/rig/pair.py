@@ -1,7 +1,6 @@
 """A primary and its standby."""
 
 from collections.abc import Callable
-from typing import Any
 
 from rig import processes
 from rig.database import Database
@@ -29,31 +28,20 @@ class Pair:
         self.db.sql("SELECT pg_logical_emit_message(true, 'test', '')")
 
     def carry_slots(self) -> None:
-        """With the server's own means where it has them, or else by copying, as Patroni does."""
-        slots = self.db.column("SELECT slot_name FROM kafka_sink.sinks")
-        if self.primary.installation.major_version >= 17:
-            wait_for(lambda: self._synchronize_slots() == len(slots), "the slots' copies")
-            return
-        self.standby.wait_for_replay(self.primary)
-        self.standby.stop()
-        for slot in slots:
-            directory = self.standby.data / "pg_replslot" / slot
-            directory.mkdir()
-            processes.give_to_server_user(directory)
-            state = self.primary.data / "pg_replslot" / slot / "state"
-            (directory / "state").write_bytes(state.read_bytes())
-            processes.give_to_server_user(directory / "state")
-        self.standby.start()
+        """Wait until the standby keeps every sink's place."""
+        unready = "SELECT failover_problem FROM kafka_sink.health WHERE NOT failover_ready"
+        wait_for(lambda: not self.db.rows(unready), lambda: str(self.db.rows(unready)))
         self.standby.wait_for_replay(self.primary)
 
-    def _synchronize_slots(self) -> Any:
-        self.db.sql("SELECT txid_current()")
-        self.db.sql("CHECKPOINT")
-        self.standby.wait_for_replay(self.primary)
-        self.standby.admin.sql("SELECT pg_sync_replication_slots()")
-        return self.standby.admin.value(
-            "SELECT count(*) FROM pg_replication_slots WHERE synced AND NOT temporary"
+    def copy_slot_file(self, slot: str) -> None:
+        """Give the stopped standby the primary's slot, as Patroni does for one in its `slots`."""
+        directory = self.standby.data / "pg_replslot" / slot
+        directory.mkdir()
+        (directory / "state").write_bytes(
+            (self.primary.data / "pg_replslot" / slot / "state").read_bytes()
         )
+        for path in (directory, directory / "state"):
+            processes.give_to_server_user(path)
 
     def fail_over(self) -> Database:
         self.primary.stop("immediate")

@@ -249,6 +249,16 @@ class Postgres:
             wait_for(lambda: not self.admin.rows(query), "the launcher to exit")
             yield
 
+    def become_standby_of(self, primary: "Postgres | None") -> None:
+        """Start this stopped server as a standby; with None, as one that gets no WAL."""
+        conninfo = make_conninfo(primary.conninfo(), application_name=self.name) if primary else ""
+        quoted = conninfo.replace("'", "''")
+        with (self.data / "postgresql.auto.conf").open("a") as file:
+            file.write(f"primary_conninfo = '{quoted}'\n")
+        (self.data / "standby.signal").touch()
+        processes.give_to_server_user(self.data / "standby.signal")
+        self.start()
+
     def promote(self) -> None:
         assert self.admin.value("SELECT pg_promote()"), "the standby was not promoted"
 

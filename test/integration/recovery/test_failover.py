@@ -1,0 +1,312 @@
+"""A sink keeps its place on every standby, with no setting, and says whether it does."""
+
+import pytest
+
+from rig import EXACTLY_ONCE, assert_delivered, assert_same_rows, mirror, wait_for
+
+STANDBY_SLOT = "kafka_sink_standby"
+
+
+def slots_of(server, columns="slot_name"):
+    query = f"SELECT {columns} FROM pg_replication_slots WHERE slot_name ~ '^kafka_sink' ORDER BY 1"
+    return server.admin.rows(query)
+
+
+def wait_for_problem(sink, words):
+    status = sink.wait_until(failover_problem=lambda text: words in (text or ""))
+    assert not status["failover_ready"]
+    return status
+
+
+def leave_segment(db):
+    db.sql("SELECT txid_current(), pg_switch_wal()")
+    db.sql("CHECKPOINT")
+
+
+def make_restartpoint(standby, db):
+    """The standby then has only the WAL, snapshots and mappings that a slot makes it keep."""
+    for _ in range(2):
+        leave_segment(db)
+        standby.wait_for_replay(db.server)
+        standby.admin.sql("CHECKPOINT")
+
+
+def switch_over(old, new):
+    """Stop the primary, promote its standby, and start the old one as a standby of that."""
+    old.stop()
+    new.promote()
+    old.become_standby_of(new)
+
+
+@pytest.fixture
+def primary(new_postgres):
+    """A database with a table, on a server with no setting for standbys."""
+    db = new_postgres().create_database()
+    db.create_orders(rows=10)
+    return db
+
+
+def test_idle_slots_stay_active(primary, closed_port):
+    db = primary
+    paused = db.create_paused_sink("orders", {})
+    failed = db.create_sink("orders", {"message.max.bytes": 1000}, name="failed")
+    retrying = db.create_sink("orders", {"bootstrap.servers": closed_port}, name="retrying")
+    db.sql("INSERT INTO orders (note) VALUES (repeat('x', 2000))")
+
+    # What a cluster manager does, but as often as it can.
+    sweep = "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE NOT active"
+    with db.server.admin.repeating(sweep, pause_s=0):
+        failed.wait_until(state="failed")
+        retrying.kill_writer()
+        db.server.restart()
+        db.server.reload({"kafka_sink.enabled": "off"})
+        retrying.wait_until(state="paused")
+        db.close()
+        db.server.admin.sql(f"CREATE DATABASE copy TEMPLATE {db.name}")
+        db.server.crash()
+        db.server.reload({"kafka_sink.enabled": "on"})
+        paused.resume()
+        paused.flush()
+    assert slots_of(db.server, "active") == [(True,)] * 3
+
+    db.close()
+    db.server.admin.sql(f"DROP DATABASE {db.name}")
+    assert slots_of(db.server) == []
+
+
+def test_switchover_and_back_repeat_nothing_and_leave_nothing(primary, new_postgres, kafka):
+    first, second = primary.server, new_postgres(standby_of=primary.server)
+    names = [sink.name for sink in primary.create_sinks("orders")]
+    dropped = primary.create_sink("orders", name="dropped")
+    dropped.wait_until(failover_ready=True, failover_problem=None, failover_hint=None)
+    assert slots_of(second, "slot_name, active") == [(STANDBY_SLOT, True)]
+    assert second.database(primary.name).sink("dropped").health()["failover_ready"]
+
+    with primary.inserting("orders"):
+        names.append(primary.create_sink("orders", EXACTLY_ONCE, name="last_minute").name)
+        switch_over(first, second)
+    db = second.database(primary.name)
+    db.sink("dropped").drop()
+    names.append(db.create_sink("orders", name="later").name)
+    db.insert("orders", 10)
+    db.sink("later").wait_until(failover_ready=True)
+    wait_for(lambda: slots_of(first) == [(STANDBY_SLOT,)])
+
+    switch_over(second, first)
+    primary.insert("orders", 10)
+    for name in names:
+        assert_delivered(kafka, primary.sink(name))
+        assert primary.sink(name).health()["healthy"]
+        primary.sink(name).drop()
+    wait_for(lambda: slots_of(first) == slots_of(second) == [])
+
+
+def test_backlog_of_a_paused_sink_survives_vacuum_and_restartpoints(primary, new_postgres, kafka):
+    db = primary
+    standby = new_postgres(standby_of=db.server)
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v int)")
+    sink = db.create_sink("t", EXACTLY_ONCE)
+    sink.flush()
+    restart_lsn = "SELECT restart_lsn >= %s::pg_lsn FROM pg_replication_slots"
+
+    # The slot comes to start where a transaction was running that it will never see begin.
+    with db.connect() as earlier, db.connect() as running:
+        began = db.value("SELECT pg_current_wal_insert_lsn()")
+        earlier.execute("BEGIN; SELECT txid_current()")
+        db.sql("CHECKPOINT")
+        running.execute("BEGIN; INSERT INTO t VALUES (1, 1)")
+        earlier.execute("COMMIT")
+        db.sql("CHECKPOINT")
+        sink.flush()
+        assert db.value(restart_lsn, [began])
+        sink.pause_and_wait()
+        db.sql("INSERT INTO t VALUES (2, 2)")
+        running.execute("COMMIT")
+
+    db.sql("""BEGIN; INSERT INTO t VALUES (3, 3); ALTER TABLE t ADD w int;
+              INSERT INTO t VALUES (4, 4, 4); ALTER TABLE t DROP v; INSERT INTO t VALUES (5, 5);
+              COMMIT""")
+    db.sql("VACUUM FULL pg_attribute, pg_class")
+    db.sql("VACUUM")
+    make_restartpoint(standby, db)
+    standby.restart("immediate")
+    sink.wait_until(failover_ready=True)
+    standby.wait_for_replay(db.server)
+    db.server.stop("immediate")
+    standby.promote()
+
+    sink = standby.database(db.name).sink("t")
+    sink.resume()
+    sink.flush()
+    assert kafka.read_committed(sink.topic) == [
+        {"id": 2, "v": 2},
+        {"id": 1, "v": 1},
+        {"id": 3, "v": 3},
+        {"id": 4, "v": 4, "w": 4},
+        {"id": 5, "w": 5},
+    ]
+
+
+def test_scan_goes_on_with_its_old_rows_and_then_holds_back_nothing(pair, kafka):
+    db = pair.db
+    pair.make_synchronous()
+    sink = db.create_sink("orders", EXACTLY_ONCE | {"snapshot.rows.per.second": 10})
+    rows = db.rows_as_json("orders")
+    sink.wait_until(records_written=bool, failover_ready=True)
+
+    # A copy such as Patroni makes has the scan's xmin, and nothing of Patroni's would clear that.
+    pair.standby.stop()
+    pair.copy_slot_file(sink.slot_name)
+    pair.standby.start()
+    copy = "SELECT xmin IS NULL FROM pg_replication_slots WHERE slot_name = %s"
+    wait_for(lambda: pair.standby.admin.value(copy, [sink.slot_name]))
+
+    db.sql("DELETE FROM orders")
+    db = pair.fail_over()
+    db.sql("VACUUM orders")
+    sink = db.sink("orders")
+    sink.alter({"snapshot.rows.per.second": 0})
+    sink.flush()
+    assert_same_rows(kafka.read_committed(sink.topic), rows)
+    wait_for(lambda: slots_of(db.server, "slot_name, xmin") == [(sink.slot_name, None)])
+
+
+def test_primary_that_is_restarted_as_a_standby_and_promoted_keeps_its_sinks(primary, kafka):
+    sinks = primary.create_sinks("orders")
+    for sink in sinks:
+        sink.flush()
+        sink.pause_and_wait()
+    primary.insert("orders", 10)
+    leave_segment(primary)
+    primary.server.stop()
+    primary.server.become_standby_of(None)
+    primary.sql(
+        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE NOT active"
+    )
+    primary.server.promote()
+    for sink in sinks:
+        sink.resume()
+        assert_delivered(kafka, sink)
+
+
+def test_standby_without_the_sinks_wal_says_so_and_stops_it(primary, new_postgres, kafka):
+    db = primary
+    db.sql("CREATE TABLE t (id int PRIMARY KEY)")
+    sinks = [db.create_sink("orders"), db.create_sink("t", {"envelope": "upsert"})]
+    for sink in sinks:
+        sink.flush()
+        sink.pause_and_wait()
+    assert wait_for_problem(sinks[0], "no standby is streaming")["failover_hint"] is None
+    assert not [finding for finding in sinks[0].validate() if finding["object"] == "failover"]
+    db.insert("orders")
+    db.sql("INSERT INTO t VALUES (1)")
+
+    standby = new_postgres(standby_of=db.server)
+    db.create_sink("orders", name="current").wait_until(failover_ready=True)
+    wait_for_problem(sinks[0], f'standby "{standby.name}" lacks older WAL')
+    assert [finding for finding in sinks[0].validate() if finding["object"] == "failover"]
+    db.server.stop()
+    standby.promote()
+
+    db = standby.database(db.name)
+    db.sink("orders").wait_for_failure("has lost its place")
+    assert_delivered(kafka, db.sink("current"))
+    db.sink("t").resume()
+    db.sink("t").wait_until(healthy=True)
+    mirror.assert_healthy_and_equal(kafka, db.sink("t"))
+
+
+def test_each_standby_is_asked_and_names_what_it_lacks(primary, new_postgres):
+    db = primary
+    well, other = (new_postgres(standby_of=db.server) for _ in range(2))
+    sink = db.create_sink("orders")
+    sink.wait_until(failover_ready=True)
+    metrics = "SELECT failover_ready, standbys FROM kafka_sink.sink_metrics"
+    wait_for(lambda: db.rows(metrics) == [(1, 2)])
+
+    for setting, value, words in [
+        ("shared_preload_libraries", "", "has not said"),
+        ("max_replication_slots", 1, "has too few free replication slots"),
+        ("wal_level", "replica", "does not have wal_level = logical"),
+    ]:
+        other.restart(settings={setting: value})
+        assert wait_for_problem(sink, f'standby "{other.name}" {words}')["failover_hint"]
+        other.configure({setting: well.settings[setting]})
+    assert slots_of(other) == []
+    other.stop()
+    sink.wait_until(failover_ready=True)
+
+    # The standby must neither fail at this, nor make a slot in a database that is gone.
+    db.close()
+    db.server.admin.sql(f"DROP DATABASE {db.name}")
+    db.server.stop()
+    well.promote()
+    wait_for(lambda: slots_of(well) == [])
+
+
+@pytest.mark.parametrize("has_target", [True, False], ids=["recovery-target", "no-signal-file"])
+def test_standby_that_is_made_a_copy_stays_quiet(primary, new_postgres, has_target):
+    copy = new_postgres(standby_of=primary.server)
+    sink = primary.create_sink("orders")
+    sink.wait_until(failover_ready=True)
+    copy.stop()
+    if has_target:
+        primary.sql("SELECT pg_create_restore_point('here')")
+        copy.configure({"recovery_target_name": "here", "recovery_target_action": "promote"})
+    else:
+        (copy.data / "standby.signal").unlink()
+    copy.start()
+    copy.database(primary.name).sink("orders").wait_for_failure("is missing")
+    assert slots_of(copy) == []
+
+
+def test_copied_slot_that_is_ahead_of_the_promoted_standby_is_no_silent_gap(pair, kafka):
+    pair.standby.restart(settings={"shared_preload_libraries": ""})
+    sink = pair.db.create_sink("orders")
+    sink.flush()
+    pair.standby.wait_for_replay(pair.primary)
+    pair.standby.stop()
+    pair.db.insert("orders", 100)
+    sink.flush()
+    slot = sink.slot_name
+    pair.primary.stop()
+    pair.copy_slot_file(slot)
+
+    db = pair.fail_over()
+    db.insert("orders", 1000)
+    db.server.restart(settings={"shared_preload_libraries": "kafka_sink"})
+    db.sink("orders").wait_for_failure(f'"{slot}" is at')
+    assert len(kafka.read(db.topic("orders"))) == 200
+
+
+def synchronize_slots(primary, standby, names):
+    def synchronized():
+        primary.admin.sql("SELECT txid_current()")
+        primary.admin.sql("CHECKPOINT")
+        primary.admin.sql("""SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn())
+                             FROM pg_replication_slots WHERE plugin = 'pgoutput'""")
+        standby.wait_for_replay(primary)
+        standby.admin.sql("SELECT pg_sync_replication_slots()")
+        query = "SELECT slot_name FROM pg_replication_slots WHERE synced AND NOT temporary"
+        return sorted(standby.admin.column(query)) == sorted(names)
+
+    wait_for(synchronized, "the slots to be synchronized")
+
+
+def test_slots_of_others_go_on_being_synchronized_after_a_switchover(installation, request, kafka):
+    if installation.major_version < 17:
+        pytest.skip("sync_replication_slots came with PostgreSQL 17")
+    pair = request.getfixturevalue("pair")
+    sink = pair.db.create_sink("orders", EXACTLY_ONCE)
+    sink.flush()
+    synchronize_slots(pair.primary, pair.standby, [sink.slot_name])
+    pair.standby.admin.sql("SELECT pg_create_physical_replication_slot('back', true)")
+    pair.primary.configure({"primary_slot_name": "back", "hot_standby_feedback": "on"})
+    switch_over(pair.primary, pair.standby)
+
+    db = pair.standby_db
+    db.sql("SELECT pg_create_logical_replication_slot('theirs', 'pgoutput', failover => true)")
+    db.insert("orders", 10)
+    assert_delivered(kafka, db.sink("orders"))
+    db.sink("orders").wait_until(failover_ready=True)
+    synchronize_slots(pair.standby, pair.primary, [db.sink("orders").slot_name, "theirs"])
