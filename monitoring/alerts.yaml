@@ -57,6 +57,14 @@ groups:
         annotations:
           summary: Sink {{ $labels.sink }} in {{ $labels.database }} holds back over 10 GiB of WAL.
 
+      # Quiet on a server that has had no standby for a day.
+      - alert: KafkaSinkNotReadyForFailover
+        expr: kafka_sink_failover_ready == 0 and max_over_time(kafka_sink_standbys[1d]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Sink {{ $labels.sink }} in {{ $labels.database }} would not survive a failover; see kafka_sink.health.
+
       - alert: KafkaSinkDeadLetters
         expr: rate(kafka_sink_dead_letters_total[5m]) > 10
         for: 1m

@@ -32,6 +32,8 @@ kafka_sink:
     - throttled: {usage: GAUGE, description: Whether a quota in Kafka holds the sink back.}
     - lock_wait_seconds: {usage: GAUGE, description: How long the worker has been waiting for a lock.}
     - vacuum_held_seconds: {usage: GAUGE, description: How long a snapshot has been holding back vacuum.}
+    - failover_ready: {usage: GAUGE, description: Whether the sink would go on after a failover.}
+    - standbys: {usage: GAUGE, description: Standbys that could be promoted.}
 
 kafka_sink_topic:
   query: SELECT * FROM kafka_sink.topic_metrics

@@ -133,6 +133,36 @@ tests:
             exp_annotations:
               summary: Sink bad in shop holds back over 10 GiB of WAL.
 
+  - name: KafkaSinkNotReadyForFailover
+    interval: 1m
+    input_series:
+      - series: 'kafka_sink_failover_ready{database="shop", sink="bad"}'
+        values: 0x10
+      - series: 'kafka_sink_standbys{database="shop", sink="bad"}'
+        values: 1x10
+      - series: 'kafka_sink_failover_ready{database="shop", sink="deserted"}'
+        values: 1 0x9
+      - series: 'kafka_sink_standbys{database="shop", sink="deserted"}'
+        values: 1 0x9
+      - series: 'kafka_sink_failover_ready{database="shop", sink="good"}'
+        values: 1x10
+      - series: 'kafka_sink_standbys{database="shop", sink="good"}'
+        values: 1x10
+      - series: 'kafka_sink_failover_ready{database="shop", sink="alone"}'
+        values: 0x10
+      - series: 'kafka_sink_standbys{database="shop", sink="alone"}'
+        values: 0x10
+    alert_rule_test:
+      - alertname: KafkaSinkNotReadyForFailover
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, database: shop, sink: bad}
+            exp_annotations:
+              summary: Sink bad in shop would not survive a failover; see kafka_sink.health.
+          - exp_labels: {severity: warning, database: shop, sink: deserted}
+            exp_annotations:
+              summary: Sink deserted in shop would not survive a failover; see kafka_sink.health.
+
   - name: KafkaSinkDeadLetters
     interval: 1m
     input_series:

@@ -9,6 +9,7 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 
+#include "server/base/server_error.h"
 #include "server/base/settings.h"
 #include "server/control/failover_check.h"
 #include "server/shmem/standbys.h"
@@ -39,10 +40,10 @@ static const Words words[] = {
 							 "It keeps the sink's place, but starts no sink until that is on."},
 	[KS_STANDBY_HAS_TARGET] = {"is being restored to a recovery target, and so is a copy",
 							   "Remove the target and restart it, if it is meant to take over."},
-	[KS_STANDBY_LACKS_WAL] = {"lacks older WAL that the sink still needs", UNTIL_DELIVERED},
-	[KS_STANDBY_WAL_LIMIT] = {"may not keep the sink's WAL, because of its max_slot_wal_keep_size",
+	[KS_STANDBY_LACKS_WAL] = {"lacks older WAL that a sink still needs", UNTIL_DELIVERED},
+	[KS_STANDBY_WAL_LIMIT] = {"may not keep a sink's WAL, because of its max_slot_wal_keep_size",
 							  UNTIL_DELIVERED},
-	[KS_STANDBY_DISK] = {"has no room on its disk for the sink's WAL", UNTIL_DELIVERED},
+	[KS_STANDBY_DISK] = {"has no room on its disk for a sink's WAL", UNTIL_DELIVERED},
 };
 
 static const Words unreported = {
@@ -59,6 +60,14 @@ words_for(const KsStandbyAnswer *answer)
 	if (!answer->has_reported)
 		return &unreported;
 	return (uint32) answer->problem < lengthof(words) ? &words[answer->problem] : &unknown;
+}
+
+static char *
+problem_of(const KsStandbyAnswer *answer)
+{
+	return answer->name != NULL
+			   ? psprintf("standby \"%s\" %s", answer->name, words_for(answer)->problem)
+			   : psprintf("this standby %s", words_for(answer)->problem);
 }
 
 static bool
@@ -96,11 +105,26 @@ ks_failover_check(const KsState *state)
 
 		if (answer->keeps_slot || check.problem != NULL)
 			continue;
-		check.problem =
-			answer->name != NULL
-				? psprintf("standby \"%s\" %s", answer->name, words_for(answer)->problem)
-				: psprintf("this standby %s", words_for(answer)->problem);
+		check.problem = problem_of(answer);
 		check.hint = words_for(answer)->hint;
 	}
 	return check;
+}
+
+List *
+ks_failover_check_standbys(void)
+{
+	List *warnings = NIL;
+	ListCell *cell;
+
+	foreach(cell, ks_standbys_ask(""))
+	{
+		const KsStandbyAnswer *answer = lfirst(cell);
+
+		if (!answer->has_reported || answer->problem != KS_STANDBY_WELL)
+			warnings =
+				lappend(warnings, ks_error_make(ERRCODE_WARNING, "failover", problem_of(answer),
+												NULL, words_for(answer)->hint));
+	}
+	return warnings;
 }

@@ -17,4 +17,7 @@ typedef struct KsFailoverCheck
 /* For the sink with this state, which may be NULL. */
 extern KsFailoverCheck ks_failover_check(const KsState *state);
 
+/* What each standby lacks, for any sink: a list of KsError, all warnings. */
+extern List *ks_failover_check_standbys(void);
+
 #endif

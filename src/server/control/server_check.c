@@ -21,11 +21,21 @@
 #include "server/control/server_check.h"
 
 #define LIBRARY "kafka_sink"
-#define THEN_RESTART " -- then restart the server"
 #define THEN_RELOAD " -- then SELECT pg_reload_conf();"
 
 /* How far to raise a limit that has been reached. */
 #define MORE_ROOM 8
+
+/* What follows the statement for a setting that takes a restart. */
+static const char *
+then_restart(const char *setting)
+{
+	if (ks_catalog_execute("SELECT FROM pg_settings WHERE name = $1 AND source = 'command line'",
+						   KS_PARAMS(ks_text_param(setting))) == 0)
+		return " -- then restart the server";
+	return " -- but the server's command line overrides that, so set it there (with Patroni: "
+		   "patronictl edit-config), then restart the server";
+}
 
 static KsError *
 wrong_setting(const char *name, const char *message, const char *fix)
@@ -61,7 +71,7 @@ check_preload(void)
 {
 	if (ks_lifecycle_is_available())
 		return NULL;
-	return library_not_listed("shared_preload_libraries", THEN_RESTART);
+	return library_not_listed("shared_preload_libraries", then_restart("shared_preload_libraries"));
 }
 
 static KsError *
@@ -69,8 +79,9 @@ check_wal_level(void)
 {
 	if (wal_level >= WAL_LEVEL_LOGICAL)
 		return NULL;
-	return wrong_setting("wal_level", "\"wal_level\" is not logical",
-						 "ALTER SYSTEM SET wal_level = logical;" THEN_RESTART);
+	return wrong_setting(
+		"wal_level", "\"wal_level\" is not logical",
+		psprintf("ALTER SYSTEM SET wal_level = logical;%s", then_restart("wal_level")));
 }
 
 static KsError *
@@ -117,7 +128,7 @@ check_limit(const char *setting, int room)
 	return ks_error_make(
 		ERRCODE_CONFIGURATION_LIMIT_EXCEEDED, setting,
 		psprintf("\"%s\" leaves no room for another sink", setting), NULL,
-		psprintf("ALTER SYSTEM SET %s = %d;" THEN_RESTART, setting, limit + MORE_ROOM));
+		psprintf("ALTER SYSTEM SET %s = %d;%s", setting, limit + MORE_ROOM, then_restart(setting)));
 }
 
 List *

@@ -174,6 +174,7 @@ ks_validate(const char *name)
 	if (name != NULL)
 		return validate_sink(errors, ks_privileges_sink_to_manage(name));
 	errors = list_concat(errors, ks_server_check_room());
+	errors = list_concat(errors, ks_failover_check_standbys());
 
 	/* Does the writer start, with its libraries?  Only a role that may connect gets to try. */
 	if (ks_connection_check_usage(&(KsOptionList){0}, GetUserId()) == NULL)

@@ -37,6 +37,7 @@ typedef struct Standby
 	KsStandbyReport report; /* and room for its array */
 } Standby;
 
+static pg_atomic_uint32 *has_newcomer;
 static char *standbys; /* NULL unless the library was preloaded */
 static LWLock *lock;
 
@@ -67,7 +68,7 @@ entry(int index)
 Size
 ks_standbys_memory_bytes(void)
 {
-	return mul_size(max_wal_senders + 1, entry_bytes());
+	return add_size(MAXALIGN(sizeof(*has_newcomer)), mul_size(max_wal_senders + 1, entry_bytes()));
 }
 
 void
@@ -76,9 +77,12 @@ ks_standbys_attach(LWLock *given_lock)
 	bool found;
 
 	lock = given_lock;
-	standbys = ShmemInitStruct("kafka_sink standbys", ks_standbys_memory_bytes(), &found);
-	if (!found)
-		memset(standbys, 0, ks_standbys_memory_bytes());
+	has_newcomer = ShmemInitStruct("kafka_sink standbys", ks_standbys_memory_bytes(), &found);
+	standbys = (char *) has_newcomer + MAXALIGN(sizeof(*has_newcomer));
+	if (found)
+		return;
+	memset(has_newcomer, 0, ks_standbys_memory_bytes());
+	pg_atomic_init_u32(has_newcomer, 0);
 }
 
 static uint32
@@ -246,6 +250,13 @@ on_authentication(Port *port, int status)
 	LWLockRelease(lock);
 	if (mine != NULL)
 		before_shmem_exit(free_entry, (Datum) 0);
+	pg_atomic_write_u32(has_newcomer, 1);
+}
+
+bool
+ks_standbys_take_newcomer(void)
+{
+	return pg_atomic_exchange_u32(has_newcomer, 0) != 0;
 }
 
 void

@@ -52,6 +52,9 @@ extern Size ks_standbys_memory_bytes(void);
 /* Find that memory, or set it up with this lock.  The caller holds AddinShmemInitLock. */
 extern void ks_standbys_attach(LWLock *lock);
 
+/* For the launcher: has a standby connected, or may one have, since the last call? */
+extern bool ks_standbys_take_newcomer(void);
+
 /* A report of this server's that names no slot yet, in the current memory context. */
 extern KsStandbyReport *ks_standbys_new_report(void);
 

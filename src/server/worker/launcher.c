@@ -24,6 +24,7 @@
 #include "server/base/settings.h"
 #include "server/base/wait.h"
 #include "server/shmem/sinks.h"
+#include "server/shmem/standbys.h"
 #include "server/slot/custody.h"
 #include "server/slot/slot.h"
 #include "server/slot/vacuum_hold.h"
@@ -182,7 +183,12 @@ tend_slots(void)
 			names = lappend(names, NameStr(slot->name));
 	}
 	ks_custody_take(names);
-	ks_slot_record_tend();
+
+	/* A standby reports only once it has seen a record, which tells it that we listen. */
+	if (ks_standbys_take_newcomer())
+		ks_slot_record_write();
+	else
+		ks_slot_record_tend();
 }
 
 /* Do all that is due, and return how many milliseconds to sleep. */

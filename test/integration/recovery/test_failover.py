@@ -219,6 +219,8 @@ def test_standby_without_the_sinks_wal_says_so_and_stops_it(primary, new_postgre
 def test_each_standby_is_asked_and_names_what_it_lacks(primary, new_postgres):
     db = primary
     well, other = (new_postgres(standby_of=db.server) for _ in range(2))
+    warnings = "SELECT problem FROM kafka_sink.validate() WHERE object = 'failover'"
+    wait_for(lambda: not db.column(warnings) and len(db.rows("TABLE pg_stat_replication")) == 2)
     sink = db.create_sink("orders")
     sink.wait_until(failover_ready=True)
     metrics = "SELECT failover_ready, standbys FROM kafka_sink.sink_metrics"
@@ -230,7 +232,9 @@ def test_each_standby_is_asked_and_names_what_it_lacks(primary, new_postgres):
         ("wal_level", "replica", "does not have wal_level = logical"),
     ]:
         other.restart(settings={setting: value})
-        assert wait_for_problem(sink, f'standby "{other.name}" {words}')["failover_hint"]
+        status = wait_for_problem(sink, f'standby "{other.name}" {words}')
+        assert status["failover_hint"]
+        assert db.column(warnings) == [status["failover_problem"]]
         other.configure({setting: well.settings[setting]})
     assert slots_of(other) == []
     other.stop()
