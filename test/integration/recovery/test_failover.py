@@ -84,7 +84,8 @@ def test_switchover_and_back_repeat_nothing_and_leave_nothing(primary, new_postg
 
     with primary.inserting("orders"):
         names.append(primary.create_sink("orders", EXACTLY_ONCE, name="last_minute").name)
-        switch_over(first, second)
+        first.stop()
+    switch_over(first, second)
     db = second.database(primary.name)
     db.sink("dropped").drop()
     names.append(db.create_sink("orders", name="later").name)
