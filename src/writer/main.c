@@ -18,6 +18,7 @@
 #include "common/ipc/channel.h"
 #include "writer/kafka/producer.h"
 #include "writer/kafka/progress_topic.h"
+#include "writer/kafka/recorder.h"
 #include "writer/kafka/survey.h"
 #include "writer/kafka/topic_watch.h"
 #include "writer/kafka/validation.h"
@@ -134,6 +135,8 @@ carry_out_sink_command(KsMessageType type, KsBytes payload)
 		ks_changes_send_batch(payload);
 	else if (type == KS_MSG_END_EPOCH)
 		ks_epoch_take_end(payload);
+	else if (type == KS_MSG_NEEDS)
+		ks_epoch_take_needs(payload);
 	else if (type == KS_MSG_START)
 		ks_epoch_take_start(payload);
 	else if (type == KS_MSG_TOPIC_RECORDS)
@@ -147,6 +150,8 @@ carry_out_sink_command(KsMessageType type, KsBytes payload)
 	{
 		if (type == KS_MSG_FENCE)
 			ks_progress_topic_fence();
+		else if (type == KS_MSG_RECORD_PROGRESS)
+			ks_recorder_settle();
 		else
 			ks_producer_abort_epoch();
 		ks_loop_reply_done();
@@ -165,6 +170,9 @@ carry_out_request(KsMessageType type, KsBytes payload)
 		case KS_MSG_VERIFY_MARK:
 		case KS_MSG_VERIFY_READ:
 			ks_verify_step(type, payload);
+			return;
+		case KS_MSG_READ_PROGRESS:
+			ks_progress_topic_inspect();
 			return;
 		case KS_MSG_PREVIEW_ROWS:
 			ks_preview_add_rows(payload);
@@ -209,9 +217,17 @@ carry_out(KsMessageType type, KsBytes payload)
 		case KS_MSG_END_EPOCH:
 		case KS_MSG_ABORT_EPOCH:
 		case KS_MSG_TOPIC_RECORDS:
-		case KS_MSG_READ_PROGRESS:
+		case KS_MSG_NEEDS:
+		case KS_MSG_RECORD_PROGRESS:
 		case KS_MSG_FENCE:
 			carry_out_sink_command(type, payload);
+			break;
+		case KS_MSG_READ_PROGRESS:
+			/* Only a worker gives its writer a directory. */
+			if (ks_sink->directory != NULL)
+				carry_out_sink_command(type, payload);
+			else
+				carry_out_request(type, payload);
 			break;
 		default:
 			carry_out_request(type, payload);

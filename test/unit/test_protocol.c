@@ -21,6 +21,7 @@ typedef bool (*Recode)(KsBytes payload, KsBuffer *out);
 	}
 
 DEFINE_RECODE(end_epoch, KsEndEpoch)
+DEFINE_RECODE(needs, KsNeeds)
 DEFINE_RECODE(epoch_done, KsEpochDone)
 DEFINE_RECODE(progress_reply, KsProgressReply)
 DEFINE_RECODE(writer_status, KsWriterStatus)
@@ -95,6 +96,8 @@ commands_are_decoded_exactly_or_refused(void)
 	check_encoded(recode_configure);
 	ks_encode_end_epoch(&encoded, &(KsEndEpoch){{UINT64_MAX, 2, 3, 4, 5, 6}, true, 7});
 	check_encoded(recode_end_epoch);
+	ks_encode_needs(&encoded, &(KsNeeds){UINT64_MAX, 2, true});
+	check_encoded(recode_needs);
 	ks_encode_peek(&encoded, &(KsPeek){"orders", 10, {"tables", 6}});
 	check_encoded(recode_peek);
 }
@@ -165,6 +168,25 @@ progress_records_keep_their_format(void)
 	CHECK(!decode_record(RELEASED_RECORD ",\"last_letter\":\"x\"}", &record));
 }
 
+static void
+progress_records_say_what_wal_they_need(void)
+{
+	const char *text = RELEASED_RECORD
+		",\"last_split\":\"1/3037618:1000\",\"needed_lsn\":\"2/10\",\"scan_needed_lsn\":\"0/8\"}";
+	KsProgressRecord record;
+
+	CHECK(decode_record(RELEASED_RECORD "}", &record) && record.needed_lsn == 0);
+	CHECK(ks_progress_record_needed_lsn(&record) == 0x103037619);
+
+	CHECK(decode_record(text, &record) && record.scan_needed_lsn == 8);
+	CHECK(ks_progress_record_needed_lsn(&record) == 0x200000010);
+	ks_encode_progress_record(&encoded, &record);
+	CHECK(ks_bytes_equal(ks_buffer_bytes(&encoded), (KsBytes){text, strlen(text)}));
+	encoded.length = 0;
+
+	CHECK(!decode_record(RELEASED_RECORD ",\"needed_lsn\":\"x\"}", &record));
+}
+
 static bool
 error_is_accepted(KsErrorKind kind, size_t text_length)
 {
@@ -194,6 +216,7 @@ main(void)
 	RUN(commands_are_decoded_exactly_or_refused);
 	RUN(replies_are_decoded_exactly_or_refused);
 	RUN(progress_records_keep_their_format);
+	RUN(progress_records_say_what_wal_they_need);
 	RUN(an_error_needs_a_kind_and_texts_that_fit);
 	ks_buffer_free(&encoded);
 	return tap_exit_status();

@@ -69,6 +69,16 @@ ks_position_copy_part(KsPosition *target, const KsPosition *source, bool of_scan
 	}
 }
 
+/* Take each part of "source" that is further. */
+static inline void
+ks_position_advance(KsPosition *target, const KsPosition *source)
+{
+	if (ks_position_stream_precedes(target, source))
+		ks_position_copy_part(target, source, false);
+	if (ks_position_scan_precedes(target, source))
+		ks_position_copy_part(target, source, true);
+}
+
 /* The id of the last change that the position covers, in the stream or in the scans. */
 static inline KsChangeId
 ks_position_change_id(const KsPosition *position, bool in_scans)

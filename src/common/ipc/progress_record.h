@@ -10,6 +10,9 @@
 
 #define KS_SLOT_NAME_BYTES 64
 
+/* While it sends, an at-least-once sink writes a record about this often. */
+#define KS_RECORD_INTERVAL_MS 1000
+
 /* A token's upper half counts a sink's attempts, and its lower half is random. */
 #define KS_TOKEN_ATTEMPT(token) ((token) >> 32)
 

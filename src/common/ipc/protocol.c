@@ -59,6 +59,8 @@ ks_encode_start(KsBuffer *out, const KsStart *message)
 	put_position(out, &message->position);
 	ks_put_u32(out, message->timeout_ms);
 	ks_put_u32(out, message->keeps_timing_out);
+	ks_put_u32(out, message->owns_progress_topic);
+	ks_put_u32(out, message->has_progress_problem);
 	ks_encode_progress_record(out, &message->progress);
 }
 
@@ -70,7 +72,28 @@ ks_decode_start(KsBytes payload, KsStart *message)
 	get_position(&in, &message->position);
 	message->timeout_ms = ks_get_u32(&in);
 	message->keeps_timing_out = ks_get_bounded(&in, 1);
+	message->owns_progress_topic = ks_get_bounded(&in, 1);
+	message->has_progress_problem = ks_get_bounded(&in, 1);
 	return !in.failed && ks_decode_progress_record(in.rest, &message->progress);
+}
+
+void
+ks_encode_needs(KsBuffer *out, const KsNeeds *message)
+{
+	ks_put_u64(out, message->needed_lsn);
+	ks_put_u64(out, message->scan_needed_lsn);
+	ks_put_u32(out, message->records_first);
+}
+
+bool
+ks_decode_needs(KsBytes payload, KsNeeds *message)
+{
+	KsReader in = ks_reader(payload);
+
+	message->needed_lsn = ks_get_u64(&in);
+	message->scan_needed_lsn = ks_get_u64(&in);
+	message->records_first = ks_get_bounded(&in, 1);
+	return ks_reader_done(&in);
 }
 
 void
@@ -132,6 +155,8 @@ ks_encode_progress_reply(KsBuffer *out, const KsProgressReply *message)
 	ks_put_bytes(out, message->progress);
 	ks_put_u64(out, (uint64_t) message->written_ms);
 	ks_put_u32(out, message->is_hanging);
+	ks_put_u32(out, message->is_contested);
+	ks_put_u32(out, message->is_denied);
 }
 
 bool
@@ -143,6 +168,8 @@ ks_decode_progress_reply(KsBytes payload, KsProgressReply *message)
 	message->progress = ks_get_bytes(&in);
 	message->written_ms = (int64_t) ks_get_u64(&in);
 	message->is_hanging = ks_get_bounded(&in, 1);
+	message->is_contested = ks_get_bounded(&in, 1);
+	message->is_denied = ks_get_bounded(&in, 1);
 	return ks_reader_done(&in);
 }
 

@@ -7,11 +7,11 @@
  * epochs, and ends one by itself, "early", where Kafka could not otherwise have it
  * in time.
  *
- * A sink's worker sends CONFIGURE; with exactly-once, READ_PROGRESS, FENCE and READ_PROGRESS again;
- * and then START, TOPIC_RECORDS and any number of that, SCHEMA, BATCH and END_EPOCH.  A SQL
- * function sends CONFIGURE and one request.  After an ERROR the writer sends nothing more to Kafka,
- * and discards commands until it is ended.  A STATUS, TOPIC_FIGURES or TOPIC_RECORDS may come
- * between any two replies.
+ * A sink's worker sends CONFIGURE and READ_PROGRESS; with exactly-once, FENCE and READ_PROGRESS
+ * again; and then START, TOPIC_RECORDS and any number of that, SCHEMA, NEEDS, BATCH and END_EPOCH.
+ * A SQL function sends CONFIGURE and one request.  After an ERROR the writer sends nothing more to
+ * Kafka, and discards commands until it is ended.  A STATUS, TOPIC_FIGURES, TOPIC_RECORDS or
+ * PROGRESS_PROBLEM may come between any two replies.
  *
  * The topics of all SCHEMAs so far are created together, when a BATCH first needs
  * one of them, so it pays to send SCHEMAs early.
@@ -23,7 +23,7 @@
 #include "common/options/options.h"
 
 /* The payload of HELLO.  Raise the number when a message or a batch changes within a version. */
-#define KS_HELLO_TEXT KS_VERSION " (protocol 7)"
+#define KS_HELLO_TEXT KS_VERSION " (protocol 8)"
 #define KS_HELLO ((KsBytes){KS_HELLO_TEXT, sizeof(KS_HELLO_TEXT) - 1})
 
 typedef enum KsMessageType
@@ -48,6 +48,8 @@ typedef enum KsMessageType
 	KS_MSG_CHECK_OPTIONS, /* does librdkafka accept the configuration?  No network; DONE */
 	KS_MSG_DELETE_PROGRESS_TOPIC, /* answered by DONE */
 	KS_MSG_WATCH,				  /* KsWatch */
+	KS_MSG_NEEDS,				  /* KsNeeds; holds until the next */
+	KS_MSG_RECORD_PROGRESS, /* at-least-once: record what Kafka has confirmed; answered by DONE */
 
 	/* The steps of a pass over one table.  The last three may be repeated; a MARK comes first. */
 	KS_MSG_VERIFY_BEGIN, /* a KsSchema with id 0; answered by VERIFY_STATE */
@@ -73,6 +75,8 @@ typedef enum KsMessageType
 	KS_MSG_DIGESTS,		   /* any number of KsDigest */
 	KS_MSG_TOPIC_FIGURES,  /* a KsTopicFigures for each topic that is sent to */
 	KS_MSG_FLUSH_DONE, /* the KsEpochDone of a flush again, once the topics have been looked at */
+	KS_MSG_PROGRESS_PROBLEM, /* KsError: why the sink does without progress records; or empty */
+	KS_MSG_OTHER_WRITER,	 /* someone else has written to the progress topic; an ERROR follows */
 
 	/* Both ways: what the writer finds out is told to the writers after it. */
 	KS_MSG_TOPIC_RECORDS, /* any number of KsTopicRecord; an ERROR follows one with a loss */
@@ -87,8 +91,8 @@ typedef struct KsConfigure
 	const char *sink_literal; /* the name quoted for SQL, to spell commands in hints */
 
 	/*
-	 * Secrets included.  With exactly-once, "transactional.id", "progress.topic" and
-	 * "transaction.timeout.ms" are always set.
+	 * Secrets included.  For a sink that exists, "transactional.id" and "progress.topic" are always
+	 * set, and with exactly-once "transaction.timeout.ms" too.
 	 */
 	KsOptionList options;
 
@@ -100,7 +104,7 @@ typedef struct KsStart
 {
 	/*
 	 * The model for progress records, with the number of the first epoch, and the position up to
-	 * which Kafka has the messages.  With at-least-once only those two count.
+	 * which Kafka has the messages.
 	 */
 	KsProgressRecord progress;
 
@@ -109,7 +113,22 @@ typedef struct KsStart
 
 	uint32_t timeout_ms;   /* within which Kafka must have an epoch */
 	bool keeps_timing_out; /* so no stall is forgiven */
+
+	/* With at-least-once. */
+	bool owns_progress_topic;  /* no other sink writes to it */
+	bool has_progress_problem; /* an earlier writer has reported one */
 } KsStart;
+
+/*
+ * The WAL on which the batches depend besides their own commits, for the fields of the same names
+ * in progress records.
+ */
+typedef struct KsNeeds
+{
+	uint64_t needed_lsn;
+	uint64_t scan_needed_lsn;
+	bool records_first; /* a standby lacks what they depend on, so a record must go before them */
+} KsNeeds;
 
 /*
  * The epoch is every change since the last one ended.  With exactly-once it is committed with a
@@ -137,13 +156,18 @@ typedef struct KsEpochDone
 	uint64_t flush_number; /* from its END_EPOCH */
 } KsEpochDone;
 
-/* The last committed progress record of our transactional id, or a later one that is hanging. */
+/*
+ * The last committed progress record of our transactional id, or a later one that is hanging.  Of
+ * two servers that have written side by side, it is that of the later timeline or token.
+ */
 typedef struct KsProgressReply
 {
 	bool topic_exists;
 	KsBytes progress;	/* absent if there is none */
 	int64_t written_ms; /* its timestamp in Kafka */
 	bool is_hanging;	/* Kafka has ended its transaction, but not told the topic how */
+	bool is_contested;	/* the other server has written after it */
+	bool is_denied;		/* with at-least-once: we may not read the topic */
 } KsProgressReply;
 
 typedef struct KsWriterStatus
@@ -192,6 +216,9 @@ typedef struct KsPeekedMessage
 	KsBytes value_text;
 	KsBytes headers_json;
 } KsPeekedMessage;
+
+/* The object of a finding that an at-least-once sink has to do without progress records. */
+#define KS_PROGRESS_OBJECT "progress topic"
 
 typedef struct KsFinding
 {
@@ -252,6 +279,10 @@ extern bool ks_decode_configure(KsBytes payload, KsConfigure *message);
 /* The payload of a START. */
 extern void ks_encode_start(KsBuffer *out, const KsStart *message);
 extern bool ks_decode_start(KsBytes payload, KsStart *message);
+
+/* The payload of a NEEDS. */
+extern void ks_encode_needs(KsBuffer *out, const KsNeeds *message);
+extern bool ks_decode_needs(KsBytes payload, KsNeeds *message);
 
 /* The payload of an END_EPOCH. */
 extern void ks_encode_end_epoch(KsBuffer *out, const KsEndEpoch *message);

@@ -596,14 +596,14 @@ const KsOptionSpec ks_option_table[] = {
 	{
 		.name = "transactional.id",
 		.summary =
-			"Transactional id for exactly-once; generated if unset. No other producer may use it. A change takes effect at resync.",
+			"Transactional id for exactly-once, and the key of the sink's progress records under either guarantee; generated if unset. No other producer may use it. A change takes effect at resync.",
 		.type = &ks_text_option,
 		.offset = SINK(transactional_id),
 	},
 	{
 		.name = "progress.topic",
 		.summary =
-			"Compacted topic that holds the sink's position for exactly-once; generated if unset. A change takes effect at resync.",
+			"Compacted topic for the sink's progress records; generated if unset. A change takes effect at resync.",
 		.type = &ks_topic_option,
 		.offset = SINK(progress_topic),
 	},

@@ -28,6 +28,7 @@
 typedef struct KsDecodedTransaction
 {
 	KsTransaction sent; /* what the writer is told of it */
+	XLogRecPtr end_lsn; /* of its commit record */
 	TimestampTz commit_time;
 	char *origin;		  /* the name of its replication origin, in UTF-8; NULL if it has none */
 	uint64 ordinal;		  /* of the change in hand */
@@ -45,6 +46,7 @@ typedef struct KsFeed
 	KsPosition delivered;	/* Kafka had the messages up to here at the start; see KsStart */
 	XLogRecPtr decoded_lsn; /* every commit before this has been decoded in whole */
 	XLogRecPtr needed_lsn;	/* the batch depends on the WAL up to here, which must be safe first */
+	XLogRecPtr commit_end_lsn; /* where the position's commit record ends, once we have fed one */
 	TimestampTz first_commit_time; /* of the batch's changes; 0 if it has none */
 	uint64 transactions;		   /* decoded so far, with rows for us or not */
 	uint64 ignored_changes;		   /* of the sink's tables, but not to be sent */
@@ -138,6 +140,7 @@ ks_feed_add_change(KsFeed *feed, KsChunkBuilder *chunk, KsOperation operation)
 		if (txn->origin != NULL)
 			ks_batch_builder_set_origin(feed->batch, txn->origin);
 		txn->has_rows = true;
+		feed->commit_end_lsn = txn->end_lsn;
 	}
 	if (feed->first_commit_time == 0)
 		feed->first_commit_time = txn->commit_time;

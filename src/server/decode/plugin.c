@@ -115,6 +115,7 @@ on_begin(LogicalDecodingContext *context, ReorderBufferTXN *decoded)
 				 .xid = decoded->xid,
 				 .origin_lsn = decoded->origin_lsn,
 				 .commit_crc = context->reader->record->header.xl_crc},
+		.end_lsn = decoded->end_lsn,
 		.commit_time = commit_time,
 		.origin = origin_name(feed, decoded->origin_id),
 	};

@@ -269,6 +269,7 @@ ks_scan_take_planned(KsScanner *scanner, uint32 forget_before)
 		first = ((KsScanDef *) llast(scanner->pending))->number + 1;
 	scans = ks_state_load_scans(sink_id, first);
 	announce_tables(scans);
+	scanner->has_replanned |= scans != NIL;
 	foreach(cell, scans)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
@@ -578,6 +579,7 @@ run_scan(KsScanner *scanner, const KsScanDef *scan, TimestampTz deadline, int64 
 	const KsTableDef *table = leaf ? ks_table_cache_table_of(scan->leaf, KS_NOW) : NULL;
 	const pg_uuid_t *sink_id = &scanner->state->sink_id;
 	const KsSavedSnapshot *saved = (const KsSavedSnapshot *) scan->snapshot;
+	bool is_read = false;
 	bool over = true;
 
 	ks_table_access_check(scan->table);
@@ -598,7 +600,13 @@ run_scan(KsScanner *scanner, const KsScanDef *scan, TimestampTz deadline, int64 
 		scan_again(scanner, scan, leaf, "it was rewritten or truncated");
 	else if (needs_old_rows(table) && !ks_vacuum_hold_covers(saved->xmin))
 		scan_again(scanner, scan, leaf, "the slot no longer keeps its old rows");
-	else if ((over = read_leaf(scanner->feed, scan, leaf, deadline, rows_allowed)))
+	else
+	{
+		is_read = true;
+		over = read_leaf(scanner->feed, scan, leaf, deadline, rows_allowed);
+	}
+	scanner->has_replanned |= !is_read;
+	if (is_read && over)
 	{
 		lock_state(scanner);
 		ks_state_set_rows_scanned(sink_id, scan->number, scanner->feed->position.scan_rows);

@@ -47,6 +47,12 @@ typedef struct KsScanner
 	KsFeed *feed;
 	const KsState *state;
 	List *pending; /* of KsScanDef, in order; starts empty */
+
+	/*
+	 * Scans have been queued, or one has been cut short, since the worker last cleared this.  What
+	 * a position means then depends on the commit that stores that.
+	 */
+	bool has_replanned;
 } KsScanner;
 
 /*

@@ -31,6 +31,7 @@
 #include "server/rows/column_names.h"
 #include "server/rows/shape.h"
 #include "server/rows/table_check.h"
+#include "server/slot/progress_check.h"
 #include "server/tables/arrival.h"
 #include "server/tables/child_tables.h"
 #include "server/tables/restored.h"
@@ -77,6 +78,13 @@ validate_options(List *errors, const KsSinkDef *sink)
 	return ks_error_collect(errors, ks_accept_check_acks(&sink->options));
 }
 
+/* Warn that the sink does without progress records, for this reason. */
+static List *
+add_progress_problem(List *errors, const char *problem, const char *hint)
+{
+	return add(errors, false, KS_PROGRESS_OBJECT, ks_progress_check_describe_lack(problem), hint);
+}
+
 /* Have a writer check the brokers, and the topics and schemas of these KsTableDefs. */
 static List *
 validate_kafka(List *errors, const KsSinkDef *sink, const List *tables)
@@ -84,6 +92,9 @@ validate_kafka(List *errors, const KsSinkDef *sink, const List *tables)
 	KsOptionList options = ks_lifecycle_writer_options(sink);
 	KsRequest *request = ks_request_begin(sink->name, &options);
 	int nest_level = NewGUCNestLevel();
+	const KsState *state = ks_state_load(&sink->id);
+	bool lacks_progress = state != NULL && state->progress_problem != NULL &&
+						  sink->options.guarantee == KS_AT_LEAST_ONCE;
 	uint32 schema_id = 0;
 	KsBytes payload;
 	ListCell *cell;
@@ -110,9 +121,15 @@ validate_kafka(List *errors, const KsSinkDef *sink, const List *tables)
 
 		if (!ks_decode_finding(payload, &finding))
 			elog(ERROR, "malformed finding from the Kafka writer");
-		errors = add(errors, finding.is_error, ks_string_from_utf8(finding.object),
-					 ks_string_from_utf8(finding.problem), ks_string_from_utf8(finding.fix));
+		if (strcmp(finding.object, KS_PROGRESS_OBJECT) != 0)
+			errors = add(errors, finding.is_error, ks_string_from_utf8(finding.object),
+						 ks_string_from_utf8(finding.problem), ks_string_from_utf8(finding.fix));
+		else if (!lacks_progress)
+			errors = add_progress_problem(errors, ks_string_from_utf8(finding.problem),
+										  ks_string_from_utf8(finding.fix));
 	}
+	if (lacks_progress)
+		errors = add_progress_problem(errors, state->progress_problem, state->progress_hint);
 	return add_from_writer(errors, "brokers", ks_request_end(request));
 }
 

@@ -26,15 +26,16 @@ job_bytes(const KsCleanupJob *job)
 	return offsetof(KsCleanupJob, configuration) + job->configuration_bytes;
 }
 
-KsCleanupJob *
-ks_cleanup_job_for_abort(const KsSinkDef *sink, const KsState *state)
+static KsCleanupJob *
+make_job(const KsSinkDef *sink, const KsState *state, bool fences)
 {
-	KsOptionList options = ks_identity_writer_options(sink, state, KS_EXACTLY_ONCE);
+	KsOptionList options =
+		ks_identity_writer_options(sink, state, fences ? KS_EXACTLY_ONCE : KS_AT_LEAST_ONCE);
 	KsBytes configuration = ks_link_configuration(sink->name, &options, NULL);
 	KsCleanupJob *job =
 		MemoryContextAllocZero(TopTransactionContext, sizeof(KsCleanupJob) + configuration.length);
 
-	job->fences = true;
+	job->fences = fences;
 	strlcpy(job->topic, state->progress_topic, sizeof(job->topic));
 	job->system_identifier = state->system_identifier;
 	job->database_oid = state->database_oid;
@@ -48,6 +49,12 @@ ks_cleanup_job_for_abort(const KsSinkDef *sink, const KsState *state)
 }
 
 KsCleanupJob *
+ks_cleanup_job_for_abort(const KsSinkDef *sink, const KsState *state)
+{
+	return make_job(sink, state, true);
+}
+
+KsCleanupJob *
 ks_cleanup_job_for_deletion(const KsSinkDef *sink, const KsState *state)
 {
 	KsSlotInfo slot;
@@ -57,14 +64,15 @@ ks_cleanup_job_for_deletion(const KsSinkDef *sink, const KsState *state)
 	if (!ks_identity_is_original(state, &slot) || !state->progress_topic_generated ||
 		state->token == 0 || ks_definition_check_connection(sink) != NULL)
 		return NULL;
-	job = ks_cleanup_job_for_abort(sink, state);
-	job->deletes_topic = true;
 
 	/*
 	 * A writer that failed may have left a transaction open.  But if the user chose the id, another
 	 * producer may be using it by now.
 	 */
-	job->fences = ks_identity_has_generated_id(state);
+	job = make_job(sink, state,
+				   ks_identity_has_generated_id(state) &&
+					   (state->exactly_once || sink->options.guarantee == KS_EXACTLY_ONCE));
+	job->deletes_topic = true;
 	return job;
 }
 

@@ -54,8 +54,7 @@ is_in_history(const KsProgressRecord *record, const KsState *state, XLogRecPtr s
 	if (ks_progress_record_needed_lsn(record) > limit)
 		return false;
 
-	/* Up to that limit, the slot only moves after this check, so what lies before it is our past.
-	 */
+	/* Up to that limit, the slot only moves after this check, so all before it is our past. */
 	return position->commit_lsn < slot_lsn || position->commit_crc == 0 ||
 		   ks_wal_has_record(position->commit_lsn, position->commit_crc);
 }
@@ -79,7 +78,7 @@ ks_progress_check_blame_live_primary(KsProgress *progress)
 }
 
 static void
-judge_earlier_timeline(KsProgress *progress, const KsState *state, int64 written_ms)
+judge_earlier_timeline(KsProgress *progress, const KsState *state)
 {
 	const KsProgressRecord *record = &progress->record;
 	bool is_fork;
@@ -92,7 +91,7 @@ judge_earlier_timeline(KsProgress *progress, const KsState *state, int64 written
 
 	/* Once the sink has run on this timeline, it is the former primary that has to give way. */
 	if (progress->is_news && state->timeline != GetWALInsertionTimeLine() &&
-		written_ms > ks_standbys_promoted_unix_ms())
+		progress->written_ms > ks_standbys_promoted_unix_ms())
 		ks_progress_check_blame_live_primary(progress);
 }
 
@@ -106,9 +105,9 @@ find_sign_of_copy(const KsProgressRecord *record, const KsState *state, XLogRecP
 						"promoted to timeline %u, while this one is on timeline %u",
 						record->timeline, GetWALInsertionTimeLine());
 	if (!is_in_history(record, state, slot_lsn))
-		return psprintf("Kafka has a transaction, committed at %X/%X, that this database does not: "
+		return psprintf("Kafka has changes, up to %X/%X, that this database does not: "
 						"it was rewound, or restored from a disk snapshot",
-						LSN_FORMAT_ARGS(record->position.commit_lsn));
+						LSN_FORMAT_ARGS(ks_progress_record_needed_lsn(record)));
 	return has_known_token(record, state, is_last) ? NULL : describe_takeover(state);
 }
 
@@ -116,7 +115,7 @@ KsProgress
 ks_progress_check_judge(const KsState *state, const KsProgressReply *reply, XLogRecPtr slot_lsn,
 						bool is_last)
 {
-	KsProgress progress = {.verdict = KS_PROGRESS_NONE};
+	KsProgress progress = {.verdict = KS_PROGRESS_NONE, .written_ms = reply->written_ms};
 
 	if (reply->progress.data == NULL)
 		return progress;
@@ -130,11 +129,19 @@ ks_progress_check_judge(const KsState *state, const KsProgressReply *reply, XLog
 							.superseded = has_written ? describe_takeover(state) : NULL};
 	}
 	if (progress.record.timeline < GetWALInsertionTimeLine())
-		judge_earlier_timeline(&progress, state, reply->written_ms);
+		judge_earlier_timeline(&progress, state);
 	else
 	{
 		progress.superseded = find_sign_of_copy(&progress.record, state, slot_lsn, is_last);
 		progress.verdict = progress.superseded != NULL ? KS_PROGRESS_COPY : KS_PROGRESS_OURS;
 	}
 	return progress;
+}
+
+char *
+ks_progress_check_describe_lack(const char *cause)
+{
+	return psprintf("the sink cannot detect that it runs in a copy of this database, or that a "
+					"promoted standby lacks rows that Kafka has: %s",
+					cause);
 }

@@ -23,6 +23,7 @@ typedef struct KsProgress
 	KsProgressVerdict verdict;
 	KsProgressRecord record; /* all zeros unless it has the sink's identity */
 	const char *superseded;	 /* why the sink must give way to its writer; NULL if it need not */
+	int64 written_ms;		 /* the record's timestamp in Kafka */
 
 	/* For a record from an earlier timeline. */
 	XLogRecPtr switch_lsn; /* where we left that; invalid if it is no ancestor of ours */
@@ -42,5 +43,8 @@ extern void ks_progress_check_blame_live_primary(KsProgress *progress);
 
 /* Has a worker that ran on this database already gone on from a record with this token? */
 extern bool ks_progress_check_has_succeeded(const KsState *state, uint64 token);
+
+/* What an at-least-once sink cannot detect for lack of progress records, and then this cause. */
+extern char *ks_progress_check_describe_lack(const char *cause);
 
 #endif

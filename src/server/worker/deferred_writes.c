@@ -12,13 +12,17 @@
 #include "utils/memutils.h"
 
 #include "common/options/topic_name.h"
+#include "server/base/text.h"
+#include "server/catalog/access.h"
 #include "server/catalog/bad_record.h"
 #include "server/catalog/definition_dump.h"
 #include "server/catalog/history.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/state.h"
 #include "server/catalog/table_version.h"
+#include "server/slot/progress_check.h"
 #include "server/worker/deferred_writes.h"
+#include "server/worker/mirrors.h"
 #include "server/worker/topic_changes.h"
 
 #define MAX_NOTES 32
@@ -39,6 +43,7 @@ typedef struct Report
 		KsBadRecordReport bad_record;
 		const char *topic;
 		Oid relid;
+		KsBytes progress_problem; /* an encoded KsError, or empty */
 	};
 	char payload[FLEXIBLE_ARRAY_MEMBER]; /* which those point into */
 } Report;
@@ -65,6 +70,7 @@ static bool
 decode(Report *report, KsBytes payload)
 {
 	KsReader in = ks_reader(payload);
+	KsError problem;
 
 	switch (report->type)
 	{
@@ -78,6 +84,11 @@ decode(Report *report, KsBytes payload)
 		case KS_MSG_REPAIR_DROPPED:
 			report->relid = ks_get_u32(&in);
 			return ks_reader_done(&in);
+		case KS_MSG_PROGRESS_PROBLEM:
+			report->progress_problem = payload;
+			return payload.length == 0 || ks_decode_error(payload, &problem);
+		case KS_MSG_OTHER_WRITER:
+			return payload.length == 0;
 		default:
 			return false;
 	}
@@ -144,6 +155,33 @@ store_registered(const pg_uuid_t *sink_id, const KsRegistered *registered)
 	MemoryContextSwitchTo(caller);
 }
 
+/* The history says when the problem begins and ends, however often the sink starts meanwhile. */
+static void
+store_progress_problem(const pg_uuid_t *sink_id, KsBytes encoded)
+{
+	const KsState *state = ks_state_load(sink_id);
+	const char *problem;
+	KsError error;
+
+	if (ks_catalog_has_old_storage())
+		return;
+	if (encoded.length == 0)
+	{
+		ks_history_renew(sink_id, KS_HISTORY_STATE, "the sink has its progress records again");
+		ks_state_set_progress_problem(state, NULL, NULL);
+		return;
+	}
+	(void) ks_decode_error(encoded, &error);
+	problem = ks_string_from_utf8(
+		psprintf("%s%s%s", error.message, error.detail[0] != '\0' ? ". " : "", error.detail));
+	if (state->progress_problem == NULL)
+		ks_history_renew(sink_id, KS_HISTORY_STATE,
+						 psprintf("%s%s %s", ks_progress_check_describe_lack(problem),
+								  error.detail[0] != '\0' ? "" : ".",
+								  ks_string_from_utf8(error.hint)));
+	ks_state_set_progress_problem(state, problem, ks_string_from_utf8(error.hint));
+}
+
 void
 ks_deferred_writes_write(const pg_uuid_t *sink_id)
 {
@@ -161,6 +199,10 @@ ks_deferred_writes_write(const pg_uuid_t *sink_id)
 			ks_bad_record_store(sink_id, &report->bad_record);
 		else if (report->type == KS_MSG_TOPIC_USED)
 			ks_state_add_chosen_topic(sink_id, report->topic);
+		else if (report->type == KS_MSG_PROGRESS_PROBLEM)
+			store_progress_problem(sink_id, report->progress_problem);
+		else if (report->type == KS_MSG_OTHER_WRITER)
+			ks_mirrors_note_repair(ks_definition_load(sink_id), KS_OTHER_WRITER_CAUSE);
 		else
 			ks_repair_note(sink_id, report->relid,
 						   "a repair was overtaken by a restart or by too many changes");

@@ -13,8 +13,8 @@
 extern void ks_deferred_writes_add_note(const char *kind, const char *detail);
 
 /*
- * Hold a report from the writer: a REGISTERED, TOPIC_USED, TOPIC_RECORDS, REPAIR_DROPPED or
- * BAD_RECORD.  False if it is anything else, or malformed.
+ * Hold a report from the writer: a REGISTERED, TOPIC_USED, TOPIC_RECORDS, REPAIR_DROPPED,
+ * PROGRESS_PROBLEM, OTHER_WRITER or BAD_RECORD.  False if it is anything else, or malformed.
  */
 extern bool ks_deferred_writes_add_report(KsMessageType type, KsBytes payload);
 

@@ -24,6 +24,7 @@
 #include "server/slot/crash_marker.h"
 #include "server/slot/identity.h"
 #include "server/slot/slot.h"
+#include "server/slot/standbys.h"
 #include "server/slot/wal.h"
 #include "server/worker/epoch.h"
 #include "server/worker/epoch_queue.h"
@@ -34,8 +35,14 @@
 /* Of the time that the writer allows an epoch, after timeouts in a row. */
 #define MAX_HALVINGS 6
 
+/* How long a batch waits for asynchronous standbys, which is cheaper than a progress record. */
+#define STANDBY_PATIENCE_MS 5
+
 static bool has_started; /* has the writer been sent its START? */
-static KsBuffer payload; /* of that or of an END_EPOCH */
+static KsBuffer payload; /* of that, or of a NEEDS or an END_EPOCH */
+
+static XLogRecPtr read_lsn; /* the highest needed_lsn that the feed has had */
+static KsNeeds told;		/* what the writer's last NEEDS said */
 
 void
 ks_epoch_start(const KsProgressRecord *model)
@@ -48,6 +55,8 @@ ks_epoch_start(const KsProgressRecord *model)
 		.timeout_ms = ks_identity_transaction_timeout_ms(ks_worker.sink) >>
 					  Min(Max(timeouts - 1, 0), MAX_HALVINGS),
 		.keeps_timing_out = timeouts >= 2,
+		.owns_progress_topic = ks_worker.state->progress_topic_generated,
+		.has_progress_problem = ks_worker.state->progress_problem != NULL,
 	};
 
 	KS_ASSERT(!has_started && ks_epochs.nended == 0);
@@ -76,7 +85,56 @@ await_needed_wal(KsFeed *feed, TimestampTz deadline)
 			return false;
 	}
 	ks_status_report_standby_wait(false);
+	read_lsn = Max(read_lsn, feed->needed_lsn);
 	feed->needed_lsn = InvalidXLogRecPtr;
+	return true;
+}
+
+/*
+ * Has every standby flushed the WAL up to here?  One that keeps up has it in a moment, so wait for
+ * that, unless one still lacks what we asked about the last time.
+ */
+static bool
+await_standbys(XLogRecPtr lsn)
+{
+	static XLogRecPtr asked_lsn;
+	XLogRecPtr flushed = ks_standbys_flushed_lsn();
+
+	if (flushed < lsn && flushed >= asked_lsn)
+	{
+		TimestampTz until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STANDBY_PATIENCE_MS);
+
+		for (bool has_time = true; has_time && flushed < lsn; flushed = ks_standbys_flushed_lsn())
+			has_time = ks_writer_link_wait(1) < until;
+	}
+	asked_lsn = lsn;
+	return flushed >= lsn;
+}
+
+/*
+ * Tell the writer what its progress records must say before it gets the batch, if that has changed.
+ * Without a transaction, only a record that goes first ensures that Kafka has no message which a
+ * standby lacks, unknown to that standby.  False if the deadline passes first.
+ */
+static bool
+send_needs(const KsFeed *feed, bool has_changes, TimestampTz deadline)
+{
+	KsNeeds needs = told;
+
+	needs.needed_lsn = read_lsn;
+	if (ks_position_scan_precedes(&ks_epochs.open.position, &feed->position))
+		needs.scan_needed_lsn = read_lsn;
+	if (has_changes && !ks_worker.exactly_once)
+		needs.records_first = !await_standbys(Max(read_lsn, feed->commit_end_lsn));
+	if (needs.needed_lsn == told.needed_lsn && needs.scan_needed_lsn == told.scan_needed_lsn &&
+		needs.records_first == told.records_first)
+		return true;
+
+	payload.length = 0;
+	ks_encode_needs(&payload, &needs);
+	if (!ks_writer_link_send(KS_MSG_NEEDS, ks_buffer_bytes(&payload), deadline))
+		return false;
+	told = needs;
 	return true;
 }
 
@@ -115,7 +173,7 @@ ks_epoch_ship(TimestampTz deadline)
 	KS_ASSERT(feed->decoded_lsn >= open->report.end_lsn);
 
 	if ((feed->needed_lsn != InvalidXLogRecPtr && !await_needed_wal(feed, deadline)) ||
-		(changes > 0 && !send_batch(feed, deadline)))
+		!send_needs(feed, changes > 0, deadline) || (changes > 0 && !send_batch(feed, deadline)))
 		return false;
 
 	/* The writer has the batch, so nothing may fail until the epoch accounts for it. */
@@ -255,4 +313,6 @@ ks_epoch_drain(void)
 		end_open(KS_EPOCH_SHUTDOWN, 0, false);
 		await_confirmations();
 	}
+	if (!ks_worker.exactly_once)
+		ks_writer_link_request(KS_MSG_RECORD_PROGRESS, KS_MSG_DONE);
 }

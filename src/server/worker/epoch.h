@@ -38,7 +38,10 @@ extern void ks_epoch_commit_barrier(void);
 /* Has Kafka confirmed everything that was fed? */
 extern bool ks_epoch_is_settled(void);
 
-/* On leaving: end or abort what has been shipped, and wait for Kafka.  The batch is dropped. */
+/*
+ * On leaving: end or abort what has been shipped, and wait until Kafka has that and its
+ * progress record.  The batch is dropped.
+ */
 extern void ks_epoch_drain(void);
 
 #endif

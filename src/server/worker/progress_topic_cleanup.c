@@ -114,8 +114,11 @@ advance(const KsCleanupJob *job)
 	if (is_someone_elses(job, &last))
 		elog(ERROR, "another sink, or another copy of this database, wrote to it last");
 
-	/* To fence would create the topic. */
-	if (!last.topic_exists && !job->deletes_topic)
+	if (last.topic_exists && last.is_denied)
+		elog(ERROR, "the sink's Kafka user may not read it");
+
+	/* To fence would create the topic, which is worth it only if we then delete that. */
+	if (!last.topic_exists && !(job->fences && job->deletes_topic))
 		return true;
 	begin_step(job, job->fences ? KS_MSG_FENCE : KS_MSG_DELETE_PROGRESS_TOPIC);
 	return false;

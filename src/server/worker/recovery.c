@@ -1,18 +1,21 @@
 /*
  * recovery.c
- *		Fences earlier producers and reads the position back from Kafka.
+ *		Reads the sink's last progress record, and decides whether and where the sink goes on.
  *
- * Whether the last commit of an earlier attempt landed is never inferred from how that attempt
+ * With exactly-once, whether an earlier attempt's last commit landed is never inferred from how it
  * ended.  Fencing settles it one way or the other, and the progress topic then says which.
  *
  * Fencing also cuts off whoever else holds our transactional id, so the topic is read before as
  * well: a copy of this database must give way without harming the original.  A copy has the same
  * identity, so each attempt marks its records with a new token, which it stores first.  The last
- * record then has our token or the one that we found before it.  Any other means that another
- * sink, or a copy of this database, wrote it.
+ * record then has our token or the one that we found before it.  slot/progress_check.c says what
+ * any other means, and fork.c deals with a promotion that has lost some of what was sent.
  *
- * If the progress topic is lost, it is unknown what Kafka has.  Only a sink of mirrors can go on
- * from there, since a repair makes those right again.
+ * An at-least-once sink reads its record only for those checks.  It resumes from its slot and its
+ * stored position, and can do without the record.
+ *
+ * If an exactly-once sink's progress topic is lost, it is unknown what Kafka has.  Only a sink of
+ * mirrors can go on from there, since a repair makes those right again.
  *
  * The same holds if our last transaction is hanging.  Its messages then share the fate of the next
  * transaction that we write to their partition, which may have been aborted already.  But little is
@@ -28,18 +31,29 @@
 #include "common/pg_prng.h"
 #include "replication/slot.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 
 #include "common/base/stop_point.h"
+#include "common/base/unix_time.h"
 #include "server/catalog/bad_record.h"
-#include "server/catalog/repair.h"
 #include "server/slot/identity.h"
 #include "server/slot/progress_check.h"
+#include "server/slot/snapshot.h"
+#include "server/slot/standbys.h"
 #include "server/worker/dead_letter_files.h"
 #include "server/worker/epoch.h"
 #include "server/worker/epoch_queue.h"
+#include "server/worker/fork.h"
+#include "server/worker/mirrors.h"
 #include "server/worker/recovery.h"
 #include "server/worker/worker.h"
 #include "server/worker/writer_link.h"
+
+/* A primary that is still sending writes another record within this time. */
+#define WATCH_MS (KS_RECORD_INTERVAL_MS * 3 / 2)
+
+/* More epochs than a former primary can have begun after its last record. */
+#define UNRECORDED_EPOCHS 25000
 
 /* Fail the sink, because changes may be missing from Kafka. */
 static void __attribute__((noreturn)) stop_at_gap(const char *problem)
@@ -60,17 +74,16 @@ static void __attribute__((noreturn)) give_way(const char *reason)
 			quote_literal_cstr(ks_worker.sink->name)));
 }
 
-static bool
-has_only_mirrors(const KsSinkDef *sink)
+/* The state with a new token, which succeeds this one. */
+static KsState
+with_token_after(uint64 found)
 {
-	ListCell *cell;
+	KsState next = *ks_worker.state;
 
-	foreach(cell, sink->tables)
-	{
-		if (!ks_definition_is_mirror(lfirst(cell)))
-			return false;
-	}
-	return sink->tables != NIL && ks_state_chosen_topics(&sink->id) == NIL;
+	next.inherited_token = found;
+	next.token = (Max(KS_TOKEN_ATTEMPT(next.token), KS_TOKEN_ATTEMPT(found)) + 1) << 32 |
+				 pg_prng_uint32(&pg_global_prng_state);
+	return next;
 }
 
 /*
@@ -80,21 +93,14 @@ has_only_mirrors(const KsSinkDef *sink)
 static void
 commit_doing_without_progress(const char *cause)
 {
-	KsState started = *ks_worker.state;
-	ListCell *cell;
+	const KsState *state = ks_worker.state;
 
-	started.exactly_once = false;
-	if (!ks_state_save(&started))
-		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
-	foreach(cell, ks_worker.sink->tables)
-	{
-		const KsTableDef *table = lfirst(cell);
+	/* It takes an inherited token to tell such a sink from one that has never written. */
+	KsState next = state->inherited_token == 0 ? with_token_after(state->token) : *state;
 
-		if (ks_definition_is_mirror(table))
-			ks_repair_note(&started.sink_id, table->relid, cause);
-	}
-	ks_worker_commit();
-	*ks_worker.state = started;
+	next.exactly_once = false;
+	ks_mirrors_note_repair(ks_worker.sink, cause);
+	ks_worker_commit_state(&next);
 }
 
 /* Go on without the progress topic, or fail the sink until it is resynced. */
@@ -102,7 +108,7 @@ static void
 survive_lost_progress(void)
 {
 	ks_worker_begin();
-	if (!has_only_mirrors(ks_worker.sink))
+	if (!ks_mirrors_are_all_it_sends(ks_worker.sink))
 		stop_at_gap(psprintf("progress topic \"%s\" was deleted or emptied, or is in another Kafka "
 							 "cluster, so it is unknown which changes after %X/%X were delivered",
 							 ks_worker.state->progress_topic,
@@ -123,7 +129,7 @@ survive_hanging_transaction(void)
 	bool can_go_on;
 
 	ks_worker_begin();
-	can_go_on = has_only_mirrors(ks_worker.sink);
+	can_go_on = ks_mirrors_are_all_it_sends(ks_worker.sink);
 
 	/* In the same transaction, or a crash would let the sink go on unasked. */
 	if (!can_go_on)
@@ -135,40 +141,67 @@ survive_hanging_transaction(void)
 }
 
 /*
- * Read the last progress record; all zeros unless it is ours.  If we have written any, fail the
- * sink unless it can go on from that one.
+ * Read and judge the last progress record, and fail the sink if it has to give way.
  *
  * Before fencing, an open transaction can hide the latest records.  So then only what is there can
  * count against us, and not what is missing.
  */
 static KsProgress
-read_progress(bool fenced)
+read_progress(bool fenced, KsProgressReply *reply)
 {
 	const KsState *state = ks_worker.state;
-	KsProgressReply reply;
 	KsProgress progress;
 
 	if (!ks_decode_progress_reply(ks_writer_link_request(KS_MSG_READ_PROGRESS, KS_MSG_PROGRESS),
-								  &reply))
+								  reply))
 		ks_worker_leave(KS_OUTCOME_RETRY, "the writer sent an invalid progress reply", NULL);
-	progress = ks_progress_check_judge(state, &reply, MyReplicationSlot->data.confirmed_flush,
+	progress = ks_progress_check_judge(state, reply, MyReplicationSlot->data.confirmed_flush,
 									   fenced && state->exactly_once);
 	if (progress.superseded != NULL)
 		give_way(progress.superseded);
-	if (!state->exactly_once)
-		return progress;
-
-	if (!reply.topic_exists || (fenced && reply.progress.data == NULL))
+	if (state->exactly_once &&
+		(!reply->topic_exists || (fenced && progress.verdict == KS_PROGRESS_NONE)))
 		survive_lost_progress();
-	if (reply.progress.data == NULL)
-		return progress;
-
-	if (progress.verdict == KS_PROGRESS_FORK)
-		stop_at_gap(
-			"Kafka has a transaction that this database does not: it was promoted while behind");
-	if (reply.is_hanging)
-		survive_hanging_transaction();
 	return progress;
+}
+
+/*
+ * The first read.  Just after a promotion, a primary that goes on may not have written its next
+ * record yet, and its clock may be behind ours.  So give it the time to write one.
+ */
+static KsProgress
+read_and_watch(KsProgressReply *reply)
+{
+	KsProgress first = read_progress(false, reply);
+	TimestampTz now = GetCurrentTimestamp();
+	int64 waited_ms;
+	KsProgress second;
+
+	if (!ks_fork_follows_promotion(&first) ||
+		ks_worker.state->timeline == GetWALInsertionTimeLine())
+		return first;
+	waited_ms = first.is_news ? 0 : ks_to_unix_us(now) / 1000 - ks_standbys_promoted_unix_ms();
+	if (waited_ms >= WATCH_MS)
+		return first;
+	for (TimestampTz end = TimestampTzPlusMilliseconds(now, WATCH_MS - Max(waited_ms, 0));
+		 now < end;)
+		now = ks_writer_link_wait(TimestampDifferenceMilliseconds(now, end));
+
+	second = read_progress(false, reply);
+	if (second.is_news && second.written_ms != first.written_ms)
+	{
+		ks_progress_check_blame_live_primary(&second);
+		give_way(second.superseded);
+	}
+	return second;
+}
+
+/* Did this server give the sink its identity since it started, and has no worker run for it yet? */
+static bool
+is_brand_new(const KsState *state)
+{
+	return state->token == 0 && state->timeline == GetWALInsertionTimeLine() &&
+		   ks_snapshot_from_bytea(state->start_snapshot)->taken_at > PgStartTime;
 }
 
 /* Store the state, and wait until a failover would keep it. */
@@ -213,7 +246,7 @@ adopt(KsProgressRecord *last)
 							 state->progress_topic, LSN_FORMAT_ARGS(last->position.commit_lsn)));
 
 	/* Notes are saved with the position, so that of a later split was lost with its worker. */
-	if (!ks_position_covers(&state->position, last->marks[KS_LAST_SPLIT]))
+	if (state->exactly_once && !ks_position_covers(&state->position, last->marks[KS_LAST_SPLIT]))
 		ks_epoch_queue_note_split(last->marks[KS_LAST_SPLIT]);
 	last->marks[KS_LAST_SPLIT] = (KsChangeId){0};
 
@@ -234,30 +267,81 @@ adopt(KsProgressRecord *last)
 }
 
 /* Returns the last progress record, which no earlier producer can add to any more. */
-static KsProgressRecord
-fence(void)
+static KsProgress
+fence(KsProgressReply *reply)
 {
-	KsState *state = ks_worker.state;
-	KsProgress progress;
+	/* A sink with a token may have a topic to clean up, and the fence creates that. */
+	if (ks_worker.state->token == 0)
+		*ks_worker.state = with_token_after(0);
 
-	ks_writer_link_open(KS_EXACTLY_ONCE);
-	progress = read_progress(false);
-
-	/*
-	 * Take a new token only if a record has the old one.  If none has, one may yet land, and the
-	 * old token must stay acceptable.
-	 */
-	if (state->token == 0 || progress.record.token == state->token)
-	{
-		state->inherited_token = state->token;
-		state->token =
-			(KS_TOKEN_ATTEMPT(state->token) + 1) << 32 | pg_prng_uint32(&pg_global_prng_state);
-	}
+	/* A primary that its synchronous standby has left must not fence the new one. */
 	save_state_everywhere();
 
 	ks_stop_point("worker-before-fence");
 	ks_writer_link_request(KS_MSG_FENCE, KS_MSG_DONE);
-	return read_progress(true).record;
+	return read_progress(true, reply);
+}
+
+/*
+ * Take a new token if a record has the old one, or is a former primary's.  Otherwise one with the
+ * old token may yet land, and that must stay acceptable.
+ */
+static void
+take_token(const KsProgress *progress)
+{
+	KsState *state = ks_worker.state;
+	uint64 found = progress->record.token;
+	KsState next;
+
+	if (ks_fork_follows_promotion(progress) ? ks_progress_check_has_succeeded(state, found)
+											: found != state->token)
+		return;
+	next = with_token_after(found);
+	if (progress->verdict == KS_PROGRESS_FORK)
+		ks_fork_announce(progress, &next);
+	else
+		*state = next;
+}
+
+/*
+ * Move the state's position to where the sink resumes.  Returns what our first record is to say:
+ * the position up to which Kafka has the messages, its marks, and the WAL that it depends on.
+ */
+static KsProgressRecord
+find_position(KsProgress *progress, bool is_hanging)
+{
+	KsState *state = ks_worker.state;
+	KsProgressRecord *last = &progress->record;
+	bool is_new_timeline = state->timeline != GetWALInsertionTimeLine();
+	KsPosition resume;
+
+	if (progress->is_news)
+		state->next_epoch = Max(state->next_epoch, last->epoch + UNRECORDED_EPOCHS);
+	if (progress->verdict == KS_PROGRESS_FORK && (state->exactly_once || is_new_timeline))
+	{
+		ks_fork_accept(progress);
+
+		/* Without transactions, a record can be behind the stored position. */
+		if (!state->exactly_once)
+			ks_position_advance(&last->position, &state->position);
+	}
+	else if (progress->verdict == KS_PROGRESS_FORK)
+		*last = (KsProgressRecord){.position = state->position};
+	else if (is_new_timeline && state->timeline != 0 &&
+			 (state->progress_problem != NULL || progress->verdict == KS_PROGRESS_NONE))
+		ks_fork_suspect();
+
+	/* A hanging record may have been aborted, so its position is in doubt. */
+	if (state->exactly_once || (progress->verdict == KS_PROGRESS_FORK && !is_hanging))
+	{
+		adopt(last);
+		return *last;
+	}
+	resume = resume_position();
+	ks_dead_letter_files_recover(&resume, NULL);
+	return (KsProgressRecord){.position = state->position,
+							  .needed_lsn = last->needed_lsn,
+							  .scan_needed_lsn = last->scan_needed_lsn};
 }
 
 /* Tell the writer what earlier ones found out about the bad records that are still ahead. */
@@ -283,28 +367,34 @@ void
 ks_recovery_run(void)
 {
 	KsState *state = ks_worker.state;
-	KsProgressRecord last = {0};
+	KsProgressReply reply = {0};
+	KsProgress progress = {.verdict = KS_PROGRESS_NONE};
 	KsProgressRecord model;
 
-	KS_ASSERT(MyReplicationSlot != NULL && state->start_snapshot != NULL);
+	/* After a change of guarantee, the position is still where the old one kept it. */
+	bool fences = state->exactly_once || ks_worker.exactly_once;
 
+	KS_ASSERT(MyReplicationSlot != NULL && state->start_snapshot != NULL);
 	if (ks_identity_is_superseded(state))
 		give_way(state->superseded);
 
-	/* After a change of guarantee, the position is still where the old one kept it. */
-	if (state->exactly_once || ks_worker.exactly_once)
-		last = fence();
-	if (!ks_worker.exactly_once)
-		ks_writer_link_open(KS_AT_LEAST_ONCE);
-	if (state->exactly_once)
-		adopt(&last);
-	else
+	ks_writer_link_open(fences ? KS_EXACTLY_ONCE : KS_AT_LEAST_ONCE);
+	if (fences || !is_brand_new(state))
+		progress = read_and_watch(&reply);
+	if (fences)
+		progress = fence(&reply);
+	take_token(&progress);
+	if (reply.is_hanging && state->exactly_once)
+		survive_hanging_transaction();
+	if (reply.is_contested)
 	{
-		KsPosition resume = resume_position();
-
-		ks_dead_letter_files_recover(&resume, NULL);
-		last = (KsProgressRecord){.position = state->position};
+		ks_worker_begin();
+		ks_mirrors_note_repair(ks_worker.sink, KS_OTHER_WRITER_CAUSE);
+		ks_worker_commit_state(state);
 	}
+	if (fences && !ks_worker.exactly_once)
+		ks_writer_link_open(KS_AT_LEAST_ONCE);
+	model = find_position(&progress, reply.is_hanging);
 	state->exactly_once &= ks_worker.exactly_once;
 
 	/* Stored before the slot moves, which may then pass the end of the timeline before. */
@@ -315,21 +405,19 @@ ks_recovery_run(void)
 	save_state_everywhere();
 
 	/* We resume where Kafka is, or before that for missing dead letters, but never after it. */
-	KS_ASSERT(!ks_position_precedes(&last.position, &state->position));
-	KS_ASSERT(!ks_worker.exactly_once || state->token != 0);
-	model = (KsProgressRecord){.system_identifier = state->system_identifier,
-							   .database_oid = state->database_oid,
-							   .timeline = GetWALInsertionTimeLine(),
-							   .token = state->token,
-							   .position = last.position};
+	KS_ASSERT(!ks_position_precedes(&model.position, &state->position) && state->token != 0);
+	model.system_identifier = state->system_identifier;
+	model.database_oid = state->database_oid;
 	strlcpy(model.slot_name, state->slot_name, sizeof(model.slot_name));
-	memcpy(model.marks, last.marks, sizeof(model.marks));
-	ks_worker.feed.delivered = last.position;
+	model.timeline = state->timeline;
+	model.token = state->token;
+	ks_worker.feed.delivered = model.position;
 	ks_epoch_start(&model);
 
 	/*
-	 * A copy of this database must find our token even if we never send a row.  And only once there
-	 * is a record may the state say that the position is kept in Kafka.
+	 * A copy of this database must find our token even if we never send a row; an at-least-once
+	 * writer sees to that by itself.  And only once there is a record may the state say that the
+	 * position is kept in Kafka.
 	 */
 	if (ks_worker.exactly_once)
 	{

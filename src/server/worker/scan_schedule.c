@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "replication/slot.h"
 #include "utils/timestamp.h"
 
@@ -80,6 +81,15 @@ ks_scan_schedule_goes_first(void)
 	return ks_scan_schedule_has_pending() && scans.head_start_ms > 0 && !scans.is_waiting;
 }
 
+/* Outside a transaction: have the next batch depend on the commit that settled the scans' order. */
+static void
+need_plan(void)
+{
+	if (scans.scanner.has_replanned)
+		ks_worker.feed.needed_lsn = Max(ks_worker.feed.needed_lsn, XactLastCommitEnd);
+	scans.scanner.has_replanned = false;
+}
+
 /* Feed one slice of the first pending scan, in a transaction of its own, and ship it. */
 static void
 scan_slice(void)
@@ -93,11 +103,13 @@ scan_slice(void)
 
 	KS_ASSERT(ks_worker.feed.position.scan_number <= number && number < ks_worker.scans_end);
 	ks_epoch_ship(KS_NO_DEADLINE);
+	need_plan();
 	start = GetCurrentTimestamp();
 	ks_worker_begin();
 	scans.is_waiting =
 		!ks_scan_slice(&scans.scanner, TimestampTzPlusMilliseconds(start, SLICE_MS), &left);
 	ks_worker_commit();
+	need_plan();
 	note_end_number();
 	scans.head_start_ms -= TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
 

@@ -70,6 +70,16 @@ ks_worker_commit(void)
 }
 
 void
+ks_worker_commit_state(const KsState *next)
+{
+	if (!ks_state_save(next))
+		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
+	ks_worker_commit();
+	if (next != ks_worker.state)
+		*ks_worker.state = *next;
+}
+
+void
 ks_worker_check_connection(void)
 {
 	const KsError *problem = ks_definition_check_connection(ks_worker.sink);

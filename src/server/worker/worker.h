@@ -75,6 +75,12 @@ extern void ks_worker_begin(void);
 /* Commit that transaction, and switch to TopMemoryContext. */
 extern void ks_worker_commit(void);
 
+/*
+ * Likewise, but first store this state, which then becomes the worker's.  Leaves if the sink has
+ * been dropped or resynchronized.
+ */
+extern void ks_worker_commit_state(const KsState *next);
+
 /* In such a transaction: fail the sink unless its owner may still use its server or address. */
 extern void ks_worker_check_connection(void);
 

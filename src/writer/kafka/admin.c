@@ -34,21 +34,27 @@ struct KsAdminCall
 
 static int ignored_calls;
 
-/*
- * Address a call to the controller, or to the broker that gave us the metadata; or, if the metadata
- * does not list that one, to the first that it does.  With none listed, librdkafka chooses.
- */
-static void
-choose_broker(rd_kafka_AdminOptions_t *options, bool for_controller)
+void
+ks_admin_choose_broker(rd_kafka_AdminOptions_t *options, const rd_kafka_metadata_t *metadata,
+					   int32_t id)
 {
-	const rd_kafka_metadata_t *metadata = ks_client_metadata();
-	int32_t id = for_controller ? rd_kafka_controllerid(ks_client(), 0) : metadata->orig_broker_id;
 	int chosen = metadata->broker_cnt - 1;
 
 	while (chosen > 0 && metadata->brokers[chosen].id != id)
 		chosen--;
 	if (chosen >= 0)
 		rd_kafka_AdminOptions_set_broker(options, metadata->brokers[chosen].id, NULL, 0);
+}
+
+/* Address a call to the controller, or to the broker that gave us the metadata. */
+static void
+choose_broker(rd_kafka_AdminOptions_t *options, bool for_controller)
+{
+	const rd_kafka_metadata_t *metadata = ks_client_metadata();
+
+	ks_admin_choose_broker(options, metadata,
+						   for_controller ? rd_kafka_controllerid(ks_client(), 0)
+										  : metadata->orig_broker_id);
 }
 
 static KsAdminCall

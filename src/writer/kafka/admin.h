@@ -44,6 +44,13 @@ extern bool ks_admin_try_end_describe(KsAdminCall *call, KsAdminCallback callbac
 /* Delete a topic.  Returns the error of the call, or else that of the topic. */
 extern rd_kafka_resp_err_t ks_admin_delete_topic(const char *name);
 
+/*
+ * Address a call to this broker; or, if the metadata does not list it, to the first that it does.
+ * With none listed, librdkafka chooses.  A task may call this.
+ */
+extern void ks_admin_choose_broker(rd_kafka_AdminOptions_t *options,
+								   const rd_kafka_metadata_t *metadata, int32_t id);
+
 /* Does the code mean that the cluster lacks this call, or does not allow it to us? */
 extern bool ks_admin_declined(rd_kafka_resp_err_t code);
 

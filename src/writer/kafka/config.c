@@ -36,6 +36,10 @@ static const KsOption producer_rules[] = {
 	{0},
 };
 
+static const KsOption recorder_rules[] = {
+	{"acks", "all"}, {"linger.ms", "0"}, {"retries", "0"}, {"message.timeout.ms", "4000"}, {0},
+};
+
 static const KsOption consumer_rules[] = {
 	{"enable.partition.eof", "true"},
 	{"enable.auto.commit", "false"},
@@ -143,6 +147,8 @@ ks_config_make(KsClientRole role)
 		set(conf, "enable.sparse.connections", "false");
 	if (role == KS_ROLE_CONSUMER || role == KS_ROLE_UNCOMMITTED_CONSUMER)
 		set_all(conf, consumer_rules);
+	if (role == KS_ROLE_RECORDER)
+		set_all(conf, recorder_rules);
 	if (role == KS_ROLE_PRODUCER)
 		set_delivery(conf, options);
 	return conf;

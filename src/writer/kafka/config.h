@@ -14,6 +14,7 @@
 typedef enum KsClientRole
 {
 	KS_ROLE_PRODUCER,			  /* a sink's main client */
+	KS_ROLE_RECORDER,			  /* writes the progress records of an at-least-once sink */
 	KS_ROLE_INSPECTOR,			  /* a request's main client */
 	KS_ROLE_CONSUMER,			  /* reads committed records, in no group */
 	KS_ROLE_UNCOMMITTED_CONSUMER, /* the same, but reads all records */

@@ -23,6 +23,8 @@
 /* After so long with no progress, a request gives up and a sink shows a problem. */
 #define PATIENCE_US (4 * KS_US_PER_SECOND)
 
+#define LOOK_UP_TIMEOUT_MS 4000
+
 /* Let the services run after so many messages. */
 #define MESSAGES_PER_TURN 4096
 
@@ -149,6 +151,40 @@ endure(rd_kafka_resp_err_t code, int64_t since_us)
 	ks_status_set_problem(KS_PROBLEM_COMMAND, &problem);
 }
 
+/* A task. */
+static void
+run_look_up(void *result)
+{
+	rd_kafka_resp_err_t *code = result;
+	const rd_kafka_metadata_t *metadata;
+
+	*code =
+		rd_kafka_metadata(consumer.client, false, consumer.topic, &metadata, LOOK_UP_TIMEOUT_MS);
+	if (*code != RD_KAFKA_RESP_ERR_NO_ERROR)
+		return;
+	*code = metadata->topic_cnt == 1 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR__BAD_MSG;
+	rd_kafka_metadata_destroy(metadata);
+}
+
+KsTopicAccess
+ks_consumer_look_up(void)
+{
+	int64_t started_us = ks_now_us();
+	rd_kafka_resp_err_t code;
+
+	for (ks_task_run(run_look_up, &code); code != RD_KAFKA_RESP_ERR_NO_ERROR;
+		 ks_task_run(run_look_up, &code))
+	{
+		if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+			return KS_ACCESS_MISSING;
+		if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+			return KS_ACCESS_DENIED;
+		endure(code, started_us);
+		ks_loop_pause(RETRY_PAUSE_US);
+	}
+	return KS_ACCESS_GRANTED;
+}
+
 /* A task.  The query fails unless every partition has an answer. */
 static void
 run_query(void *argument)
@@ -271,9 +307,9 @@ endure_silence(const Reading *reading)
 	ks_status_set_problem(KS_PROBLEM_COMMAND, &problem);
 }
 
-void
-ks_consumer_read(const KsOffsetRange *ranges, int partitions, KsConsumedCallback callback,
-				 void *context)
+bool
+ks_consumer_try_read(const KsOffsetRange *ranges, int partitions, KsConsumedCallback callback,
+					 void *context)
 {
 	rd_kafka_queue_t *queue = rd_kafka_queue_new(consumer.client);
 	Reading reading = {.ranges = ranges,
@@ -299,6 +335,8 @@ ks_consumer_read(const KsOffsetRange *ranges, int partitions, KsConsumedCallback
 
 		if (message == NULL)
 		{
+			if (reading.last_error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+				break;
 			endure_silence(&reading);
 			ks_loop_wake_by(ks_now_us() + RETRY_PAUSE_US);
 			ks_loop_wait();
@@ -321,8 +359,23 @@ ks_consumer_read(const KsOffsetRange *ranges, int partitions, KsConsumedCallback
 		if (turn % MESSAGES_PER_TURN == 0)
 			ks_loop_serve();
 	}
+	for (int i = 0; i < partitions; i++)
+	{
+		if (reading.states[i] != STOPPED)
+			rd_kafka_consume_stop(consumer.topic, i);
+	}
 	rd_kafka_queue_destroy(queue);
 	ks_free(reading.states);
+	return reading.nrunning == 0;
+}
+
+void
+ks_consumer_read(const KsOffsetRange *ranges, int partitions, KsConsumedCallback callback,
+				 void *context)
+{
+	if (!ks_consumer_try_read(ranges, partitions, callback, context))
+		ks_failure_raise_for_topic(RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, "read",
+								   rd_kafka_topic_name(consumer.topic), "Read");
 }
 
 bool

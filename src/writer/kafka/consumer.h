@@ -30,7 +30,7 @@ typedef struct KsConsumed
 
 typedef void (*KsConsumedCallback)(const KsConsumed *message, void *context);
 
-/* Start the consumer, unless it is open already.  The topic must exist. */
+/* Start the consumer, unless it is open already.  The topic must exist by the first read. */
 extern void ks_consumer_open(const char *topic);
 
 /*
@@ -41,6 +41,16 @@ extern void ks_consumer_open_uncommitted(const char *topic);
 
 /* End the consumer, if it is open.  That goes on in the background. */
 extern void ks_consumer_close(void);
+
+typedef enum KsTopicAccess
+{
+	KS_ACCESS_GRANTED,
+	KS_ACCESS_DENIED,
+	KS_ACCESS_MISSING,
+} KsTopicAccess;
+
+/* Ask about the topic until the answer is clear.  The main client learns nothing of it. */
+extern KsTopicAccess ks_consumer_look_up(void);
 
 /*
  * Fill in what can be read of each of the first partitions: from its start up to the oldest
@@ -54,6 +64,10 @@ extern int64_t ks_consumer_log_end(int32_t partition);
 /* Pass on each committed message in the ranges, which are indexed by partition and may be empty. */
 extern void ks_consumer_read(const KsOffsetRange *ranges, int partitions,
 							 KsConsumedCallback callback, void *context);
+
+/* The same, but return false rather than give up if we are not allowed to. */
+extern bool ks_consumer_try_read(const KsOffsetRange *ranges, int partitions,
+								 KsConsumedCallback callback, void *context);
 
 /* Get one of a message's headers.  False if it has no more than "index" of them. */
 extern bool ks_consumer_header(const KsConsumed *message, size_t index, KsBytes *name,

@@ -23,6 +23,7 @@
 #include "writer/kafka/linger.h"
 #include "writer/kafka/outage_cause.h"
 #include "writer/kafka/progress_topic.h"
+#include "writer/kafka/recorder.h"
 #include "writer/kafka/rejection.h"
 #include "writer/kafka/segment.h"
 #include "writer/kafka/survey.h"
@@ -263,13 +264,15 @@ is_commit(const KsSegment *segment)
 	return segment->ends_epoch && segment->count > 0;
 }
 
-/* Produce as far as we may: to the end of the list, or until a commit or a window holds us up. */
+/* Produce as far as we may: to the end of the list, or until something holds us up. */
 static void
 produce_unsent(void)
 {
 	for (; unsent != NULL && !awaits_commit; unsent = unsent->next)
 	{
 		if (transactional && unsent->count > 0 && !ks_transaction_try_begin())
+			return;
+		if (!ks_recorder_allows(unsent->required_lsn))
 			return;
 		if (is_commit(unsent))
 			ks_stop_point("before-progress-record");
@@ -303,8 +306,7 @@ report_epoch(const KsSegment *end)
 	ks_topic_watch_report();
 	ks_encode_epoch_done(ks_loop_begin_reply(), &done);
 	ks_loop_send_reply(KS_MSG_EPOCH_DONE);
-	if (done.flush_number != 0)
-		ks_survey_answer_flush(&done);
+	ks_recorder_note_epoch(&done);
 	tally = (KsEpochDone){0};
 	epochs_in_flight--;
 	if (is_commit(end))
@@ -443,6 +445,7 @@ append(KsSegment *segment)
 	else
 		newest->next = segment;
 	newest = segment;
+	segment->required_lsn = ks_recorder_required_lsn();
 	if (unsent == NULL)
 		unsent = segment;
 	memory_bytes += ks_segment_cost_bytes(segment);

@@ -64,7 +64,7 @@ extern bool ks_producer_epoch_has_records(void);
 /*
  * End the epoch without waiting; EPOCH_DONE is sent when Kafka has it.  With a progress record,
  * that is added and the transaction committed.  An exactly-once epoch may lack one only if it is
- * empty, and an at-least-once epoch never has one.
+ * empty, and an at-least-once epoch leaves its record to recorder.c.
  */
 extern void ks_producer_end_epoch(const KsEpochDone *done, const KsProgressRecord *progress);
 

@@ -12,6 +12,9 @@
  * even then, it is hanging: the coordinator has ended it and skipped the markers, as Kafka 4.4 does
  * for a partition that has no leader (KAFKA-20734).  No wait would end it, and nobody knows any
  * more whether it was committed.  We answer with its record, and say that it is hanging.
+ *
+ * At-least-once has no fence, so two servers can write side by side for a moment.  Both must then
+ * come to the same answer, whichever wrote last: the later timeline wins, and then the later token.
  */
 #include "writer/kafka/progress_topic.h"
 
@@ -38,16 +41,19 @@
 #define LOOKS_BEFORE_MISSING 3
 #define LOOK_PAUSE_US (30 * KS_US_PER_MS)
 
-/* The last record with our key among those read so far. */
+/* The record with our key that counts, among those read so far. */
 typedef struct Latest
 {
 	bool found;
 	bool is_tombstone;
 	KsBuffer value;
 	int64_t written_ms;
+	bool is_contested; /* a later one has been passed over */
 } Latest;
 
 static bool fenced;
+static int64_t end_offset = -1;
+static KsError read_problem;
 
 KsTopic *
 ks_progress_topic(void)
@@ -101,6 +107,18 @@ ks_progress_topic_fence(void)
 	ks_stop_point("after-fence");
 }
 
+/* Are both records of one sink, and is the second from a run that has to give way to the first? */
+static bool
+outranks(KsBytes first, KsBytes second)
+{
+	KsProgressRecord a;
+	KsProgressRecord b;
+
+	return ks_decode_progress_record(first, &a) && ks_decode_progress_record(second, &b) &&
+		   strcmp(a.slot_name, b.slot_name) == 0 &&
+		   (a.timeline != b.timeline ? a.timeline > b.timeline : a.token > b.token);
+}
+
 static void
 keep_if_ours(const KsConsumed *record, void *context)
 {
@@ -109,7 +127,13 @@ keep_if_ours(const KsConsumed *record, void *context)
 
 	if (!ks_bytes_equal(record->key, (KsBytes){id, strlen(id)}))
 		return;
+	if (latest->found && outranks(ks_buffer_bytes(&latest->value), record->value))
+	{
+		latest->is_contested = true;
+		return;
+	}
 	latest->found = true;
+	latest->is_contested = false;
 	latest->written_ms = record->timestamp_ms;
 	latest->is_tombstone = record->value.data == NULL;
 	latest->value.length = 0;
@@ -180,8 +204,17 @@ await_readable_range(bool *is_hanging)
 	return range;
 }
 
-/* Read backwards from the end, in growing windows, until one holds a record of ours. */
-static void
+static bool
+is_transactional(void)
+{
+	return ks_sink->options.guarantee == KS_EXACTLY_ONCE;
+}
+
+/*
+ * Read backwards from the end, in growing windows, until one holds a record of ours.  False if an
+ * at-least-once sink may not.
+ */
+static bool
 find_latest(KsOffsetRange unread, Latest *latest)
 {
 	for (int64_t size = FIRST_WINDOW_OFFSETS; unread.start < unread.end && !latest->found;
@@ -191,43 +224,114 @@ find_latest(KsOffsetRange unread, Latest *latest)
 
 		if (window.end - window.start > size)
 			window.start = window.end - size;
-		ks_consumer_read(&window, 1, keep_if_ours, latest);
+		if (is_transactional())
+			ks_consumer_read(&window, 1, keep_if_ours, latest);
+		else if (!ks_consumer_try_read(&window, 1, keep_if_ours, latest))
+			return false;
 		unread.end = window.start;
 	}
+	return true;
 }
 
-static bool
-progress_topic_exists(void)
+/*
+ * An at-least-once sink keeps the topic out of the main client's probes.  If it is denied, each of
+ * those would put a line in the broker's log.
+ */
+static KsTopicAccess
+look_up(void)
 {
-	for (int look = 1; !ks_topic_exists(ks_progress_topic()); look++)
+	if (is_transactional())
+		return ks_topic_exists(ks_progress_topic()) ? KS_ACCESS_GRANTED : KS_ACCESS_MISSING;
+	ks_consumer_open(ks_sink->options.progress_topic);
+	(void) ks_client_refresh();
+	return ks_consumer_look_up();
+}
+
+static void
+note_denial(void)
+{
+	const char *name = ks_sink->options.progress_topic;
+
+	ks_fail(&read_problem, KS_ERROR_PERMANENT, "could not read progress topic \"%s\"", name);
+	ks_failure_quote(&read_problem, rd_kafka_err2str(RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED));
+	ks_hint(&read_problem, "Allow the sink's Kafka user to Read, Write and Create topic \"%s\".",
+			name);
+}
+
+/* The result points into "latest". */
+static KsProgressReply
+read_topic(Latest *latest, int looks_before_missing)
+{
+	KsTopicAccess access = look_up();
+	KsProgressReply reply = {0};
+
+	for (int look = 1; access == KS_ACCESS_MISSING && look < looks_before_missing; look++)
 	{
-		if (look == LOOKS_BEFORE_MISSING)
-			return false;
 		ks_loop_pause(LOOK_PAUSE_US);
+		access = look_up();
 	}
-	return true;
+	reply.topic_exists = access == KS_ACCESS_GRANTED;
+
+	/* The end comes first, so that a record which we miss shows as a gap before our own. */
+	if (reply.topic_exists && !is_transactional())
+		end_offset = ks_consumer_log_end(KS_PROGRESS_PARTITION);
+	reply.is_denied = reply.topic_exists
+						  ? !find_latest(await_readable_range(&reply.is_hanging), latest)
+						  : access == KS_ACCESS_DENIED;
+	if (reply.is_denied)
+		note_denial();
+	if (latest->found && !latest->is_tombstone)
+		reply.progress = ks_buffer_bytes(&latest->value);
+	reply.written_ms = latest->written_ms;
+	reply.is_contested = latest->is_contested;
+	ks_status_set_problem(KS_PROBLEM_COMMAND, NULL);
+
+	/* Before the fence, another read is about to follow. */
+	if (fenced || !is_transactional())
+		ks_consumer_close();
+	return reply;
 }
 
 void
 ks_progress_topic_read(void)
 {
-	KsProgressReply reply = {.topic_exists = progress_topic_exists()};
 	Latest latest = {0};
+	KsProgressReply reply;
 
 	ks_buffer_init(&latest.value);
-	if (reply.topic_exists)
-		find_latest(await_readable_range(&reply.is_hanging), &latest);
-	if (latest.found && !latest.is_tombstone)
-		reply.progress = ks_buffer_bytes(&latest.value);
-	reply.written_ms = latest.written_ms;
-	ks_status_set_problem(KS_PROBLEM_COMMAND, NULL);
+	reply = read_topic(&latest, LOOKS_BEFORE_MISSING);
 	ks_encode_progress_reply(ks_loop_begin_reply(), &reply);
 	ks_loop_send_reply(KS_MSG_PROGRESS);
 	ks_buffer_free(&latest.value);
+}
 
-	/* Before the fence, another read is about to follow. */
-	if (fenced || ks_sink->options.guarantee != KS_EXACTLY_ONCE)
-		ks_consumer_close();
+void
+ks_progress_topic_inspect(void)
+{
+	ks_client_open_for_request();
+	ks_progress_topic_read();
+}
+
+void
+ks_progress_topic_try_read(void)
+{
+	Latest latest = {0};
+
+	ks_buffer_init(&latest.value);
+	(void) read_topic(&latest, 1);
+	ks_buffer_free(&latest.value);
+}
+
+const KsError *
+ks_progress_topic_read_problem(void)
+{
+	return read_problem.kind != KS_ERROR_NONE ? &read_problem : NULL;
+}
+
+int64_t
+ks_progress_topic_end_offset(void)
+{
+	return end_offset;
 }
 
 void

@@ -1,6 +1,6 @@
 /*
  * progress_topic.h
- *		The topic in which an exactly-once sink commits its position together with its messages.
+ *		The topic of a sink's progress records, which exactly-once commits with its messages.
  */
 #ifndef KS_KAFKA_PROGRESS_TOPIC_H
 #define KS_KAFKA_PROGRESS_TOPIC_H
@@ -10,7 +10,8 @@
 /* All progress records go here, however many partitions someone has given the topic. */
 #define KS_PROGRESS_PARTITION 0
 
-/* The sink's progress topic, which this adds to the list of topics.  Does no I/O. */
+/* With exactly-once: the sink's progress topic, which this adds to the list of topics.  Does no
+ * I/O. */
 extern KsTopic *ks_progress_topic(void);
 
 /* Do its settings, if we know them, let our record expire?  If so, "err" says how to mend that. */
@@ -22,6 +23,18 @@ extern bool ks_progress_topic_is_unfit(KsError *err);
  * place.  Creates nothing.
  */
 extern void ks_progress_topic_read(void);
+
+/* The same for a request, which does not wait out an outage. */
+extern void ks_progress_topic_inspect(void);
+
+/* With at-least-once: only try whether it can be read, for the next function to say. */
+extern void ks_progress_topic_try_read(void);
+
+/* With at-least-once: why we may not read it, or NULL if we have not been refused. */
+extern const KsError *ks_progress_topic_read_problem(void);
+
+/* With at-least-once: where it ended when we read it, or -1 if we have not. */
+extern int64_t ks_progress_topic_end_offset(void);
 
 /*
  * Carry out FENCE: create the topic if it never existed, and fence all earlier producers with our

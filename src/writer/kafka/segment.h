@@ -35,6 +35,7 @@ typedef struct KsSegment
 	uint64_t header_bytes;
 	KsChangeId first; /* the least and the greatest of its messages' changes */
 	KsChangeId last;
+	uint64_t required_lsn; /* see ks_recorder_allows() */
 
 	/* The last segment of an epoch holds the progress record, or nothing. */
 	bool ends_epoch;

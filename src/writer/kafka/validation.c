@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 
+#include "common/ipc/protocol.h"
 #include "writer/kafka/client.h"
 #include "writer/kafka/config.h"
 #include "writer/kafka/failure.h"
@@ -74,6 +75,15 @@ check_topic(const KsTopic *topic, KsFindingCallback report)
 	}
 }
 
+/* A new sink has nothing to read, so only this shows at once that it could not. */
+static void
+check_progress_is_readable(KsFindingCallback report)
+{
+	ks_progress_topic_try_read();
+	if (ks_progress_topic_read_problem() != NULL)
+		report(false, KS_PROGRESS_OBJECT, ks_progress_topic_read_problem());
+}
+
 void
 ks_validation_check_cluster(KsFindingCallback report)
 {
@@ -89,4 +99,6 @@ ks_validation_check_cluster(KsFindingCallback report)
 		check_topic(topic, report);
 	if (exactly_once && ks_transaction_find_obstacle(&err))
 		report(true, "transactions", &err);
+	if (!exactly_once && ks_sink->options.progress_topic != NULL)
+		check_progress_is_readable(report);
 }

@@ -14,7 +14,7 @@ typedef void (*KsFindingCallback)(bool is_error, const char *object, const KsErr
 extern void ks_validation_check_options(void);
 
 /*
- * Check the topics that have been declared, and with exactly-once the progress topic and the
+ * Check the topics that have been declared, the progress topic, and with exactly-once the
  * brokers' transactions.  Gives up if the cluster cannot be reached.
  */
 extern void ks_validation_check_cluster(KsFindingCallback report);

@@ -15,6 +15,7 @@
 #include <sys/param.h>
 
 #include "writer/kafka/producer.h"
+#include "writer/kafka/recorder.h"
 #include "writer/runtime/configuration.h"
 #include "writer/runtime/loop.h"
 #include "writer/send/dead_letter_file.h"
@@ -35,6 +36,7 @@ typedef enum Urgency
 
 static KsProgressRecord progress; /* the last one, but with the open epoch's number and marks */
 static uint64_t waiting_changes;  /* among the epoch's dead letters */
+static bool records_first;		  /* see KsNeeds */
 
 /*
  * If dead letters were lost, as in a failover, the worker sends changes again that Kafka already
@@ -71,16 +73,12 @@ end_epoch(const KsEndEpoch *end, bool is_early)
 						.position = *position,
 						.changes = changes - changes_before_epoch,
 						.flush_number = end->flush_number};
-	bool stream_moved = ks_position_stream_precedes(&progress.position, position);
-	bool scans_moved = ks_position_scan_precedes(&progress.position, position);
-	bool commits =
-		stream_moved || scans_moved || end->always_commits || ks_producer_epoch_has_records();
+	bool commits = ks_position_precedes(&progress.position, position) || end->always_commits ||
+				   ks_producer_epoch_has_records();
 
 	/* While we are behind Kafka, neither part of the recorded position may go back. */
-	if (stream_moved)
-		ks_position_copy_part(&progress.position, position, false);
-	if (scans_moved)
-		ks_position_copy_part(&progress.position, position, true);
+	ks_position_advance(&progress.position, position);
+	progress.needed_lsn = ks_progress_record_needed_lsn(&progress);
 	KS_ASSERT(!ks_position_precedes(&progress.position, position));
 	KS_ASSERT(changes >= changes_before_epoch);
 
@@ -242,6 +240,20 @@ ks_epoch_take_start(KsBytes payload)
 	batch_start = start.position;
 	is_behind_kafka = ks_position_precedes(&batch_start, &delivered);
 	set_limits(&start);
+	if (ks_sink->options.guarantee == KS_AT_LEAST_ONCE)
+		ks_recorder_start(&start, &progress);
+}
+
+void
+ks_epoch_take_needs(KsBytes payload)
+{
+	KsNeeds needs;
+
+	if (!ks_decode_needs(payload, &needs))
+		ks_internal_error("malformed needs");
+	progress.needed_lsn = MAX(progress.needed_lsn, needs.needed_lsn);
+	progress.scan_needed_lsn = MAX(progress.scan_needed_lsn, needs.scan_needed_lsn);
+	records_first = needs.records_first;
 }
 
 void
@@ -264,6 +276,14 @@ ks_epoch_begin_batch(KsBatch *opened)
 	KS_ASSERT(batch == NULL && next_change == 0);
 	batch = opened;
 	batch->epoch = progress.epoch;
+
+	/* Without a transaction, consumers see the batch before its epoch ends. */
+	if (ks_sink->options.guarantee == KS_AT_LEAST_ONCE)
+	{
+		progress.needed_lsn = ks_progress_record_needed_lsn(
+			&(KsProgressRecord){.position = batch->position, .needed_lsn = progress.needed_lsn});
+		ks_recorder_note_batch(records_first);
+	}
 }
 
 void

@@ -11,6 +11,9 @@
 /* Carry out START, which gives the first epoch's number, the position, and the time allowed. */
 extern void ks_epoch_take_start(KsBytes payload);
 
+/* Carry out NEEDS. */
+extern void ks_epoch_take_needs(KsBytes payload);
+
 /* Carry out END_EPOCH.  Waits for the epoch's dead letters to be synced, but not for Kafka. */
 extern void ks_epoch_take_end(KsBytes payload);
 

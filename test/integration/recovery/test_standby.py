@@ -125,23 +125,6 @@ def test_promotion_without_the_slot_stops_until_resync(pair, kafka):
         assert_same_rows(kafka.read_committed(sink.topic)[100:], db.rows_as_json("orders"))
 
 
-def test_promotion_of_a_standby_that_is_behind_kafka_names_the_gap(pair, kafka):
-    pair.db.create_sink("orders", EXACTLY_ONCE).flush()
-    pair.carry_slots()
-    pair.standby.stop()
-    pair.db.insert("orders", 10)
-    pair.db.sink("orders").flush()
-    pair.standby.configure({"kafka_sink.enabled": "off"})
-    db = pair.fail_over()
-
-    # The new timeline has other records where Kafka's position points, and goes far beyond.
-    db.insert("orders", 5000)
-    db.server.reload({"kafka_sink.enabled": "on"})
-    sink = db.sink("orders")
-    assert "resync" in sink.wait_for_failure("promoted while behind")["hint"]
-    assert len(kafka.read(sink.topic)) == 110
-
-
 def test_scan_cut_short_by_ddl_that_a_failover_undoes_is_completed(pair, kafka):
     pair.db.insert("orders", 900)
     sink = pair.db.create_sink("orders", {**EXACTLY_ONCE, "snapshot.rows.per.second": 10})

@@ -259,6 +259,34 @@ def test_each_missing_acl_is_named_and_the_documented_ones_are_enough(db, broker
     assert_catches_up(sink, broker)
 
 
+def test_at_least_once_goes_on_without_each_right_to_its_progress_topic(db, broker):
+    progress = db.topic("progress")
+    for operation in ["CREATE", "WRITE"]:
+        broker.allow("limited", operation, "TOPIC", db.topic("orders"))
+    sink = db.create_sink("orders", plain(broker) | login("limited") | {"progress.topic": progress})
+
+    def warnings():
+        sink.resume()
+        db.insert("orders")
+        sink.flush()
+        assert sink.health()["healthy"]
+        return [row for row in sink.validate() if row["object"] == "progress topic"]
+
+    for operation, failure in [
+        ("DESCRIBE", "could not (read|write to)"),
+        ("CREATE", "could not create"),
+        ("WRITE", "could not write to"),
+        ("READ", "could not read"),
+    ]:
+        [warning] = warnings()
+        assert re.search(f"cannot detect .*{failure} progress topic", warning["problem"])
+        assert f'Read, Write and Create topic "{progress}"' in warning["fix"]
+        broker.allow("limited", operation, "TOPIC", progress)
+    assert warnings() == []
+    assert sum("cannot detect" in entry["detail"] for entry in sink.view("history")) == 1
+    assert_catches_up(sink, broker)
+
+
 def test_a_repair_names_the_acl_that_it_lacks_and_goes_on_once_it_has_it(db, broker):
     topic = db.topic("orders")
     for operation in ["CREATE", "WRITE", "DESCRIBE_CONFIGS"]:

@@ -1,0 +1,111 @@
+"""What an at-least-once sink keeps in its progress topic, and how that exposes a disk snapshot."""
+
+import time
+
+from rig import GUARANTEES, assert_delivered, assert_same_rows, mirror, wait_for
+
+
+def records(kafka, sink):
+    return [message.json() for message in kafka.read(sink.progress_topic)]
+
+
+def test_records_come_at_a_start_and_at_most_once_a_second(db, kafka):
+    db.create_orders()
+    sink = db.create_sink("orders")
+    sink.flush()
+    sink.flush()
+    [first] = records(kafka, sink)
+
+    def covers_last_insert():
+        query = "SELECT %s::pg_lsn >= %s::pg_lsn"
+        return db.value(query, [records(kafka, sink)[-1]["commit_lsn"], before_commit])
+
+    started = time.monotonic()
+    for count in range(1, 21):
+        with db.connection.transaction():
+            db.insert("orders")
+            before_commit = db.value("SELECT pg_current_wal_insert_lsn()")
+        sink.wait_until(records_written=count)
+    wait_for(covers_last_insert)
+    assert len(records(kafka, sink)) <= 2 + time.monotonic() - started
+
+    for count, finish in enumerate([sink.flush, sink.pause_and_wait], 21):
+        with db.connection.transaction():
+            db.insert("orders")
+            before_commit = db.value("SELECT pg_current_wal_insert_lsn()")
+        sink.wait_until(records_written=count)
+        finish()
+        assert covers_last_insert()
+    sink.resume()
+    sink.flush()
+    assert int(records(kafka, sink)[-1]["token"], 16) > int(first["token"], 16)
+
+
+def test_the_topic_may_be_lost_and_goes_with_the_sink(db, kafka):
+    db.create_orders(rows=5)
+    sink = db.create_sink("orders")
+    sink.flush()
+    sink.pause_and_wait()
+    kafka.delete_topics(sink.progress_topic)
+    sink.resume()
+    db.insert("orders")
+    assert_delivered(kafka, sink)
+    assert records(kafka, sink)
+
+    topic = sink.progress_topic
+    sink.drop()
+    wait_for(lambda: topic not in kafka.topics())
+
+
+def test_a_disk_snapshot_stays_quiet_once_the_original_has_moved_on(new_postgres, kafka):
+    db = new_postgres().create_database()
+    db.create_orders(rows=10)
+    sinks = [
+        db.create_sink("orders", {"envelope": "upsert", "delivery.guarantee": value}, name=name)
+        for name, value in zip(["plain", "exact"], GUARANTEES, strict=True)
+    ]
+    for sink in sinks:
+        sink.flush()
+    unstarted = db.create_paused_sink("orders", {"envelope": "upsert"})
+    server = new_postgres({"kafka_sink.enabled": "off"}, snapshot_of=db.server)
+    db.insert("orders", 10)
+    unstarted.resume()
+    sinks.append(unstarted)
+    for sink in sinks:
+        sink.flush()
+
+    copy = server.database(db.name)
+    copy.sql("DELETE FROM orders")
+    copy.insert("orders", 1000)
+    copy.sink(unstarted.name).resume()
+    server.reload({"kafka_sink.enabled": "on"})
+    for sink in sinks:
+        status = copy.sink(sink.name).wait_for_failure("restored from a disk snapshot")
+        assert f"resync('{sink.name}', take_over => true)" in status["hint"]
+        assert len(kafka.read(sink.topic)) == 20
+
+    # The verdict outlasts its evidence.
+    topic = sinks[0].progress_topic
+    sinks[0].drop()
+    wait_for(lambda: topic not in kafka.topics())
+    sink = copy.sink("plain")
+    sink.resume()
+    assert "disk snapshot" in copy.error("SELECT kafka_sink.flush('plain')").message_primary
+    assert len(kafka.read(sink.topic)) == 20
+
+
+def test_of_two_live_writers_one_stops_and_the_other_repairs(new_postgres, kafka):
+    db = new_postgres().create_database()
+    db.create_orders(rows=10)
+    loser = db.create_sink("orders", {"envelope": "upsert"})
+    loser.flush()
+    copy = new_postgres(snapshot_of=db.server).database(db.name)
+    winner = copy.sink("orders")
+    winner.flush()
+
+    db.insert("orders", 5)
+    loser.wait_for_failure("another writer has taken over")
+    copy.sql("DELETE FROM orders WHERE id = 1")
+    winner.flush()
+    assert_same_rows(mirror.fold(kafka, winner.topic).values(), copy.rows_as_json("orders"))
+    assert winner.health()["healthy"]
