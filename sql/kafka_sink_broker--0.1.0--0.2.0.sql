@@ -94,3 +94,20 @@ BEGIN
     TRUNCATE kafka.shadow_backlog;
 END
 $$;
+
+-- With "$libdir/" in a function, pg_upgrade would not look for the library in dynamic_library_path.
+DO $$
+DECLARE
+    definition text;
+BEGIN
+    FOR definition IN
+        SELECT pg_catalog.pg_get_functiondef(p.oid)
+          FROM pg_catalog.pg_proc p
+          JOIN pg_catalog.pg_depend d ON (d.classid, d.objid, d.deptype) = (p.tableoid, p.oid, 'e')
+          JOIN pg_catalog.pg_extension e ON e.oid = d.refobjid
+         WHERE e.extname = 'kafka_sink_broker' AND p.probin = '$libdir/kafka_sink_broker'
+    LOOP
+        EXECUTE pg_catalog.replace(definition, '$libdir/', '');
+    END LOOP;
+END
+$$;

@@ -17,6 +17,23 @@ PG_MODULE_MAGIC;
 
 extern PGDLLEXPORT void _PG_init(void);
 
+/* A second copy of the library would have neither the first one's settings nor its shared memory.
+ */
+static void
+refuse_second_copy(void)
+{
+	static char this_copy;
+	void **first_copy = find_rendezvous_variable("kafka_sink_broker library");
+
+	if (*first_copy != NULL && *first_copy != &this_copy)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot load a second copy of kafka_sink_broker"),
+				 errhint("Remove one of the copies, or make \"dynamic_library_path\" lead to the "
+						 "one in \"shared_preload_libraries\". Then restart the server.")));
+	*first_copy = &this_copy;
+}
+
 void
 _PG_init(void)
 {
@@ -30,6 +47,7 @@ _PG_init(void)
 		.bgw_function_name = "kb_worker_main",
 	};
 
+	refuse_second_copy();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 	kb_settings_define();

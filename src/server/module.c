@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "server/base/compat.h"
+#include "server/base/installation.h"
 #include "server/base/settings.h"
 #include "server/control/hooks.h"
 #include "server/ddl/definition_ddl.h"
@@ -25,6 +26,8 @@ extern PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	ks_installation_check_library();
+
 	ks_hooks_install();
 	ks_drop_hook_install();
 	ks_utility_hook_install();

@@ -127,6 +127,13 @@
 #define ks_next_oid() (TransamVariables->nextOid)
 #endif
 
+/* Before 18, control files are only in the server's own directory. */
+#if PG_VERSION_NUM < 180000
+#define ks_extension_control_path() "$system"
+#else
+#define ks_extension_control_path() Extension_control_path
+#endif
+
 /* No column is virtual before 18. */
 #if PG_VERSION_NUM < 180000
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'

@@ -31,6 +31,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "server/base/installation.h"
 #include "server/base/server_error.h"
 #include "server/base/text.h"
 #include "server/catalog/access.h"
@@ -222,21 +223,27 @@ ks_catalog_check_restart(void)
 {
 	ConfigVariable *first = NULL;
 	ConfigVariable *last = NULL;
-	char directory[MAXPGPATH];
-	char *path;
+	char *path = ks_installation_control_file();
 	FILE *file;
 
 	/* Not pg_available_extensions, which reads every extension's file and fails if one is bad. */
-	get_share_path(my_exec_path, directory);
-	path = psprintf("%s/extension/kafka_sink.control", directory);
-	if ((file = AllocateFile(path, "r")) == NULL)
+	if (path == NULL || (file = AllocateFile(path, "r")) == NULL)
 		return NULL;
 	(void) ParseConfigFp(file, path, 0, DEBUG1, &first, &last);
 	FreeFile(file);
 
 	for (const ConfigVariable *item = first; item != NULL; item = item->next)
 	{
-		if (strcmp(item->name, "default_version") == 0 && strcmp(item->value, KS_VERSION) != 0)
+		int order =
+			strcmp(item->name, "default_version") == 0 ? strverscmp(item->value, KS_VERSION) : 0;
+
+		if (order < 0)
+			return ks_error_make(
+				ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "extension",
+				psprintf("\"%s\" is of kafka_sink %s, and \"%s\" of %s", path, item->value,
+						 ks_installation_library(), KS_VERSION),
+				NULL, "Remove the files of the earlier version, and install kafka_sink again.");
+		if (order > 0)
 			return ks_error_make(
 				ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "extension",
 				psprintf("kafka_sink %s is installed, and the server still runs %s", item->value,

@@ -113,8 +113,8 @@ extern Oid ks_catalog_relid(const char *name);
 extern KsError *ks_catalog_check_version(void);
 
 /*
- * The step before that: an error if another version has been installed since the library was
- * loaded.
+ * The step before that: an error if a later version has been installed since the library was
+ * loaded.  Also an error if the control file that the server finds is of an earlier one.
  */
 extern KsError *ks_catalog_check_restart(void);
 

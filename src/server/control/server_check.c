@@ -9,12 +9,14 @@
 
 #include "access/xlog.h"
 #include "catalog/pg_authid.h"
+#include "fmgr.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
+#include "server/base/installation.h"
 #include "server/base/settings.h"
 #include "server/catalog/access.h"
 #include "server/control/lifecycle.h"
@@ -74,6 +76,24 @@ check_preload(void)
 	return library_not_listed("shared_preload_libraries", then_restart("shared_preload_libraries"));
 }
 
+/* The path may be only this session's, and a server that cannot preload us does not start. */
+static KsError *
+check_library_path(void)
+{
+	const char *setting = "dynamic_library_path";
+
+	if (ks_lifecycle_is_available() || !ks_installation_is_elsewhere() ||
+		!has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_SETTINGS) ||
+		ks_catalog_execute("SELECT FROM pg_settings WHERE name = $1 "
+						   "AND source IN ('configuration file', 'command line')",
+						   KS_PARAMS(ks_text_param(setting))) > 0)
+		return NULL;
+	return wrong_setting(setting,
+						 "preloading " LIBRARY " needs this session's \"dynamic_library_path\"",
+						 psprintf("ALTER SYSTEM SET %s = %s;%s", setting,
+								  quote_literal_cstr(Dynamic_library_path), then_restart(setting)));
+}
+
 static KsError *
 check_wal_level(void)
 {
@@ -110,6 +130,7 @@ ks_server_check_settings(void)
 {
 	List *errors = ks_error_collect(NIL, check_preload());
 
+	errors = ks_error_collect(errors, check_library_path());
 	errors = ks_error_collect(errors, ks_catalog_check_version());
 	errors = ks_error_collect(errors, check_wal_level());
 	errors = ks_error_collect(errors, check_output_plugin());

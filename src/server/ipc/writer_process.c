@@ -19,11 +19,11 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
 
 #include "common/base/stop_point.h"
+#include "server/base/installation.h"
 #include "server/ipc/writer_process.h"
 
 #define WRITER_PROGRAM "kafka_sink_writer"
@@ -153,7 +153,7 @@ KsWriterProcess *
 ks_writer_process_start(size_t queue_bytes)
 {
 	static bool exit_hook_is_set = false;
-	char *path = psprintf("%s/%s", pkglib_path, WRITER_PROGRAM);
+	char *path = ks_installation_beside_library(WRITER_PROGRAM);
 	char **environment = child_environment();
 	KsWriterProcess *writer = palloc0(sizeof(KsWriterProcess));
 	KsChannelPeer peer = {-1, -1};
@@ -185,8 +185,9 @@ ks_writer_process_start(size_t queue_bytes)
 	{
 		(void) ks_writer_process_end(writer);
 		errno = rc;
-		ereport(ERROR, (errcode_for_file_access(), errmsg("could not execute \"%s\": %m", path),
-						errhint("Install kafka_sink again; this program is part of it.")));
+		ereport(ERROR,
+				(errcode_for_file_access(), errmsg("could not execute \"%s\": %m", path),
+				 errhint("Install kafka_sink again; this program belongs beside its library.")));
 	}
 	writer->pid = pid;
 	dlist_push_head(&live_writers, &writer->node);
