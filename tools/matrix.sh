@@ -7,6 +7,7 @@
 # come from conda-forge, through micromamba. --brief runs pg_regress and a few integration tests.
 set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
+source "$ROOT/tools/lib/conda.sh"
 
 BRIEF_TESTS=(
 	test/integration/sinks/test_{create_sink,lifecycle}.py
@@ -14,32 +15,9 @@ BRIEF_TESTS=(
 	test/integration/capture/test_updates_and_deletes.py
 	test/integration/security/test_kafka_logins_and_acls.py
 	test/integration/monitoring/test_metrics_and_warnings.py
+	test/integration/installation/test_other_directories.py
 	test/integration/guest
 )
-
-# As root, the tests run the server as nobody, who may be unable to reach the cache.
-choose_home() {
-	home=$CACHE/matrix
-	mkdir -p "$home"
-	if ((EUID == 0)) && ! setpriv --reuid=nobody --regid=65534 --clear-groups test -x "$home"; then
-		home=$(mktemp -d -t kafka_sink.XXXXXX)
-		chmod 755 "$home"
-		trap 'rm -rf "$home"' EXIT
-	fi
-}
-
-# Usage: fetch SPECIFICATION; prints the directory that has it.
-fetch() {
-	local prefix=$home/${1/=/-}
-
-	if [[ ! -e $prefix/complete ]]; then
-		say "Fetching $1 into $prefix"
-		rm -rf "$prefix"
-		micromamba create --quiet --yes --prefix "$prefix" --override-channels \
-			--channel conda-forge "$1" >&2 && touch "$prefix/complete" || return
-	fi
-	echo "$prefix"
-}
 
 # Usage: run_pair MAJOR LIBRDKAFKA
 run_pair() (

@@ -1,7 +1,7 @@
 # Goals that install what they need first, and so work on a machine with no PostgreSQL.
 
 .PHONY: demo demo-shell test lint format bench bench-soak bench-peers torture torture-avro torture-dead-letters broker fuzz
-.PHONY: dist deb test-packages test-slow test-migrations test-valgrind test-matrix coverage soak
+.PHONY: dist deb image test-packages test-slow test-migrations test-valgrind test-matrix coverage soak
 
 export PG_CONFIG KAFKA
 
@@ -18,10 +18,9 @@ demo-shell:
 test:
 	@tools/test.sh
 
-# Installs the Debian package, the source archive and a clone, and sends rows through each.
+# Installs the Debian package, the image, the source archive and a clone; each must send rows.
 test-packages:
-	@tools/install-deps.sh test
-	@$(KAFKA_SINK_CACHE)/venv/bin/pytest --verbose -m packages
+	@tools/test-packages.sh
 
 # The tests that take minutes or gigabytes.
 test-slow:
@@ -48,6 +47,10 @@ dist:
 
 deb:
 	@tools/deb.sh
+
+# The extension image for CloudNativePG.
+image:
+	@tools/image.sh
 
 lint:
 	@tools/test.sh lint

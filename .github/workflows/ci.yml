@@ -32,7 +32,7 @@ jobs:
         with:
           fetch-depth: 0 # the test of the update builds the last release
       - run: git config --global --add safe.directory '*'
-      - if: contains(matrix.command, 'test-matrix')
+      - if: matrix.command != 'make test'
         uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba

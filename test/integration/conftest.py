@@ -8,6 +8,7 @@ PG_CONFIG               the server to build for and test
 COPT                    more compiler flags, such as -fsanitize=undefined
 KAFKA_SINK_TEST_BROKER  host:port of a running broker to share; `make broker` starts one
 KAFKA_SINK_TEST_OLD_PG_CONFIG  the server that pg_upgrade starts from; by default PG_CONFIG's
+KAFKA_SINK_TEST_IMAGE_PG_CONFIG  the server, of 18 or later, to build the extension image for
 KAFKA_SINK_TEST_RELEASE a version to test in place of the work tree, to see that a new test fails
 KAFKA_SINK_TEST_KEEP    keeps the scratch directory, with its logs and data
 """

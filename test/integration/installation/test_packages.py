@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -10,10 +11,30 @@ from pathlib import Path
 
 import pytest
 
-from rig import Installation, processes
+from rig import EXACTLY_ONCE, Installation, processes
+from rig.companion.server import start_companion
+from rig.installation import release_sources
 from rig.paths import ROOT
 
 pytestmark = [pytest.mark.packages, pytest.mark.timeout(900)]
+
+# What CloudNativePG 1.30 sets unasked, but for logging, archiving, TLS and addresses.
+CLOUDNATIVE_PG_DEFAULTS = {
+    "allow_alter_system": "off",
+    "dynamic_shared_memory_type": "posix",
+    "full_page_writes": "on",
+    "hot_standby": "true",
+    "max_parallel_workers": 32,
+    "max_replication_slots": 32,
+    "max_worker_processes": 32,
+    "restart_after_crash": "false",
+    "shared_memory_type": "mmap",
+    "wal_keep_size": "512MB",
+    "wal_level": "logical",
+    "wal_log_hints": "on",
+    "wal_receiver_timeout": "5s",
+    "wal_sender_timeout": "5s",
+}
 
 
 @pytest.fixture
@@ -65,22 +86,113 @@ def install_from_source(directory, bare):
     shutil.rmtree(directory)
 
 
-def test_debian_package(bare, assert_delivers, tmp_path):
-    package = make(ROOT, "deb")
+@pytest.fixture(scope="module")
+def package():
+    def untracked():
+        return processes.run(["git", "-C", ROOT, "status", "--porcelain"])
 
-    # dpkg checks the dependencies against a copy of this machine's list of packages.
+    before = untracked()
+    path = Path(make(ROOT, "deb"))
+    assert untracked() == before
+    return path
+
+
+@pytest.fixture
+def dpkg(bare, tmp_path):
+    """Installs into `bare`, and checks dependencies against a copy of this machine's packages."""
     for name in ("info", "updates"):
         (tmp_path / name).mkdir()
     shutil.copy("/var/lib/dpkg/status", tmp_path)
     shutil.copy("/var/lib/dpkg/info/format", tmp_path / "info")
     elsewhere = [f"--instdir={bare.root}", f"--admindir={tmp_path}", f"--log={tmp_path}/log"]
-    dpkg = ["dpkg", *elsewhere, "--force-not-root", "--force-bad-path", "--no-triggers"]
-    processes.run([*dpkg, "--install", package])
+    command = ["dpkg", *elsewhere, "--force-not-root", "--force-bad-path", "--no-triggers"]
+    return lambda *arguments: processes.run([*command, *arguments])
+
+
+def test_debian_package(package, dpkg, bare, assert_delivers):
+    dpkg("--install", package)
 
     assert "librdkafka1" in processes.run(["dpkg-deb", "--field", package, "Depends"])
     assert_delivers()
-    processes.run([*dpkg, "--purge", Path(package).name.partition("_")[0]])
+    dpkg("--purge", package.name.partition("_")[0])
     assert list(bare.root.rglob("kafka_sink*")) == []
+
+
+def test_lintian_accepts_the_debian_package(package):
+    processes.run(["lintian", "--fail-on=error,warning", package])
+
+
+def test_debian_package_replaces_that_of_the_release(package, dpkg, bare, new_postgres, kafka):
+    # With these flags the release's build is the one that the other tests have left in the cache.
+    flags = {"COPT": os.environ.get("COPT", "") + " -DKS_ASSERTIONS"}
+    script = release_sources("0.1.0") / "tools" / "deb.sh"
+    dpkg("--install", processes.run([script], env=os.environ | flags).strip())
+    server = new_postgres(installation=bare)
+    db = server.create_database()
+    db.create_orders(rows=50)
+    sink = db.create_sink("orders", EXACTLY_ONCE)
+    sink.flush()
+
+    assert "over (0.1.0-1)" in dpkg("--install", package)
+    server.restart()
+    db.sql("ALTER EXTENSION kafka_sink UPDATE")
+
+    db.insert("orders", 50)
+    sink.flush()
+    assert kafka.read_committed(sink.topic) == db.rows_as_json("orders")
+
+
+def unpack_read_only(archive, directory):
+    """Returns the image's root, and its labels."""
+    shutil.unpack_archive(archive, directory / "layout")
+    [tag] = processes.run(["umoci", "list", "--layout", directory / "layout"]).split()
+    image = f"--image={directory}/layout:{tag}"
+    processes.run(["umoci", "unpack", "--rootless", image, directory / "bundle"])
+    labels = json.loads((directory / "bundle" / "config.json").read_text())["annotations"]
+    root = (directory / "bundle" / "rootfs").rename(directory / "kafka-sink")
+    processes.run(["chmod", "--recursive", "a-w", root])
+    return root, labels
+
+
+def libraries_of(*files):
+    listing = processes.run(["ldd", *files])
+    return {Path(path).resolve() for path in re.findall(r"(/\S+) \(", listing)}
+
+
+def mapped_files(pid):
+    return set(map(Path, re.findall(r" (/.*)", Path(f"/proc/{pid}/maps").read_text())))
+
+
+def test_extension_image(scratch, topic, new_postgres, kafka, request):
+    pg_config = os.environ["KAFKA_SINK_TEST_IMAGE_PG_CONFIG"]
+    bare = Installation(scratch / topic, pg_config, bare=True)
+    root, labels = unpack_read_only(make(ROOT, "image", f"PG_CONFIG={pg_config}"), scratch / topic)
+    request.addfinalizer(lambda: processes.run(["chmod", "--recursive", "u+w", root]))
+    assert labels["io.cloudnativepg.image.base.pgmajor"] == str(bare.major_version)
+    assert {path.name for path in root.iterdir()} == {"lib", "licenses", "share", "system"}
+    assert (root / "licenses" / "librdkafka1" / "copyright").is_file()
+
+    settings = CLOUDNATIVE_PG_DEFAULTS | {
+        "extension_control_path": f"$system:{root}/share",
+        "dynamic_library_path": f"$libdir:{root}/lib",
+        "shared_preload_libraries": "kafka_sink,kafka_sink_broker",
+    }
+    companion = start_companion(lambda own: new_postgres(own, installation=bare), settings)
+    db = companion.server.create_database()
+    assert db.rows("SELECT * FROM kafka_sink.validate()") == []
+    db.create_orders(rows=50)
+    sink = db.create_sink("orders", EXACTLY_ONCE)
+    db.insert("orders", 50)
+    sink.flush()
+    assert kafka.read_committed(sink.topic) == db.rows_as_json("orders")
+
+    # This machine has the same libraries, and may supply only those that Debian's server needs.
+    writer = root / "lib/kafka_sink_writer"
+    bundled = set((root / "system").iterdir())
+    assert {writer, root / "system/librdkafka.so.1", *bundled} <= mapped_files(sink.writer_pid)
+    assert root / "system/libsnappy.so.1" in mapped_files(companion.worker_pid)
+    debians = processes.run([os.environ.get("PG_CONFIG", "pg_config"), "--bindir"]).strip()
+    assert libraries_of(*(root / "lib").iterdir()) - bundled <= libraries_of(f"{debians}/postgres")
 
 
 def test_source_archive(bare, assert_delivers, tmp_path):

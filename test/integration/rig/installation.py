@@ -29,7 +29,7 @@ def _repository_with(commit: str, scratch: Path) -> Path:
     return scratch
 
 
-def _release_sources(version: str) -> Path:
+def release_sources(version: str) -> Path:
     """A release's files, from the repository's history. Its build stays with them in the cache."""
     sources = CACHE / f"release-{version}"
     if not sources.exists():
@@ -66,7 +66,7 @@ class Installation:
         flags = os.environ.get("COPT", "") + " -DKS_ASSERTIONS" * assertions
         self._build_environment = os.environ | {"PG_CONFIG": pg_config, "COPT": flags}
         self.root = directory / "install"
-        sources = _release_sources(release) if release else ROOT
+        sources = release_sources(release) if release else ROOT
         stage: processes.Command = [sources / "tools" / "stage.sh", self.root, *["--bare"] * bare]
         self.bindir = Path(processes.run(stage, env=self._build_environment).strip())
 
