@@ -45,6 +45,7 @@ check_build() {
 	need pkg-config have pkg-config
 	need "postgresql-server-dev-${version:-all}" has_server_file --includedir-server postgres.h
 	need libkrb5-dev has_header gssapi/gssapi.h
+	need libicu-dev has_header unicode/ucol.h
 	need librdkafka-dev has_header librdkafka/rdkafka.h
 	need libavro-dev has_header avro.h
 	need libjansson-dev has_header jansson.h
