@@ -160,6 +160,7 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     transactional_id text,
     progress_topic text,
     progress_topic_generated boolean,
+    is_suspended boolean,
     start_snapshot bytea,
     scan_at_start boolean,
     commit_lsn pg_lsn,
@@ -238,6 +239,16 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     topic text
 );
 CREATE UNIQUE INDEX ON kafka_sink_internal.chosen_topic (sink_id, topic);
+
+CREATE MATERIALIZED VIEW kafka_sink_internal.former_destination AS
+SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
+    sink_id uuid,
+    occasion text,
+    brokers text[],
+    topics text[],
+    transactional_ids text[]
+);
+CREATE INDEX ON kafka_sink_internal.former_destination (sink_id);
 
 CREATE MATERIALIZED VIEW kafka_sink_internal.known_topic AS
 SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
@@ -321,30 +332,39 @@ CREATE FUNCTION kafka_sink.create_sink(
     or_replace boolean DEFAULT false, tables jsonb DEFAULT '{}')
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_create_sink';
 
--- If an administrator has said who may call it, that holds.  It must not count as our own setting,
--- which a dump would leave out.
+ALTER FUNCTION kafka_sink.resync RENAME TO old_resync;
+CREATE FUNCTION kafka_sink.resync(
+    name text, snapshot boolean DEFAULT true, take_over boolean DEFAULT false)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_resync';
+
+-- If an administrator has said who may call those, that holds.  It must not count as our own
+-- setting, which a dump would leave out.
 DO $$
 DECLARE
-    old_acl CONSTANT pg_catalog.aclitem[] := proacl FROM pg_catalog.pg_proc
-                                              WHERE oid = 'kafka_sink.old_create_sink'::regproc;
+    replaced record;
     granted record;
 BEGIN
-    IF old_acl IS NULL THEN
-        RETURN;
-    END IF;
-    REVOKE ALL ON FUNCTION kafka_sink.create_sink FROM PUBLIC;
-    FOR granted IN SELECT * FROM pg_catalog.aclexplode(old_acl) LOOP
-        EXECUTE pg_catalog.format(
-            'GRANT EXECUTE ON FUNCTION kafka_sink.create_sink TO %s %s',
-            CASE WHEN granted.grantee = 0 THEN 'PUBLIC'
-                 ELSE granted.grantee::pg_catalog.regrole::text END,
-            CASE WHEN granted.is_grantable THEN 'WITH GRANT OPTION' END);
+    FOR replaced IN
+        SELECT ('kafka_sink.' || name)::pg_catalog.regproc AS name, proacl AS acl
+          FROM pg_catalog.unnest(ARRAY['create_sink', 'resync']) name
+          JOIN pg_catalog.pg_proc ON oid = ('kafka_sink.old_' || name)::pg_catalog.regproc
+         WHERE proacl IS NOT NULL
+    LOOP
+        EXECUTE pg_catalog.format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', replaced.name);
+        FOR granted IN SELECT * FROM pg_catalog.aclexplode(replaced.acl) LOOP
+            EXECUTE pg_catalog.format(
+                'GRANT EXECUTE ON FUNCTION %s TO %s %s', replaced.name,
+                CASE WHEN granted.grantee = 0 THEN 'PUBLIC'
+                     ELSE granted.grantee::pg_catalog.regrole::text END,
+                CASE WHEN granted.is_grantable THEN 'WITH GRANT OPTION' END);
+        END LOOP;
+        DELETE FROM pg_catalog.pg_init_privs
+         WHERE (classoid, objoid) = ('pg_catalog.pg_proc'::regclass, replaced.name);
     END LOOP;
-    DELETE FROM pg_catalog.pg_init_privs
-     WHERE (classoid, objoid) = ('pg_catalog.pg_proc'::regclass, 'kafka_sink.create_sink'::regproc);
 END
 $$;
 
+DROP FUNCTION kafka_sink.old_resync;
 DROP FUNCTION kafka_sink.old_create_sink;
 
 CREATE FUNCTION kafka_sink.envelope_traits()
@@ -369,6 +389,15 @@ RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_add_table_by_name';
 
 CREATE FUNCTION kafka_sink.remove_table(name text, source text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_remove_table_by_name';
+
+CREATE FUNCTION kafka_sink.prepare_upgrade(timeout interval DEFAULT '10 min')
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_prepare_upgrade';
+
+CREATE FUNCTION kafka_sink.finish_upgrade()
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_finish_upgrade';
+
+CREATE FUNCTION kafka_sink.guard_upgrade()
+RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_guard_upgrade';
 
 CREATE FUNCTION kafka_sink.sink_statement(id uuid)
 RETURNS text LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'ks_sql_sink_statement';
@@ -398,6 +427,9 @@ RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_import_dead_letter';
 
 CREATE FUNCTION kafka_sink.after_publication()
 RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_publication';
+
+CREATE FUNCTION kafka_sink.before_server_change()
+RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_before_server_change';
 
 CREATE OR REPLACE FUNCTION kafka_sink.metrics()
 RETURNS text LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -734,6 +766,11 @@ CREATE EVENT TRIGGER kafka_sink_after_publication ON ddl_command_end
 WHEN TAG IN ('CREATE PUBLICATION', 'ALTER PUBLICATION', 'DROP PUBLICATION')
 EXECUTE FUNCTION kafka_sink.after_publication();
 ALTER EVENT TRIGGER kafka_sink_after_publication ENABLE ALWAYS;
+
+CREATE EVENT TRIGGER kafka_sink_before_server_change ON ddl_command_start
+WHEN TAG IN ('ALTER SERVER')
+EXECUTE FUNCTION kafka_sink.before_server_change();
+ALTER EVENT TRIGGER kafka_sink_before_server_change ENABLE ALWAYS;
 
 /*
  * The old tables go, with two exceptions.

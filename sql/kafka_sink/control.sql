@@ -45,7 +45,8 @@ RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_pause_sink';
 CREATE FUNCTION kafka_sink.resume_sink(name text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_resume_sink';
 
-CREATE FUNCTION kafka_sink.resync(name text, snapshot boolean DEFAULT true)
+CREATE FUNCTION kafka_sink.resync(
+    name text, snapshot boolean DEFAULT true, take_over boolean DEFAULT false)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_resync';
 
 CREATE FUNCTION kafka_sink.execute(ddl text)
@@ -53,3 +54,13 @@ RETURNS SETOF text LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'ks_sql_execute';
 
 CREATE FUNCTION kafka_sink.flush(name text, timeout interval DEFAULT '30 s')
 RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_flush';
+
+CREATE FUNCTION kafka_sink.prepare_upgrade(timeout interval DEFAULT '10 min')
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_prepare_upgrade';
+
+CREATE FUNCTION kafka_sink.finish_upgrade()
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_finish_upgrade';
+
+-- Between those two, it is a trigger on the sinks' tables.
+CREATE FUNCTION kafka_sink.guard_upgrade()
+RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_guard_upgrade';

@@ -60,6 +60,14 @@ ALTER EVENT TRIGGER kafka_sink_after_publication ENABLE ALWAYS;
 CREATE EVENT TRIGGER kafka_sink_after_drop ON sql_drop EXECUTE FUNCTION kafka_sink.after_drop();
 ALTER EVENT TRIGGER kafka_sink_after_drop ENABLE ALWAYS;
 
+CREATE FUNCTION kafka_sink.before_server_change()
+RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_before_server_change';
+
+CREATE EVENT TRIGGER kafka_sink_before_server_change ON ddl_command_start
+WHEN TAG IN ('ALTER SERVER')
+EXECUTE FUNCTION kafka_sink.before_server_change();
+ALTER EVENT TRIGGER kafka_sink_before_server_change ENABLE ALWAYS;
+
 CREATE FUNCTION kafka_sink.after_server_change()
 RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ks_sql_after_server_change';
 

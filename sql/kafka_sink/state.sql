@@ -16,6 +16,7 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     transactional_id text,
     progress_topic text,
     progress_topic_generated boolean,
+    is_suspended boolean,           -- true from prepare_upgrade() to finish_upgrade()
 
     -- Where the sink begins: transactions that this snapshot sees are not sent as changes.
     -- Null until the slot is ready, also after it was given up.
@@ -103,13 +104,25 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
 CREATE UNIQUE INDEX bad_event_changes_idx ON kafka_sink_internal.bad_event
     (sink_id, first_source, first_ordinal, last_source, last_ordinal);
 
--- The topics that rows and emit() have chosen.
+-- The topics that rows and emit() have chosen.  As an exception, a dump has up to 100.
 CREATE MATERIALIZED VIEW kafka_sink_internal.chosen_topic AS
 SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     sink_id uuid,
     topic text
 );
 CREATE UNIQUE INDEX ON kafka_sink_internal.chosen_topic (sink_id, topic);
+
+-- Where a sink wrote before it was changed while it was not running.  In a copy of the database,
+-- that is where the original writes.
+CREATE MATERIALIZED VIEW kafka_sink_internal.former_destination AS
+SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
+    sink_id uuid,
+    occasion text,                  -- says which database made the change
+    brokers text[],
+    topics text[],                  -- or the patterns that make them
+    transactional_ids text[]
+);
+CREATE INDEX ON kafka_sink_internal.former_destination (sink_id);
 
 -- What a sink has seen of a topic, by which it notices that the topic was lost or has grown.  A
 -- topic with no row has not been used yet.  Null means that nothing is known.

@@ -20,6 +20,7 @@
 #include "server/commands/manage_tables.h"
 #include "server/commands/name_and_owner.h"
 #include "server/commands/resync.h"
+#include "server/commands/upgrade.h"
 #include "server/control/privileges.h"
 #include "server/options/changes.h"
 #include "server/options/secrecy.h"
@@ -40,6 +41,8 @@ KS_SQL_FUNCTION(ks_sql_pause_sink);
 KS_SQL_FUNCTION(ks_sql_resume_sink);
 KS_SQL_FUNCTION(ks_sql_resync);
 KS_SQL_FUNCTION(ks_sql_flush);
+KS_SQL_FUNCTION(ks_sql_prepare_upgrade);
+KS_SQL_FUNCTION(ks_sql_finish_upgrade);
 KS_SQL_FUNCTION(ks_sql_skip);
 KS_SQL_FUNCTION(ks_sql_replay_dead_letters);
 KS_SQL_FUNCTION(ks_sql_discard_dead_letters);
@@ -253,7 +256,9 @@ ks_sql_resync(PG_FUNCTION_ARGS)
 {
 	const char *name = ks_argument_sink_name(fcinfo);
 
-	ks_resync_sink(name, flag_argument(fcinfo, 1, "snapshot"));
+	/* Until the extension is updated, the function is that of 0.1.0, which has two arguments. */
+	ks_resync_sink(name, flag_argument(fcinfo, 1, "snapshot"),
+				   PG_NARGS() > 2 && flag_argument(fcinfo, 2, "take_over"));
 	PG_RETURN_VOID();
 }
 
@@ -277,6 +282,20 @@ ks_sql_flush(PG_FUNCTION_ARGS)
 	const KsSinkDef *sink = ks_privileges_part_to_manage(ks_argument_sink_name(fcinfo), NIL);
 
 	PG_RETURN_INT64((int64) ks_manage_sink_flush(sink, timeout_argument_ms(fcinfo, 1)));
+}
+
+Datum
+ks_sql_prepare_upgrade(PG_FUNCTION_ARGS)
+{
+	ks_upgrade_prepare(timeout_argument_ms(fcinfo, 0));
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_sql_finish_upgrade(PG_FUNCTION_ARGS)
+{
+	ks_upgrade_finish();
+	PG_RETURN_VOID();
 }
 
 Datum

@@ -1,6 +1,6 @@
 /*
  * triggers.c
- *		The functions that the server calls: event triggers, and our wrappers' validators.
+ *		The functions that the server calls: triggers, event triggers, and our wrappers' validators.
  */
 #include "postgres.h"
 
@@ -13,13 +13,16 @@
 #include "server/ddl/foreign_server.h"
 #include "server/ddl/storage_guard.h"
 #include "server/options/accept.h"
+#include "server/tables/write_guard.h"
 
 KS_SQL_FUNCTION(ks_sql_after_alter);
 KS_SQL_FUNCTION(ks_sql_after_reshape);
 KS_SQL_FUNCTION(ks_sql_after_publication);
 KS_SQL_FUNCTION(ks_sql_after_drop);
+KS_SQL_FUNCTION(ks_sql_before_server_change);
 KS_SQL_FUNCTION(ks_sql_after_server_change);
 KS_SQL_FUNCTION(ks_sql_after_server_drop);
+KS_SQL_FUNCTION(ks_sql_guard_upgrade);
 KS_SQL_FUNCTION(ks_sql_wrapper_validator);
 KS_SQL_FUNCTION(ks_sql_definition_validator);
 
@@ -62,6 +65,13 @@ ks_sql_after_drop(PG_FUNCTION_ARGS)
 }
 
 Datum
+ks_sql_before_server_change(PG_FUNCTION_ARGS)
+{
+	ks_foreign_server_before_change(statement_of(fcinfo));
+	PG_RETURN_VOID();
+}
+
+Datum
 ks_sql_after_server_change(PG_FUNCTION_ARGS)
 {
 	ks_definition_ddl_after_change(statement_of(fcinfo));
@@ -90,4 +100,12 @@ ks_sql_definition_validator(PG_FUNCTION_ARGS)
 {
 	ks_definition_ddl_validate(untransformRelOptions(PG_GETARG_DATUM(0)), PG_GETARG_OID(1));
 	PG_RETURN_VOID();
+}
+
+Datum
+ks_sql_guard_upgrade(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		elog(ERROR, "not fired by trigger manager");
+	return PointerGetDatum(ks_write_guard_fire((const TriggerData *) fcinfo->context));
 }

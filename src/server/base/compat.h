@@ -113,6 +113,19 @@
 	tuplesort_getdatum(sort, true, true, value, is_null, NULL)
 #endif
 
+/* A relation's file, as a WAL record names it.  Its relation is invalid if none has it now. */
+#if PG_VERSION_NUM < 160000
+#include "utils/relfilenodemap.h"
+#define KsFileLocator RelFileNode
+#define ks_file_database(file) ((file)->dbNode)
+#define ks_file_relation(file) RelidByRelfilenode((file)->spcNode, (file)->relNode)
+#else
+#include "utils/relfilenumbermap.h"
+#define KsFileLocator RelFileLocator
+#define ks_file_database(file) ((file)->dbOid)
+#define ks_file_relation(file) RelidByRelfilenumber((file)->spcOid, (file)->relNumber)
+#endif
+
 #if PG_VERSION_NUM < 160000
 #define ks_relation_set_file(relation, tablespace, filenode) \
 	((relation)->rd_node.spcNode = (tablespace), (relation)->rd_node.relNode = (filenode))

@@ -26,9 +26,12 @@
 	"SELECT ARRAY(SELECT key || '=' || value FROM json_each_text(to_json(copied))" \
 	"              WHERE value IS NOT NULL) AS options FROM (" query ") copied"
 
+/* The chosen topics tell a restored sink where its original writes.  A few are enough for that. */
 #define SINK_QUERY \
 	"SELECT id, name, options ->> 'server' AS connection, options, schemas::text, patterns," \
-	"       left_out::text, paused, lc_monetary, only_by_default, created_at" \
+	"       left_out::text, paused, lc_monetary, only_by_default, created_at," \
+	"       nullif(ARRAY(SELECT topic FROM kafka_sink_internal.chosen_topic WHERE sink_id = $1" \
+	"                     ORDER BY topic COLLATE \"C\" LIMIT 100), '{}')::text AS chosen_topics" \
 	"  FROM kafka_sink_internal.sink_definition WHERE id = $1"
 
 /* Each new version rewrites the copy of those before it, so there is a limit. */

@@ -19,6 +19,7 @@
 #include "server/catalog/definition_dump.h"
 #include "server/catalog/definition_restore.h"
 #include "server/catalog/definition_server.h"
+#include "server/catalog/destination.h"
 #include "server/catalog/edit.h"
 #include "server/catalog/state.h"
 #include "server/catalog/store.h"
@@ -97,7 +98,11 @@ restore_sink(const ForeignServer *server)
 				" patterns text, left_out text, created_at timestamptz, only_by_default bool"),
 			KS_PARAMS(ks_oid_param(server->serverid), ks_text_param(server->servername)), 0) > 0,
 		server);
-	(void) load_sink(server, "id", InvalidOid);
+	ks_store_insert_query(
+		"chosen_topic", "SELECT $1 AS sink_id, unnest($2::text[]) AS topic",
+		KS_PARAMS(ks_uuid_param(&load_sink(server, "id", InvalidOid)->id),
+				  ks_text_param(ks_definition_server_option(server, "chosen_topics"))),
+		0);
 }
 
 /* A restore closes the gaps that dropped columns left. */
@@ -139,6 +144,7 @@ restore_table(const ForeignServer *server, const KsSinkDef *sink, Oid relid)
 				PLACE_OPTIONS ", waits bool"),
 			params, 0) > 0,
 		server);
+	ks_destination_remember_topic(&sink->id, required_option(server, "topic"));
 	ks_store_insert_query("table_version",
 						  "SELECT $1 AS sink_id, $2 AS source, *, 0::bigint AS full_xid,"
 						  "       0 AS command_id FROM jsonb_to_recordset($3::jsonb) AS"

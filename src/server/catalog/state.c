@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
+#include "miscadmin.h"
 #include "utils/pg_lsn.h"
 #include "utils/timestamp.h"
 
@@ -92,6 +94,8 @@ load(const char *sql, KsParam key)
 		state->superseded = ks_catalog_text(0, "superseded");
 		state->progress_problem = ks_catalog_text(0, "progress_problem");
 		state->progress_hint = ks_catalog_text(0, "progress_hint");
+		state->is_suspended = state->database_oid == MyDatabaseId &&
+							  DatumGetBool(ks_catalog_datum(0, "is_suspended"));
 	}
 	state->failed_at = (TimestampTz) int8_field(0, "failed_at");
 	state->problem = ks_catalog_text(0, "problem");
@@ -196,6 +200,44 @@ ks_state_set_progress_problem(const KsState *state, const char *problem, const c
 {
 	ks_store_update(OF_SLOT(state), KS_SET({"progress_problem", ks_text_param(problem)},
 										   {"progress_hint", ks_text_param(hint)}));
+}
+
+void
+ks_state_set_suspended(const KsState *state, bool is_suspended)
+{
+	ks_store_update(OF_SLOT(state), KS_SET({"is_suspended", ks_bool_param(is_suspended)}));
+	ks_definition_announce_change();
+}
+
+void
+ks_state_adopt_cluster(const KsState *state)
+{
+	ks_store_update(OF_SLOT(state),
+					KS_SET({"system_identifier", ks_int8_param(GetSystemIdentifier())},
+						   {"timeline", ks_int8_param(GetWALInsertionTimeLine())},
+						   {"slot_limit", ks_param_or_null(LSN_PARAM(InvalidXLogRecPtr), true)}));
+}
+
+bool
+ks_state_any_is_suspended(void)
+{
+	return !ks_catalog_has_old_storage() &&
+		   ks_catalog_execute("SELECT FROM kafka_sink_internal.sink_state"
+							  " WHERE is_suspended AND database_oid = $1 LIMIT 1",
+							  KS_PARAMS(ks_oid_param(MyDatabaseId))) > 0;
+}
+
+void
+ks_state_refuse_if_suspended(const KsState *state)
+{
+	const KsSinkDef *sink =
+		state != NULL && state->is_suspended ? ks_definition_load_part(&state->sink_id, NIL) : NULL;
+
+	if (sink != NULL)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("sink \"%s\" is suspended for pg_upgrade", sink->name),
+						errdetail("Meanwhile it takes no messages, and its tables cannot change."),
+						errhint(KS_SUSPENDED_HINT)));
 }
 
 void
@@ -305,12 +347,13 @@ ks_state_set_rows_scanned(const pg_uuid_t *sink_id, uint32 number, uint64 rows)
 	ks_store_update(OF_SCAN(sink_id, number), KS_SET({"rows_read", ks_int8_param(rows)}));
 }
 
-void
+bool
 ks_state_add_chosen_topic(const pg_uuid_t *sink_id, const char *topic)
 {
-	ks_store_insert("chosen_topic",
-					KS_SET({"sink_id", ks_uuid_param(sink_id)}, {"topic", ks_text_param(topic)}),
-					KS_INSERT_IF_NEW);
+	return ks_store_insert(
+		"chosen_topic",
+		KS_SET({"sink_id", ks_uuid_param(sink_id)}, {"topic", ks_text_param(topic)}),
+		KS_INSERT_IF_NEW);
 }
 
 List *

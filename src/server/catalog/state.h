@@ -16,6 +16,9 @@
 
 #include "common/batch/position.h"
 
+#define KS_SUSPENDED_HINT \
+	"After pg_upgrade, or to call it off, run SELECT kafka_sink.finish_upgrade();"
+
 /* A row of sink_state, whose columns are described in the install script. */
 typedef struct KsState
 {
@@ -26,6 +29,7 @@ typedef struct KsState
 	const char *transactional_id;
 	const char *progress_topic;
 	bool progress_topic_generated;
+	bool is_suspended; /* never in a database that was made from the sink's as a template */
 
 	bytea *start_snapshot;
 	bool scan_at_start;
@@ -94,11 +98,23 @@ extern void ks_state_set_superseded(const KsState *state, const char *reason);
 extern void ks_state_set_progress_problem(const KsState *state, const char *problem,
 										  const char *hint);
 
+/* Store that the sink does without its slot for pg_upgrade, or that it no longer does. */
+extern void ks_state_set_suspended(const KsState *state, bool is_suspended);
+
+/* The sink goes on in this cluster, with a slot that has been made again. */
+extern void ks_state_adopt_cluster(const KsState *state);
+
+/* Is any sink of this database suspended? */
+extern bool ks_state_any_is_suspended(void);
+
+/* For what would be lost without a slot: raise an error if the state, or NULL, is suspended. */
+extern void ks_state_refuse_if_suspended(const KsState *state);
+
 /* The topics that rows have chosen, or that emit() has sent to: a list of String. */
 extern List *ks_state_chosen_topics(const pg_uuid_t *sink_id);
 
-/* Add one, unless it is there already. */
-extern void ks_state_add_chosen_topic(const pg_uuid_t *sink_id, const char *topic);
+/* Add one.  False if it is there already. */
+extern bool ks_state_add_chosen_topic(const pg_uuid_t *sink_id, const char *topic);
 
 /* Delete the sink's state, and all else that only its worker writes. */
 extern void ks_state_delete(const pg_uuid_t *sink_id);

@@ -25,6 +25,7 @@
 #include "utils/timestamp.h"
 
 #include "server/catalog/definition_dump.h"
+#include "server/catalog/state.h"
 #include "server/catalog/store.h"
 #include "server/catalog/table_version.h"
 
@@ -195,6 +196,7 @@ ks_table_version_record(const KsTableDef *table)
 	current = ks_description_read(table->relid, &table->field_numbers);
 	if ((latest == NULL && current == NULL) || (changes = ks_version_diff(latest, current)) == NIL)
 		return NIL;
+	ks_state_refuse_if_suspended(ks_state_load(&table->sink_id));
 	if (current == NULL)
 	{
 		store(table, latest->version + 1, latest, changes);

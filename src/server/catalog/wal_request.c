@@ -11,6 +11,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -71,6 +72,18 @@ ks_wal_request_post(const pg_uuid_t *sink_id, const KsWalRequest *request)
 		elog(ERROR, "could not delete from relation " TABLE_NAME);
 	heap_freetuple(tuple);
 	table_close(table, NoLock);
+}
+
+void
+ks_wal_request_lock(void)
+{
+	LockRelationOid(ks_catalog_relid(TABLE_NAME), RowExclusiveLock);
+}
+
+void
+ks_wal_request_lock_out(void)
+{
+	LockRelationOid(ks_catalog_relid(TABLE_NAME), ShareLock);
 }
 
 bool

@@ -30,6 +30,12 @@ ks_wal_request_is_emitted(const KsWalRequest *request)
 /* The request commits or rolls back with the caller's transaction.  Checks no privileges. */
 extern void ks_wal_request_post(const pg_uuid_t *sink_id, const KsWalRequest *request);
 
+/* Wait for ks_wal_request_lock_out().  Call this before checking that the sink has a slot. */
+extern void ks_wal_request_lock(void);
+
+/* Wait for the transactions that have made requests, and hold off others until this one ends. */
+extern void ks_wal_request_lock_out(void);
+
 /*
  * Is this decoded insert, into any stored relation, a request for this sink?  If so, sets
  * *contents to its encoded form, into which *request points.

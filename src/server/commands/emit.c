@@ -19,6 +19,7 @@
 #include "server/base/text.h"
 #include "server/catalog/state.h"
 #include "server/commands/emit.h"
+#include "server/control/copy_check.h"
 #include "server/slot/give_up.h"
 #include "server/slot/identity.h"
 #include "server/slot/slot.h"
@@ -88,6 +89,7 @@ find_target(const char *name)
 		cache.is_outdated = true;
 		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
 	}
+	ks_wal_request_lock();
 	AcceptInvalidationMessages();
 	if (cache.is_outdated)
 	{
@@ -127,6 +129,7 @@ ks_emit_find_sink(const char *name)
 						errhint("The sink's owner can add the role to option \"emit.roles\".")));
 
 	/* With no slot to keep the WAL, the message would be lost. */
+	ks_state_refuse_if_suspended(state);
 	if (state != NULL && state->start_snapshot == NULL && state->sent_limit != InvalidXLogRecPtr)
 		ereport(
 			ERROR,
@@ -150,7 +153,7 @@ ks_emit_find_sink(const char *name)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("sink \"%s\" has no replication slot to keep the message", sink->name),
-				 errhint("%s", ks_identity_resync_hint(sink))));
+				 errhint("%s", ks_copy_check_hint(sink, state, ks_identity_resync_hint(sink)))));
 	return sink;
 }
 

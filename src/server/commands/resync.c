@@ -22,9 +22,11 @@
 #include "server/catalog/history.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/repair.h"
+#include "server/catalog/state.h"
 #include "server/catalog/table.h"
 #include "server/commands/create_sink.h"
 #include "server/commands/resync.h"
+#include "server/control/copy_check.h"
 #include "server/control/lifecycle.h"
 #include "server/control/privileges.h"
 #include "server/control/server_check.h"
@@ -36,6 +38,7 @@
 #include "server/tables/restored.h"
 #include "server/tables/succession.h"
 #include "server/tables/table_join.h"
+#include "server/tables/write_guard.h"
 
 /*
  * Refuse to scan the tables of a shadow: a sink that kafka.shadow() made, known by its reading the
@@ -165,27 +168,40 @@ note_gap_in_mirrors(const KsSinkDef *sink)
 }
 
 void
-ks_resync_sink(const char *name, bool snapshot)
+ks_resync_sink(const char *name, bool snapshot, bool take_over)
 {
 	KsSinkDef *sink = ks_privileges_sink_to_manage(name);
+	const char *why_copy;
+	const char *shared;
 	KsNewSlot *slot;
 	List *stopped;
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("resync()");
+	ks_state_refuse_if_suspended(ks_state_load(&sink->id));
 	if (snapshot)
 		require_no_shadow(sink);
 	ks_error_raise(ks_definition_check_connection(sink));
 	ks_server_check_require_settings();
 	(void) check_tables(sink, snapshot, false);
+	why_copy = ks_copy_check_examine(sink);
+	if (why_copy != NULL && !take_over)
+		ks_copy_check_refuse(sink, why_copy);
 
 	slot = ks_lifecycle_make_slot();
 
 	foreach(cell, ks_table_relids(sink))
 		ks_table_lock(lfirst_oid(cell));
 	sink = ks_privileges_lock_sink(sink);
+	ks_state_refuse_if_suspended(ks_state_load(&sink->id));
 	stopped = check_tables(sink, snapshot, true);
 	refresh_tables(sink);
+
+	if (why_copy != NULL && !take_over)
+		ks_copy_check_refuse(sink, why_copy);
+	else if (why_copy != NULL && (shared = ks_copy_check_shared(sink)) != NULL)
+		ks_history_add(&sink->id, KS_HISTORY_ACTION, "taken over from the original by %s: %s",
+					   GetUserNameFromId(GetUserId(), false), shared);
 
 	ks_history_add(
 		&sink->id, KS_HISTORY_ACTION,
@@ -199,6 +215,9 @@ ks_resync_sink(const char *name, bool snapshot)
 		ks_repair_note(&sink->id, lfirst_oid(cell),
 					   "the sink was resynchronized while the table was stopped");
 	note_gap_in_mirrors(sink);
+
+	/* The database may have been copied during an upgrade. */
+	ks_write_guard_lift();
 }
 
 void

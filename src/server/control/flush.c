@@ -263,6 +263,12 @@ ks_flush_sink(const KsSinkDef *sink, int64 timeout_ms)
 	return epoch;
 }
 
+void
+ks_flush_changes(const KsSinkDef *sink, int64 timeout_ms)
+{
+	(void) flush(sink, &(Request){0}, deadline_after(timeout_ms));
+}
+
 static Request
 request_with_watch(const char *topic)
 {

@@ -14,6 +14,9 @@
  */
 extern uint64 ks_flush_sink(const KsSinkDef *sink, int64 timeout_ms);
 
+/* The same without the warnings and the repairs, whose causes are stored. */
+extern void ks_flush_changes(const KsSinkDef *sink, int64 timeout_ms);
+
 /*
  * For a command that flushes as one of its steps: gives no warnings, waits for no repair, and takes
  * "delivery.timeout.ms" for its limit.

@@ -24,6 +24,7 @@
 #include "server/catalog/dead_letter.h"
 #include "server/catalog/search.h"
 #include "server/catalog/table.h"
+#include "server/control/copy_check.h"
 #include "server/control/health.h"
 #include "server/control/wal_countdown.h"
 #include "server/decode/table_problem.h"
@@ -193,11 +194,19 @@ assess_state(const KsSinkDef *sink, const KsState *state, bool has_entry, KsHeal
 	if (RecoveryInProgress())
 		conclude(health, KS_STATE_PAUSED, "this server is a standby, and sinks run on the primary",
 				 NULL);
+	else if (state != NULL && state->is_suspended)
+	{
+		conclude(health, KS_STATE_PAUSED, NULL, NULL);
+		add_problem(health, "the sink is suspended for pg_upgrade, and its tables refuse changes",
+					KS_SUSPENDED_HINT);
+	}
 	else if ((problem = ks_identity_problem(state, &slot)) != NULL && !will_start_again(state))
-		conclude(health, KS_STATE_FAILED, problem, ks_identity_resync_hint(sink));
+		conclude(health, KS_STATE_FAILED, problem,
+				 ks_copy_check_hint(sink, state, ks_identity_resync_hint(sink)));
 	else if (state->failed_at != 0)
 	{
-		conclude(health, KS_STATE_FAILED, state->problem, state->hint);
+		conclude(health, KS_STATE_FAILED, state->problem,
+				 ks_copy_check_hint(sink, state, state->hint));
 		health->since = state->failed_at;
 	}
 	else if (ks_shmem == NULL)

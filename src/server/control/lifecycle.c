@@ -9,15 +9,18 @@
 #include "miscadmin.h"
 #include "replication/slot.h"
 #include "storage/proc.h"
+#include "utils/memutils.h"
 
 #include "server/base/compat.h"
 #include "server/base/settings.h"
 #include "server/catalog/activity.h"
+#include "server/catalog/destination.h"
 #include "server/catalog/history.h"
 #include "server/control/commit_actions.h"
 #include "server/control/lifecycle.h"
 #include "server/decode/scan.h"
 #include "server/shmem/sinks.h"
+#include "server/slot/home_marker.h"
 #include "server/slot/identity.h"
 
 struct KsNewSlot
@@ -100,31 +103,80 @@ require_room(bool has_room, const char *what, const char *setting, int value)
 						errhint("Drop a sink, or raise %s and restart the server.", setting)));
 }
 
+static void
+write_home_marker(void *slot_name)
+{
+	ks_home_marker_write(slot_name, true);
+}
+
+static void
+remove_home_marker(void *slot_name)
+{
+	ks_home_marker_remove(slot_name);
+}
+
+/* A file is not rolled back, so this is done as late as can be. */
+static void
+before_commit(void (*step)(void *slot_name), const char *slot_name)
+{
+	ks_commit_actions_step(step, MemoryContextStrdup(TopTransactionContext, slot_name));
+}
+
+static void
+create_slot(const char *name, bool ready)
+{
+	const char *transaction;
+	const char *command;
+
+	require_room(ks_commit_actions_new_slot(name), "place", "kafka_sink.max_sinks", ks_max_sinks);
+	if (ready && ks_activity_find_long_transaction(&transaction, &command))
+		ereport(NOTICE, (errmsg("waiting for %s to end", transaction),
+						 errdetail("A new replication slot waits for every transaction that has "
+								   "written.")));
+	ks_slot_create(name, ready);
+}
+
+static void
+require_free_slot(void)
+{
+	require_room(ks_lifecycle_capacity().free_slots > 0, "replication slot",
+				 "max_replication_slots", max_replication_slots);
+}
+
 KsNewSlot *
 ks_lifecycle_make_slot(void)
 {
 	KsNewSlot *slot = palloc(sizeof(KsNewSlot));
-	KsCapacity capacity = ks_lifecycle_capacity();
-	const char *transaction;
-	const char *command;
 
 	PreventCommandDuringRecovery("create_sink()");
 	PreventCommandIfReadOnly("create_sink()");
 	slot->name = ks_identity_new_slot_name();
 	slot->ready = ks_lifecycle_can_start_now();
-	require_room(capacity.free_slots > 0, "replication slot", "max_replication_slots",
-				 max_replication_slots);
-	require_room(capacity.free_workers > 0, "background worker", "max_worker_processes",
-				 max_worker_processes);
-	require_room(ks_commit_actions_new_slot(slot->name), "place", "kafka_sink.max_sinks",
-				 ks_max_sinks);
-
-	if (slot->ready && ks_activity_find_long_transaction(&transaction, &command))
-		ereport(NOTICE, (errmsg("waiting for %s to end", transaction),
-						 errdetail("A new replication slot waits for every transaction that has "
-								   "written.")));
-	ks_slot_create(slot->name, slot->ready);
+	require_free_slot();
+	require_room(ks_lifecycle_capacity().free_workers > 0, "background worker",
+				 "max_worker_processes", max_worker_processes);
+	create_slot(slot->name, slot->ready);
 	return slot;
+}
+
+/* The sink may be paused, so it is not refused for want of a worker. */
+void
+ks_lifecycle_remake_slot(const char *name)
+{
+	KsSlotInfo slot;
+	bool has_entry;
+
+	KS_ASSERT(ks_lifecycle_can_start_now());
+	LWLockAcquire(ks_shmem->lock, LW_SHARED);
+	has_entry = ks_sinks_find(name) != NULL;
+	LWLockRelease(ks_shmem->lock);
+	if (has_entry || ks_slot_inspect(name, &slot))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
+						errmsg("replication slot \"%s\" is still being dropped", name),
+						errhint("Try again in a moment, with kafka_sink.enabled on.")));
+	require_free_slot();
+	create_slot(name, true);
+	before_commit(write_home_marker, name);
 }
 
 /* At commit, drop the slot and the progress topic of a sink that is ending or starting anew. */
@@ -137,6 +189,9 @@ retire(const KsSinkDef *sink)
 	/* In a copied database, the name is that of the original's slot. */
 	if (state != NULL && ks_slot_inspect(state->slot_name, &slot) && slot.database == MyDatabaseId)
 		ks_commit_actions_drop_slot(state->slot_name, ks_cleanup_job_for_deletion(sink, state));
+	if (state != NULL && state->database_oid == MyDatabaseId)
+		before_commit(remove_home_marker, state->slot_name);
+	ks_destination_forget(&sink->id);
 }
 
 void
@@ -145,6 +200,7 @@ ks_lifecycle_start(const KsSinkDef *sink, KsNewSlot *slot, bool snapshot)
 	KsState *state = ks_identity_make(sink, slot->name);
 
 	retire(sink);
+	before_commit(write_home_marker, slot->name);
 
 	/* With a slot that starts late, only a scan can cover a table that is added meanwhile. */
 	state->scan_at_start = snapshot || !slot->ready;

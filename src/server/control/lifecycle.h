@@ -26,6 +26,12 @@ extern bool ks_lifecycle_is_available(void);
 extern KsNewSlot *ks_lifecycle_make_slot(void);
 
 /*
+ * Likewise make the slot of a suspended sink again, under the name that it had.  The transaction
+ * must not have written.
+ */
+extern void ks_lifecycle_remake_slot(const char *name);
+
+/*
  * Would ks_lifecycle_make_slot() give a slot that sends every later change?  If not, the slot
  * starts after the commit, and only a scan can bridge the gap.
  */

@@ -12,6 +12,7 @@
 #include "utils/acl.h"
 
 #include "server/catalog/edit.h"
+#include "server/control/copy_check.h"
 #include "server/control/privileges.h"
 
 /* The views apply the same rule, in kafka_sink.visible_sink. */
@@ -56,19 +57,20 @@ must_manage(KsSinkDef *sink, const char *name)
 	return sink;
 }
 
-/* The sink may have changed hands while we waited for its lock. */
+/* The sink may have changed hands while we waited for its lock.  Every change begins here. */
 static KsSinkDef *
-check_again(KsSinkDef *locked, const KsSinkDef *checked)
+after_lock(KsSinkDef *locked, const KsSinkDef *checked)
 {
-	return must_exist(locked, checked->name)->owner == checked->owner
-			   ? locked
-			   : must_manage(locked, checked->name);
+	if (must_exist(locked, checked->name)->owner != checked->owner)
+		(void) must_manage(locked, checked->name);
+	ks_copy_check_before_change(locked);
+	return locked;
 }
 
 KsSinkDef *
 ks_privileges_lock_sink(const KsSinkDef *sink)
 {
-	return check_again(ks_edit_lock_sink(&sink->id) ? ks_definition_load(&sink->id) : NULL, sink);
+	return after_lock(ks_edit_lock_sink(&sink->id) ? ks_definition_load(&sink->id) : NULL, sink);
 }
 
 KsSinkDef *
@@ -88,5 +90,5 @@ ks_privileges_lock_part(const KsSinkDef *sink, const List *relids, bool exclusiv
 {
 	bool exists = exclusive ? ks_edit_lock_sink(&sink->id) : ks_edit_share_sink(&sink->id);
 
-	return check_again(exists ? ks_definition_load_part(&sink->id, relids) : NULL, sink);
+	return after_lock(exists ? ks_definition_load_part(&sink->id, relids) : NULL, sink);
 }

@@ -35,6 +35,7 @@
 #include "server/tables/judgement.h"
 #include "server/tables/replica_identity.h"
 #include "server/tables/succession.h"
+#include "server/tables/write_guard.h"
 
 /* A table that was dropped, or one of its columns. */
 typedef struct Dropped
@@ -129,6 +130,7 @@ ks_event_triggers_after_alter(const Node *statement)
 		ks_definition_restore_late_tables(targets);
 	foreach(cell, targets)
 		affected = list_concat(affected, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+	ks_write_guard_refuse_ddl(affected);
 	ks_silent_change_follow(statement, targets, affected);
 	if (targets == NIL)
 		return;

@@ -19,6 +19,7 @@
 #include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/catalog/search.h"
+#include "server/control/copy_check.h"
 #include "server/control/lifecycle.h"
 #include "server/control/privileges.h"
 #include "server/ddl/foreign_server.h"
@@ -90,6 +91,17 @@ follow_privileges(ObjectType type)
 		if (ks_connection_check_usage(&sink->own_list, sink->owner) != NULL)
 			ks_lifecycle_restart(sink, false);
 	}
+}
+
+void
+ks_foreign_server_before_change(const Node *statement)
+{
+	ListCell *cell;
+
+	if (IsBinaryUpgrade || !IsA(statement, AlterForeignServerStmt))
+		return;
+	foreach(cell, ks_search_by_server(((const AlterForeignServerStmt *) statement)->servername))
+		ks_copy_check_before_change(lfirst(cell));
 }
 
 void

@@ -7,6 +7,9 @@
 
 #include "nodes/nodes.h"
 
+/* At ddl_command_start: have the sinks whose server is about to change remember their brokers. */
+extern void ks_foreign_server_before_change(const Node *statement);
+
 /* At ddl_command_end: restart the sinks that the statement concerns, and follow a rename. */
 extern void ks_foreign_server_after_change(const Node *statement);
 

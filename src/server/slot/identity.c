@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "common/string.h"
 #include "miscadmin.h"
 #include "postmaster/bgwriter.h"
 #include "utils/builtins.h"
@@ -43,7 +44,8 @@ generate_id(const char *slot_name)
 bool
 ks_identity_has_generated_id(const KsState *state)
 {
-	return strcmp(state->transactional_id, generate_id(state->slot_name)) == 0;
+	/* Before that stands the cluster's identifier, which pg_upgrade changes. */
+	return pg_str_endswith(state->transactional_id, state->slot_name + strlen(SLOT_PREFIX));
 }
 
 KsState *
@@ -79,6 +81,8 @@ ks_identity_problem(const KsState *state, KsSlotInfo *slot)
 {
 	if (state == NULL)
 		return "the sink was restored from a dump, so it has no replication slot and sends nothing";
+	if (state->is_suspended)
+		return "the sink is suspended for pg_upgrade, so it has no replication slot";
 	if (state->system_identifier != GetSystemIdentifier())
 		return "the sink was created in another cluster, as after pg_upgrade, so it sends nothing";
 	if (state->database_oid != MyDatabaseId)

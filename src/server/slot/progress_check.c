@@ -28,11 +28,11 @@ ks_progress_check_has_succeeded(const KsState *state, uint64 token)
 		   KS_TOKEN_ATTEMPT(token) < KS_TOKEN_ATTEMPT(state->inherited_token);
 }
 
+/* The slot's name is random, and the sink keeps it when pg_upgrade takes it to another cluster. */
 static bool
 has_identity_of(const KsProgressRecord *record, const KsState *state)
 {
-	return record->system_identifier == state->system_identifier &&
-		   record->database_oid == state->database_oid &&
+	return record->database_oid == state->database_oid &&
 		   strcmp(record->slot_name, state->slot_name) == 0;
 }
 
@@ -62,9 +62,34 @@ is_in_history(const KsProgressRecord *record, const KsState *state, XLogRecPtr s
 static const char *
 describe_takeover(const KsState *state)
 {
-	return psprintf("another writer has taken over transactional id \"%s\": a second sink with "
-					"that id, or the same sink in another copy of this database",
+	return psprintf("another writer has taken over transactional id \"%s\": the same sink in "
+					"another copy of this database",
 					state->transactional_id);
+}
+
+static const char *
+describe_rival(const KsState *state)
+{
+	return psprintf(
+		"another writer has taken over transactional id \"%s\": a second sink with that id",
+		state->transactional_id);
+}
+
+bool
+ks_progress_check_blames_rival(const KsState *state, const char *superseded)
+{
+	return strcmp(superseded, describe_rival(state)) == 0;
+}
+
+/* Across pg_upgrade, timelines mean nothing.  But the old cluster had delivered all that it had. */
+static void
+judge_other_cluster(KsProgress *progress, const KsState *state, bool is_last)
+{
+	if (!has_known_token(&progress->record, state, is_last))
+		progress->superseded =
+			"another writer has taken over: the same sink in another cluster, as after pg_upgrade";
+	progress->verdict = progress->superseded != NULL ? KS_PROGRESS_COPY : KS_PROGRESS_OURS;
+	progress->record.timeline = GetWALInsertionTimeLine();
 }
 
 void
@@ -126,9 +151,11 @@ ks_progress_check_judge(const KsState *state, const KsProgressReply *reply, XLog
 		bool has_written = state->exactly_once || state->inherited_token != 0;
 
 		return (KsProgress){.verdict = KS_PROGRESS_OTHER_SINK,
-							.superseded = has_written ? describe_takeover(state) : NULL};
+							.superseded = has_written ? describe_rival(state) : NULL};
 	}
-	if (progress.record.timeline < GetWALInsertionTimeLine())
+	if (progress.record.system_identifier != state->system_identifier)
+		judge_other_cluster(&progress, state, is_last);
+	else if (progress.record.timeline < GetWALInsertionTimeLine())
 		judge_earlier_timeline(&progress, state);
 	else
 	{

@@ -38,6 +38,9 @@ typedef struct KsProgress
 extern KsProgress ks_progress_check_judge(const KsState *state, const KsProgressReply *reply,
 										  XLogRecPtr slot_lsn, bool is_last);
 
+/* Is this reason to give way that of KS_PROGRESS_OTHER_SINK? */
+extern bool ks_progress_check_blames_rival(const KsState *state, const char *superseded);
+
 /* Turn the verdict on a record from an earlier timeline into COPY: its writer is still at work. */
 extern void ks_progress_check_blame_live_primary(KsProgress *progress);
 

@@ -97,7 +97,7 @@ leaving_lsn(const KsTableDef *table)
 
 /*
  * The sink's state; NULL if it has no stream to join yet, as resync() or its worker has yet to
- * start it with all its tables.
+ * start it with all its tables.  A suspended sink will not start afresh, so that is an error.
  */
 static KsState *
 running_state(const pg_uuid_t *sink_id)
@@ -105,6 +105,7 @@ running_state(const pg_uuid_t *sink_id)
 	KsState *state = ks_state_load(sink_id);
 	KsSlotInfo slot;
 
+	ks_state_refuse_if_suspended(state);
 	return ks_identity_is_original(state, &slot) && state->start_snapshot != NULL ? state : NULL;
 }
 

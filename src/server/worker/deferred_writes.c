@@ -16,6 +16,7 @@
 #include "server/catalog/access.h"
 #include "server/catalog/bad_record.h"
 #include "server/catalog/definition_dump.h"
+#include "server/catalog/edit.h"
 #include "server/catalog/history.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/state.h"
@@ -53,6 +54,7 @@ static int nnotes;
 static List *reports; /* of Report, oldest first */
 static size_t reports_bytes;
 static List *outdated_in_dumps; /* OIDs of tables whose registered schemas a dump may lack */
+static bool dumps_lack_topic;	/* one that was chosen */
 
 void
 ks_deferred_writes_add_note(const char *kind, const char *detail)
@@ -198,7 +200,7 @@ ks_deferred_writes_write(const pg_uuid_t *sink_id)
 		else if (report->type == KS_MSG_BAD_RECORD)
 			ks_bad_record_store(sink_id, &report->bad_record);
 		else if (report->type == KS_MSG_TOPIC_USED)
-			ks_state_add_chosen_topic(sink_id, report->topic);
+			dumps_lack_topic |= ks_state_add_chosen_topic(sink_id, report->topic);
 		else if (report->type == KS_MSG_PROGRESS_PROBLEM)
 			store_progress_problem(sink_id, report->progress_problem);
 		else if (report->type == KS_MSG_OTHER_WRITER)
@@ -215,6 +217,11 @@ ks_deferred_writes_write(const pg_uuid_t *sink_id)
 	{
 		if (ks_definition_dump_try_table(sink_id, lfirst_oid(cell)))
 			outdated_in_dumps = foreach_delete_current(outdated_in_dumps, cell);
+	}
+	if (dumps_lack_topic && ks_edit_try_lock_sink(sink_id))
+	{
+		ks_definition_dump_sink(sink_id);
+		dumps_lack_topic = false;
 	}
 }
 

@@ -32,6 +32,7 @@
 #include "server/decode/scan.h"
 #include "server/rows/shape.h"
 #include "server/slot/crash_marker.h"
+#include "server/slot/home_marker.h"
 #include "server/slot/identity.h"
 #include "server/worker/main_loop.h"
 #include "server/worker/slot_review.h"
@@ -109,8 +110,9 @@ load_sink(void)
 	ks_worker_begin();
 	MemoryContextSwitchTo(TopMemoryContext);
 	ks_worker.state = ks_catalog_exists() ? ks_state_load_by_slot(ks_worker.slot_name) : NULL;
-	if (ks_worker.state == NULL)
+	if (ks_worker.state == NULL || ks_worker.state->is_suspended)
 		ks_worker_leave(KS_OUTCOME_ORPHAN, NULL, NULL);
+	ks_home_marker_write(ks_worker.slot_name, false);
 	ks_worker.sink = ks_definition_load(&ks_worker.state->sink_id);
 	if (ks_worker.sink == NULL)
 		ks_worker_leave(KS_OUTCOME_RETRY, "the sink's definition is missing", NULL);

@@ -15,8 +15,10 @@
 #include "utils/timestamp.h"
 
 #include "server/base/settings.h"
+#include "server/catalog/destination.h"
 #include "server/decode/stream.h"
 #include "server/slot/crash_marker.h"
+#include "server/slot/home_marker.h"
 #include "server/slot/wal.h"
 #include "server/worker/catch_up.h"
 #include "server/worker/dead_letter_files.h"
@@ -274,6 +276,12 @@ ks_main_loop_run(void)
 	feed->catch_up = ks_catch_up_run;
 
 	ks_recovery_run();
+
+	/* Only the original gets this far. */
+	ks_worker_begin();
+	ks_home_marker_write(ks_worker.slot_name, true);
+	ks_destination_forget(&ks_worker.sink->id);
+	ks_worker_commit();
 
 	ks_worker_begin();
 	ks_table_reload_start();

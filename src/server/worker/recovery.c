@@ -64,14 +64,17 @@ static void __attribute__((noreturn)) stop_at_gap(const char *problem)
 /* Fail the sink for good, because another copy of it has gone on. */
 static void __attribute__((noreturn)) give_way(const char *reason)
 {
+	bool is_rival = ks_progress_check_blames_rival(ks_worker.state, reason);
+
 	ks_worker_begin();
 	ks_state_set_superseded(ks_worker.state, reason);
 	ks_worker_commit();
 	ks_worker_leave(
 		KS_OUTCOME_FAIL, reason,
 		psprintf(
-			"Only one of them can go on.  If that is to be this one, stop the other, then run SELECT kafka_sink.resync(%s, take_over => true);",
-			quote_literal_cstr(ks_worker.sink->name)));
+			"Only one of them can go on.  If that is to be this one, stop the other%s, then run SELECT kafka_sink.resync(%s%s);",
+			is_rival ? ", or give this one another transactional.id" : "",
+			quote_literal_cstr(ks_worker.sink->name), is_rival ? "" : ", take_over => true"));
 }
 
 /* The state with a new token, which succeeds this one. */

@@ -134,7 +134,7 @@ def test_a_restore_with_clean_replaces_running_sinks(db, kafka, way):
     db.dump_into(db, "--clean", way)
     assert (definitions(db), secrets(db)) == before
     sink = db.sink("whole")
-    sink.resync()
+    sink.resync(take_over=True)
     db.sql("INSERT INTO store.purchases VALUES (2, (2, 'c'), 'hidden')")
     sink.flush()
     expected = [{"id": 1, "p": {"a": 1, "b": "b"}}, {"id": 2, "p": {"a": 2, "b": "c"}}]
@@ -225,7 +225,7 @@ def test_a_dump_that_leaves_out_tables(db, new_db):
 
     psql(copy, dump(db, db.role, "--table=late"))
     sink = copy.sink("s")
-    sink.resync(snapshot=False)
+    sink.resync(snapshot=False, take_over=True)
     assert copy.notices == [
         'WARNING: sink "s" goes on without table public.never, which was not restored'
     ]

@@ -160,11 +160,11 @@ def test_a_sink_whose_owner_was_dropped_is_paused(server):
 def test_who_may_create_a_sink_stays_as_it_was(server):
     db = server.create_database()
     allowed = db.create_role("allowed").role
-    functions = "kafka_sink.create_sink, kafka_sink.add_table, kafka_sink.remove_table"
+    names = ["create_sink", "add_table", "remove_table", "resync"]
+    functions = ", ".join(f"kafka_sink.{name}" for name in names)
     db.sql(f"""REVOKE EXECUTE ON FUNCTION {functions} FROM PUBLIC;
                GRANT EXECUTE ON FUNCTION {functions} TO {allowed}""")
-    privileges = """SELECT DISTINCT proacl::text FROM pg_proc
-                     WHERE proname IN ('create_sink', 'add_table', 'remove_table')"""
+    privileges = f"SELECT DISTINCT proacl::text FROM pg_proc WHERE proname = ANY (ARRAY{names})"
     before = db.value(privileges)
     install_this_build(server)
     db.sql(UPDATE)

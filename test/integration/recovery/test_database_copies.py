@@ -1,11 +1,21 @@
-"""A copy of a database leaves the original's sinks alone, and pg_upgrade loses no row."""
+"""A copy of a database leaves the original's sinks alone, unless it is told to take over."""
 
-import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 
-from rig import EXACTLY_ONCE, Installation, assert_same_rows, wait_for
+from rig import EXACTLY_ONCE, assert_same_rows, wait_for
+
+
+@pytest.fixture
+def dead_ports():
+    """Two ports of our own, on which no broker listens."""
+    with socket.socket() as first, socket.socket() as second:
+        for end in (first, second):
+            end.bind(("127.0.0.1", 0))
+        yield [end.getsockname()[1] for end in (first, second)]
 
 
 @contextmanager
@@ -26,17 +36,29 @@ def undisturbed(db, kafka, sinks):
             assert kafka.partitions(sink.progress_topic)
 
 
+def assert_refused(sink, shared):
+    """Also checks that `health` offers what resync() does, if it knows of the copy."""
+    error = sink.database.error("SELECT kafka_sink.resync(%s)", [sink.name])
+    assert "is a copy" in error.message_primary
+    assert shared in error.message_detail
+    assert "take_over => true" in error.message_hint
+    health = sink.health()
+    if health["state"] == "failed":
+        assert error.message_hint in health["hint"]
+
+
 def use_and_drop(copy, kafka, problem):
     """Do all that an operator might to the copies of the sinks "plain" and "exact"."""
     copy.insert("orders", 5)
     plain, exact = copy.sink("plain"), copy.sink("exact")
     for sink in (plain, exact):
-        assert "resync" in sink.wait_for_failure(problem)["hint"]
+        sink.wait_for_failure(problem)
+        assert_refused(sink, sink.topic)
         assert problem in copy.error("SELECT kafka_sink.flush(%s)", [sink.name]).message_primary
         sink.pause()
         sink.resume()
         sink.alter({"topic": f"{copy.topic(sink.name)}.copy"})
-        sink.wait_for_failure(problem)
+        assert f"resync('{sink.name}');" in sink.wait_for_failure(problem)["hint"]
     plain.drop()
     exact.resync()
     exact.flush()
@@ -55,6 +77,67 @@ def test_restored_dump_stays_quiet(db, new_db, kafka):
         definitions = "SELECT name, owner, source, topic, options FROM kafka_sink.sinks ORDER BY 1"
         assert copy.rows(definitions) == db.rows(definitions)
         use_and_drop(copy, kafka, "restored from a dump")
+
+
+def test_a_copy_is_refused_while_it_shares_anything(db, new_db, kafka, dead_ports):
+    spare, other = dead_ports
+    db.create_orders(rows=10)
+    db.create_orders("more")
+    db.create_server("kafka", {"bootstrap.servers": f"{kafka.bootstrap},127.0.0.1:{spare}"})
+    names = ["dlq.topic", "schema.changes.topic", "progress.topic", "transactional.id"]
+    options = {name: db.topic(name) for name in names}
+    original = db.create_sink("orders", EXACTLY_ONCE | options | {"server": "kafka"})
+    db.sql(f"""SELECT kafka_sink.add_table('orders', 'more', '{{"topic": "{db.topic("more")}"}}');
+               SELECT kafka_sink.emit('orders', '{db.topic("emitted")}', 'x'::text)""")
+    original.flush()
+    copy = new_db(extension=False)
+    db.dump_into(copy)
+    sink = copy.sink("orders")
+
+    def set_brokers(brokers):
+        copy.sql(f"""ALTER SERVER kafka OPTIONS (SET "bootstrap.servers" '{brokers}')""")
+
+    set_brokers(f"127.0.0.1:{other}")
+    assert "take_over" not in sink.health()["hint"]
+    set_brokers(f"127.0.0.1:{other} , LocalHost:{spare}")
+    assert_refused(sink, f"on broker localhost:{spare}")
+    set_brokers(kafka.bootstrap)
+
+    for name in ["topic", *names]:
+        if name != "transactional.id":
+            assert_refused(sink, "topic")
+        sink.alter({name: copy.topic(name)})
+    assert_refused(sink, db.topic("more"))
+    copy.sql("SELECT kafka_sink.remove_table('orders', 'more')")
+    assert_refused(sink, db.topic("emitted"))
+    sink.alter({"topics.allowed": copy.topic("*")})
+    for name, value in (options | {"topic": db.topic("orders")}).items():
+        sink.alter({name: value})
+        assert_refused(sink, value)
+        sink.alter({name: copy.topic(name)})
+
+    sink.resync()
+    sink.flush()
+    assert_same_rows(kafka.read_committed(copy.topic("topic")), copy.rows_as_json("orders"))
+    assert not any("taken over" in entry["detail"] for entry in sink.view("history"))
+
+
+def test_a_copy_takes_over_when_told_to(db, new_db, kafka):
+    db.create_orders(rows=10)
+    original = db.create_sink("orders")
+    original.flush()
+    copy = new_db(extension=False)
+    db.dump_into(copy)
+    original.drop()
+
+    sink = copy.sink("orders")
+    sink.resync(snapshot=False, take_over=True)
+    copy.insert("orders", 5)
+    sink.flush()
+    assert_same_rows(kafka.read_committed(db.topic("orders")), copy.rows_as_json("orders"))
+    [entry] = [entry for entry in sink.view("history") if "taken over" in entry["detail"]]
+    assert db.topic("orders") in entry["detail"]
+    sink.resync()
 
 
 def test_database_made_from_a_template_stays_quiet(db, new_db, kafka):
@@ -102,10 +185,12 @@ def test_disk_snapshot_gives_way_once_the_original_has_moved_on(original, new_po
 
         copy = server.database(original.name)
         copy.insert("orders", 5000)
+        assert_refused(copy.sink("dropped_unseen"), "Its progress topic shows")
         copy.sink("dropped_unseen").drop()
         server.reload({"kafka_sink.enabled": "on"})
         for name in names[:2]:
             copy.sink(name).wait_for_failure("restored from a disk snapshot")
+        assert_refused(copy.sink("dropped"), "restored from a disk snapshot")
         copy.sink("dropped").drop()
 
         # Nor is a weaker guarantee a way round the check.
@@ -119,6 +204,20 @@ def test_disk_snapshot_gives_way_once_the_original_has_moved_on(original, new_po
         wait_for(lambda: server.log.text().count("database, wrote to it last") == 3)
 
 
+def test_with_kafka_down_only_the_original_is_resynchronized(original, new_postgres, dead_ports):
+    """It was altered while it was paused, so it remembers a topic that is no longer its own."""
+    sink = original.create_paused_sink(
+        "orders", {"bootstrap.servers": f"127.0.0.1:{dead_ports[0]}"}
+    )
+    sink.alter({"topic": "second"})
+    copy = new_postgres(snapshot_of=original.server).database(original.name)
+    original.server.restart()
+    with ThreadPoolExecutor() as pool:
+        resynced = pool.submit(sink.resync)
+        assert_refused(copy.sink("orders"), "Kafka has not confirmed")
+        resynced.result()
+
+
 def test_disk_snapshot_that_starts_first_takes_over_with_no_duel(original, new_postgres, kafka):
     loser = original.create_sink("orders", EXACTLY_ONCE)
     loser.flush()
@@ -127,108 +226,3 @@ def test_disk_snapshot_that_starts_first_takes_over_with_no_duel(original, new_p
         original.insert("orders", 5)
         loser.wait_for_failure("another writer has taken over")
         loser.drop()
-
-
-@pytest.fixture
-def old_installation(installation, scratch):
-    pg_config = os.environ.get("KAFKA_SINK_TEST_OLD_PG_CONFIG")
-    if not pg_config:
-        return installation
-    (scratch / "old").mkdir()
-    return Installation(scratch / "old", pg_config)
-
-
-# What an upgrade keeps, whichever OIDs it changes.
-STORED = [
-    "SELECT name, owner, definition FROM kafka_sink.sinks ORDER BY 1",
-    "SELECT umoptions FROM pg_user_mapping",
-    """SELECT pg_describe_object(classid, objid, 0), pg_describe_object(refclassid, refobjid, 0),
-              deptype
-       FROM pg_depend
-       WHERE classid IN ('pg_foreign_server'::regclass, 'pg_user_mapping'::regclass)
-       ORDER BY 1, 2""",
-]
-
-
-def upgrade_with_paused_sinks(db, new_postgres):
-    """Returns the database in the new cluster."""
-    db.server.restart(settings={"shared_preload_libraries": ""})
-    db.sql("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
-    if os.environ.get("KAFKA_SINK_TEST_OLD_PG_CONFIG"):
-        # Some minor releases give every column this option, and others refuse to restore it.
-        db.sql("UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver='")
-    db.server.stop()
-    new = new_postgres(start=False, own_identity=True)
-    new.upgrade_from(db.server)
-    new.start()
-    return new.database(db.name)
-
-
-def test_pg_upgrade_by_the_documented_steps_sends_each_row_once(
-    new_postgres, old_installation, kafka
-):
-    old = new_postgres(installation=old_installation)
-    db = old.create_database()
-    db.create_orders(rows=100)
-    db.sql("ALTER TABLE orders DROP status")
-    db.create_server("kafka", {"bootstrap.servers": kafka.bootstrap})
-    sinks = db.create_sinks("orders", {"key.column": "note", "server": "kafka"})
-    db.insert("orders", 10)
-
-    owner = db.create_role("owner")
-    db.sql(f"""CREATE TABLE notes AS SELECT repeat('x', 30000) AS body;
-               ALTER TABLE notes OWNER TO {owner.role};
-               GRANT USAGE ON FOREIGN DATA WRAPPER kafka_sink TO {owner.role}""")
-    options = {"on.error": "dead-letter", "message.max.bytes": 20_000, "ssl.key.password": "Xq7"}
-    [dead_letter] = owner.create_sink("notes", options).dead_letters()
-    stored = [db.rows(query) for query in STORED]
-
-    epochs = dict(db.rows("SELECT name, kafka_sink.flush(name, '1 hour') FROM kafka_sink.sinks"))
-    db.sql("SELECT kafka_sink.pause_sink(name) FROM kafka_sink.sinks")
-    for sink in [*sinks, db.sink("notes")]:
-        sink.wait_until(state="paused")
-    db = upgrade_with_paused_sinks(db, new_postgres)
-
-    assert [db.rows(query) for query in STORED] == stored
-    assert db.sink("notes").view("dead_letters") == [dead_letter]
-    sinks = [db.sink(sink.name) for sink in sinks]
-    for sink in sinks:
-        sink.wait_for_failure("as after pg_upgrade")
-        sink.resync(snapshot=False)
-        sink.resume()
-    db.insert("orders", 10)
-    for sink in sinks:
-        assert sink.flush() > epochs[sink.name]
-        messages = kafka.read(sink.topic)
-        assert_same_rows([message.json() for message in messages], db.rows_as_json("orders"))
-        assert all(message.key.decode() == message.json()["note"] for message in messages)
-        assert any("without a snapshot" in entry["detail"] for entry in sink.view("history"))
-
-    sink = db.sink("notes")
-    sink.alter({"message.max.bytes": None})
-    sink.resync(snapshot=False)
-    sink.resume()
-    db.sql("SELECT kafka_sink.replay_dead_letters('notes')")
-    sink.flush()
-    assert kafka.read_committed(sink.topic) == db.rows_as_json("notes", "body")
-
-
-@pytest.mark.timeout(900)
-def test_pg_upgrade_before_the_extension_is_updated(new_postgres, scratch, topic, kafka):
-    pg_config = os.environ.get("KAFKA_SINK_TEST_OLD_PG_CONFIG")
-    old = new_postgres(installation=Installation(scratch / topic, pg_config, release="0.1.0"))
-    db = old.create_database()
-    db.create_orders(rows=10)
-    sink = db.create_sink("orders", EXACTLY_ONCE | {"ssl.key.password": "Xq7"})
-    sink.flush()
-    sink.pause_and_wait()
-    db = upgrade_with_paused_sinks(db, new_postgres)
-
-    db.sql("ALTER EXTENSION kafka_sink UPDATE")
-    assert db.value("SELECT umoptions FROM pg_user_mapping") == ["ssl.key.password=Xq7"]
-    sink = db.sink("orders")
-    sink.resync(snapshot=False)
-    sink.resume()
-    db.insert("orders", 10)
-    sink.flush()
-    assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json("orders"))

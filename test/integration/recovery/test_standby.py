@@ -118,9 +118,9 @@ def test_promotion_without_the_slot_stops_until_resync(pair, kafka):
         status = sink.wait_for_failure(
             "is missing, so changes that were not yet delivered are lost"
         )
-        assert f"SELECT kafka_sink.resync('{sink.name}');" in status["hint"]
+        assert f"SELECT kafka_sink.resync('{sink.name}', take_over => true);" in status["hint"]
         assert len(kafka.read(sink.topic)) == 100
-        sink.resync()
+        sink.resync(take_over=True)
         sink.flush()
         assert_same_rows(kafka.read_committed(sink.topic)[100:], db.rows_as_json("orders"))
 

@@ -37,8 +37,10 @@ class Sink:
     def resume(self) -> None:
         self.database.sql("SELECT kafka_sink.resume_sink(%s)", [self.name])
 
-    def resync(self, *, snapshot: bool = True) -> None:
-        self.database.sql("SELECT kafka_sink.resync(%s, %s)", [self.name, snapshot])
+    def resync(self, *, snapshot: bool = True, take_over: bool = False) -> None:
+        # Version 0.1.0 lacks the last argument.
+        query = f"SELECT kafka_sink.resync(%s, %s{', take_over => true' if take_over else ''})"
+        self.database.sql(query, [self.name, snapshot])
 
     def drop(self) -> None:
         self.database.sql("SELECT kafka_sink.drop_sink(%s)", [self.name])

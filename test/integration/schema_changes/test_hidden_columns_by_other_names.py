@@ -37,7 +37,7 @@ def test_a_dump_keeps_the_names_of_a_dropped_column_together(db, new_db, kafka):
     name = hide_a_twin_of_a_renamed_column(db).name
     copy = new_db(extension=False)
     db.dump_into(copy)
-    copy.sink(name).resync()
+    copy.sink(name).resync(take_over=True)
     copy.sql("INSERT INTO t VALUES (2, 'secret')")
     copy.sink(name).flush()
     assert {tuple(value.items()) for value in sent_values(kafka, db.topic("t"))} == {

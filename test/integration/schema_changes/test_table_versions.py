@@ -234,7 +234,7 @@ def test_field_numbers_survive_dump_and_restore(db, new_db, kafka, registry):
     previewed = copy.rows("SELECT key_bytes, value_bytes FROM kafka_sink.preview('t')")
     assert previewed[1] == (b"two", kafka.read(sink.topic)[1].value)
 
-    copy.sql("SELECT kafka_sink.resync('t', snapshot => false)")
+    copy.sql("SELECT kafka_sink.resync('t', snapshot => false, take_over => true)")
     copy.sql("INSERT INTO t VALUES (3, 'three', ROW(30))")
     copy.sql("ALTER TABLE t ADD tail text; ALTER TYPE dims ADD ATTRIBUTE h int")
     copy.sql("INSERT INTO t VALUES (4, 'four', ROW(40, 41), 'x')")
@@ -245,7 +245,7 @@ def test_field_numbers_survive_dump_and_restore(db, new_db, kafka, registry):
     second = new_db(extension=False)
     copy.dump_into(second, "--jobs=2")
     second.sql("ALTER TABLE t ADD early int")
-    second.sql("SELECT kafka_sink.resync('t', snapshot => false)")
+    second.sql("SELECT kafka_sink.resync('t', snapshot => false, take_over => true)")
     second.sql("ALTER TABLE t ADD late int; INSERT INTO t VALUES (5, 'five', ROW(50, 51), 1, 2)")
     second.sink(sink.name).flush()
 

@@ -43,7 +43,7 @@ def test_a_dump_keeps_the_names_that_a_source_follows(db, new_db):
     db.dump_into(copy)
     assert copy.column("SELECT source FROM kafka_sink.sinks") == ["gone.*, other.*, t*.a"]
 
-    copy.sink("s").resync()
+    copy.sink("s").resync(take_over=True)
     for schema in ("gone", "renamed", "t1"):
         copy.sql(TENANT.format(schema))
     copy.sql("CREATE TABLE other.b (id int PRIMARY KEY)")
