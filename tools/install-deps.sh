@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Says what a task needs that this machine lacks, and installs it.
 #
-# Usage: tools/install-deps.sh {build|deb|image|image-files|packages|demo|lint|test|coverage|fuzz|valgrind|bench}
+# Usage: tools/install-deps.sh {build|deb|image|image-files|packages|demo|lint|test|ha|coverage|fuzz|valgrind|bench}
 #
 # System packages come from apt. Python packages and the jars of Kafka and Debezium go into a cache
 # directory, which is build/cache unless KAFKA_SINK_CACHE names another. No cluster is created,
@@ -11,6 +11,9 @@ source "$(dirname "$0")/lib/common.sh"
 
 NO_START_POLICY=/usr/sbin/policy-rc.d
 NO_CLUSTER_SETTING=/etc/postgresql-common/createcluster.d/kafka_sink-no-cluster.conf
+
+# Patroni runs as the server's user, who may be unable to reach any other Python.
+SYSTEM_PYTHON=/usr/bin/python3
 
 missing=()
 temporary_files=()
@@ -134,6 +137,11 @@ check_monitoring() {
 	need prometheus-postgres-exporter have prometheus-postgres-exporter
 }
 
+check_patroni() {
+	need python3-venv "$SYSTEM_PYTHON" -c 'import ensurepip, venv'
+	need etcd-server have etcd
+}
+
 check_kcat() {
 	need kcat have kcat
 }
@@ -179,12 +187,15 @@ apt_get() {
 }
 
 # The tests need only the programs, which must not begin to listen at the next boot.
-disable_monitoring_services() {
+disable_services() {
 	local package
 
 	have systemctl || return 0
 	for package in "${missing[@]}"; do
-		[[ $package != prometheus* ]] || as_root systemctl --quiet disable "$package" || true
+		case $package in
+		prometheus*) as_root systemctl --quiet disable "$package" || true ;;
+		etcd-server) as_root systemctl --quiet disable etcd || true ;;
+		esac
 	done
 }
 
@@ -205,15 +216,15 @@ install_packages() {
 		die "there is no sudo here; as root, run: apt-get install ${missing[*]}"
 	say "Installing them with apt-get"
 
-	# Left alone, Debian's server packages create a cluster and start it, as do Prometheus's.
+	# Left alone, Debian's packages of servers start them, and PostgreSQL's create a cluster.
 	trap remove_temporary_files EXIT
-	if [[ ${missing[*]} == *postgresql* || ${missing[*]} == *prometheus* ]]; then
+	if [[ ${missing[*]} =~ postgresql|prometheus|etcd ]]; then
 		write_temporary_file "$NO_START_POLICY" $'#!/bin/sh\nexit 101'
 		write_temporary_file "$NO_CLUSTER_SETTING" 'create_main_cluster = false'
 	fi
 	apt_get update || say "Some package lists could not be updated; trying with the others"
 	apt_get install --no-install-recommends --no-upgrade "${missing[@]}"
-	disable_monitoring_services
+	disable_services
 	remove_temporary_files
 }
 
@@ -223,15 +234,21 @@ lock_cache() {
 	flock 9
 }
 
+# Usage: install_environment REQUIREMENTS DIRECTORY PYTHON
+#
 # Each download keeps a copy of the file that specified it, written last, to tell when it is stale.
-install_python_packages() {
-	local wanted=$ROOT/test/requirements.txt
+install_environment() {
+	local wanted=$ROOT/$1
 
-	! cmp --silent "$wanted" "$VENV/requirements.txt" || return 0
-	say "Installing the Python packages of test/requirements.txt into $VENV"
-	python3 -m venv "$VENV"
-	"$VENV/bin/pip" install --quiet --disable-pip-version-check --requirement "$wanted"
-	cp "$wanted" "$VENV/requirements.txt"
+	! cmp --silent "$wanted" "$2/requirements.txt" || return 0
+	say "Installing the Python packages of $1 into $2"
+	"$3" -m venv "$2"
+	"$2/bin/pip" install --quiet --disable-pip-version-check --requirement "$wanted"
+	cp "$wanted" "$2/requirements.txt"
+}
+
+install_python_packages() {
+	install_environment test/requirements.txt "$VENV" python3
 }
 
 # Usage: install_jars NAME; those of test/NAME/pom.xml go into the cache's directory of that name.
@@ -287,6 +304,13 @@ test)
 	install_jars debezium
 	install_apicurio
 	;;
+ha)
+	install_packages demo python kafka patroni
+	lock_cache
+	install_python_packages
+	install_environment test/patroni/requirements.txt "$CACHE/patroni" "$SYSTEM_PYTHON"
+	install_jars kafka
+	;;
 valgrind)
 	install_packages demo python kafka registry kcat valgrind
 	lock_cache
@@ -303,6 +327,6 @@ bench)
 	install_jars debezium
 	;;
 *)
-	die "usage: tools/install-deps.sh {build|deb|image|image-files|packages|demo|lint|test|coverage|fuzz|valgrind|bench}"
+	die "usage: tools/install-deps.sh {build|deb|image|image-files|packages|demo|lint|test|ha|coverage|fuzz|valgrind|bench}"
 	;;
 esac

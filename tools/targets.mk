@@ -2,6 +2,7 @@
 
 .PHONY: demo demo-shell test lint format bench bench-soak bench-peers torture torture-avro torture-dead-letters broker fuzz
 .PHONY: dist deb image test-packages test-slow test-migrations test-valgrind test-matrix coverage soak
+.PHONY: test-ha
 
 export PG_CONFIG KAFKA
 
@@ -33,6 +34,10 @@ test-valgrind:
 
 test-matrix:
 	@tools/matrix.sh $(MATRIX)
+
+# Sinks under real Patroni. HA=--brief is the short form.
+test-ha:
+	@tools/ha.sh $(HA)
 
 coverage:
 	@tools/coverage.sh

@@ -26,6 +26,7 @@ jobs:
           - make test-packages
           - make test-matrix MATRIX="--brief 16:system 17:newest"
           - make test-matrix MATRIX=18:newest
+          - make test-ha HA=--brief
     steps:
       - run: apt-get update && apt-get install --yes bzip2 ca-certificates git make
       - uses: actions/checkout@v4

@@ -89,6 +89,18 @@ def shared_postgres(installation, scratch):
 
 
 @pytest.fixture
+def watch(request):
+    """For a server that no other fixture made: a crash in its log fails the test."""
+    with ExitStack() as cleanup:
+
+        def add(server):
+            watch_log(request, server)
+            cleanup.callback(fail_on_crash, server)
+
+        yield add
+
+
+@pytest.fixture
 def topic():
     """A topic name that no other test uses."""
     return f"test_{uuid.uuid4().hex[:12]}"

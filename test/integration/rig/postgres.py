@@ -193,6 +193,11 @@ class Postgres:
             os.kill(self.pid, _STOP_SIGNALS[mode])
             self._process.wait(timeout_s * PATIENCE)
 
+    def kill(self) -> None:
+        """Stop every process at once, frozen ones too, as the loss of the machine would."""
+        self._disconnect()
+        processes.kill_server(self.pid)
+
     def restart(self, mode: StopMode = "fast", settings: Settings | None = None) -> None:
         self.stop(mode)
         self.configure(settings or {})

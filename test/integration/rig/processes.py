@@ -9,6 +9,7 @@ import socket
 import subprocess
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from rig.waiting import wait_for
@@ -98,18 +99,50 @@ def descends_from(pid: int, ancestor: int) -> bool:
     return pid == ancestor
 
 
+def _state(pid: int) -> str:
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
 def freeze(pid: int) -> bool:
     """Stop a process, and wait until it has stopped. False if it has exited instead."""
-
-    def state() -> str:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-
     try:
         os.kill(pid, signal.SIGSTOP)
-        wait_for(lambda: state() in "TZX", f"process {pid} to stop")
-        return state() == "T"
+        wait_for(lambda: _state(pid) in "TZX", f"process {pid} to stop")
+        return _state(pid) == "T"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def kill_server(postmaster: int) -> None:
+    """End a PostgreSQL server as the loss of its machine would: no process gets a last word.
+
+    Only the postmaster exits by itself, to free the shared memory. This waits until it has.
+    """
+
+    def descendants(pid: int) -> list[int]:
+        return [each for child in children(pid) for each in [child, *descendants(child)]]
+
+    def has_exited() -> bool:
+        try:
+            return _state(postmaster) in "ZX"
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+
+    # A frozen postmaster starts and reaps no child.
+    if not freeze(postmaster):
+        return
+    frozen = [pid for pid in descendants(postmaster) if freeze(pid)]
+
+    # Once it is stopping, it does not take their deaths for a crash.
+    pid_file = Path(f"/proc/{postmaster}/cwd").readlink() / "postmaster.pid"
+    os.kill(postmaster, signal.SIGQUIT)
+    os.kill(postmaster, signal.SIGCONT)
+    with suppress(FileNotFoundError):
+        wait_for(lambda: "stopping" in pid_file.read_text(), "the postmaster to begin to stop")
+    for pid in frozen:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    wait_for(has_exited, "the postmaster to exit")
 
 
 def free_port() -> int:

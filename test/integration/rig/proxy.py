@@ -4,7 +4,7 @@ import contextlib
 import socket
 import struct
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Self
@@ -54,15 +54,16 @@ class Proxy:
 
     def __init__(self, targets: Sequence[int], client_id: str = "kafka_sink") -> None:
         self.ports = [free_port() for _ in targets]
-        self._targets = targets
+        self.targets = targets
         self._client_id = client_id.encode()
         self._lock = threading.Lock()
         self._listeners: list[socket.socket] = []
         self._links: set[_Link] = set()
         self._trap: Trap | None = None
+        self._is_down = False
 
     def __enter__(self) -> Self:
-        for port, target in zip(self.ports, self._targets, strict=True):
+        for port, target in zip(self.ports, self.targets, strict=True):
             self._listeners.append(socket.create_server((LOOPBACK, port)))
             _in_background(self._accept, self._listeners[-1], target)
         return self
@@ -81,6 +82,16 @@ class Proxy:
             for link in self._links:
                 if link.is_watched:
                     link.cut()
+
+    @contextlib.contextmanager
+    def outage(self) -> Iterator[None]:
+        """For the length of a `with` block, none of the client's requests gets through."""
+        self._is_down = True
+        try:
+            self.cut()
+            yield
+        finally:
+            self._is_down = False
 
     def trap(self, request: Request, mishap: Mishap) -> Trap:
         """Make the client's next request of this kind meet with a mishap."""
@@ -119,6 +130,8 @@ class Proxy:
             frame = _read_frame(link.client)
             api_key, _, correlation_id, id_length = struct.unpack_from(">hhih", frame, 4)
             link.is_watched = frame[14 : 14 + id_length] == self._client_id
+            if link.is_watched and self._is_down:
+                return
             if link.is_watched and (trap := self._take_trap(api_key)):
                 break
             link.broker.sendall(frame)
