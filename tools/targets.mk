@@ -2,7 +2,7 @@
 
 .PHONY: demo demo-shell test lint format bench bench-soak bench-peers torture torture-avro torture-dead-letters broker fuzz
 .PHONY: dist deb image test-packages test-slow test-migrations test-valgrind test-matrix coverage soak
-.PHONY: test-ha
+.PHONY: test-ha test-failovers
 
 export PG_CONFIG KAFKA
 
@@ -98,6 +98,11 @@ torture-dead-letters:
 test-migrations:
 	@tools/install-deps.sh test
 	@$(RIG_PYTHON) -m migrations $(MIGRATIONS_ARGS)
+
+# Seeded failovers in a cluster of three. FAILOVERS_ARGS=--help lists the settings.
+test-failovers:
+	@tools/install-deps.sh test
+	@$(RIG_PYTHON) -m failovers $(FAILOVERS_ARGS)
 
 # A broker in the foreground, for many runs of pytest to share.
 broker:

@@ -1,19 +1,16 @@
 """The command line of `make test-migrations`."""
 
 import argparse
-import os
 import random
 import time
 import traceback
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
-from pathlib import Path
 
 from migrations.arena import Setup
 from migrations.episode import Counts, play
-from rig import Installation, Kafka, KafkaCluster
+from rig import Installation
+from rig.broker import shared_or_own_broker
 from rig.paths import scratch_directory
 
 _MIGRATIONS_PER_EPISODE = 200
@@ -33,16 +30,6 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-@contextmanager
-def _broker(scratch: Path) -> Iterator[Kafka]:
-    if address := os.environ.get("KAFKA_SINK_TEST_BROKER"):
-        yield Kafka(address)
-        return
-    with KafkaCluster(scratch / "kafka", heap_mb=1024) as cluster:
-        cluster.start()
-        yield cluster
-
-
 def _print_counts(title: str, counts: Counter[str]) -> None:
     print(f"\n{title:40}{'count':>7}")
     for name, count in sorted(counts.items()):
@@ -58,7 +45,7 @@ def main() -> int:
 
     with (
         scratch_directory() as scratch,
-        _broker(scratch) as kafka,
+        shared_or_own_broker(scratch) as kafka,
         ThreadPoolExecutor(arguments.jobs) as pool,
     ):
         installation = Installation(scratch)

@@ -1,11 +1,13 @@
 """Real Apache Kafka brokers on loopback, which a test may stop, kill and freeze."""
 
 import base64
+import os
 import signal
 import socket
 import subprocess
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -170,6 +172,17 @@ class KafkaCluster(Kafka):
             node.send_signal(signal_number)
         for node in self._select(numbers):
             node.wait_for_exit()
+
+
+@contextmanager
+def shared_or_own_broker(scratch: Path) -> Iterator[Kafka]:
+    """The one that KAFKA_SINK_TEST_BROKER names, or else one for the length of a `with` block."""
+    if address := os.environ.get("KAFKA_SINK_TEST_BROKER"):
+        yield Kafka(address)
+        return
+    with KafkaCluster(scratch / "kafka", heap_mb=1024) as cluster:
+        cluster.start()
+        yield cluster
 
 
 def _shared_settings(controllers: Sequence[str]) -> dict[str, object]:

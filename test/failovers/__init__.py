@@ -1,0 +1,1 @@
+"""Seeded failovers in a cluster of three servers. docs/testing.md describes them."""

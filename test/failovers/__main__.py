@@ -1,0 +1,5 @@
+import sys
+
+from failovers.cli import main
+
+sys.exit(main())
