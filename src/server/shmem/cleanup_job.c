@@ -18,6 +18,7 @@
 #include "server/ipc/link.h"
 #include "server/shmem/cleanup_job.h"
 #include "server/shmem/sinks.h"
+#include "server/slot/home_marker.h"
 #include "server/slot/identity.h"
 
 static size_t
@@ -73,6 +74,7 @@ ks_cleanup_job_for_deletion(const KsSinkDef *sink, const KsState *state)
 				   ks_identity_has_generated_id(state) &&
 					   (state->exactly_once || sink->options.guarantee == KS_EXACTLY_ONCE));
 	job->deletes_topic = true;
+	job->has_moved = ks_home_marker_read(state->slot_name).has_moved;
 	return job;
 }
 

@@ -24,6 +24,7 @@ typedef struct KsCleanupJob
 
 	bool fences; /* the transactional id, which aborts any open transaction */
 	bool deletes_topic;
+	bool has_moved; /* since the sink last ran, so this server may be a disk snapshot */
 	char topic[KS_MAX_TOPIC_BYTES + 1];
 
 	/* From the sink's state and slot, to tell whether the topic's last record is its own. */

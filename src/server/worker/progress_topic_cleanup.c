@@ -114,6 +114,10 @@ advance(const KsCleanupJob *job)
 	if (is_someone_elses(job, &last))
 		elog(ERROR, "another sink, or another copy of this database, wrote to it last");
 
+	/* An original that is idle has written nothing that would show that. */
+	if (job->has_moved)
+		elog(ERROR, "the sink last ran on another host or in another data directory");
+
 	if (last.topic_exists && last.is_denied)
 		elog(ERROR, "the sink's Kafka user may not read it");
 

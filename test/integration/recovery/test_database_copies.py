@@ -204,6 +204,13 @@ def test_disk_snapshot_gives_way_once_the_original_has_moved_on(original, new_po
         wait_for(lambda: server.log.text().count("database, wrote to it last") == 3)
 
 
+def test_disk_snapshot_leaves_an_idle_original_its_progress_topic(original, new_postgres, kafka):
+    with undisturbed(original, kafka, [original.create_sink("orders", EXACTLY_ONCE)]):
+        server = new_postgres({"kafka_sink.enabled": "off"}, snapshot_of=original.server)
+        server.database(original.name).sink("orders").drop()
+        wait_for(lambda: "left as it is: the sink last ran on another" in server.log.text())
+
+
 def test_with_kafka_down_only_the_original_is_resynchronized(original, new_postgres, dead_ports):
     """It was altered while it was paused, so it remembers a topic that is no longer its own."""
     sink = original.create_paused_sink(
