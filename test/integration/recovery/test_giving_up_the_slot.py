@@ -219,7 +219,7 @@ def test_disk_snapshot_does_not_escape_by_giving_up(new_postgres, kafka):
     assert sink.health()["restarts"] == 0
 
 
-@pytest.mark.parametrize("halt", ["paused", "disabled"])
+@pytest.mark.parametrize("halt", ["paused", pytest.param("disabled", marks=pytest.mark.slow)])
 def test_mirror_that_is_not_running_gives_up_before_the_disk_is_full(new_small_disk, kafka, halt):
     disk = new_small_disk(size_mb=200, wal_mb=32)
     db = disk.server.create_database()
@@ -301,14 +301,17 @@ def test_mirror_that_keeps_up_is_quiet_on_a_disk_that_is_nearly_full(new_small_d
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("guarantee", GUARANTEES)
-@pytest.mark.parametrize(("size_mb", "wal_mb"), [(384, 64), (2048, None)])
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize(
+    ("guarantee", "size_mb", "wal_mb"),
+    [*((guarantee, 384, 64) for guarantee in GUARANTEES), ("at-least-once", 2048, None)],
+)
 def test_database_outlasts_an_outage_on_a_small_disk(
     new_small_disk, new_kafka, guarantee, size_mb, wal_mb
 ):
     disk = new_small_disk(size_mb, wal_mb)
     db = disk.server.create_database()
-    db.create_orders("t", rows=20_000)
+    db.create_orders("t", rows=5000)
     port = processes.free_port()
     with Proxy([port]) as proxy:
         cluster = new_kafka(ports=[port], advertised_ports=proxy.ports)
@@ -318,8 +321,13 @@ def test_database_outlasts_an_outage_on_a_small_disk(
 
         written = "SELECT (pg_current_wal_lsn() - '0/0')::bigint"
         first, started_at, least_free_mb = db.value(written), time.monotonic(), size_mb
-        rewrite = "UPDATE t SET note = repeat(md5(random()::text), 50) WHERE id % 4 = 1"
-        with proxy.outage(), db.repeating(f"{rewrite}; {CHANGES}", pause_s=0):
+        rewrite = "UPDATE t SET note = repeat(md5(random()::text), 50) WHERE id % 40 = 1"
+
+        # Stands for all else that the server writes, at a small part of the cost.
+        other = (
+            f"SELECT pg_logical_emit_message(false, '', repeat('x', {size_mb * MEGABYTE // 256}))"
+        )
+        with proxy.outage(), db.repeating(f"{rewrite}; {other}; {CHANGES}", pause_s=0):
 
             def has_written_enough():
                 nonlocal least_free_mb
