@@ -92,9 +92,24 @@ class Cluster:
         wait_for(lambda: self.primary.admin.rows(query), f"{standby.name} to be synchronous")
         standby.wait_for_replay(self.primary)
 
+    def wait_for_receipt(self, standby: Postgres) -> None:
+        """Until `standby` has all that the primary has flushed, whether or not it replays that."""
+        lsn = self.primary.admin.value("SELECT pg_current_wal_flush_lsn()")
+        query = "SELECT pg_last_wal_receive_lsn() >= %s::pg_lsn"
+        wait_for(lambda: standby.admin.value(query, [lsn]), f"{standby.name} to receive {lsn}")
+
     def cut_stream(self, standby: Postgres) -> None:
+        def is_cut() -> bool:
+            # While its replay is paused, a standby does not act on the setting.
+            self.primary.admin.sql(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_replication"
+                " WHERE application_name = %s",
+                [standby.name],
+            )
+            return not standby.admin.rows("SELECT FROM pg_stat_wal_receiver")
+
         standby.reload({"primary_conninfo": None})
-        wait_for(lambda: not standby.admin.rows("SELECT FROM pg_stat_wal_receiver"), "the cut")
+        wait_for(is_cut, f"the stream of {standby.name} to end")
 
     def stall_stream(self, standby: Postgres) -> None:
         """The primary still sees the standby as connected. Only killing the primary ends this."""

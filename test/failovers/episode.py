@@ -11,7 +11,7 @@ from failovers.circumstances import BEFORE_A_FAILOVER, PREPARED
 from failovers.cluster import Cluster, Rejoin
 from failovers.judge import Failover, Judge
 from failovers.kinds import KINDS, Kind
-from rig import Installation, Kafka, Postgres, retention
+from rig import Installation, Kafka, Postgres, retention, wait_for
 from rig.paths import discard
 from rig.traffic import ROUTES, Route
 
@@ -99,8 +99,7 @@ def _prepare(arena: Arena, target: Postgres) -> set[Route]:
     """
     is_hasty = arena.rng.random() < 0.2
     if not is_hasty:
-        for route in arena.routes():
-            arena.sink(route).wait_until(failover_ready=True)
+        _wait_until_ready(arena)
     was_ready = not _not_ready(arena)
 
     for circumstance, chance in BEFORE_A_FAILOVER:
@@ -115,6 +114,19 @@ def _prepare(arena: Arena, target: Postgres) -> set[Route]:
         arena.note(f"  not ready: {sorted(route.name for route in at_risk)}")
         arena.counts.circumstances["sinks not ready to fail over"] += 1
     return at_risk
+
+
+def _wait_until_ready(arena: Arena) -> None:
+    """A new standby lacks WAL that the slots hold. A checkpoint lets them move on sooner."""
+    query = "SELECT name, failover_problem FROM kafka_sink.health WHERE NOT failover_ready"
+
+    def is_ready() -> bool:
+        if not arena.db.rows(query):
+            return True
+        arena.db.sql("CHECKPOINT")
+        return False
+
+    wait_for(is_ready, lambda: f"the sinks to be ready to fail over: {arena.db.rows(query)}")
 
 
 def _not_ready(arena: Arena) -> set[Route]:

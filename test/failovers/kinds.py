@@ -37,6 +37,7 @@ def _kill_and_come_back(arena: Arena, server: Postgres) -> None:
 
 def _kill_ahead_of_the_standby(arena: Arena, target: Postgres) -> None:
     cluster, rng = arena.cluster, arena.rng
+    cluster.wait_for_receipt(target)
     for standby in rng.choice([[target], cluster.standbys]):
         hold_back = rng.choice([cluster.cut_stream, cluster.stall_stream])
         arena.note(f"  {hold_back.__name__} of {standby.name}")

@@ -199,9 +199,10 @@ def test_idle_sinks_keep_their_places_through_switchovers(new_shop):
             sink.resume()
 
     def switchover_while_disabled(shop):
+        shop.wait_until_ready()
         shop.cluster.set_parameters({"kafka_sink.enabled": "off"})
         shop.cluster.wait_for_loops()
-        switchover(shop)
+        shop.cluster.switch_over()
         shop.cluster.wait_for_loops()
         shop.cluster.set_parameters({"kafka_sink.enabled": "on"})
 
