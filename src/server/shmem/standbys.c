@@ -37,7 +37,14 @@ typedef struct Standby
 	KsStandbyReport report; /* and room for its array */
 } Standby;
 
-static pg_atomic_uint32 *has_newcomer;
+/* What comes before the entries.  It is read without the lock. */
+typedef struct Header
+{
+	pg_atomic_uint32 has_newcomer;
+	pg_atomic_uint64 departed_lsn; /* written with the lock */
+} Header;
+
+static Header *header;
 static char *standbys; /* NULL unless the library was preloaded */
 static LWLock *lock;
 
@@ -68,7 +75,7 @@ entry(int index)
 Size
 ks_standbys_memory_bytes(void)
 {
-	return add_size(MAXALIGN(sizeof(*has_newcomer)), mul_size(max_wal_senders + 1, entry_bytes()));
+	return add_size(MAXALIGN(sizeof(Header)), mul_size(max_wal_senders + 1, entry_bytes()));
 }
 
 void
@@ -77,12 +84,13 @@ ks_standbys_attach(LWLock *given_lock)
 	bool found;
 
 	lock = given_lock;
-	has_newcomer = ShmemInitStruct("kafka_sink standbys", ks_standbys_memory_bytes(), &found);
-	standbys = (char *) has_newcomer + MAXALIGN(sizeof(*has_newcomer));
+	header = ShmemInitStruct("kafka_sink standbys", ks_standbys_memory_bytes(), &found);
+	standbys = (char *) header + MAXALIGN(sizeof(Header));
 	if (found)
 		return;
-	memset(has_newcomer, 0, ks_standbys_memory_bytes());
-	pg_atomic_init_u32(has_newcomer, 0);
+	memset(header, 0, ks_standbys_memory_bytes());
+	pg_atomic_init_u32(&header->has_newcomer, 0);
+	pg_atomic_init_u64(&header->departed_lsn, InvalidXLogRecPtr);
 }
 
 static uint32
@@ -219,11 +227,22 @@ take_report(const char *text, void *extra)
 	LWLockRelease(lock);
 }
 
+XLogRecPtr
+ks_standbys_departed_lsn(void)
+{
+	pg_read_barrier();
+	return pg_atomic_read_u64(&header->departed_lsn);
+}
+
+/* This runs while the walsender can still be seen.  Only the walsender writes the fields read. */
 static void
 free_entry(int code, Datum arg)
 {
 	LWLockReleaseAll();
 	LWLockAcquire(lock, LW_EXCLUSIVE);
+	if (MyWalSnd != NULL && MyWalSnd->apply != InvalidXLogRecPtr)
+		pg_atomic_write_u64(&header->departed_lsn,
+							Max(ks_standbys_departed_lsn(), MyWalSnd->sentPtr));
 	memset(mine, 0, entry_bytes());
 	LWLockRelease(lock);
 }
@@ -250,13 +269,13 @@ on_authentication(Port *port, int status)
 	LWLockRelease(lock);
 	if (mine != NULL)
 		before_shmem_exit(free_entry, (Datum) 0);
-	pg_atomic_write_u32(has_newcomer, 1);
+	pg_atomic_write_u32(&header->has_newcomer, 1);
 }
 
 bool
 ks_standbys_take_newcomer(void)
 {
-	return pg_atomic_exchange_u32(has_newcomer, 0) != 0;
+	return pg_atomic_exchange_u32(&header->has_newcomer, 0) != 0;
 }
 
 void

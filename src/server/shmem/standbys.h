@@ -5,6 +5,7 @@
 #ifndef KS_SHMEM_STANDBYS_H
 #define KS_SHMEM_STANDBYS_H
 
+#include "access/xlogdefs.h"
 #include "nodes/pg_list.h"
 #include "storage/lwlock.h"
 
@@ -54,6 +55,12 @@ extern void ks_standbys_attach(LWLock *lock);
 
 /* For the launcher: has a standby connected, or may one have, since the last call? */
 extern bool ks_standbys_take_newcomer(void);
+
+/*
+ * The most WAL that any standby can have had as its stream ended, since the server started; invalid
+ * if no stream has ended.  A stream counts here before its walsender is gone.
+ */
+extern XLogRecPtr ks_standbys_departed_lsn(void);
 
 /* A report of this server's that names no slot yet, in the current memory context. */
 extern KsStandbyReport *ks_standbys_new_report(void);

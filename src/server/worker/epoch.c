@@ -21,6 +21,7 @@
 #include "utils/timestamp.h"
 
 #include "common/base/stop_point.h"
+#include "server/shmem/standbys.h"
 #include "server/slot/crash_marker.h"
 #include "server/slot/identity.h"
 #include "server/slot/slot.h"
@@ -112,6 +113,24 @@ await_standbys(XLogRecPtr lsn)
 }
 
 /*
+ * Must a record go before a batch that needs the WAL up to here?  A standby that has no slot cannot
+ * be seen once it is cut off, yet it is likely to be promoted.  One record that needs more than it
+ * was sent tells it of all that follows.
+ */
+static bool
+must_record_first(XLogRecPtr lsn)
+{
+	static XLogRecPtr recorded_lsn;
+	bool have_it = await_standbys(lsn);
+	XLogRecPtr departed_lsn = ks_standbys_departed_lsn();
+
+	if (have_it && (departed_lsn == InvalidXLogRecPtr || recorded_lsn > departed_lsn))
+		return false;
+	recorded_lsn = lsn;
+	return true;
+}
+
+/*
  * Tell the writer what its progress records must say before it gets the batch, if that has changed.
  * Without a transaction, only a record that goes first ensures that Kafka has no message which a
  * standby lacks, unknown to that standby.  False if the deadline passes first.
@@ -125,7 +144,7 @@ send_needs(const KsFeed *feed, bool has_changes, TimestampTz deadline)
 	if (ks_position_scan_precedes(&ks_epochs.open.position, &feed->position))
 		needs.scan_needed_lsn = read_lsn;
 	if (has_changes && !ks_worker.exactly_once)
-		needs.records_first = !await_standbys(Max(read_lsn, feed->commit_end_lsn));
+		needs.records_first = must_record_first(Max(read_lsn, feed->commit_end_lsn));
 	if (needs.needed_lsn == told.needed_lsn && needs.scan_needed_lsn == told.scan_needed_lsn &&
 		needs.records_first == told.records_first)
 		return true;

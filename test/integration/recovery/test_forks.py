@@ -1,5 +1,6 @@
 """A sink on a promoted standby notices what Kafka has and the database lacks, and only that."""
 
+import psycopg
 import pytest
 
 from rig import (
@@ -130,6 +131,23 @@ def test_a_switchover_under_load_is_no_fork(pair, kafka):
     assert_delivered(kafka, db.sink("exact"))
     assert_delivered(kafka, db.sink("plain"), allow_repeats=True)
     assert forks_in(db.sink("exact")) == forks_in(db.sink("plain")) == []
+
+
+def test_a_standby_with_no_slot_is_not_forgotten_when_it_is_cut_off(pair, kafka):
+    pair.standby.restart(settings={"primary_slot_name": None})
+    drop = "SELECT pg_drop_replication_slot('standby')"
+    wait_for(lambda: pair.db.rows(drop), ignoring=(psycopg.errors.ObjectInUse,))
+    sink = pair.db.create_sink("orders", {"epoch.interval.ms": 0})
+    pair.carry_slots()
+    sink.flush()
+    pair.standby.stop()
+    wait_for(lambda: not pair.db.rows("SELECT FROM pg_stat_replication"))
+
+    pair.db.insert("orders")
+    kafka.wait_for_messages(sink.topic, 101)
+    pair.primary.kill()
+
+    pair.fail_over().sink(sink.name).wait_for_failure(FORK)
 
 
 def test_a_message_that_a_standby_lacks_follows_its_record(pair, kafka):
