@@ -72,7 +72,7 @@ class Judge:
             sink.resume()
         elif health["healthy"]:
             try:
-                sink.flush(1)
+                sink.flush(20)
             except psycopg.DatabaseError as error:
                 return str(error)
             return None
