@@ -196,7 +196,9 @@ explain(KsError *problem)
 		ks_hint(problem, "Allow the sink's Kafka user to Read, Write and Create topic \"%s\".",
 				name);
 	else if (attempt.failed_to_create)
-		ks_hint(problem, "Create it with one partition and cleanup.policy=compact.");
+		ks_hint(
+			problem,
+			"Create it with one partition and cleanup.policy=compact, or with a long retention if the broker cannot compact.");
 	else
 		ks_hint(problem, "Check that the topic has a leader and enough replicas in sync.");
 }
