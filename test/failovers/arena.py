@@ -10,8 +10,12 @@ from failovers.cluster import Cluster
 from rig import Database, Kafka, Sink
 from rig.traffic import ROUTES, Route, Traffic
 
-# After a resync, the former producer's open transaction hides later messages until it times out.
-SINK_OPTIONS = {"transaction.timeout.ms": 15_000}
+SINK_OPTIONS = {
+    # After a resync, the former producer's open transaction hides later messages for this long.
+    "transaction.timeout.ms": 15_000,
+    # So many sinks can make a busy broker slower than the default, and epochs then queue up.
+    "epoch.interval.ms": 1000,
+}
 
 
 @dataclass
