@@ -11,6 +11,8 @@
 
 #include "access/heapam_xlog.h"
 #include "access/rewriteheap.h"
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
 #include "catalog/pg_control.h"
 #include "utils/memutils.h"
 
@@ -57,7 +59,38 @@ note_checkpoint(KsFollower *follower, const CheckPoint *checkpoint)
 {
 	if (follower->silent_since == 0)
 		follower->silent_since = checkpoint->time;
-	follower->is_silent = checkpoint->time - follower->silent_since >= SILENT_AFTER_S;
+	follower->is_silent |= checkpoint->time - follower->silent_since >= SILENT_AFTER_S;
+}
+
+/* A server that took the slots over would have logged a record before its own time was up. */
+static void
+note_promotion(KsFollower *follower)
+{
+	if (follower->promotion_lsn == InvalidXLogRecPtr)
+		follower->promotion_lsn = follower->reader->ReadRecPtr;
+	else
+		follower->is_silent |= follower->prune_lsn > follower->promotion_lsn;
+}
+
+static void
+note_xlog_record(KsFollower *follower)
+{
+	const char *data = XLogRecGetData(follower->reader);
+
+	switch (XLogRecGetInfo(follower->reader) & ~XLR_INFO_MASK)
+	{
+		case XLOG_CHECKPOINT_ONLINE:
+			note_checkpoint(follower, (const CheckPoint *) data);
+			break;
+		case XLOG_END_OF_RECOVERY:
+			note_promotion(follower);
+			break;
+		case XLOG_PARAMETER_CHANGE:
+			/* Decoding would pass over the changes that follow, without a word. */
+			follower->is_silent |=
+				((const xl_parameter_change *) data)->wal_level < WAL_LEVEL_LOGICAL;
+			break;
+	}
 }
 
 static void
@@ -73,14 +106,14 @@ note_record(KsFollower *follower)
 		follower->record = record;
 		follower->is_silent = false;
 		follower->silent_since = 0;
+		follower->promotion_lsn = InvalidXLogRecPtr;
 	}
 	else if (is_heap2(reader, XLOG_HEAP2_REWRITE, XLOG_HEAP2_REWRITE))
 		follower->rewrite_lsn = reader->EndRecPtr;
 	else if (is_heap2(reader, KS_HEAP2_FIRST_PRUNE, KS_HEAP2_LAST_PRUNE))
 		follower->prune_lsn = reader->ReadRecPtr;
-	else if (XLogRecGetRmid(reader) == RM_XLOG_ID &&
-			 (XLogRecGetInfo(reader) & ~XLR_INFO_MASK) == XLOG_CHECKPOINT_ONLINE)
-		note_checkpoint(follower, (const CheckPoint *) XLogRecGetData(reader));
+	else if (XLogRecGetRmid(reader) == RM_XLOG_ID)
+		note_xlog_record(follower);
 }
 
 bool

@@ -13,9 +13,10 @@ typedef struct KsFollower
 	XLogReaderState *reader; /* NULL until it is opened */
 	KsSlotRecord *record;	 /* the last one read, or NULL */
 
-	/* The primary has written no record for so long that it cannot be running the library. */
+	/* The WAL since then is from a primary that does not keep the slots, so the record is void. */
 	bool is_silent;
-	pg_time_t silent_since; /* the time of the first checkpoint after the record; or 0 */
+	pg_time_t silent_since;	  /* the time of the first checkpoint after the record; or 0 */
+	XLogRecPtr promotion_lsn; /* of the first promotion after the record; or invalid */
 
 	XLogRecPtr rewrite_lsn; /* no mapping of a rewritten catalog has been logged after this */
 	XLogRecPtr prune_lsn;	/* the last record read that may have removed a tuple */
