@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "access/xlog.h"
 #include "access/xlogrecovery.h"
 #include "miscadmin.h"
@@ -40,37 +41,62 @@ static struct
 	KsFollower follower;
 	XLogRecPtr followed_lsn; /* of the record that the slots were last brought in line with */
 	TimestampTz review_at;
-	KsSlotInfo held; /* the standby slot, as it last was while the server was in recovery */
+	KsSlotInfo held; /* when last seen in recovery, or else as this launcher started */
 	bool has_opened; /* the follower, ever */
 	int failures;	 /* in a row, since the promotion */
 } standby;
 
-/* Start where the last record cannot be behind us, or else as early as the WAL allows. */
+/*
+ * What this server keeps for the sinks: with the standby slot, or else with the slots that it had
+ * as a primary.  The last record is never before "restart_lsn".
+ */
+static KsSlotInfo
+find_held(void)
+{
+	KsSlotInfo held;
+	ListCell *cell;
+
+	if (ks_standby_slot_inspect(&held))
+		return held;
+	held = (KsSlotInfo){.restart_lsn = ks_shmem->start.redo_lsn};
+	foreach(cell, ks_slot_copies_own())
+	{
+		const KsSlotInfo *own = lfirst(cell);
+
+		if (own->restart_lsn == InvalidXLogRecPtr || own->invalidated)
+			continue;
+		held.restart_lsn = Min(held.restart_lsn, own->restart_lsn);
+		held.catalog_xmin = TransactionIdOlder(held.catalog_xmin, own->catalog_xmin);
+		held.xmin = TransactionIdOlder(held.xmin, own->xmin);
+	}
+	return held;
+}
+
+/*
+ * Keep the standby slot active.  A former primary's own slots cannot be.  While they are all that
+ * we have, whoever would drop them is left waiting.
+ */
+static void
+guard_slots(void)
+{
+	KsSlotInfo slot;
+
+	if (ks_standby_slot_inspect(&slot) || ks_slot_copies_own() == NIL)
+		ks_custody_take(list_make1(pstrdup(KS_STANDBY_SLOT_NAME)));
+}
+
+/* It may have a sink's whole backlog to read, so the slots cannot wait for that. */
 static void
 open_follower(void)
 {
-	XLogRecPtr lsn = ks_shmem->start.redo_lsn;
-	KsSlotInfo slot;
-	ListCell *cell;
+	KsSlotInfo held = find_held();
 
-	if (ks_standby_slot_inspect(&slot))
-	{
-		lsn = slot.restart_lsn;
-		if (!standby.has_opened)
-			standby.held = slot;
-	}
-	else
-	{
-		foreach(cell, ks_slot_copies_own())
-		{
-			const KsSlotInfo *own = lfirst(cell);
-
-			if (own->restart_lsn != InvalidXLogRecPtr && !own->invalidated)
-				lsn = Min(lsn, own->restart_lsn);
-		}
-	}
+	guard_slots();
+	if (!standby.has_opened)
+		standby.held = held;
 	standby.has_opened = true;
-	ks_follower_open(&standby.follower, ks_wal_is_present(lsn) ? lsn : GetRedoRecPtr());
+	ks_follower_open(&standby.follower,
+					 ks_wal_is_present(held.restart_lsn) ? held.restart_lsn : GetRedoRecPtr());
 }
 
 /* Has it any WAL but its own?  If not, a former primary may just be read-only for a while. */
@@ -86,25 +112,24 @@ review_slots(void)
 {
 	const KsSlotRecord *record = standby.follower.is_silent ? NULL : standby.follower.record;
 	KsStandbyReport *report = ks_standbys_new_report();
-	KsSlotInfo slot;
+	KsSlotInfo held;
 
 	if (record != NULL || standby.follower.is_silent)
 	{
 		ks_standby_slot_follow(record, report);
-		if (!ks_standby_slot_inspect(&slot))
-			slot = (KsSlotInfo){0};
+		if (RecoveryInProgress() && follows_another_server())
+			ks_slot_copies_drop_own();
+
+		/* An xmin counts only if it was in force before vacuum could run. */
+		held = find_held();
 		if (!RecoveryInProgress())
 			return;
-		standby.held = slot;
-		if (follows_another_server())
-			ks_slot_copies_drop_own();
+		standby.held = held;
 		if (record != NULL)
 			ks_slot_copies_follow(record);
 		ks_standbys_set_own(report);
 	}
-	else if (ks_slot_copies_own() != NIL)
-		return; /* They are all that we have, so whoever would drop them has to wait. */
-	ks_custody_take(list_make1(pstrdup(KS_STANDBY_SLOT_NAME)));
+	guard_slots();
 }
 
 /* A restored backup keeps nothing, and a disk snapshot among them none of its old slots. */

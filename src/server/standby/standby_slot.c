@@ -38,13 +38,6 @@ ks_standby_slot_drop(void)
 		ks_slot_drop_any(KS_STANDBY_SLOT_NAME);
 }
 
-static TransactionId
-older(TransactionId a, TransactionId b)
-{
-	return !TransactionIdIsValid(a) || (TransactionIdIsValid(b) && TransactionIdPrecedes(b, a)) ? b
-																								: a;
-}
-
 /* Why this server cannot keep the WAL from there on, if it cannot. */
 static KsStandbyProblem
 check_wal(XLogRecPtr lsn)
@@ -104,8 +97,8 @@ ks_standby_slot_follow(const KsSlotRecord *record, KsStandbyReport *report)
 				continue;
 			}
 			wanted.restart_lsn = Min(wanted.restart_lsn, place->restart_lsn);
-			wanted.catalog_xmin = older(wanted.catalog_xmin, place->catalog_xmin);
-			wanted.xmin = older(wanted.xmin, place->xmin);
+			wanted.catalog_xmin = TransactionIdOlder(wanted.catalog_xmin, place->catalog_xmin);
+			wanted.xmin = TransactionIdOlder(wanted.xmin, place->xmin);
 		}
 		ks_standbys_add_to_report(report, NameStr(place->name));
 	}
