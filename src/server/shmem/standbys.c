@@ -4,8 +4,9 @@
  *
  * A report comes over a connection of its own; see standby/reporter.c.  All that it has in common
  * with the standby's stream is its host and application_name, so each physical walsender notes
- * those here.  Among twins, a standby's first report goes to the newest that has none.  A report
- * ends with its walsender, so none outlasts a restart of the standby.
+ * those here.  Among twins, a stream's first report goes to the newest that has none.  One twin may
+ * be the standby's last walsender, which has yet to notice that it is gone.  A report ends with its
+ * walsender.
  */
 #include "postgres.h"
 
@@ -133,7 +134,7 @@ ks_standbys_set_own(const KsStandbyReport *report)
 }
 
 char *
-ks_standbys_own_text(void)
+ks_standbys_own_text(int walreceiver_pid)
 {
 	const KsStandbyReport *report = &entry(0)->report;
 	StringInfoData text;
@@ -141,7 +142,8 @@ ks_standbys_own_text(void)
 	initStringInfo(&text);
 	LWLockAcquire(lock, LW_SHARED);
 	if (report->sender != 0)
-		appendStringInfo(&text, "%0*x%0*x", DIGITS, report->sender, DIGITS, report->problem);
+		appendStringInfo(&text, "%0*x%0*x", DIGITS, report->sender ^ (walreceiver_pid << 1), DIGITS,
+						 report->problem);
 	for (int i = 0; i < report->nkept; i++)
 		appendStringInfo(&text, "%0*x", DIGITS, report->kept[i]);
 	LWLockRelease(lock);

@@ -29,7 +29,7 @@ typedef enum KsStandbyProblem
 
 typedef struct KsStandbyReport
 {
-	uint32 sender; /* drawn at random as the standby starts; 0 if there is no report */
+	uint32 sender; /* tells a standby's stream from all others; 0 if there is no report */
 	KsStandbyProblem problem;
 	int nkept;
 	uint32 kept[FLEXIBLE_ARRAY_MEMBER]; /* hashes of slot names; up to kafka_sink.max_sinks */
@@ -71,8 +71,8 @@ extern void ks_standbys_add_to_report(KsStandbyReport *report, const char *slot_
 /* For the launcher on a standby: publish its report. */
 extern void ks_standbys_set_own(const KsStandbyReport *report);
 
-/* That report as a value of the setting, or NULL if there is none yet. */
-extern char *ks_standbys_own_text(void);
+/* That report as a value of the setting, for this walreceiver's stream.  NULL if there is none. */
+extern char *ks_standbys_own_text(int walreceiver_pid);
 
 /*
  * A list of KsStandbyAnswer: on a standby its own, and on a primary one for each standby that

@@ -37,7 +37,7 @@ extern PGDLLEXPORT void ks_reporter_main(Datum arg);
 static struct
 {
 	BackgroundWorkerHandle *process; /* or NULL */
-	uint32 digest;					 /* of the report and the walreceiver's process id */
+	uint32 digest;					 /* of the report's text */
 	TimestampTz retry_at;
 	long retry_ms;
 } attempt;
@@ -85,15 +85,15 @@ is_under_way(void)
 void
 ks_reporter_tend(TimestampTz now)
 {
-	const char *report = ks_standbys_own_text();
 	int pid = walreceiver_pid();
+	const char *report = ks_standbys_own_text(pid);
 	BackgroundWorker process;
 	MemoryContext caller;
 	uint32 digest;
 
 	if (report == NULL || pid == 0)
 		return;
-	digest = hash_combine(hash_bytes((const unsigned char *) report, (int) strlen(report)), pid);
+	digest = hash_bytes((const unsigned char *) report, (int) strlen(report));
 	if (digest == attempt.digest && digest == pg_atomic_read_u32(&ks_shmem->reported_digest))
 		return;
 
@@ -129,16 +129,19 @@ conninfo_with(const char *report)
 void
 ks_reporter_main(Datum arg)
 {
+	int pid = walreceiver_pid();
 	WalReceiverConn *connection;
 	char *problem;
 
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
+	if (pid == 0)
+		return;
 	load_file("libpqwalreceiver", false);
 
 	/* Under the walreceiver's name, by which the report is matched with its stream. */
 	connection =
-		ks_walrcv_connect_physical(conninfo_with(ks_standbys_own_text()),
+		ks_walrcv_connect_physical(conninfo_with(ks_standbys_own_text(pid)),
 								   cluster_name[0] ? cluster_name : "walreceiver", &problem);
 	if (connection == NULL)
 	{
