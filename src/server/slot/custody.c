@@ -18,6 +18,7 @@
 
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "postmaster/interrupt.h"
 #include "replication/slot.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
@@ -84,7 +85,8 @@ pass(ReplicationSlot *slot, int from, int to)
 
 /*
  * Whoever terminates the launcher may well want to drop a slot, and has until it is back.  But the
- * checkpointer does that too, to invalidate one, and the others must then stay safe.
+ * slots must stay safe after an error, and when it is the checkpointer, which wants to invalidate
+ * one.
  */
 static void
 resign(int code, Datum arg)
@@ -93,6 +95,7 @@ resign(int code, Datum arg)
 	MyReplicationSlot = NULL;
 	LWLockAcquire(ReplicationSlotControlLock, LW_EXCLUSIVE);
 	custody->pid = 0;
+	custody->is_awaited |= !ShutdownRequestPending;
 	for (int i = 0; i < max_replication_slots; i++)
 	{
 		ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
@@ -144,7 +147,8 @@ wait_while(bool (*condition)(void))
 {
 	TimestampTz deadline = 0;
 
-	while (condition())
+	/* In single-user mode no launcher will come. */
+	while (IsUnderPostmaster && condition())
 	{
 		TimestampTz now = GetCurrentTimestamp();
 
