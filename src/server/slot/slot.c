@@ -61,8 +61,7 @@ is_at(const KsSlotInfo *slot, const KsSlotPlace *place)
 		   slot->catalog_xmin == place->catalog_xmin && slot->xmin == place->xmin;
 }
 
-/* Put the acquired slot at this place.  The caller holds its spinlock, and sets what vacuum obeys.
- */
+/* Put the acquired slot at this place.  The caller holds its spinlock, and calls enforce(). */
 static void
 move_to(const KsSlotPlace *place)
 {

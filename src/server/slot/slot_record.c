@@ -218,9 +218,11 @@ write_record(bool always)
 	List *slots;
 	int count;
 
-	if (last == NULL || !XLogLogicalInfoActive())
-		return;
+	/* A record would replace the one whose slots the launcher is making.  It logs one afterwards.
+	 */
 	ks_custody_await_inherited();
+	if (last == NULL || !XLogLogicalInfoActive() || !ks_custody_has_inherited())
+		return;
 	LWLockAcquire(last->lock, LW_EXCLUSIVE);
 	slots = ks_slot_list();
 	count = find_places(slots, &places);

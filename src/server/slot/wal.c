@@ -68,6 +68,10 @@ ks_wal_is_present(XLogRecPtr lsn)
 
 	if (segment <= XLogGetLastRemovedSegno())
 		return false;
+
+	/* Recovery needs these.  Around a switch of timelines the last one's name is hard to tell. */
+	if (segment >= GetRedoRecPtr() / wal_segment_size)
+		return true;
 	(void) ks_wal_written_end(&timeline);
 	history = readTimeLineHistory(timeline);
 

@@ -19,7 +19,7 @@ extern XLogRecPtr ks_wal_timeline_end(TimeLineID timeline);
 /* Where the WAL on this disk ends, and on which timeline.  "timeline" may be NULL. */
 extern XLogRecPtr ks_wal_written_end(TimeLineID *timeline);
 
-/* Does this server have the segment? */
+/* Does this server still have the segment? */
 extern bool ks_wal_is_present(XLogRecPtr lsn);
 
 /* Would max_slot_wal_keep_size let a checkpoint invalidate a slot with this restart_lsn? */

@@ -281,6 +281,10 @@ ks_launcher_main(Datum arg)
 		MemoryContextReset(round_context);
 	}
 
+	/* If the checkpointer is about to invalidate a slot, standbys must hear of that first. */
+	if (ks_custody_has_inherited())
+		ks_slot_record_tend();
+
 	/* Not 0: the postmaster would never start the launcher again. */
 	proc_exit(1);
 }
