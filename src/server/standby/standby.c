@@ -127,6 +127,8 @@ review_slots(void)
 		standby.held = held;
 		if (record != NULL)
 			ks_slot_copies_follow(record);
+		if (report->problem == KS_STANDBY_WELL && ks_standby_slot_holds_back_primary())
+			report->problem = KS_STANDBY_FEEDBACK;
 		ks_standbys_set_own(report);
 	}
 	guard_slots();

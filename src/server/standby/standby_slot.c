@@ -13,7 +13,9 @@
 
 #include "access/transam.h"
 #include "access/xlog.h"
+#include "access/xlogrecovery.h"
 #include "replication/slot.h"
+#include "replication/walreceiver.h"
 
 #include "server/base/compat.h"
 #include "server/base/settings.h"
@@ -64,6 +66,14 @@ check_settings(const KsSlotRecord *record, int free_slots)
 	if (!ks_settings_allow_plugin())
 		return KS_STANDBY_PLUGIN;
 	return ks_enabled ? KS_STANDBY_WELL : KS_STANDBY_DISABLED;
+}
+
+/* A walsender with no slot has nowhere to put our catalog_xmin, and applies it to all tables. */
+bool
+ks_standby_slot_holds_back_primary(void)
+{
+	return hot_standby_feedback && PrimarySlotName[0] == '\0' && !wal_receiver_create_temp_slot &&
+		   PrimaryConnInfo[0] != '\0';
 }
 
 void

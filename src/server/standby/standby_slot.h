@@ -18,6 +18,9 @@ extern bool ks_standby_slot_inspect(KsSlotInfo *slot);
  */
 extern void ks_standby_slot_follow(const KsSlotRecord *record, KsStandbyReport *report);
 
+/* Do this standby's settings let it hold back vacuum of all the primary's tables? */
+extern bool ks_standby_slot_holds_back_primary(void);
+
 /* Drop it, if there is one. */
 extern void ks_standby_slot_drop(void);
 
