@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 
 #include "common/base/macros.h"
+#include "common/base/stop_point.h"
 #include "server/base/compat.h"
 #include "server/slot/crash_marker.h"
 #include "server/slot/custody.h"
@@ -107,6 +108,8 @@ ks_slot_install(const KsSlotPlace *place)
 		return;
 	else
 		ks_slot_acquire(name);
+	if (OidIsValid(place->database))
+		ks_stop_point("launcher-before-moving-slot");
 
 	SpinLockAcquire(&MyReplicationSlot->mutex);
 	MyReplicationSlot->data.database = place->database;

@@ -10,6 +10,10 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/pg_database.h"
+#include "storage/lmgr.h"
+
 #include "server/slot/crash_marker.h"
 #include "server/slot/slot.h"
 #include "server/standby/slot_copies.h"
@@ -30,6 +34,31 @@ find_copies(bool own)
 			copies = lappend(copies, slot);
 	}
 	return copies;
+}
+
+/*
+ * The replay of DROP DATABASE drops the database's slots, and brings the server down if one is
+ * active.  It takes this lock first.  False if the slot has gone by the time we have the lock.
+ */
+static bool
+lock_copy(const KsSlotInfo *slot)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	KsSlotInfo current;
+
+	StartTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	LockSharedObject(DatabaseRelationId, slot->database, 0, AccessShareLock);
+	return ks_slot_inspect(NameStr(slot->name), &current);
+}
+
+static void
+unlock_copy(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -53,7 +82,11 @@ ks_slot_copies_drop_own(void)
 	ListCell *cell;
 
 	foreach(cell, ks_slot_copies_own())
-		drop_copy(lfirst(cell));
+	{
+		if (lock_copy(lfirst(cell)))
+			drop_copy(lfirst(cell));
+		unlock_copy();
+	}
 }
 
 static const KsSlotPlace *
@@ -67,6 +100,33 @@ find_place(const KsSlotRecord *record, const KsSlotInfo *slot)
 	return NULL;
 }
 
+static void
+follow_copy(const KsSlotRecord *record, const KsSlotInfo *slot)
+{
+	const KsSlotPlace *place = find_place(record, slot);
+	KsSlotPlace wanted = {.name = slot->name,
+						  .database = slot->database,
+						  .catalog_xmin = slot->catalog_xmin,
+						  .restart_lsn = slot->restart_lsn,
+						  .confirmed_lsn = slot->confirmed_lsn};
+
+	/* A copy may be newer than the WAL that has been replayed. */
+	if (slot->confirmed_lsn <= record->lsn)
+	{
+		if (place == NULL)
+		{
+			drop_copy(slot);
+			return;
+		}
+		if (place->restart_lsn == InvalidXLogRecPtr ||
+			(place->restart_lsn > slot->restart_lsn && place->confirmed_lsn > slot->confirmed_lsn))
+			wanted = *place;
+	}
+	wanted.xmin = InvalidTransactionId;
+	if (!slot->invalidated)
+		ks_slot_install(&wanted);
+}
+
 void
 ks_slot_copies_follow(const KsSlotRecord *record)
 {
@@ -74,29 +134,8 @@ ks_slot_copies_follow(const KsSlotRecord *record)
 
 	foreach(cell, find_copies(false))
 	{
-		const KsSlotInfo *slot = lfirst(cell);
-		const KsSlotPlace *place = find_place(record, slot);
-		KsSlotPlace wanted = {.name = slot->name,
-							  .database = slot->database,
-							  .catalog_xmin = slot->catalog_xmin,
-							  .restart_lsn = slot->restart_lsn,
-							  .confirmed_lsn = slot->confirmed_lsn};
-
-		/* A copy may be newer than the WAL that has been replayed. */
-		if (slot->confirmed_lsn <= record->lsn)
-		{
-			if (place == NULL)
-			{
-				drop_copy(slot);
-				continue;
-			}
-			if (place->restart_lsn == InvalidXLogRecPtr ||
-				(place->restart_lsn > slot->restart_lsn &&
-				 place->confirmed_lsn > slot->confirmed_lsn))
-				wanted = *place;
-		}
-		wanted.xmin = InvalidTransactionId;
-		if (!slot->invalidated)
-			ks_slot_install(&wanted);
+		if (lock_copy(lfirst(cell)))
+			follow_copy(record, lfirst(cell));
+		unlock_copy();
 	}
 }

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xlogrecovery.h"
 #include "miscadmin.h"
@@ -218,9 +219,11 @@ ks_standby_tend(void)
 		EmitErrorReport();
 		FlushErrorState();
 		LWLockReleaseAll();
-		AtEOXact_Files(false);
 		if (MyReplicationSlot != NULL)
 			ks_custody_release();
+		AbortOutOfAnyTransaction();
+		AtEOXact_Files(false);
+		MemoryContextSwitchTo(caller);
 		ks_follower_close(&standby.follower);
 		standby.failures += is_promoted;
 		RESUME_INTERRUPTS();
