@@ -1,10 +1,14 @@
 """A sink keeps its place on every standby, with no setting, and says whether it does."""
 
+import signal
+
 import pytest
 
 from rig import EXACTLY_ONCE, assert_delivered, assert_same_rows, mirror, wait_for
+from torture.stop_points import StopPoints
 
 STANDBY_SLOT = "kafka_sink_standby"
+LAUNCHER = "kafka_sink launcher"
 
 
 def slots_of(server, columns="slot_name"):
@@ -21,6 +25,17 @@ def wait_for_problem(sink, words):
 def leave_segment(db):
     db.sql("SELECT txid_current(), pg_switch_wal()")
     db.sql("CHECKPOINT")
+
+
+def pid_of(server, backend_type):
+    query = "SELECT pid FROM pg_stat_activity WHERE backend_type = %s"
+    [pid] = wait_for(lambda: server.admin.column(query, [backend_type]), backend_type)
+    return pid
+
+
+def remove_tuples(db):
+    db.sql("CREATE TABLE scrap AS SELECT 1 AS id; DELETE FROM scrap")
+    db.sql("VACUUM scrap")
 
 
 def make_restartpoint(standby, db):
@@ -58,6 +73,9 @@ def test_idle_slots_stay_active(primary, closed_port):
     with db.server.admin.repeating(sweep, pause_s=0):
         failed.wait_until(state="failed")
         retrying.kill_writer()
+        launcher = pid_of(db.server, LAUNCHER)
+        db.sql("SELECT pg_cancel_backend(%s)", [launcher])  # which is an error there
+        wait_for(lambda: pid_of(db.server, LAUNCHER) != launcher)
         db.server.restart()
         db.server.reload({"kafka_sink.enabled": "off"})
         retrying.wait_until(state="paused")
@@ -172,6 +190,47 @@ def test_scan_goes_on_with_its_old_rows_and_then_holds_back_nothing(pair, kafka)
     wait_for(lambda: slots_of(db.server, "slot_name, xmin") == [(sink.slot_name, None)])
 
 
+def test_replay_of_drop_database_waits_while_a_copy_is_moved(pair):
+    sink = pair.db.create_sink("orders", {"snapshot.rows.per.second": 1})
+    sink.wait_until(records_written=bool, failover_ready=True)
+    pair.standby.stop()
+    pair.copy_slot_file(sink.slot_name)
+    stop_points = StopPoints(pair.standby)
+    stop_points.arm("launcher-before-moving-slot")
+    pair.standby.start()
+    launcher = wait_for(lambda: stop_points.caught("launcher-before-moving-slot"))
+
+    pair.db.close()
+    pair.primary.admin.sql(f"DROP DATABASE {pair.db.name}")
+    waiting = (
+        "SELECT FROM pg_stat_activity WHERE backend_type = 'startup' AND wait_event = 'object'"
+    )
+    wait_for(lambda: pair.standby.admin.rows(waiting))
+    pair.standby.send_signal(launcher.pid, signal.SIGCONT)
+    pair.standby.wait_for_replay(pair.primary)
+    wait_for(lambda: slots_of(pair.standby) == [])
+
+
+def test_crash_while_slots_are_taken_over_loses_none(primary, new_postgres, kafka):
+    standby = new_postgres(standby_of=primary.server)
+    stop_points = StopPoints(standby)
+    standby.restart()
+    sink = primary.create_sink("orders", EXACTLY_ONCE)
+    sink.wait_until(failover_ready=True)
+    primary.server.stop()
+    stop_points.arm("launcher-before-moving-slot")
+    standby.promote()
+    launcher = wait_for(lambda: stop_points.caught("launcher-before-moving-slot"))
+
+    db = standby.database(primary.name)
+    db.insert("orders", 10)
+    remove_tuples(db)
+    db.sql("CHECKPOINT")
+    standby.crash(launcher.pid)
+    assert_delivered(kafka, db.sink("orders"))
+    assert slots_of(standby) == [(db.sink("orders").slot_name,)]
+
+
 def test_primary_that_is_restarted_as_a_standby_and_promoted_keeps_its_sinks(primary, kafka):
     sinks = primary.create_sinks("orders")
     for sink in sinks:
@@ -188,6 +247,72 @@ def test_primary_that_is_restarted_as_a_standby_and_promoted_keeps_its_sinks(pri
     for sink in sinks:
         sink.resume()
         assert_delivered(kafka, sink)
+
+
+def test_own_slots_keep_their_rows_where_there_is_no_standby_slot(primary, kafka):
+    server = primary.server
+    sink = primary.create_sink("orders")
+    sink.flush()
+    sink.pause_and_wait()
+    primary.insert("orders", 10)
+    server.stop()
+    server.configure({"max_replication_slots": 1})
+    server.become_standby_of(None)
+    wait_for_problem(sink, "too few free replication slots")
+    with server.frozen(pid_of(server, LAUNCHER)):
+        server.promote()
+        remove_tuples(primary)
+    sink.resume()
+    assert_delivered(kafka, sink)
+
+
+def test_no_slot_is_made_to_decode_wal_of_a_lower_level(primary, new_postgres):
+    standby = new_postgres({"wal_level": "replica"}, standby_of=primary.server)
+    sink = primary.create_sink("orders")
+    wait_for_problem(sink, "does not have wal_level = logical")
+    switch_over(primary.server, standby)
+    standby.database(primary.name).insert("orders")
+    standby.restart()  # which a logical slot would prevent
+    assert slots_of(standby) == []
+
+    switch_over(standby, primary.server)
+    sink.wait_for_failure("is missing")
+
+
+def test_no_slot_is_made_after_a_primary_that_vacuumed_without_it(primary, new_postgres):
+    standby = new_postgres({"shared_preload_libraries": ""}, standby_of=primary.server)
+    sink = primary.create_sink("orders")
+    sink.flush()
+    switch_over(primary.server, standby)
+    wait_for(lambda: slots_of(primary.server) == [(STANDBY_SLOT,)])
+    remove_tuples(standby.database(primary.name))
+    switch_over(standby, primary.server)
+    sink.wait_for_failure("is missing")
+
+
+def test_report_goes_to_a_new_stream_while_the_old_one_lingers(primary, new_postgres):
+    standby = new_postgres({"wal_retrieve_retry_interval": "10ms"}, standby_of=primary.server)
+    sink = primary.create_sink("orders")
+    sink.wait_until(failover_ready=True)
+    walsender = primary.value("SELECT pid FROM pg_stat_replication WHERE state = 'streaming'")
+    metrics = "SELECT failover_ready, standbys FROM kafka_sink.sink_metrics"
+    with primary.server.frozen(walsender):
+        standby.send_signal(pid_of(standby, "walreceiver"), signal.SIGTERM)
+        wait_for(lambda: primary.rows(metrics) == [(1, 2)])
+    wait_for(lambda: primary.rows(metrics) == [(1, 1)])
+
+
+def test_feedback_without_a_slot_is_warned_of(primary, new_postgres):
+    standby = new_postgres({"hot_standby_feedback": "on"}, standby_of=primary.server)
+    primary.create_sink("orders").wait_until(failover_ready=True)
+    warnings = "SELECT problem FROM kafka_sink.validate() WHERE object = 'failover'"
+    [warning] = primary.column(warnings)
+    assert "hot_standby_feedback" in warning
+
+    primary.sql("SELECT pg_create_physical_replication_slot('standby')")
+    standby.reload({"primary_slot_name": "standby"})
+    wait_for(lambda: primary.rows("SELECT FROM pg_replication_slots WHERE xmin IS NOT NULL"))
+    wait_for(lambda: not primary.column(warnings))
 
 
 def test_standby_without_the_sinks_wal_says_so_and_stops_it(primary, new_postgres, kafka):
