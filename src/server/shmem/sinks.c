@@ -68,13 +68,12 @@ static KsServerStart
 find_start(void)
 {
 	KsServerStart start = {KS_START_PRIMARY};
-	TimeLineID timeline;
 
 	if (access(STANDBY_SIGNAL_FILE, F_OK) == 0)
 		start.kind = recoveryTarget == RECOVERY_TARGET_UNSET ? KS_START_STANDBY : KS_START_RESTORE;
 	else if (access(RECOVERY_SIGNAL_FILE, F_OK) == 0)
 		start.kind = KS_START_RESTORE;
-	GetOldestRestartPoint(&start.redo_lsn, &timeline);
+	GetOldestRestartPoint(&start.redo_lsn, &start.timeline);
 	return start;
 }
 

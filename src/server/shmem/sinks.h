@@ -143,6 +143,7 @@ typedef struct KsServerStart
 {
 	KsStartKind kind;
 	XLogRecPtr redo_lsn; /* of the checkpoint in the control file */
+	TimeLineID timeline; /* likewise */
 } KsServerStart;
 
 typedef struct KsShmem

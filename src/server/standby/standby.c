@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/timeline.h"
 #include "access/transam.h"
 #include "access/xact.h"
 #include "access/xlog.h"
@@ -104,7 +105,15 @@ open_follower(void)
 static bool
 follows_another_server(void)
 {
-	return ks_reporter_is_streaming() || GetRedoRecPtr() != ks_shmem->start.redo_lsn;
+	List *history;
+
+	if (RecoveryInProgress())
+		return ks_reporter_is_streaming() || GetRedoRecPtr() != ks_shmem->start.redo_lsn;
+
+	/* Promoted: is there a timeline between the one that it started on and the present one? */
+	history = readTimeLineHistory(GetWALInsertionTimeLine());
+	return list_length(history) > 1 &&
+		   ((const TimeLineHistoryEntry *) lsecond(history))->tli > ks_shmem->start.timeline;
 }
 
 /* Bring this server's slots in line with the last record, and tell of the outcome. */
@@ -193,6 +202,8 @@ inherit(void)
 		record = standby.follower.is_silent ? NULL : standby.follower.record;
 		if (record != NULL && record->timeline != GetWALInsertionTimeLine())
 			ks_promotion_make_slots(&standby.follower, &standby.held);
+		else if (standby.follower.is_silent && follows_another_server())
+			ks_slot_copies_drop_own();
 	}
 	ks_follower_close(&standby.follower);
 	if (standby.failures < 2 * PROMOTION_ATTEMPTS)

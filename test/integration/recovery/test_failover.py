@@ -275,18 +275,30 @@ def test_no_slot_is_made_to_decode_wal_of_a_lower_level(primary, new_postgres):
     standby.restart()  # which a logical slot would prevent
     assert slots_of(standby) == []
 
+    primary.server.wait_for_replay(standby)
     switch_over(standby, primary.server)
     sink.wait_for_failure("is missing")
 
 
 def test_no_slot_is_made_after_a_primary_that_vacuumed_without_it(primary, new_postgres):
-    standby = new_postgres({"shared_preload_libraries": ""}, standby_of=primary.server)
+    first = primary.server
+    second = new_postgres({"shared_preload_libraries": ""}, standby_of=first)
     sink = primary.create_sink("orders")
     sink.flush()
-    switch_over(primary.server, standby)
-    wait_for(lambda: slots_of(primary.server) == [(STANDBY_SLOT,)])
-    remove_tuples(standby.database(primary.name))
-    switch_over(standby, primary.server)
+    sink_slot = sink.slot_name
+    first.stop()
+    second.promote()
+    remove_tuples(second.database(primary.name))
+
+    # The launcher gets no chance to drop the former primary's slot before the promotion.
+    first.become_standby_of(None)
+    wait_for(lambda: slots_of(first) == [(sink_slot,), (STANDBY_SLOT,)])
+    with first.frozen(pid_of(first, LAUNCHER)):
+        first.admin.sql(f"ALTER SYSTEM SET primary_conninfo = '{second.conninfo()}'")
+        first.reload()
+        first.wait_for_replay(second)
+        second.stop()
+        first.promote()
     sink.wait_for_failure("is missing")
 
 
