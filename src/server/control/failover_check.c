@@ -44,9 +44,6 @@ static const Words words[] = {
 	[KS_STANDBY_WAL_LIMIT] = {"may not keep a sink's WAL, because of its max_slot_wal_keep_size",
 							  UNTIL_DELIVERED},
 	[KS_STANDBY_DISK] = {"has no room on its disk for a sink's WAL", UNTIL_DELIVERED},
-	[KS_STANDBY_FEEDBACK] = {"has hot_standby_feedback on but no primary_slot_name, so a sink that "
-							 "stands still holds back vacuum of all tables",
-							 "Give it a replication slot, or turn hot_standby_feedback off."},
 };
 
 static const Words unreported = {
@@ -104,12 +101,10 @@ ks_failover_check(const KsState *state)
 	}
 	foreach(cell, answers)
 	{
-		KsStandbyAnswer *answer = lfirst(cell);
+		const KsStandbyAnswer *answer = lfirst(cell);
 
 		if (answer->keeps_slot || check.problem != NULL)
 			continue;
-		if (answer->problem == KS_STANDBY_FEEDBACK)
-			answer->problem = KS_STANDBY_WELL;
 		check.problem = problem_of(answer);
 		check.hint = words_for(answer)->hint;
 	}

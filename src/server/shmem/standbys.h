@@ -25,7 +25,6 @@ typedef enum KsStandbyProblem
 	KS_STANDBY_LACKS_WAL = 7,
 	KS_STANDBY_WAL_LIMIT = 8,
 	KS_STANDBY_DISK = 9,
-	KS_STANDBY_FEEDBACK = 10, /* only a warning: the places are kept */
 } KsStandbyProblem;
 
 typedef struct KsStandbyReport

@@ -27,8 +27,9 @@
 #include "server/standby/standby.h"
 #include "server/standby/standby_slot.h"
 
-/* How often to read on: as a rule, and once a promotion has been asked for. */
+/* How often to look: as a rule, while a promotion needs an xmin put back, and during one. */
 #define POLL_MS 100
+#define SPARING_POLL_MS 10
 #define PROMOTION_POLL_MS 2
 
 /* How often to look at the slots if there is no new record, since limits and disks change too. */
@@ -137,8 +138,6 @@ review_slots(void)
 		standby.held = held;
 		if (record != NULL)
 			ks_slot_copies_follow(record);
-		if (report->problem == KS_STANDBY_WELL && ks_standby_slot_holds_back_primary())
-			report->problem = KS_STANDBY_FEEDBACK;
 		ks_standbys_set_own(report);
 	}
 	guard_slots();
@@ -157,12 +156,26 @@ stay_a_copy(void)
 	ks_custody_take(NIL);
 }
 
+/* Keep the standby slot's catalog_xmin from the primary, or put it in force.  True if the first. */
+static bool
+spare_primary(TimestampTz now)
+{
+	bool spares =
+		ks_standby_slot_spare_primary(ks_reporter_is_streaming() && !PromoteIsTriggered(), now);
+	KsSlotInfo slot;
+
+	if (ks_standby_slot_inspect(&slot) && (spares || RecoveryInProgress()))
+		standby.held.catalog_xmin = slot.catalog_xmin;
+	return spares;
+}
+
 /* Returns how many milliseconds to sleep. */
 static long
 follow(void)
 {
 	const KsSlotRecord *record;
 	TimestampTz now = GetCurrentTimestamp();
+	bool spares = spare_primary(now);
 
 	if (ks_shmem->start.kind == KS_START_RESTORE)
 		stay_a_copy();
@@ -181,7 +194,7 @@ follow(void)
 		}
 	}
 	ks_reporter_tend(now);
-	return PromoteIsTriggered() ? PROMOTION_POLL_MS : POLL_MS;
+	return PromoteIsTriggered() ? PROMOTION_POLL_MS : spares ? SPARING_POLL_MS : POLL_MS;
 }
 
 /* The standby slot goes last.  While it is there, a crash only makes us do this again. */

@@ -16,6 +16,7 @@
 #include "access/xlogrecovery.h"
 #include "replication/slot.h"
 #include "replication/walreceiver.h"
+#include "utils/timestamp.h"
 
 #include "server/base/compat.h"
 #include "server/base/settings.h"
@@ -24,11 +25,18 @@
 #include "server/slot/wal_disk.h"
 #include "server/standby/standby_slot.h"
 
+/* The catalog_xmin of sinks that get on moves with each record of running transactions. */
+#define STALLED_AFTER_MS 30000
+
 bool
 ks_standby_slot_inspect(KsSlotInfo *slot)
 {
-	return ks_slot_inspect(KS_STANDBY_SLOT_NAME, slot) && !slot->invalidated &&
-		   slot->restart_lsn != InvalidXLogRecPtr;
+	const ReplicationSlot *shared = SearchNamedReplicationSlot(KS_STANDBY_SLOT_NAME, true);
+
+	if (shared == NULL || !ks_slot_inspect(KS_STANDBY_SLOT_NAME, slot))
+		return false;
+	slot->catalog_xmin = shared->effective_catalog_xmin;
+	return !slot->invalidated && slot->restart_lsn != InvalidXLogRecPtr;
 }
 
 void
@@ -68,12 +76,39 @@ check_settings(const KsSlotRecord *record, int free_slots)
 	return ks_enabled ? KS_STANDBY_WELL : KS_STANDBY_DISABLED;
 }
 
-/* A walsender with no slot has nowhere to put our catalog_xmin, and applies it to all tables. */
-bool
-ks_standby_slot_holds_back_primary(void)
+/* Does a walsender with no slot of its own get our xmins? */
+static bool
+gives_bare_feedback(void)
 {
-	return hot_standby_feedback && PrimarySlotName[0] == '\0' && !wal_receiver_create_temp_slot &&
-		   PrimaryConnInfo[0] != '\0';
+	return hot_standby_feedback && PrimarySlotName[0] == '\0' && !wal_receiver_create_temp_slot;
+}
+
+bool
+ks_standby_slot_spare_primary(bool is_streaming, TimestampTz now)
+{
+	static TransactionId last_xmin;
+	static TimestampTz moved_at;
+	ReplicationSlot *slot = SearchNamedReplicationSlot(KS_STANDBY_SLOT_NAME, true);
+	TransactionId wanted;
+
+	/* Only this process changes the slot. */
+	if (slot == NULL)
+		return false;
+	if (slot->data.catalog_xmin != last_xmin)
+		moved_at = now;
+	wanted = last_xmin = slot->data.catalog_xmin;
+	if (is_streaming && gives_bare_feedback() &&
+		TimestampDifferenceExceeds(moved_at, now, STALLED_AFTER_MS))
+		wanted = InvalidTransactionId;
+
+	if (slot->effective_catalog_xmin != wanted)
+	{
+		SpinLockAcquire(&slot->mutex);
+		slot->effective_catalog_xmin = wanted;
+		SpinLockRelease(&slot->mutex);
+		ReplicationSlotsComputeRequiredXmin(false);
+	}
+	return wanted != last_xmin;
 }
 
 void

@@ -5,11 +5,13 @@
 #ifndef KS_STANDBY_STANDBY_SLOT_H
 #define KS_STANDBY_STANDBY_SLOT_H
 
+#include "datatype/timestamp.h"
+
 #include "server/shmem/standbys.h"
 #include "server/slot/slot_info.h"
 #include "server/slot/slot_record.h"
 
-/* Describe it.  False if there is none that keeps anything. */
+/* Describe it, with the xmins that are in force.  False if there is none that keeps anything. */
 extern bool ks_standby_slot_inspect(KsSlotInfo *slot);
 
 /*
@@ -18,8 +20,12 @@ extern bool ks_standby_slot_inspect(KsSlotInfo *slot);
  */
 extern void ks_standby_slot_follow(const KsSlotRecord *record, KsStandbyReport *report);
 
-/* Do this standby's settings let it hold back vacuum of all the primary's tables? */
-extern bool ks_standby_slot_holds_back_primary(void);
+/*
+ * With hot_standby_feedback but no slot, the primary applies our catalog_xmin to all its tables. So
+ * one that has stalled is out of force while "is_streaming", and true is returned.  The caller has
+ * to call again, without that, before a promotion is complete.
+ */
+extern bool ks_standby_slot_spare_primary(bool is_streaming, TimestampTz now);
 
 /* Drop it, if there is one. */
 extern void ks_standby_slot_drop(void);

@@ -314,17 +314,30 @@ def test_report_goes_to_a_new_stream_while_the_old_one_lingers(primary, new_post
     wait_for(lambda: primary.rows(metrics) == [(1, 1)])
 
 
-def test_feedback_without_a_slot_is_warned_of(primary, new_postgres):
-    standby = new_postgres({"hot_standby_feedback": "on"}, standby_of=primary.server)
-    primary.create_sink("orders").wait_until(failover_ready=True)
-    warnings = "SELECT problem FROM kafka_sink.validate() WHERE object = 'failover'"
-    [warning] = primary.column(warnings)
-    assert "hot_standby_feedback" in warning
+@pytest.mark.slow
+def test_paused_sink_holds_back_no_table_through_feedback_with_no_slot(
+    primary, new_postgres, kafka
+):
+    settings = {"hot_standby_feedback": "on", "wal_receiver_status_interval": 1}
+    standby = new_postgres(settings, standby_of=primary.server)
+    sink = primary.create_sink("orders", EXACTLY_ONCE)
+    sink.flush()
+    sink.pause_and_wait()
+    sink.wait_until(failover_ready=True)
+    primary.insert("orders", 10)
+    primary.sql("ALTER TABLE orders ALTER note SET STATISTICS 1")
+    held = """SELECT age(backend_xmin) >= age(catalog_xmin)
+              FROM pg_stat_replication, pg_replication_slots WHERE backend_xmin IS NOT NULL"""
+    wait_for(lambda: primary.column(held) == [True])
+    wait_for(lambda: primary.column(held) == [False], "the primary to be let go")
+    assert sink.health()["failover_ready"]
 
-    primary.sql("SELECT pg_create_physical_replication_slot('standby')")
-    standby.reload({"primary_slot_name": "standby"})
-    wait_for(lambda: primary.rows("SELECT FROM pg_replication_slots WHERE xmin IS NOT NULL"))
-    wait_for(lambda: not primary.column(warnings))
+    primary.server.stop()
+    standby.promote()
+    db = standby.database(primary.name)
+    db.sql("VACUUM")
+    db.sink("orders").resume()
+    assert_delivered(kafka, db.sink("orders"))
 
 
 def test_standby_without_the_sinks_wal_says_so_and_stops_it(primary, new_postgres, kafka):

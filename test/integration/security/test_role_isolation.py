@@ -126,7 +126,7 @@ def test_a_backup_role_s_dump_restores_the_server(db, app, new_db, kafka):
     copy = new_db(extension=False)
     run("psql", "--set=ON_ERROR_STOP=1", db.server.conninfo(copy.name), stdin=dump)
     sink = copy.sink("orders")
-    sink.resync()
+    sink.resync(take_over=True)
     sink.flush()
     assert len(kafka.read(sink.topic)) == 2
 
