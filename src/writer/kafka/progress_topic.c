@@ -107,16 +107,22 @@ ks_progress_topic_fence(void)
 	ks_stop_point("after-fence");
 }
 
-/* Are both records of one sink, and is the second from a run that has to give way to the first? */
+/*
+ * Are both records of one sink, and is the second from a run that has to give way to the first?
+ * pg_upgrade makes another cluster, whose timelines begin at 1 again.
+ */
 static bool
 outranks(KsBytes first, KsBytes second)
 {
 	KsProgressRecord a;
 	KsProgressRecord b;
 
-	return ks_decode_progress_record(first, &a) && ks_decode_progress_record(second, &b) &&
-		   strcmp(a.slot_name, b.slot_name) == 0 &&
-		   (a.timeline != b.timeline ? a.timeline > b.timeline : a.token > b.token);
+	if (!ks_decode_progress_record(first, &a) || !ks_decode_progress_record(second, &b) ||
+		strcmp(a.slot_name, b.slot_name) != 0)
+		return false;
+	if (a.system_identifier == b.system_identifier && a.timeline != b.timeline)
+		return a.timeline > b.timeline;
+	return a.token > b.token;
 }
 
 static void

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from rig import EXACTLY_ONCE, Installation, assert_same_rows, mirror, wait_for
+from rig import EXACTLY_ONCE, Installation, assert_delivered, assert_same_rows, mirror, wait_for
 
 PREPARE = "SELECT kafka_sink.prepare_upgrade()"
 FINISH = "SELECT kafka_sink.finish_upgrade()"
@@ -106,6 +106,25 @@ def test_two_calls_carry_all_sinks_across(new_postgres, old_installation, kafka)
     db.sql("SELECT kafka_sink.replay_dead_letters('notes')")
     sink.flush()
     assert kafka.read_committed(sink.topic) == db.rows_as_json("notes", "body")
+
+
+@pytest.mark.slow
+def test_an_upgrade_may_follow_a_failover(pair, new_postgres, kafka):
+    pair.db.create_sinks("orders")
+    pair.carry_slots()
+    db = pair.fail_over()
+    db.sql(PREPARE)
+    db = upgrade(db, new_postgres)
+    db.sql(FINISH)
+
+    # The topics hold the old cluster's records too, which have the higher timeline.
+    for _ in range(3):
+        db.insert("orders", 10)
+        for sink in map(db.sink, ["exact", "plain"]):
+            sink.flush()
+            sink.resume()
+    assert_each_row_once(kafka, db.sink("exact"))
+    assert_delivered(kafka, db.sink("plain"), allow_repeats=True)
 
 
 def test_an_upgrade_under_load_is_called_off(db, kafka):
