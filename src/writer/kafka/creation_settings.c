@@ -40,6 +40,18 @@ static const KsTopicDefaults progress = {
 	.must_be_compacted = true,
 };
 
+/*
+ * At-least-once can do with a broker that cannot compact, since it can do without a record that has
+ * expired.  The retention, a week, counts only there.
+ */
+static const KsTopicDefaults progress_as_evidence = {
+	.partitions = 1,
+	.replicas_for_two_in_sync = DURABLE_REPLICAS,
+	.settings = {{"segment.bytes", "67108864"},
+				 {"retention.ms", "604800000"},
+				 {CLEANUP_POLICY, "compact"}},
+};
+
 static bool
 is_required(const KsCreationSettings *creation, const char *setting)
 {
@@ -90,7 +102,10 @@ ks_creation_settings_for_table(const KsTableOptions *options)
 KsCreationSettings *
 ks_creation_settings_for_progress(void)
 {
-	return make_settings(&progress, -1, -1, &(KsOptionList){0});
+	bool holds_position = ks_sink->options.guarantee == KS_EXACTLY_ONCE;
+
+	return make_settings(holds_position ? &progress : &progress_as_evidence, -1, -1,
+						 &(KsOptionList){0});
 }
 
 void

@@ -28,7 +28,7 @@ typedef struct KsCreationSettings
 /* The settings for the topic of a table with these options, of which they borrow nothing. */
 extern KsCreationSettings *ks_creation_settings_for_table(const KsTableOptions *options);
 
-/* The settings for a progress topic. */
+/* The settings for the sink's progress topic. */
 extern KsCreationSettings *ks_creation_settings_for_progress(void);
 
 /* Accepts NULL. */

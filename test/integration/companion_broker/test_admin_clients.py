@@ -156,18 +156,16 @@ def test_a_sink_learns_how_large_a_message_may_be(new_postgres):
     assert len(sink.view("dead_letters")) == 1
 
 
-def test_a_sink_takes_a_progress_topic_that_is_not_compacted(new_postgres):
+def test_a_sink_makes_do_with_a_progress_topic_that_is_not_compacted(new_postgres):
     broker = start_companion(new_postgres)
     db = broker.server.create_database()
     db.create_orders(rows=1)
     sink = db.create_sink("orders", {"bootstrap.servers": broker.bootstrap})
     sink.flush()
     assert sink.health()["healthy"]
-    [warning] = [row for row in sink.validate() if row["object"] == "progress topic"]
-    assert "if the broker cannot compact" in warning["fix"]
-
-    broker.create_topic(sink.progress_topic, config={"retention.ms": 604_800_000})
-    for count in (1, 2):
+    assert broker.topic_config(sink.progress_topic)["retention.ms"] == "604800000"
+    written = len(broker.read(sink.progress_topic))
+    for count in (written + 1, written + 2):
         sink.resume()
         sink.flush()
         assert len(broker.read(sink.progress_topic)) == count
