@@ -160,6 +160,8 @@ ks_copy_check_examine(const KsSinkDef *sink)
 	progress = ask_kafka(sink, state);
 	if (progress.superseded != NULL)
 		return explain_superseded(state, progress.superseded);
+	if (progress.is_late)
+		return "This server was promoted, and its former primary has written to Kafka since.";
 	if ((progress.verdict == KS_PROGRESS_NONE || progress.verdict == KS_PROGRESS_OTHER_SINK) &&
 		ks_home_marker_read(state->slot_name).has_moved)
 		return "It last ran on another host or in another data directory, and Kafka has not confirmed that it is the original.";

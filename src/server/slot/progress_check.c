@@ -10,8 +10,9 @@
  * A record from an earlier timeline is a former primary's.  Its token may never have reached us, so
  * all that counts is whether we have the WAL on which its messages depend.  But a standby can also
  * be promoted to serve as a copy, while its primary goes on.  That shows in a record that was
- * written after the promotion.  It must also be news to us, so that clocks that disagree cannot
- * stop a sink after a switchover.
+ * written well after the promotion: clocks disagree, and a primary that is cut off takes a moment
+ * to stop.  The record must also be news to us, so that no clock can stop a sink after a
+ *switchover.
  */
 #include "postgres.h"
 
@@ -115,9 +116,14 @@ judge_earlier_timeline(KsProgress *progress, const KsState *state)
 	progress->is_news = is_fork || !has_known_token(record, state, false);
 
 	/* Once the sink has run on this timeline, it is the former primary that has to give way. */
-	if (progress->is_news && state->timeline != GetWALInsertionTimeLine() &&
-		progress->written_ms > ks_standbys_promoted_unix_ms())
-		ks_progress_check_blame_live_primary(progress);
+	if (progress->is_news && state->timeline != GetWALInsertionTimeLine())
+	{
+		int64 late_ms = progress->written_ms - ks_standbys_promoted_unix_ms();
+
+		progress->is_late = late_ms > 0;
+		if (late_ms > KS_PRIMARY_OVERLAP_MS)
+			ks_progress_check_blame_live_primary(progress);
+	}
 }
 
 /* Why a record that is not from an earlier timeline cannot be ours, or NULL if it is. */

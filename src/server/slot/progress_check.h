@@ -8,6 +8,9 @@
 #include "common/ipc/protocol.h"
 #include "server/catalog/state.h"
 
+/* A former primary may seem to write for this long after a promotion, and still be a former one. */
+#define KS_PRIMARY_OVERLAP_MS 10000
+
 typedef enum KsProgressVerdict
 {
 	KS_PROGRESS_NONE,			/* there is no record, or it cannot be read */
@@ -28,6 +31,7 @@ typedef struct KsProgress
 	/* For a record from an earlier timeline. */
 	XLogRecPtr switch_lsn; /* where we left that; invalid if it is no ancestor of ours */
 	bool is_news;		   /* we lack its token, or WAL that it depends on */
+	bool is_late;		   /* it is news, and dates from after the promotion */
 } KsProgress;
 
 /*

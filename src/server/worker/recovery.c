@@ -168,35 +168,52 @@ read_progress(bool fenced, KsProgressReply *reply)
 	return progress;
 }
 
+static int64
+ms_since_promotion(void)
+{
+	return ks_to_unix_us(GetCurrentTimestamp()) / 1000 - ks_standbys_promoted_unix_ms();
+}
+
 /*
- * The first read.  Just after a promotion, a primary that goes on may not have written its next
- * record yet, and its clock may be behind ours.  So give it the time to write one.
+ * The first read.  After a promotion, find out whether the former primary has stopped.
+ *
+ * One that goes on may not have written its next record yet, and its clock may be behind ours, so
+ * give it the time to write one.  If it turns out to have outlived the promotion, watch until it
+ * has had the time to stop, and as long again for a record to show that it has not.
  */
 static KsProgress
 read_and_watch(KsProgressReply *reply)
 {
-	KsProgress first = read_progress(false, reply);
-	TimestampTz now = GetCurrentTimestamp();
-	int64 waited_ms;
-	KsProgress second;
+	KsProgress last = read_progress(false, reply);
+	int64 read_ms; /* this and the next count from the promotion */
+	int64 until_ms;
 
-	if (!ks_fork_follows_promotion(&first) ||
-		ks_worker.state->timeline == GetWALInsertionTimeLine())
-		return first;
-	waited_ms = first.is_news ? 0 : ks_to_unix_us(now) / 1000 - ks_standbys_promoted_unix_ms();
-	if (waited_ms >= WATCH_MS)
-		return first;
-	for (TimestampTz end = TimestampTzPlusMilliseconds(now, WATCH_MS - Max(waited_ms, 0));
-		 now < end;)
-		now = ks_writer_link_wait(TimestampDifferenceMilliseconds(now, end));
-
-	second = read_progress(false, reply);
-	if (second.is_news && second.written_ms != first.written_ms)
+	if (!ks_fork_follows_promotion(&last) || ks_worker.state->timeline == GetWALInsertionTimeLine())
+		return last;
+	read_ms = Max(ms_since_promotion(), 0);
+	until_ms =
+		Max((last.is_news ? read_ms : 0) + WATCH_MS, last.is_late ? 2 * KS_PRIMARY_OVERLAP_MS : 0);
+	while (read_ms < until_ms)
 	{
-		ks_progress_check_blame_live_primary(&second);
-		give_way(second.superseded);
+		int64 written_ms = last.written_ms;
+		int64 pause_ms = Min(until_ms - read_ms, WATCH_MS);
+		TimestampTz now = GetCurrentTimestamp();
+
+		for (TimestampTz end = TimestampTzPlusMilliseconds(now, pause_ms); now < end;)
+			now = ks_writer_link_wait(TimestampDifferenceMilliseconds(now, end));
+		last = read_progress(false, reply);
+		if (last.is_news && last.written_ms != written_ms)
+		{
+			if (read_ms > KS_PRIMARY_OVERLAP_MS)
+			{
+				ks_progress_check_blame_live_primary(&last);
+				give_way(last.superseded);
+			}
+			until_ms = 2 * KS_PRIMARY_OVERLAP_MS;
+		}
+		read_ms = Max(ms_since_promotion(), read_ms + pause_ms);
 	}
-	return second;
+	return last;
 }
 
 /* Did this server give the sink its identity since it started, and has no worker run for it yet? */

@@ -1,5 +1,8 @@
 """A sink on a promoted standby notices what Kafka has and the database lacks, and only that."""
 
+import os
+import time
+
 import psycopg
 import pytest
 
@@ -33,6 +36,11 @@ def leave_standby_behind(pair):
     pair.db.sql("CHECKPOINT")
     pair.standby.wait_for_replay(pair.primary)
     pair.standby.stop()
+
+
+def date_promotion(server, unix_s):
+    """Have the server believe that timeline 2 began at this time."""
+    os.utime(server.data / "pg_wal" / "00000002.history", (unix_s, unix_s))
 
 
 def history(sink):
@@ -248,14 +256,45 @@ def test_a_timeline_that_is_no_ancestor_is_a_fork(pair, new_postgres, kafka):
     assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json("orders") + lost)
 
 
-def test_a_standby_that_is_promoted_beside_its_primary_stays_quiet(pair, kafka):
+@pytest.mark.slow
+def test_a_primary_that_outlives_the_promotion_for_a_moment_leaves_a_fork(pair, kafka):
+    names = [sink.name for sink in pair.db.create_sinks("orders")]
+    mirrors = [sink.name for sink in create_mirrors(pair.db)]
+    flush_all(pair.db)
+    pair.carry_slots()
+    pair.standby.reload({"kafka_sink.enabled": "off"})
+    pair.standby.promote()
+    db = pair.standby_db
+    db.insert("orders", 5)
+    pair.db.sql("INSERT INTO orders (id) OVERRIDING SYSTEM VALUE VALUES (5000)")
+    lost = pair.db.rows_as_json("orders")[100:]
+    flush_all(pair.db)
+    pair.primary.kill()
+
+    date_promotion(pair.standby, time.time() - 9)
+    pair.standby.reload({"kafka_sink.enabled": "on"})
+    for sink in map(db.sink, names):
+        sink.wait_for_failure(FORK)
+        sink.resume()
+        sink.flush()
+        assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json("orders") + lost)
+    for sink in map(db.sink, mirrors):
+        assert_mirror_is_equal(kafka, sink)
+
+
+@pytest.mark.parametrize("starts_at_once", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_standby_that_is_promoted_beside_its_primary_stays_quiet(pair, kafka, starts_at_once):
     old = pair.db
     sinks = create_mirrors(old)
     flush_all(old)
     pair.carry_slots()
     writers = [sink.writer_pid for sink in sinks]
     with old.inserting("orders"):
+        pair.standby.reload({"kafka_sink.enabled": "on" if starts_at_once else "off"})
         pair.standby.promote()
+        if not starts_at_once:
+            date_promotion(pair.standby, time.time() - 60)
+            pair.standby.reload({"kafka_sink.enabled": "on"})
         copy = pair.standby_db
         copy.sql("DELETE FROM orders")
         for sink in sinks:
