@@ -7,6 +7,9 @@
  * On our own timeline only we may have written, so a token that we do not know, or a commit that is
  * not in our WAL, shows another copy of the database.  So does any later timeline.
  *
+ * The exception is a "twin": a standby that was promoted before us, and of which we never heard, so
+ * that both timelines have the same number.  Its records date from before our promotion.
+ *
  * A record from an earlier timeline is a former primary's.  Its token may never have reached us, so
  * all that counts is whether we have the WAL on which its messages depend.  But a standby can also
  * be promoted to serve as a copy, while its primary goes on.  That shows in a record that was
@@ -126,6 +129,24 @@ judge_earlier_timeline(KsProgress *progress, const KsState *state)
 	}
 }
 
+/*
+ * Is the record a twin's?  Either the sink has yet to run on this timeline, or it has gone on from
+ * that record and has yet to write its own.
+ */
+static bool
+is_from_twin(const KsProgress *progress, const KsState *state, XLogRecPtr slot_lsn)
+{
+	const KsProgressRecord *record = &progress->record;
+
+	if (record->timeline != GetWALInsertionTimeLine() || record->timeline == 1 ||
+		state->timeline == 0)
+		return false;
+	if (state->timeline == record->timeline &&
+		(record->token != state->inherited_token || is_in_history(record, state, slot_lsn)))
+		return false;
+	return progress->written_ms < ks_standbys_promoted_unix_ms();
+}
+
 /* Why a record that is not from an earlier timeline cannot be ours, or NULL if it is. */
 static const char *
 find_sign_of_copy(const KsProgressRecord *record, const KsState *state, XLogRecPtr slot_lsn,
@@ -163,6 +184,11 @@ ks_progress_check_judge(const KsState *state, const KsProgressReply *reply, XLog
 		judge_other_cluster(&progress, state, is_last);
 	else if (progress.record.timeline < GetWALInsertionTimeLine())
 		judge_earlier_timeline(&progress, state);
+	else if (is_from_twin(&progress, state, slot_lsn))
+	{
+		progress.verdict = KS_PROGRESS_FORK;
+		progress.is_news = true;
+	}
 	else
 	{
 		progress.superseded = find_sign_of_copy(&progress.record, state, slot_lsn, is_last);

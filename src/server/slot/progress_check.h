@@ -16,7 +16,7 @@ typedef enum KsProgressVerdict
 	KS_PROGRESS_NONE,			/* there is no record, or it cannot be read */
 	KS_PROGRESS_OURS,			/* this server wrote it, on its current timeline */
 	KS_PROGRESS_FORMER_PRIMARY, /* from an earlier timeline, and we have all that was sent */
-	KS_PROGRESS_FORK,			/* from an earlier timeline, and we lack some of that */
+	KS_PROGRESS_FORK,			/* the same or a twin's, and we lack some of that */
 	KS_PROGRESS_COPY,			/* the same sink wrote it, in another copy of the database */
 	KS_PROGRESS_OTHER_SINK,		/* it has another identity, such as ours before a resync() */
 } KsProgressVerdict;

@@ -31,6 +31,8 @@ describe(const KsProgress *progress)
 	char *sent = psprintf("Kafka has changes of timeline %u up to %X/%X", record->timeline,
 						  LSN_FORMAT_ARGS(ks_progress_record_needed_lsn(record)));
 
+	if (record->timeline == GetWALInsertionTimeLine())
+		return psprintf("%s, from another server that was promoted to that timeline before", sent);
 	if (progress->switch_lsn == InvalidXLogRecPtr)
 		return psprintf("%s, and timeline %u does not descend from that one", sent,
 						GetWALInsertionTimeLine());

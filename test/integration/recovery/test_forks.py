@@ -257,6 +257,36 @@ def test_a_timeline_that_is_no_ancestor_is_a_fork(pair, new_postgres, kafka):
 
 
 @pytest.mark.slow
+def test_a_second_promotion_to_the_same_timeline_is_a_fork(pair, new_postgres, kafka):
+    names = [sink.name for sink in pair.db.create_sinks("orders")]
+    mirrors = [sink.name for sink in create_mirrors(pair.db)]
+    flush_all(pair.db)
+    pair.carry_slots()
+    pair.db.sql("CHECKPOINT")
+    pair.standby.wait_for_replay(pair.primary)
+    twin = new_postgres(snapshot_of=pair.standby, start=False)
+    db = pair.fail_over()
+    db.insert("orders", 10)
+    lost = db.rows_as_json("orders")[100:]
+    flush_all(db)
+    pair.standby.stop("immediate")
+
+    twin.start()
+    twin.promote()
+    db = twin.database(db.name)
+    db.sql("SELECT setval(pg_get_serial_sequence('orders', 'id'), 1000)")
+    db.insert("orders", 5)
+    for sink in map(db.sink, names):
+        assert "promoted to that timeline before" in sink.wait_for_failure(FORK)["problem"]
+        for _ in range(2):
+            sink.resume()
+            sink.flush()
+        assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json("orders") + lost)
+    for sink in map(db.sink, mirrors):
+        assert_mirror_is_equal(kafka, sink)
+
+
+@pytest.mark.slow
 def test_a_primary_that_outlives_the_promotion_for_a_moment_leaves_a_fork(pair, kafka):
     names = [sink.name for sink in pair.db.create_sinks("orders")]
     mirrors = [sink.name for sink in create_mirrors(pair.db)]
