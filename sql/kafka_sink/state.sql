@@ -37,7 +37,8 @@ SELECT * FROM pg_catalog.jsonb_to_recordset('[]') AS (
     exactly_once boolean,           -- the progress topic has our position
     timeline bigint,                -- on which the slot was last found sound; null if unknown
 
-    -- From giving up the slot until the next recovery: no progress record of ours is beyond this.
+    -- From giving up the slot, or moving it while Kafka is out of reach, until the next recovery:
+    -- no progress record of ours is beyond this.
     sent_limit pg_lsn,
 
     superseded text,                -- why this is a copy that must stay quiet; only resync() clears it

@@ -100,6 +100,7 @@ typedef struct KsEntry
 	int failures;			   /* attempts in a row, for the back-off */
 	int timeouts;			   /* Kafka transactions in a row that lasted too long */
 	int unexplained_fences;	   /* attempts in a row that were fenced with no timeout */
+	bool has_heard_kafka;	   /* after going on without it; the next worker is to wait for it */
 	XLogRecPtr checkpoint_lsn; /* the end of the last checkpoint record that ended an epoch */
 
 	/*

@@ -16,6 +16,7 @@
 
 #include "server/base/text.h"
 #include "server/slot/identity.h"
+#include "server/slot/snapshot.h"
 #include "server/slot/wal.h"
 
 #define SLOT_PREFIX "kafka_sink_"
@@ -76,6 +77,24 @@ ks_identity_is_original(const KsState *state, KsSlotInfo *slot)
 		   slot->is_ours && slot->database == MyDatabaseId;
 }
 
+/*
+ * Has the slot of a started sink passed the end of the timeline on which that last recovered?  One
+ * that was given up and has started again since is rightly there.
+ */
+static bool
+is_past_promotion(const KsState *state, const KsSlotInfo *slot)
+{
+	XLogRecPtr end;
+
+	if (state->timeline == 0)
+		return false;
+	end = ks_wal_timeline_end(state->timeline);
+	if (state->sent_limit != InvalidXLogRecPtr &&
+		ks_snapshot_from_bytea(state->start_snapshot)->lsn >= end)
+		return false;
+	return slot->confirmed_lsn > end;
+}
+
 const char *
 ks_identity_problem(const KsState *state, KsSlotInfo *slot)
 {
@@ -108,8 +127,7 @@ ks_identity_problem(const KsState *state, KsSlotInfo *slot)
 			"replication slot \"%s\" has lost its place, so changes that were not yet "
 			"delivered are lost: this server was promoted without the WAL that it needs",
 			state->slot_name);
-	if (state->timeline != 0 && state->sent_limit == InvalidXLogRecPtr &&
-		slot->confirmed_lsn > ks_wal_timeline_end(state->timeline))
+	if (is_past_promotion(state, slot))
 		return psprintf("replication slot \"%s\" is at %X/%X, past the point at which this server "
 						"was promoted, so changes up to there would be skipped",
 						state->slot_name, LSN_FORMAT_ARGS(slot->confirmed_lsn));

@@ -314,7 +314,7 @@ ks_epoch_drain(void)
 	const KsPosition *shipped = &ks_epochs.open.position;
 
 	KS_ASSERT(ks_worker.leaving);
-	if (!has_started)
+	if (!has_started || !ks_worker.has_recovered)
 		return;
 	if (!ks_position_precedes(&ks_epochs.last_ended, shipped))
 		await_confirmations();

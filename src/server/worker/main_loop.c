@@ -227,7 +227,7 @@ take_turn(void)
 	KS_ASSERT(!IsTransactionState());
 
 	/* A checkpoint ends an epoch once, however many workers read its record. */
-	if (result == KS_STREAM_CHECKPOINT &&
+	if (result == KS_STREAM_CHECKPOINT && ks_worker.has_recovered &&
 		ks_worker.feed.decoded_lsn > ks_worker.entry->checkpoint_lsn)
 	{
 		ks_epoch_end(KS_EPOCH_CHECKPOINT, 0);
@@ -277,11 +277,14 @@ ks_main_loop_run(void)
 
 	ks_recovery_run();
 
-	/* Only the original gets this far. */
-	ks_worker_begin();
-	ks_home_marker_write(ks_worker.slot_name, true);
-	ks_destination_forget(&ks_worker.sink->id);
-	ks_worker_commit();
+	/* Only the original recovers. */
+	if (ks_worker.has_recovered)
+	{
+		ks_worker_begin();
+		ks_home_marker_write(ks_worker.slot_name, true);
+		ks_destination_forget(&ks_worker.sink->id);
+		ks_worker_commit();
+	}
 
 	ks_worker_begin();
 	ks_table_reload_start();

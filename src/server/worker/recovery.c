@@ -12,7 +12,8 @@
  * any other means, and fork.c deals with a promotion that has lost some of what was sent.
  *
  * An at-least-once sink reads its record only for those checks.  It resumes from its slot and its
- * stored position, and can do without the record.
+ * stored position, and can do without the record.  It sends nothing before it has Kafka's answer,
+ * but in an outage it decodes meanwhile, so that a sink with idle tables keeps no WAL.
  *
  * If an exactly-once sink's progress topic is lost, it is unknown what Kafka has.  Only a sink of
  * mirrors can go on from there, since a repair makes those right again.
@@ -144,19 +145,18 @@ survive_hanging_transaction(void)
 }
 
 /*
- * Read and judge the last progress record, and fail the sink if it has to give way.
+ * Judge the answer to READ_PROGRESS, and fail the sink if it has to give way.
  *
  * Before fencing, an open transaction can hide the latest records.  So then only what is there can
  * count against us, and not what is missing.
  */
 static KsProgress
-read_progress(bool fenced, KsProgressReply *reply)
+judge(KsBytes answer, bool fenced, KsProgressReply *reply)
 {
 	const KsState *state = ks_worker.state;
 	KsProgress progress;
 
-	if (!ks_decode_progress_reply(ks_writer_link_request(KS_MSG_READ_PROGRESS, KS_MSG_PROGRESS),
-								  reply))
+	if (!ks_decode_progress_reply(answer, reply))
 		ks_worker_leave(KS_OUTCOME_RETRY, "the writer sent an invalid progress reply", NULL);
 	progress = ks_progress_check_judge(state, reply, MyReplicationSlot->data.confirmed_flush,
 									   fenced && state->exactly_once);
@@ -168,6 +168,12 @@ read_progress(bool fenced, KsProgressReply *reply)
 	return progress;
 }
 
+static KsBytes
+ask(void)
+{
+	return ks_writer_link_request(KS_MSG_READ_PROGRESS, KS_MSG_PROGRESS);
+}
+
 static int64
 ms_since_promotion(void)
 {
@@ -175,16 +181,16 @@ ms_since_promotion(void)
 }
 
 /*
- * The first read.  After a promotion, find out whether the former primary has stopped.
+ * Judge the first answer.  After a promotion, find out whether the former primary has stopped.
  *
  * One that goes on may not have written its next record yet, and its clock may be behind ours, so
  * give it the time to write one.  If it turns out to have outlived the promotion, watch until it
  * has had the time to stop, and as long again for a record to show that it has not.
  */
 static KsProgress
-read_and_watch(KsProgressReply *reply)
+judge_and_watch(KsBytes answer, KsProgressReply *reply)
 {
-	KsProgress last = read_progress(false, reply);
+	KsProgress last = judge(answer, false, reply);
 	int64 read_ms; /* this and the next count from the promotion */
 	int64 until_ms;
 
@@ -201,7 +207,7 @@ read_and_watch(KsProgressReply *reply)
 
 		for (TimestampTz end = TimestampTzPlusMilliseconds(now, pause_ms); now < end;)
 			now = ks_writer_link_wait(TimestampDifferenceMilliseconds(now, end));
-		last = read_progress(false, reply);
+		last = judge(ask(), false, reply);
 		if (last.is_news && last.written_ms != written_ms)
 		{
 			if (read_ms > KS_PRIMARY_OVERLAP_MS)
@@ -299,7 +305,7 @@ fence(KsProgressReply *reply)
 
 	ks_stop_point("worker-before-fence");
 	ks_writer_link_request(KS_MSG_FENCE, KS_MSG_DONE);
-	return read_progress(true, reply);
+	return judge(ask(), true, reply);
 }
 
 /*
@@ -383,6 +389,38 @@ send_bad_records(void)
 	ks_worker_commit();
 }
 
+/*
+ * May an at-least-once sink decode before Kafka has answered?  Not after a promotion, until the
+ * slot has been found sound on this timeline.  Nor twice in a row if the answer came, or a cluster
+ * that is always slow to answer would never be used.
+ */
+static bool
+may_decode_unchecked(void)
+{
+	TimeLineID timeline = ks_worker.state->timeline;
+	bool has_heard_kafka = ks_worker.entry->has_heard_kafka;
+
+	ks_worker.entry->has_heard_kafka = false;
+	return !has_heard_kafka && (timeline == 0 || timeline == GetWALInsertionTimeLine());
+}
+
+/*
+ * Start the feed for an attempt that sends nothing.  The slot will no longer show which commits are
+ * our own past, so store that first.
+ */
+static void
+start_unchecked(void)
+{
+	KsState *state = ks_worker.state;
+
+	if (state->sent_limit == InvalidXLogRecPtr)
+		state->sent_limit = ks_worker.entry->sent_limit;
+	ks_epoch_queue_reserve_numbers();
+	save_state_everywhere();
+	ks_worker.feed.delivered = state->position;
+	ks_epoch_start(&(KsProgressRecord){0});
+}
+
 void
 ks_recovery_run(void)
 {
@@ -400,7 +438,18 @@ ks_recovery_run(void)
 
 	ks_writer_link_open(fences ? KS_EXACTLY_ONCE : KS_AT_LEAST_ONCE);
 	if (fences || !is_brand_new(state))
-		progress = read_and_watch(&reply);
+	{
+		KsBytes answer;
+
+		if (fences || !may_decode_unchecked())
+			answer = ask();
+		else if (!ks_writer_link_try_read_progress(&answer))
+		{
+			start_unchecked();
+			return;
+		}
+		progress = judge_and_watch(answer, &reply);
+	}
 	if (fences)
 		progress = fence(&reply);
 	take_token(&progress);

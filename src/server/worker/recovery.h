@@ -8,6 +8,9 @@
 /*
  * Start the writer and the first epoch, with the position to resume from in the state and the feed.
  * The worker has acquired and checked its slot.  Fails the sink if it cannot go on without a gap.
+ *
+ * If ks_worker.has_recovered is still false afterwards, Kafka is out of reach, and the attempt may
+ * only pass over WAL that has nothing to send.
  */
 extern void ks_recovery_run(void);
 

@@ -27,11 +27,13 @@
 #define DRAIN_SILENCE_MS 2500
 
 #define PUBLISH_INTERVAL_MS 20
+#define OUTAGE_CHECK_MS 100
 
 static struct
 {
 	KsLink link;
 	bool is_given_up;
+	bool is_awaiting_kafka; /* see ks_writer_link_try_read_progress() */
 
 	/* From its last STATUS. */
 	bool has_problem;
@@ -49,6 +51,13 @@ give_up(KsOutcome outcome, const char *problem, const char *hint)
 {
 	writer.is_given_up = true;
 	ks_worker_leave(outcome, problem, hint);
+}
+
+/* Kafka has answered a worker that went on without it.  The next one can recover properly. */
+static void __attribute__((noreturn)) start_afresh(void)
+{
+	ks_worker.entry->has_heard_kafka = true;
+	give_up(KS_OUTCOME_STOP, NULL, NULL);
 }
 
 static void
@@ -95,6 +104,8 @@ take_reply(KsLink *link, KsMessageType type, KsBytes payload, TimestampTz now)
 	}
 	if (type == KS_MSG_TOPIC_FIGURES && ks_topic_report_store(ks_worker.slot_name, payload))
 		return;
+	if (type == KS_MSG_PROGRESS && writer.is_awaiting_kafka)
+		start_afresh();
 
 	if (type != KS_MSG_TOPIC_RECORDS)
 		writer.progressed_at = now;
@@ -198,7 +209,7 @@ ks_writer_link_is_open(void)
 bool
 ks_writer_link_is_well(void)
 {
-	return writer.is_well;
+	return writer.is_well && !writer.is_awaiting_kafka;
 }
 
 TimestampTz
@@ -213,16 +224,49 @@ ks_writer_link_wait(long timeout_ms)
 	return ks_link_wait(&writer.link, timeout_ms);
 }
 
+/* In place of sending, while we await Kafka.  Returns only if the deadline passes first. */
+static bool
+hold_back(TimestampTz deadline)
+{
+	KsBytes reply;
+
+	if (ks_link_await(&writer.link, KS_MSG_PROGRESS, deadline, &reply))
+		start_afresh();
+	return false;
+}
+
 bool
 ks_writer_link_send(KsMessageType type, KsBytes payload, TimestampTz deadline)
 {
-	return ks_link_send(&writer.link, type, payload, deadline);
+	if (!writer.is_awaiting_kafka)
+		return ks_link_send(&writer.link, type, payload, deadline);
+
+	/* These two only prepare the writer, and every worker sends them anew. */
+	return type == KS_MSG_START || type == KS_MSG_TOPIC_RECORDS || hold_back(deadline);
 }
 
 bool
 ks_writer_link_send_batch(const KsBatchBuilder *batch, TimestampTz deadline)
 {
-	return ks_link_send_batch(&writer.link, batch, deadline);
+	return writer.is_awaiting_kafka ? hold_back(deadline)
+									: ks_link_send_batch(&writer.link, batch, deadline);
+}
+
+bool
+ks_writer_link_try_read_progress(KsBytes *reply)
+{
+	(void) ks_link_send(&writer.link, KS_MSG_READ_PROGRESS, KS_NO_PAYLOAD, KS_NO_DEADLINE);
+	while (!ks_link_await(&writer.link, KS_MSG_PROGRESS,
+						  TimestampTzPlusMilliseconds(GetCurrentTimestamp(), OUTAGE_CHECK_MS),
+						  reply))
+	{
+		if (writer.has_problem && ks_worker.status.brokers_up == 0)
+		{
+			writer.is_awaiting_kafka = true;
+			return false;
+		}
+	}
+	return true;
 }
 
 KsBytes

@@ -42,6 +42,12 @@ extern bool ks_writer_link_send_batch(const KsBatchBuilder *batch, TimestampTz d
 extern KsBytes ks_writer_link_request(KsMessageType command, KsMessageType reply);
 
 /*
+ * The same for READ_PROGRESS, but return false as soon as Kafka proves to be out of reach.  From
+ * then on nothing is sent: a command waits for the answer, and the answer ends the attempt.
+ */
+extern bool ks_writer_link_try_read_progress(KsBytes *reply);
+
+/*
  * Wait until the worker's own last commit would survive a failover.  Kafka and the slot must not
  * get ahead of the state that explains them.
  */

@@ -2,11 +2,32 @@
 
 import time
 
-from rig import GUARANTEES, assert_delivered, assert_same_rows, mirror, wait_for
+import pytest
+
+from rig import GUARANTEES, assert_delivered, assert_same_rows, mirror, processes, wait_for
+from rig.proxy import Proxy
 
 
 def records(kafka, sink):
     return [message.json() for message in kafka.read(sink.progress_topic)]
+
+
+def pass_idle_wal_in_an_outage(sink):
+    """Restart the sink with no way to Kafka, and see its slot let go of WAL that has no rows."""
+    db = sink.database
+    sink.alter({"bootstrap.servers": f"127.0.0.1:{processes.free_port()}"})
+    sink.wait_until(state="retrying")
+    db.sql("CREATE TABLE other AS SELECT generate_series(1, 20000)")
+    lsn = db.value("SELECT pg_current_wal_lsn()")
+    query = "SELECT restart_lsn >= %s::pg_lsn FROM pg_replication_slots WHERE slot_name = %s"
+
+    def has_let_go():
+        db.sql("SELECT pg_current_xact_id()")
+        db.sql("CHECKPOINT")
+        return db.value(query, [lsn, sink.slot_name])
+
+    wait_for(has_let_go)
+    assert not sink.health()["healthy"]
 
 
 def test_records_come_at_a_start_and_at_most_once_a_second(db, kafka):
@@ -109,3 +130,58 @@ def test_of_two_live_writers_one_stops_and_the_other_repairs(new_postgres, kafka
     winner.flush()
     assert_same_rows(mirror.fold(kafka, winner.topic).values(), copy.rows_as_json("orders"))
     assert winner.health()["healthy"]
+
+
+def test_an_idle_sink_that_restarts_in_an_outage_keeps_no_wal(db, kafka):
+    db.create_orders(rows=5)
+    sink = db.create_sink("orders")
+    sink.flush()
+    pass_idle_wal_in_an_outage(sink)
+    db.insert("orders", 5)
+    sink.alter({"bootstrap.servers": kafka.bootstrap})
+    assert_delivered(kafka, sink)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rows", [0, 5])
+def test_such_a_sink_goes_on_by_itself_after_the_outage(db, new_kafka, rows):
+    port = processes.free_port()
+    with Proxy([port]) as proxy:
+        cluster = new_kafka(ports=[port], advertised_ports=proxy.ports)
+        db.create_orders(rows=5)
+        sink = db.create_sink("orders", {"bootstrap.servers": cluster.bootstrap})
+        sink.flush()
+        with proxy.outage():
+            sink.resume()
+            lsn = db.value("SELECT pg_logical_emit_message(true, 'test', '')")
+            query = """SELECT confirmed_flush_lsn >= %s::pg_lsn FROM pg_replication_slots
+                       WHERE slot_name = %s"""
+            wait_for(lambda: db.value(query, [lsn, sink.slot_name]))
+            sink.wait_until(state="retrying")
+            db.insert("orders", rows)
+        sink.wait_until(state="streaming")
+        assert_delivered(cluster, sink)
+
+
+@pytest.mark.slow
+def test_a_disk_snapshot_is_known_after_its_slot_has_moved_in_an_outage(new_postgres, kafka):
+    db = new_postgres().create_database()
+    db.create_orders(rows=10)
+    original = db.create_sink("orders")
+    original.flush()
+    server = new_postgres({"kafka_sink.enabled": "off"}, snapshot_of=db.server)
+    db.insert("orders", 100)
+    original.flush()
+
+    sink = server.database(db.name).sink("orders")
+    sink.pause()
+    sink.alter({"bootstrap.servers": f"127.0.0.1:{processes.free_port()}"})
+    server.reload({"kafka_sink.enabled": "on"})
+    sink.resume()
+    pass_idle_wal_in_an_outage(sink)
+    sink.database.insert("orders")
+    server.restart()
+    sink = server.database(db.name).sink("orders")
+    sink.alter({"bootstrap.servers": kafka.bootstrap})
+    sink.wait_for_failure("restored from a disk snapshot")
+    assert len(kafka.read(sink.topic)) == 110
