@@ -10,8 +10,7 @@
 /* All progress records go here, however many partitions someone has given the topic. */
 #define KS_PROGRESS_PARTITION 0
 
-/* With exactly-once: the sink's progress topic, which this adds to the list of topics.  Does no
- * I/O. */
+/* With exactly-once: the progress topic, which this adds to the list of topics.  Does no I/O. */
 extern KsTopic *ks_progress_topic(void);
 
 /* Do its settings, if we know them, let our record expire?  If so, "err" says how to mend that. */

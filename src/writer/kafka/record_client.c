@@ -242,7 +242,7 @@ ks_record_client_close(void)
 	KS_ASSERT(!task.running);
 
 	/* If the last one is still being destroyed, this one can stay. */
-	if (client.handle == NULL || (closing.running && !ks_task_reap(&closing)))
+	if ((closing.running && !ks_task_reap(&closing)) || client.handle == NULL)
 		return;
 	closed = client;
 	client = (Client){0};

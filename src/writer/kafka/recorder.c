@@ -3,10 +3,9 @@
  *		Keeps the progress topic of an at-least-once sink up to date, at little cost.
  *
  * These records are evidence, from which a later worker learns that it runs in a copy, or on a
- * standby that lacks what was sent.  One is written at the start, and then about once a second
- *while there is something new to say.  Only one is under way at a time, and it covers all that
- *happened before it began.  So however many batches or flushes wait for one, they cost one round
- *trip.
+ * standby that lacks what was sent.  One is written at the start, and then about once a second as
+ * long as there is something new to say.  Only one is under way at a time, and it covers all that
+ * happened before it began.  So any number of batches or flushes that wait cost one round trip.
  *
  * If records cannot be written, we say so and do without them: nothing waits, and we only try again
  * now and then.  An outage of the whole cluster is waited out, as it is for any message.
@@ -37,6 +36,9 @@
 /* And how long we then wait until we try again, after a failure that may pass and after others. */
 #define RETRY_US (5 * KS_US_PER_SECOND)
 #define RETRY_AFTER_REFUSAL_US (60 * KS_US_PER_SECOND)
+
+/* An idle sink does without the client that writes records, and so its threads and connections. */
+#define IDLE_US (30 * KS_US_PER_SECOND)
 
 #define NEVER INT64_MAX
 
@@ -214,6 +216,8 @@ serve(void)
 		answer(&pending.flush);
 		answer(&flush);
 	}
+	if (is_settled() && now_us - began_us >= IDLE_US)
+		ks_record_client_close();
 	if (pending.exists || due_us == NEVER)
 		return;
 	if (now_us >= MAX(due_us, not_before_us))

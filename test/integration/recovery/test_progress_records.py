@@ -1,6 +1,7 @@
 """What an at-least-once sink keeps in its progress topic, and how that exposes a disk snapshot."""
 
 import time
+from pathlib import Path
 
 import pytest
 
@@ -60,6 +61,24 @@ def test_records_come_at_a_start_and_at_most_once_a_second(db, kafka):
     sink.resume()
     sink.flush()
     assert int(records(kafka, sink)[-1]["token"], 16) > int(first["token"], 16)
+
+
+@pytest.mark.slow
+def test_an_idle_sink_closes_the_client_for_its_records(db, kafka):
+    db.create_orders()
+    sink = db.create_sink("orders")
+    sink.flush()
+    writer_pid = sink.writer_pid
+
+    def clients():
+        names = [path.read_text() for path in Path(f"/proc/{writer_pid}/task").glob("*/comm")]
+        return names.count("rdk:main\n")
+
+    wait_for(lambda: clients() == 1, ignoring=(OSError,))
+    db.insert("orders")
+    sink.flush()
+    assert len(records(kafka, sink)) > 1
+    assert sink.writer_pid == writer_pid
 
 
 def test_the_topic_may_be_lost_and_goes_with_the_sink(db, kafka):
