@@ -132,14 +132,15 @@ def test_an_upgrade_under_load_is_called_off(db, kafka):
     sinks = db.create_sinks("orders")
 
     def insert_until_refused():
-        with db.connect() as session, pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState):
+        with db.connect() as session:
             while True:
                 session.execute("INSERT INTO orders DEFAULT VALUES")
 
     with ThreadPoolExecutor() as pool:
         inserts = pool.submit(insert_until_refused)
         db.sql(PREPARE)
-        inserts.result()
+        with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState):
+            inserts.result()
     db.sql(f"BEGIN; {FINISH}; ROLLBACK")
     assert db.slot_names() == []
     db.sql(PREPARE)
