@@ -12,20 +12,25 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
+#include "utils/fmgroids.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/pg_lsn.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "server/catalog/emit_mark.h"
 #include "server/catalog/store.h"
 
 #define TABLE_NAME "emit_mark"
-#define OF_SINK " FROM kafka_sink_internal." TABLE_NAME " WHERE sink_id = $1"
-#define IS_OPEN " AND closed_lsn IS NULL"
 
 #define LSN_PARAM(value) ks_param(PG_LSNOID, LSNGetDatum(value))
 
@@ -98,11 +103,34 @@ ks_emit_mark_add(const pg_uuid_t *sink_id)
 	announce_change();
 }
 
+/*
+ * Not by a query, which in a serializable transaction takes a predicate lock.  Of two transactions
+ * that each found no mark and added one, one would then fail.
+ */
+static bool
+has_open_mark(const pg_uuid_t *sink_id)
+{
+	Oid relid = ks_catalog_relid(TABLE_NAME);
+	Relation marks = table_open(relid, AccessShareLock);
+	AttrNumber closed_lsn = get_attnum(relid, "closed_lsn");
+	bool is_open = false;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, get_attnum(relid, "sink_id"), BTEqualStrategyNumber, F_UUID_EQ,
+				PointerGetDatum(sink_id));
+	scan = systable_beginscan(marks, InvalidOid, false, SnapshotSelf, 1, &key);
+	while (!is_open && HeapTupleIsValid(tuple = systable_getnext(scan)))
+		is_open = heap_attisnull(tuple, closed_lsn, RelationGetDescr(marks));
+	systable_endscan(scan);
+	table_close(marks, AccessShareLock);
+	return is_open;
+}
+
 bool
 ks_emit_mark_cover(const pg_uuid_t *sink_id)
 {
-	const KsParam *params = KS_PARAMS(ks_uuid_param(sink_id));
-
 	if (lock_marks(sink_id, ShareLock, false) == LOCKACQUIRE_OK)
 		AcceptInvalidationMessages();
 
@@ -111,9 +139,9 @@ ks_emit_mark_cover(const pg_uuid_t *sink_id)
 		return true;
 	if (ks_catalog_execute("SELECT FROM kafka_sink_internal.sink_state"
 						   " WHERE sink_id = $1 AND start_snapshot IS NOT NULL",
-						   params) == 0)
+						   KS_PARAMS(ks_uuid_param(sink_id))) == 0)
 		return false;
-	if (ks_catalog_execute("SELECT" OF_SINK IS_OPEN " LIMIT 1", params) == 0)
+	if (!has_open_mark(sink_id))
 		ks_emit_mark_add(sink_id);
 	remember_as_marked(sink_id);
 	return true;
@@ -133,7 +161,8 @@ furthest_mark(const pg_uuid_t *sink_id)
 	KsCatalog catalog;
 
 	ks_catalog_open(&catalog);
-	if (ks_catalog_run("SELECT coalesce(closed_lsn, $2) AS lsn" OF_SINK " ORDER BY 1 DESC LIMIT 1",
+	if (ks_catalog_run("SELECT coalesce(closed_lsn, $2) AS lsn FROM kafka_sink_internal." TABLE_NAME
+					   " WHERE sink_id = $1 ORDER BY 1 DESC LIMIT 1",
 					   KS_PARAMS(ks_uuid_param(sink_id), LSN_PARAM(KS_EMIT_MARK_OPEN))) > 0)
 		lsn = DatumGetLSN(ks_catalog_datum(0, "lsn"));
 	ks_catalog_close(&catalog);
@@ -158,9 +187,9 @@ ks_emit_mark_settle(const pg_uuid_t *sink_id, XLogRecPtr delivered_lsn)
 	/* Whoever has the lock may have added a mark that we cannot see yet. */
 	if (!ks_emit_mark_try_lock(sink_id))
 		return KS_EMIT_MARK_OPEN;
-	if (ks_store_update(
-			KS_UNLOCKED_ROWS(TABLE_NAME, "sink_id = $1" IS_OPEN, ks_uuid_param(sink_id)),
-			KS_SET({"closed_lsn", LSN_PARAM(GetXLogInsertRecPtr())})) > 0)
+	if (ks_store_update(KS_UNLOCKED_ROWS(TABLE_NAME, "sink_id = $1 AND closed_lsn IS NULL",
+										 ks_uuid_param(sink_id)),
+						KS_SET({"closed_lsn", LSN_PARAM(GetXLogInsertRecPtr())})) > 0)
 		announce_change();
 	return furthest_mark(sink_id);
 }

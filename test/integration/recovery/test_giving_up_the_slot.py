@@ -159,6 +159,18 @@ def test_no_other_sink_gets_over_an_invalidated_slot(new_postgres, kafka):
         assert "resync" in sink.wait_for_failure("was invalidated")["hint"]
 
 
+def test_first_emits_of_serializable_transactions_do_not_conflict(db, kafka):
+    sink = db.create_sink(None, {"topic": None}, name="s")
+    with db.connect() as first, db.connect() as second:
+        for session in (first, second):
+            session.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
+            session.execute("SELECT kafka_sink.emit('s', %s, 'x'::text)", [db.topic("emitted")])
+        for session in (first, second):
+            session.execute("COMMIT")
+    sink.flush()
+    assert emitted(db, kafka) == ["x", "x"]
+
+
 def test_crash_while_giving_up(new_postgres, kafka):
     server = new_postgres(start=False)
     stop_points = StopPoints(server)
