@@ -94,6 +94,18 @@ answer(bool keeps_slot, TimestampTz review_at)
 	LWLockRelease(ks_shmem->lock);
 }
 
+/*
+ * Can the launcher spare this worker the question?  Tables come and go without a restart, so not if
+ * the next one would be a mirror.  In a transaction.
+ */
+static bool
+is_sure_to_keep_slot(void)
+{
+	return ks_worker.state->start_snapshot != NULL &&
+		   !ks_envelope_of(&ks_worker.sink->options.table_defaults)->mirrors_table &&
+		   ks_give_up_obstacle_in(ks_worker.sink) != NULL;
+}
+
 /* In a transaction. */
 static void
 settle_marks(XLogRecPtr delivered_lsn, TimestampTz now)
@@ -194,9 +206,7 @@ ks_slot_review_run(void)
 	if (!is_lost && !ks_wal_disk_must_let_go(ks_give_up_blamed_lsn(&slot), NULL))
 	{
 		settle_marks(slot.confirmed_lsn, now);
-		answer(ks_worker.state->start_snapshot != NULL &&
-				   ks_give_up_obstacle_in(ks_worker.sink) != NULL,
-			   0);
+		answer(is_sure_to_keep_slot(), 0);
 		ks_worker_commit();
 		return;
 	}

@@ -256,6 +256,25 @@ def test_mirror_that_is_not_running_gives_up_before_the_disk_is_full(new_small_d
     assert_healthy_and_equal(kafka, sink)
 
 
+@pytest.mark.slow
+def test_sink_that_got_its_first_mirror_while_it_ran_gives_up(new_small_disk, kafka):
+    disk = new_small_disk(size_mb=200, wal_mb=32)
+    db = disk.server.create_database()
+    db.create_orders("t", rows=30)
+    sink = db.create_sink(None, UPSERT, name="t")
+    sink.flush()
+    db.sql("SELECT kafka_sink.add_table('t', 't')")
+    sink.flush()
+
+    # The slot keeps the WAL from this transaction on, though the sink streams with no problem.
+    with db.connect() as session, session.transaction():
+        session.execute("INSERT INTO t DEFAULT VALUES")
+        for _ in range(8):
+            write_segment(db)
+        wait_for(lambda: has_given_up(sink))
+    assert_healthy_and_equal(kafka, sink)
+
+
 def test_log_counts_down_to_a_full_disk_and_keeps_its_changes(new_small_disk, kafka):
     disk = new_small_disk(size_mb=400, wal_mb=32)
     db = disk.server.create_database()
