@@ -175,10 +175,14 @@ ks_slot_make_ready(void)
 
 	KS_ASSERT(MyReplicationSlot->data.confirmed_flush == InvalidXLogRecPtr);
 
-	/* An attempt that was cut short leaves this set. */
-	SpinLockAcquire(&MyReplicationSlot->mutex);
-	MyReplicationSlot->data.restart_lsn = InvalidXLogRecPtr;
-	SpinLockRelease(&MyReplicationSlot->mutex);
+	/* An attempt that was cut short leaves this set.  From 18 on, the saved one counts too. */
+	if (MyReplicationSlot->data.restart_lsn != InvalidXLogRecPtr)
+	{
+		SpinLockAcquire(&MyReplicationSlot->mutex);
+		MyReplicationSlot->data.restart_lsn = InvalidXLogRecPtr;
+		SpinLockRelease(&MyReplicationSlot->mutex);
+		ks_slot_save();
+	}
 
 	ks_slot_admit_decoding();
 	context = CreateInitDecodingContext(KS_PLUGIN_NAME, NIL, false, InvalidXLogRecPtr,
