@@ -33,6 +33,7 @@
 #include "server/tables/removed_table.h"
 #include "server/tables/replica_identity.h"
 #include "server/tables/table_setup.h"
+#include "server/tables/write_guard.h"
 
 static const char *
 current_user_name(void)
@@ -196,6 +197,7 @@ ks_manage_sink_drop(const char *name, bool if_exists, bool with_table)
 	ks_lifecycle_drop(sink);
 	created_table = ks_edit_remove_sink(&sink->id);
 	ks_replica_identity_review_table(InvalidOid);
+	ks_write_guard_lift();
 	if (!with_table)
 		return;
 

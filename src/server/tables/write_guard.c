@@ -27,7 +27,7 @@
 #define FUNCTION_NAME "guard_upgrade"
 
 #define GUARDS \
-	"SELECT oid FROM pg_trigger WHERE tgfoid = to_regproc('kafka_sink." FUNCTION_NAME "')"
+	"SELECT oid FROM pg_trigger WHERE tgfoid = (SELECT to_regproc('kafka_sink." FUNCTION_NAME "'))"
 
 /* Partitioned tables have no rows, and only DDL changes a materialized view. */
 static List *

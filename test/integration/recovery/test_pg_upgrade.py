@@ -211,6 +211,69 @@ def test_what_cannot_be_delivered_leaves_all_as_it_was(db, kafka):
         assert_each_row_once(kafka, sink)
 
 
+def test_no_trigger_outlasts_the_last_suspended_sink(db):
+    db.create_orders()
+    first, second = db.create_sinks("orders")
+    db.sql(PREPARE)
+    first.drop()
+    assert "finish_upgrade" in db.error("INSERT INTO orders DEFAULT VALUES").message_hint
+    second.drop()
+    assert db.column("SELECT tgname FROM pg_trigger WHERE tgrelid = 'orders'::regclass") == []
+
+
+@pytest.mark.slow
+def test_with_kafka_down_nothing_is_suspended(db, kafka, closed_port):
+    db.create_orders(rows=10)
+    sink = db.create_sink("orders", EXACTLY_ONCE)
+    sink.flush()
+    sink.alter({"bootstrap.servers": closed_port})
+    db.insert("orders", 10)
+    assert "timed out" in db.error("SELECT kafka_sink.prepare_upgrade('1 s')").message_primary
+
+    db.insert("orders", 10)
+    sink.alter({"bootstrap.servers": kafka.bootstrap})
+    assert_each_row_once(kafka, sink)
+
+
+@pytest.mark.slow
+def test_upgrade_of_a_promoted_server_that_has_a_standby(pair, new_postgres, kafka):
+    names = [sink.name for sink in pair.db.create_sinks("orders")]
+    for name in names:
+        pair.db.sink(name).flush()
+    pair.carry_slots()
+    db = pair.fail_over()
+    standby = new_postgres({"primary_slot_name": ""}, standby_of=db.server)
+    db.insert("orders", 10)
+    held = "SELECT count(*) FROM pg_replication_slots WHERE catalog_xmin IS NOT NULL"
+    wait_for(lambda: standby.admin.value(held) == 1)
+
+    db.sql(PREPARE)
+    wait_for(lambda: standby.admin.value(held) == 0)
+    db = upgrade(db, new_postgres)
+    db.sql(FINISH)
+
+    # The second worker finds a record of the new cluster, whose timeline is the earlier one.
+    for _ in range(2):
+        db.insert("orders", 10)
+        for name in names:
+            assert_each_row_once(kafka, db.sink(name))
+        db.server.restart()
+
+
+@pytest.mark.slow
+def test_a_sink_that_has_failed_stays_so(db, kafka):
+    db.create_orders(rows=10)
+    sink = db.create_sink("orders", EXACTLY_ONCE)
+    sink.flush()
+    kafka.delete_topics(sink.progress_topic)
+    sink.alter({"linger.ms": 1})
+    problem = sink.wait_for_failure("was deleted or emptied")["problem"]
+    sink.wait_until(worker_pid=None)
+    db.sql(PREPARE)
+    db.sql(FINISH)
+    assert sink.wait_until(state="failed", worker_pid=None)["problem"] == problem
+
+
 @pytest.mark.slow
 def test_only_one_of_the_clusters_and_their_copies_goes_on(new_postgres, kafka):
     db = new_postgres().create_database()
