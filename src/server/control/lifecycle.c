@@ -106,7 +106,7 @@ require_room(bool has_room, const char *what, const char *setting, int value)
 static void
 write_home_marker(void *slot_name)
 {
-	ks_home_marker_write(slot_name, true);
+	ks_home_marker_write(slot_name, false);
 }
 
 static void

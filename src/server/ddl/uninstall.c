@@ -21,6 +21,7 @@
 #include "server/catalog/access.h"
 #include "server/control/commit_actions.h"
 #include "server/ddl/uninstall.h"
+#include "server/slot/home_marker.h"
 #include "server/slot/slot.h"
 
 #define RETIRED_TABLE "kafka_sink_retired"
@@ -53,6 +54,13 @@ drop_retired_table(void *argument)
 	table_close(classes, AccessShareLock);
 }
 
+/* A commit step, since a file is not rolled back. */
+static void
+remove_home_markers(void *unused)
+{
+	ks_home_marker_remove_all();
+}
+
 void
 ks_uninstall(void)
 {
@@ -75,4 +83,5 @@ ks_uninstall(void)
 							errhint("Run ALTER EXTENSION kafka_sink UPDATE first.")));
 	}
 	ks_commit_actions_step(drop_retired_table, NULL);
+	ks_commit_actions_step(remove_home_markers, NULL);
 }

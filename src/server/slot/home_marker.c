@@ -21,6 +21,7 @@
 #include "utils/syscache.h"
 
 #include "server/slot/home_marker.h"
+#include "server/slot/slot_info.h"
 
 #define DIRECTORY "pg_replslot"
 #define SUFFIX ".home"
@@ -61,21 +62,34 @@ ks_home_marker_read(const char *slot_name)
 	return marker;
 }
 
-/* DROP DATABASE takes the slots along, and knows nothing of their markers. */
+/*
+ * DROP DATABASE takes the slots along, and knows nothing of their markers.  Nor does a server learn
+ * of the sinks that are dropped while it is a standby.
+ */
+static bool
+is_stale(const char *slot_name, Oid database)
+{
+	KsSlotInfo slot;
+
+	return !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(database)) ||
+		   (!ks_slot_inspect(slot_name, &slot) && !ks_home_marker_read(slot_name).exists);
+}
+
+/* Remove the markers that are stale, and all those of this database unless it is invalid. */
 static void
-remove_those_of_dropped_databases(void)
+sweep(Oid emptied_database)
 {
 	DIR *directory = AllocateDir(DIRECTORY);
 	struct dirent *entry;
 
 	while ((entry = ReadDirExtended(directory, DIRECTORY, LOG)) != NULL)
 	{
-		const char *suffix = strchr(entry->d_name, '.');
-		Oid database = atooid(entry->d_name + strcspn(entry->d_name, "0123456789"));
+		char *slot_name = pnstrdup(entry->d_name, strcspn(entry->d_name, "."));
+		Oid database = atooid(slot_name + strcspn(slot_name, "0123456789"));
 
-		if (suffix != NULL && strcmp(suffix, SUFFIX) == 0 &&
-			!SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(database)))
-			unlink(psprintf(DIRECTORY "/%s", entry->d_name));
+		if (strcmp(entry->d_name + strlen(slot_name), SUFFIX) == 0 &&
+			(database == emptied_database || is_stale(slot_name, database)))
+			ks_home_marker_remove(slot_name);
 	}
 	FreeDir(directory);
 }
@@ -89,7 +103,7 @@ ks_home_marker_write(const char *slot_name, bool confirmed)
 
 	if (old.has_moved ? !confirmed : old.exists)
 		return;
-	remove_those_of_dropped_databases();
+	sweep(InvalidOid);
 	file = OpenTransientFile(path_of(slot_name), O_WRONLY | O_CREAT | O_TRUNC | PG_BINARY);
 	if (file < 0)
 		return;
@@ -102,4 +116,10 @@ void
 ks_home_marker_remove(const char *slot_name)
 {
 	unlink(path_of(slot_name));
+}
+
+void
+ks_home_marker_remove_all(void)
+{
+	sweep(MyDatabaseId);
 }

@@ -23,4 +23,7 @@ extern void ks_home_marker_write(const char *slot_name, bool confirmed);
 /* Remove it, if there is one. */
 extern void ks_home_marker_remove(const char *slot_name);
 
+/* Remove those of all the sinks in this database, in a transaction. */
+extern void ks_home_marker_remove_all(void);
+
 #endif

@@ -225,6 +225,37 @@ def test_with_kafka_down_only_the_original_is_resynchronized(original, new_postg
         resynced.result()
 
 
+@pytest.mark.slow
+def test_calling_off_an_upgrade_does_not_make_a_copy_the_original(
+    original, new_postgres, kafka, closed_port
+):
+    sink = original.create_sink("orders")
+    sink.flush()
+    sink.pause_and_wait()
+    sink.alter({"bootstrap.servers": closed_port})
+    copy = new_postgres(snapshot_of=original.server).database(original.name)
+    copy.sql("SELECT kafka_sink.prepare_upgrade()")
+    copy.sql("SELECT kafka_sink.finish_upgrade()")
+    assert_refused(copy.sink("orders"), "Kafka has not confirmed")
+
+
+def test_home_markers_do_not_pile_up(db):
+    directory = db.server.data / "pg_replslot"
+    db.create_orders()
+    first = db.create_sink("orders").slot_name
+    marker = directory / f"{first}.home"
+
+    # As a former primary has it, of a sink that was dropped while this server was a standby.
+    stale = directory / f"{first}0.home"
+    stale.write_text("0" + marker.read_text().lstrip("0123456789"))
+    second = db.create_sink("orders", name="second").slot_name
+    assert marker.exists()
+    assert not stale.exists()
+
+    db.sql("DROP EXTENSION kafka_sink")
+    wait_for(lambda: not [*directory.glob(f"{first}*"), *directory.glob(f"{second}*")])
+
+
 def test_disk_snapshot_that_starts_first_takes_over_with_no_duel(original, new_postgres, kafka):
     loser = original.create_sink("orders", EXACTLY_ONCE)
     loser.flush()
