@@ -17,8 +17,7 @@ PG_MODULE_MAGIC;
 
 extern PGDLLEXPORT void _PG_init(void);
 
-/* A second copy of the library would have neither the first one's settings nor its shared memory.
- */
+/* A second copy of the library would lack the settings and the shared memory of the first. */
 static void
 refuse_second_copy(void)
 {

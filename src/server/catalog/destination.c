@@ -190,8 +190,7 @@ ks_destination_forget(const pg_uuid_t *sink_id)
 			KS_UNLOCKED_ROWS("former_destination", "sink_id = $1", ks_uuid_param(sink_id)));
 }
 
-/* Does one of these patterns, other than the one that gives any name, let a row choose the topic?
- */
+/* Can a row choose the topic by one of these patterns, other than the one that gives any name? */
 static bool
 is_chosen_by_rows(const char *topic, const KsNameList *patterns)
 {

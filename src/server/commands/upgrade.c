@@ -63,8 +63,7 @@ left_ms(TimestampTz deadline)
 	return Max(TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline), 1);
 }
 
-/* The sinks that are to be suspended, with their tables.  A copy with no slot has nothing to lose.
- */
+/* The sinks to suspend, with their tables.  A copy with no slot has nothing to lose. */
 static List *
 sinks_to_suspend(void)
 {
@@ -265,8 +264,10 @@ ks_upgrade_prepare(int64 timeout_ms)
 	report_other_databases(dropped_slots);
 }
 
-/* A backup of the old cluster is a copy like any other.  And the slot must begin after the
- * position. */
+/*
+ * Is this the new cluster, or the old one itself rather than a backup of it?  Its WAL must also
+ * have come past the sink's position, or the changes up to there would count as sent.
+ */
 static bool
 can_go_on(const KsState *state)
 {
@@ -275,7 +276,7 @@ can_go_on(const KsState *state)
 			ks_home_marker_read(state->slot_name).exists);
 }
 
-/* The sink has its slot. */
+/* Make a sink that has its slot again one of this cluster, and note what it may have missed. */
 static void
 go_on(const KsSinkDef *sink, const KsState *state)
 {
