@@ -15,7 +15,7 @@
 #include "server/ddl/storage_guard.h"
 #include "server/options/secrecy.h"
 #include "server/shmem/sinks.h"
-#include "server/shmem/standbys.h"
+#include "server/shmem/standby_reports.h"
 #include "server/utility_hook.h"
 #include "server/worker/launcher.h"
 
@@ -43,6 +43,6 @@ _PG_init(void)
 	if (IsBinaryUpgrade)
 		return;
 	ks_sinks_install();
-	ks_standbys_install();
+	ks_standby_reports_install();
 	ks_launcher_register();
 }

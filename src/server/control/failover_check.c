@@ -12,7 +12,7 @@
 #include "server/base/server_error.h"
 #include "server/base/settings.h"
 #include "server/control/failover_check.h"
-#include "server/shmem/standbys.h"
+#include "server/shmem/standby_reports.h"
 #include "server/slot/identity.h"
 #include "server/slot/wal.h"
 
@@ -85,7 +85,7 @@ has_place(const KsState *state)
 KsFailoverCheck
 ks_failover_check(const KsState *state)
 {
-	List *answers = ks_standbys_ask(state != NULL ? state->slot_name : "");
+	List *answers = ks_standby_reports_ask(state != NULL ? state->slot_name : "");
 	KsFailoverCheck check = {.standbys = list_length(answers)};
 	ListCell *cell;
 
@@ -117,7 +117,7 @@ ks_failover_check_standbys(void)
 	List *warnings = NIL;
 	ListCell *cell;
 
-	foreach(cell, ks_standbys_ask(""))
+	foreach(cell, ks_standby_reports_ask(""))
 	{
 		const KsStandbyAnswer *answer = lfirst(cell);
 

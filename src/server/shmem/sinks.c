@@ -20,7 +20,7 @@
 
 #include "server/base/settings.h"
 #include "server/shmem/sinks.h"
-#include "server/shmem/standbys.h"
+#include "server/shmem/standby_reports.h"
 #include "server/slot/custody.h"
 #include "server/slot/slot_record.h"
 #include "server/slot/vacuum_hold.h"
@@ -60,7 +60,7 @@ request_memory(void)
 	RequestAddinShmemSpace(ks_wal_disk_memory_bytes());
 	RequestAddinShmemSpace(ks_custody_memory_bytes());
 	RequestAddinShmemSpace(ks_slot_record_memory_bytes());
-	RequestAddinShmemSpace(ks_standbys_memory_bytes());
+	RequestAddinShmemSpace(ks_standby_reports_memory_bytes());
 	RequestNamedLWLockTranche(SHMEM_NAME, LOCKS);
 }
 
@@ -110,7 +110,7 @@ attach_memory(void)
 	ks_custody_attach(ks_shmem->start.kind != KS_START_PRIMARY ||
 					  access("pg_replslot/" KS_STANDBY_SLOT_NAME, F_OK) == 0);
 	ks_slot_record_attach(&locks[SLOT_RECORD_LOCK].lock);
-	ks_standbys_attach(&locks[STANDBYS_LOCK].lock);
+	ks_standby_reports_attach(&locks[STANDBYS_LOCK].lock);
 	ks_wal_disk_attach();
 	LWLockRelease(AddinShmemInitLock);
 }

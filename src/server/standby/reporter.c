@@ -24,7 +24,7 @@
 #include "server/base/background.h"
 #include "server/base/compat.h"
 #include "server/shmem/sinks.h"
-#include "server/shmem/standbys.h"
+#include "server/shmem/standby_reports.h"
 #include "server/standby/reporter.h"
 
 /* The time from one attempt to the next doubles while they fail, and ends one that still runs. */
@@ -86,7 +86,7 @@ void
 ks_reporter_tend(TimestampTz now)
 {
 	int pid = walreceiver_pid();
-	const char *report = ks_standbys_own_text(pid);
+	const char *report = ks_standby_reports_own_text(pid);
 	BackgroundWorker process;
 	MemoryContext caller;
 	uint32 digest;
@@ -141,7 +141,7 @@ ks_reporter_main(Datum arg)
 
 	/* Under the walreceiver's name, by which the report is matched with its stream. */
 	connection =
-		ks_walrcv_connect_physical(conninfo_with(ks_standbys_own_text(pid)),
+		ks_walrcv_connect_physical(conninfo_with(ks_standby_reports_own_text(pid)),
 								   cluster_name[0] ? cluster_name : "walreceiver", &problem);
 	if (connection == NULL)
 	{

@@ -122,7 +122,7 @@ static void
 review_slots(void)
 {
 	const KsSlotRecord *record = standby.follower.is_silent ? NULL : standby.follower.record;
-	KsStandbyReport *report = ks_standbys_new_report();
+	KsStandbyReport *report = ks_standby_reports_new();
 	KsSlotInfo held;
 
 	if (record != NULL || standby.follower.is_silent)
@@ -138,7 +138,7 @@ review_slots(void)
 		standby.held = held;
 		if (record != NULL)
 			ks_slot_copies_follow(record);
-		ks_standbys_set_own(report);
+		ks_standby_reports_set_own(report);
 	}
 	guard_slots();
 }
@@ -147,12 +147,12 @@ review_slots(void)
 static void
 stay_a_copy(void)
 {
-	KsStandbyReport *report = ks_standbys_new_report();
+	KsStandbyReport *report = ks_standby_reports_new();
 
 	ks_standby_slot_drop();
 	ks_slot_copies_drop_own();
 	report->problem = KS_STANDBY_HAS_TARGET;
-	ks_standbys_set_own(report);
+	ks_standby_reports_set_own(report);
 	ks_custody_take(NIL);
 }
 

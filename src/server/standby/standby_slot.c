@@ -145,7 +145,7 @@ ks_standby_slot_follow(const KsSlotRecord *record, KsStandbyReport *report)
 			wanted.catalog_xmin = TransactionIdOlder(wanted.catalog_xmin, place->catalog_xmin);
 			wanted.xmin = TransactionIdOlder(wanted.xmin, place->xmin);
 		}
-		ks_standbys_add_to_report(report, NameStr(place->name));
+		ks_standby_reports_add_slot(report, NameStr(place->name));
 	}
 	if ((problem = check_settings(record, free_slots)) != KS_STANDBY_WELL)
 	{

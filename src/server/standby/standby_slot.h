@@ -7,7 +7,7 @@
 
 #include "datatype/timestamp.h"
 
-#include "server/shmem/standbys.h"
+#include "server/shmem/standby_reports.h"
 #include "server/slot/slot_info.h"
 #include "server/slot/slot_record.h"
 

@@ -21,7 +21,7 @@
 #include "utils/timestamp.h"
 
 #include "common/base/stop_point.h"
-#include "server/shmem/standbys.h"
+#include "server/shmem/standby_reports.h"
 #include "server/slot/crash_marker.h"
 #include "server/slot/identity.h"
 #include "server/slot/slot.h"
@@ -122,7 +122,7 @@ must_record_first(XLogRecPtr lsn)
 {
 	static XLogRecPtr recorded_lsn;
 	bool have_it = await_standbys(lsn);
-	XLogRecPtr departed_lsn = ks_standbys_departed_lsn();
+	XLogRecPtr departed_lsn = ks_standby_reports_departed_lsn();
 
 	if (have_it && (departed_lsn == InvalidXLogRecPtr || recorded_lsn > departed_lsn))
 		return false;

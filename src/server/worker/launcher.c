@@ -24,7 +24,7 @@
 #include "server/base/settings.h"
 #include "server/base/wait.h"
 #include "server/shmem/sinks.h"
-#include "server/shmem/standbys.h"
+#include "server/shmem/standby_reports.h"
 #include "server/slot/custody.h"
 #include "server/slot/slot.h"
 #include "server/slot/vacuum_hold.h"
@@ -185,7 +185,7 @@ tend_slots(void)
 	ks_custody_take(names);
 
 	/* A standby reports only once it has seen a record, which tells it that we listen. */
-	if (ks_standbys_take_newcomer())
+	if (ks_standby_reports_take_newcomer())
 		ks_slot_record_write();
 	else
 		ks_slot_record_tend();

@@ -215,7 +215,7 @@ judge_and_watch(KsBytes answer, KsProgressReply *reply)
 				ks_progress_check_blame_live_primary(&last);
 				give_way(last.superseded);
 			}
-			until_ms = 2 * KS_PRIMARY_OVERLAP_MS;
+			until_ms = INT64CONST(2) * KS_PRIMARY_OVERLAP_MS;
 		}
 		read_ms = Max(ms_since_promotion(), read_ms + pause_ms);
 	}

@@ -1,5 +1,5 @@
 /*
- * standbys.c
+ * standby_reports.c
  *		Keeps the reports of standbys, each with the walsender that serves it.
  *
  * A report comes over a connection of its own; see standby/reporter.c.  All that it has in common
@@ -23,7 +23,7 @@
 #include "utils/guc.h"
 
 #include "server/base/settings.h"
-#include "server/shmem/standbys.h"
+#include "server/shmem/standby_reports.h"
 
 /* A report's text is its numbers, each in so many hexadecimal digits. */
 #define DIGITS 8
@@ -74,22 +74,22 @@ entry(int index)
 }
 
 Size
-ks_standbys_memory_bytes(void)
+ks_standby_reports_memory_bytes(void)
 {
 	return add_size(MAXALIGN(sizeof(Header)), mul_size(max_wal_senders + 1, entry_bytes()));
 }
 
 void
-ks_standbys_attach(LWLock *given_lock)
+ks_standby_reports_attach(LWLock *given_lock)
 {
 	bool found;
 
 	lock = given_lock;
-	header = ShmemInitStruct("kafka_sink standbys", ks_standbys_memory_bytes(), &found);
+	header = ShmemInitStruct("kafka_sink standbys", ks_standby_reports_memory_bytes(), &found);
 	standbys = (char *) header + MAXALIGN(sizeof(Header));
 	if (found)
 		return;
-	memset(header, 0, ks_standbys_memory_bytes());
+	memset(header, 0, ks_standby_reports_memory_bytes());
 	pg_atomic_init_u32(&header->has_newcomer, 0);
 	pg_atomic_init_u64(&header->departed_lsn, InvalidXLogRecPtr);
 }
@@ -101,7 +101,7 @@ hash_of(const char *text)
 }
 
 KsStandbyReport *
-ks_standbys_new_report(void)
+ks_standby_reports_new(void)
 {
 	KsStandbyReport *report = palloc0(report_bytes(ks_max_sinks));
 
@@ -120,13 +120,13 @@ add_hash(KsStandbyReport *report, uint32 hash)
 }
 
 void
-ks_standbys_add_to_report(KsStandbyReport *report, const char *slot_name)
+ks_standby_reports_add_slot(KsStandbyReport *report, const char *slot_name)
 {
 	add_hash(report, hash_of(slot_name));
 }
 
 void
-ks_standbys_set_own(const KsStandbyReport *report)
+ks_standby_reports_set_own(const KsStandbyReport *report)
 {
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	memcpy(&entry(0)->report, report, report_bytes(report->nkept));
@@ -134,7 +134,7 @@ ks_standbys_set_own(const KsStandbyReport *report)
 }
 
 char *
-ks_standbys_own_text(int walreceiver_pid)
+ks_standby_reports_own_text(int walreceiver_pid)
 {
 	const KsStandbyReport *report = &entry(0)->report;
 	StringInfoData text;
@@ -230,7 +230,7 @@ take_report(const char *text, void *extra)
 }
 
 XLogRecPtr
-ks_standbys_departed_lsn(void)
+ks_standby_reports_departed_lsn(void)
 {
 	pg_read_barrier();
 	return pg_atomic_read_u64(&header->departed_lsn);
@@ -244,7 +244,7 @@ free_entry(int code, Datum arg)
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	if (MyWalSnd != NULL && MyWalSnd->apply != InvalidXLogRecPtr)
 		pg_atomic_write_u64(&header->departed_lsn,
-							Max(ks_standbys_departed_lsn(), MyWalSnd->sentPtr));
+							Max(ks_standby_reports_departed_lsn(), MyWalSnd->sentPtr));
 	memset(mine, 0, entry_bytes());
 	LWLockRelease(lock);
 }
@@ -275,13 +275,13 @@ on_authentication(Port *port, int status)
 }
 
 bool
-ks_standbys_take_newcomer(void)
+ks_standby_reports_take_newcomer(void)
 {
 	return pg_atomic_exchange_u32(&header->has_newcomer, 0) != 0;
 }
 
 void
-ks_standbys_install(void)
+ks_standby_reports_install(void)
 {
 	DefineCustomStringVariable(
 		KS_STANDBY_REPORT_SETTING, "Carries a standby's report to its primary.", NULL,
@@ -307,7 +307,7 @@ answer_of(const Standby *standby, const char *slot_name)
 }
 
 List *
-ks_standbys_ask(const char *slot_name)
+ks_standby_reports_ask(const char *slot_name)
 {
 	bool is_standby = RecoveryInProgress();
 	List *answers = NIL;

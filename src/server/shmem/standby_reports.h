@@ -1,9 +1,9 @@
 /*
- * standbys.h
+ * standby_reports.h
  *		Which sinks could go on after a promotion: on this server, and on each that streams from it.
  */
-#ifndef KS_SHMEM_STANDBYS_H
-#define KS_SHMEM_STANDBYS_H
+#ifndef KS_SHMEM_STANDBY_REPORTS_H
+#define KS_SHMEM_STANDBY_REPORTS_H
 
 #include "access/xlogdefs.h"
 #include "nodes/pg_list.h"
@@ -45,39 +45,39 @@ typedef struct KsStandbyAnswer
 } KsStandbyAnswer;
 
 /* Define the setting that takes reports, and watch for walsenders.  Only while preloading. */
-extern void ks_standbys_install(void);
+extern void ks_standby_reports_install(void);
 
 /* How much shared memory to ask for. */
-extern Size ks_standbys_memory_bytes(void);
+extern Size ks_standby_reports_memory_bytes(void);
 
 /* Find that memory, or set it up with this lock.  The caller holds AddinShmemInitLock. */
-extern void ks_standbys_attach(LWLock *lock);
+extern void ks_standby_reports_attach(LWLock *lock);
 
 /* For the launcher: has a standby connected, or may one have, since the last call? */
-extern bool ks_standbys_take_newcomer(void);
+extern bool ks_standby_reports_take_newcomer(void);
 
 /*
  * The most WAL that any standby can have had as its stream ended, since the server started; invalid
  * if no stream has ended.  A stream counts here before its walsender is gone.
  */
-extern XLogRecPtr ks_standbys_departed_lsn(void);
+extern XLogRecPtr ks_standby_reports_departed_lsn(void);
 
 /* A report of this server's that names no slot yet, in the current memory context. */
-extern KsStandbyReport *ks_standbys_new_report(void);
+extern KsStandbyReport *ks_standby_reports_new(void);
 
 /* Say that this slot's sink could go on. */
-extern void ks_standbys_add_to_report(KsStandbyReport *report, const char *slot_name);
+extern void ks_standby_reports_add_slot(KsStandbyReport *report, const char *slot_name);
 
 /* For the launcher on a standby: publish its report. */
-extern void ks_standbys_set_own(const KsStandbyReport *report);
+extern void ks_standby_reports_set_own(const KsStandbyReport *report);
 
 /* That report as a value of the setting, for this walreceiver's stream.  NULL if there is none. */
-extern char *ks_standbys_own_text(int walreceiver_pid);
+extern char *ks_standby_reports_own_text(int walreceiver_pid);
 
 /*
  * A list of KsStandbyAnswer: on a standby its own, and on a primary one for each standby that
  * streams from it.
  */
-extern List *ks_standbys_ask(const char *slot_name);
+extern List *ks_standby_reports_ask(const char *slot_name);
 
 #endif
