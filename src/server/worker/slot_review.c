@@ -131,6 +131,11 @@ ks_slot_review_tend_marks(TimestampTz now, bool is_flushing)
 	{
 		ks_worker_begin();
 		settle_marks(delivered_lsn, now);
+
+		/* If the slot was kept for a mark's sake, the question is open again. */
+		if (marks.close_at == 0 && marks.closed_lsn == InvalidXLogRecPtr &&
+			ks_worker.entry->keeps_slot)
+			answer(is_sure_to_keep_slot(), 0);
 		ks_worker_commit();
 	}
 	return marks.close_at != 0 ? marks.close_at : DT_NOEND;
