@@ -79,7 +79,7 @@ ks_identity_is_original(const KsState *state, KsSlotInfo *slot)
 
 /*
  * Has the slot of a started sink passed the end of the timeline on which that last recovered?  One
- * that was given up and has started again since is rightly there.
+ * that has started since, or started again, is rightly there.
  */
 static bool
 is_past_promotion(const KsState *state, const KsSlotInfo *slot)
@@ -89,10 +89,7 @@ is_past_promotion(const KsState *state, const KsSlotInfo *slot)
 	if (state->timeline == 0)
 		return false;
 	end = ks_wal_timeline_end(state->timeline);
-	if (state->sent_limit != InvalidXLogRecPtr &&
-		ks_snapshot_from_bytea(state->start_snapshot)->lsn >= end)
-		return false;
-	return slot->confirmed_lsn > end;
+	return slot->confirmed_lsn > end && ks_snapshot_from_bytea(state->start_snapshot)->lsn <= end;
 }
 
 const char *

@@ -55,7 +55,7 @@ ks_fork_announce(const KsProgress *progress, const KsState *next)
 	ks_worker_begin();
 	can_go_on = ks_mirrors_are_all_it_sends(ks_worker.sink);
 	if (!can_go_on)
-		ks_state_set_failure(next, problem, hint);
+		ks_worker_store_failure(problem, hint);
 	ks_worker_commit_state(next);
 	if (!can_go_on)
 		ks_worker_leave(KS_OUTCOME_FAIL, problem, hint);

@@ -207,10 +207,6 @@ complete_start(void)
 		(void) ks_inheritance_lock_leaves(lfirst(cell));
 	if (!ks_edit_try_lock_sink(&ks_worker.sink->id))
 		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);
-
-	/* After giving up, recovery has yet to find out whether this server may go on. */
-	if (started.sent_limit == InvalidXLogRecPtr)
-		started.timeline = GetWALInsertionTimeLine();
 	started.start_snapshot = (bytea *) ks_scan_plan_start(load_tables_to_scan(), &started);
 	if (!ks_state_save(&started))
 		ks_worker_leave(KS_OUTCOME_STOP, NULL, NULL);

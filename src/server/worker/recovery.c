@@ -137,7 +137,7 @@ survive_hanging_transaction(void)
 
 	/* In the same transaction, or a crash would let the sink go on unasked. */
 	if (!can_go_on)
-		ks_state_set_failure(ks_worker.state, problem, hint);
+		ks_worker_store_failure(problem, hint);
 	commit_doing_without_progress(
 		"Kafka left one of the sink's transactions hanging, and changes may be sent twice");
 	if (!can_go_on)

@@ -98,3 +98,10 @@ ks_worker_save_state(void)
 	ks_worker_commit();
 	ks_deferred_writes_forget();
 }
+
+void
+ks_worker_store_failure(const char *problem, const char *hint)
+{
+	ks_state_set_failure(ks_worker.state, problem, hint);
+	ks_worker.has_stored_failure = true;
+}

@@ -51,6 +51,7 @@ typedef struct KsWorker
 	volatile sig_atomic_t leaving;	  /* set once the error has been caught */
 
 	KsOutcome outcome;
+	bool has_stored_failure; /* together with its cause; a person may have resumed the sink since */
 	KsError writer_error;
 } KsWorker;
 
@@ -89,5 +90,11 @@ extern void ks_worker_check_connection(void);
  * but no standby is waited for.  Leaves if the sink has been dropped or resynchronized.
  */
 extern void ks_worker_save_state(void);
+
+/*
+ * In a transaction: store that the sink has failed.  For a failure whose cause will not be found
+ * again, so that resume_sink() accepts it.  The caller commits, and then leaves with FAIL.
+ */
+extern void ks_worker_store_failure(const char *problem, const char *hint);
 
 #endif

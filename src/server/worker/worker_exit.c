@@ -215,13 +215,13 @@ save(void)
 	}
 	ks_topic_changes_hasten_all();
 	ks_worker_save_state();
-	if (ks_worker.outcome == KS_OUTCOME_FAIL)
+	if (ks_worker.outcome == KS_OUTCOME_FAIL && !ks_worker.has_stored_failure)
 	{
 		ks_worker_begin();
 		ks_state_set_failure(state, cause->message, cause->hint);
 		ks_worker_commit();
-		park = true;
 	}
+	park = ks_worker.outcome == KS_OUTCOME_FAIL;
 	ks_dead_letter_files_store(
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STORE_DEAD_LETTERS_MS));
 }

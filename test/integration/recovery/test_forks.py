@@ -105,6 +105,29 @@ def test_mirrors_repair_themselves_and_other_sinks_go_on_once_resumed(pair, kafk
         assert len(kafka.read(sink.topic)) == 2117
 
 
+def test_a_fork_that_loses_the_start_of_a_sink_is_accepted_like_any_other(pair, kafka):
+    old = pair.db
+    old.server.reload({"kafka_sink.enabled": "off"})
+    with old.connection.transaction():
+        old.insert("orders")
+        old.create_sink("orders", EXACTLY_ONCE, name="log")
+        old.create_sink("orders", MIRROR, name="mirror")
+    leave_standby_behind(pair)
+    old.server.reload({"kafka_sink.enabled": "on"})
+    old.insert("orders", 10)
+    flush_all(old)
+
+    db = pair.fail_over()
+    log = db.sink("log")
+    assert FORK in log.wait_until(state="failed")["problem"]
+    log.resume()
+    log.flush()
+    [fork] = forks_in(log)
+    assert "rows of a snapshot may be sent again" in fork
+    assert_mirror_is_equal(kafka, db.sink("mirror"))
+    assert forks_in(db.sink("mirror"))
+
+
 @pytest.mark.slow
 def test_a_token_that_the_standby_never_got_is_no_fork(pair, kafka):
     sinks = pair.db.create_sinks("orders")
