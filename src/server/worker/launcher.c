@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
@@ -281,9 +282,14 @@ ks_launcher_main(Datum arg)
 		MemoryContextReset(round_context);
 	}
 
-	/* If the checkpointer is about to invalidate a slot, standbys must hear of that first. */
+	/*
+	 * If the checkpointer is about to invalidate a slot, standbys must hear of that first.  And a
+	 * standby's last restartpoint may pass a slot record that we have yet to read.
+	 */
 	if (ks_custody_has_inherited())
 		ks_slot_record_tend();
+	else if (RecoveryInProgress())
+		(void) ks_standby_tend();
 
 	/* Not 0: the postmaster would never start the launcher again. */
 	proc_exit(1);
