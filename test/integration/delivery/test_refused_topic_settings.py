@@ -83,7 +83,10 @@ def test_what_the_user_or_a_guarantee_needs_is_never_dropped(db, kafka, options)
         sink = db.create_sink("orders", {"bootstrap.servers": broker.bootstrap} | options)
 
         assert "Not allowed here" in sink.wait_for_failure("could not create")["problem"]
-        assert not broker.accepted
+
+        # At-least-once keeps no position in its progress topic, which so needs no compaction.
+        dispensable = set() if "delivery.guarantee" in options else {sink.progress_topic}
+        assert broker.accepted.keys() <= dispensable
         sink.drop()
 
 
