@@ -13,6 +13,8 @@
 #include <librdkafka/rdkafka.h>
 #include <librdkafka/rdkafka_mock.h>
 
+#define METADATA_API_KEY 3
+
 static _Noreturn void
 fail(const char *action, const char *reason)
 {
@@ -49,6 +51,12 @@ main(int argc, char **argv)
 	cluster = rd_kafka_mock_cluster_new(create_host_client(), 1);
 	if (cluster == NULL)
 		fail("start the broker", "see the messages above");
+
+	/*
+	 * It knows no CreateTopics.  But it creates each topic that it is asked about, unless a later
+	 * version of that request lets the client decline, as a sink does for a topic with settings.
+	 */
+	rd_kafka_mock_set_apiversion(cluster, METADATA_API_KEY, 0, 2);
 
 	for (int i = 1; i < argc; i++)
 	{
