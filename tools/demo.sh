@@ -14,7 +14,8 @@ TOPIC=kafka_sink_demo
 start_embedded_broker() {
 	local flags
 
-	read -ra flags < <(pkg-config --cflags --libs rdkafka)
+	# From the writer's own librdkafka, since an older mock garbles answers to a newer client.
+	read -ra flags <<<"${RDKAFKA_CFLAGS:-} ${RDKAFKA_LIBS:-$(pkg-config --cflags --libs rdkafka)}"
 	"${CC:-gcc}" -o "$SCRATCH/mock_broker" "$ROOT/tools/mock_broker.c" "${flags[@]}"
 	coproc BROKER { exec "$SCRATCH/mock_broker" "$TOPIC"; }
 	read -r -t 30 -u "${BROKER[0]}" KAFKA || die "the embedded broker did not start"
