@@ -33,7 +33,8 @@ def peak_mb(pid):
 
 
 def test_a_row_past_the_default_limit_stops_the_sink_until_it_is_skipped(db, kafka):
-    db.sql("CREATE TABLE t (id int PRIMARY KEY, body text COMPRESSION lz4, title text)")
+    method = db.server.installation.compression
+    db.sql(f"CREATE TABLE t (id int PRIMARY KEY, body text COMPRESSION {method}, title text)")
     sink = db.create_sink("t", {"topic.partitions": 1, "delivery.guarantee": "exactly-once"})
     db.sql("INSERT INTO t VALUES (1, '', ''), (2, repeat('12345', 30000000), 'b'), (3, '', '')")
     health = sink.wait_for_failure('row with key (id)=(2) of table "public.t"')
@@ -92,7 +93,8 @@ def test_a_small_value_that_prints_as_gigabytes_is_a_bad_record(db, kafka, optio
 
 @pytest.mark.slow
 def test_a_value_that_turns_out_to_print_as_over_a_gigabyte_is_a_bad_record(db, kafka):
-    db.sql("CREATE TABLE t (id int PRIMARY KEY, j jsonb COMPRESSION lz4)")
+    method = db.server.installation.compression
+    db.sql(f"CREATE TABLE t (id int PRIMARY KEY, j jsonb COMPRESSION {method})")
     sink = db.create_sink("t", DEAD_LETTERS | {"row.max.bytes": "256MB"})
     db.sql("INSERT INTO t VALUES (1, to_jsonb(repeat(E'\\001', 200000000))), (2, '2')")
     sink.flush(600)
@@ -227,7 +229,8 @@ def test_a_topic_that_compresses_in_its_own_way_has_the_last_word(db, kafka, sto
 
 
 def test_a_large_dead_letter_is_kept_whole_in_little_memory(db, kafka):
-    db.sql("CREATE TABLE t (id int PRIMARY KEY, body text COMPRESSION lz4)")
+    method = db.server.installation.compression
+    db.sql(f"CREATE TABLE t (id int PRIMARY KEY, body text COMPRESSION {method})")
     sink = db.create_sink("t", DEAD_LETTERS)
     sink.flush()
     before_mb = peak_mb(sink.worker_pid)

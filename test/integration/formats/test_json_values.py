@@ -49,10 +49,10 @@ def test_tables_with_no_columns_and_with_the_most(db, kafka):
 
 
 def test_values_are_whole_however_they_are_stored(db, kafka):
-    db.sql("""
+    db.sql(f"""
         CREATE TYPE pair AS (a text, b int[]);
-        CREATE TABLE t (packed text, lz4 text COMPRESSION lz4, plain text, outside text,
-                        n numeric, a text[], p pair, j jsonb, v tsvector);
+        CREATE TABLE t (packed text, squeezed text COMPRESSION {db.server.installation.compression},
+                        plain text, outside text, n numeric, a text[], p pair, j jsonb, v tsvector);
         ALTER TABLE t ALTER plain SET STORAGE PLAIN, ALTER outside SET STORAGE EXTERNAL
     """)
     inserts = """

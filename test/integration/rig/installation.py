@@ -93,6 +93,11 @@ class Installation:
         return int(self.run("pg_config", "--version").split()[1].partition(".")[0])
 
     @cached_property
+    def compression(self) -> str:
+        """The method for large values: lz4, unless the server was built without it."""
+        return "lz4" if "--with-lz4" in self.run("pg_config", "--configure") else "pglz"
+
+    @cached_property
     def setting_names(self) -> set[str]:
         return {
             line.split("\t")[0] for line in self.run("postgres", "--describe-config").split("\n")
