@@ -25,10 +25,6 @@ class Counts:
     rejoins: Counter[str] = field(default_factory=Counter)
     outcomes: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "Counts") -> None:
-        for name, counter in vars(self).items():
-            counter.update(getattr(other, name))
-
 
 class Arena:
     def __init__(self, cluster: Cluster, kafka: Kafka, seed: int) -> None:

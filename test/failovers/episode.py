@@ -31,7 +31,6 @@ def play(
     installation: Installation,
     kafka: Kafka,
     scratch: Path,
-    *,
     seed: int,
     failovers: int,
     kinds: Sequence[Kind] | None = None,

@@ -44,11 +44,6 @@ class Counts:
     wrappings: Counter[str] = field(default_factory=Counter)
     events: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "Counts") -> None:
-        self.migrations += other.migrations
-        self.wrappings += other.wrappings
-        self.events += other.events
-
 
 def _deal(cards: Sequence[Card], rng: Random) -> Iterator[Card]:
     while True:
@@ -179,7 +174,7 @@ def _open_arena(
 
 
 def play(
-    installation: Installation, kafka: Kafka, scratch: Path, *, seed: int, migrations: int
+    installation: Installation, kafka: Kafka, scratch: Path, seed: int, migrations: int
 ) -> Counts:
     """Raises the first broken promise, with notes that give the seed and the statements."""
     with _open_arena(installation, kafka, scratch / f"episode_{seed}", seed) as arena:
