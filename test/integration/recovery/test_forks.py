@@ -62,7 +62,7 @@ def test_mirrors_repair_themselves_and_other_sinks_go_on_once_resumed(pair, kafk
     names = [sink.name for sink in old.create_sinks("orders")]
     mirrors = [sink.name for sink in create_mirrors(old)]
     flush_all(old)
-    pair.carry_slots()
+    pair.wait_until_ready()
     old.insert("orders", 7)
     leave_standby_behind(pair)
     kept = {row["id"] for row in old.rows_as_json("orders")}
@@ -133,7 +133,7 @@ def test_a_token_that_the_standby_never_got_is_no_fork(pair, kafka):
     sinks = pair.db.create_sinks("orders")
     pair.db.insert("orders", 5)
     flush_all(pair.db)
-    pair.carry_slots()
+    pair.wait_until_ready()
     leave_standby_behind(pair)
     for _ in range(2):
         for sink in sinks:
@@ -151,7 +151,7 @@ def test_a_token_that_the_standby_never_got_is_no_fork(pair, kafka):
 def test_a_switchover_under_load_is_no_fork(pair, kafka):
     sinks = pair.db.create_sinks("orders")
     flush_all(pair.db)
-    pair.carry_slots()
+    pair.wait_until_ready()
     with pair.db.inserting("orders"):
         for sink in sinks:
             sink.wait_until(records_written=lambda count: count > 500)
@@ -169,7 +169,7 @@ def test_a_standby_with_no_slot_is_not_forgotten_when_it_is_cut_off(pair, kafka)
     drop = "SELECT pg_drop_replication_slot('standby')"
     wait_for(lambda: pair.db.rows(drop), ignoring=(psycopg.errors.ObjectInUse,))
     sink = pair.db.create_sink("orders", {"epoch.interval.ms": 0})
-    pair.carry_slots()
+    pair.wait_until_ready()
     sink.flush()
     pair.standby.stop()
     wait_for(lambda: not pair.db.rows("SELECT FROM pg_stat_replication"))
@@ -204,7 +204,7 @@ def test_rows_that_a_scan_passed_by_for_a_lost_change_are_sent(pair, kafka, guar
     sink = old.create_sink("orders", options)
     sink.wait_until(records_written=bool)
     sink.pause_and_wait()
-    pair.carry_slots()
+    pair.wait_until_ready()
     leave_standby_behind(pair)
     old.sql("DELETE FROM orders WHERE id > 400")
     sink.resume()
@@ -232,7 +232,7 @@ def test_a_dead_letter_from_before_the_fork_is_made_again(pair, kafka, guarantee
     sink = old.create_sink("t", options | {"topic.config.max.message.bytes": 10_000})
     sink.flush()
     sink.pause_and_wait()
-    pair.carry_slots()
+    pair.wait_until_ready()
     old.sql("INSERT INTO t VALUES (1, repeat('x', 20000)), (2, 'kept')")
     leave_standby_behind(pair)
     old.sql("INSERT INTO t VALUES (3, repeat('x', 20000)), (4, 'lost')")
@@ -249,18 +249,24 @@ def test_a_dead_letter_from_before_the_fork_is_made_again(pair, kafka, guarantee
     assert sorted(kafka.read_ids(sink.topic)) == [2, 4, 5]
 
 
-@pytest.mark.slow
-def test_a_timeline_that_is_no_ancestor_is_a_fork(pair, new_postgres, kafka):
-    pair.db.create_sink("orders", EXACTLY_ONCE).flush()
-    pair.carry_slots()
+def lose_the_first_of_two_standbys(pair, new_postgres):
+    """It is promoted, delivers ten rows and dies. Returns the second, stopped, and those rows."""
+    pair.wait_until_ready()
     pair.db.sql("CHECKPOINT")
     pair.standby.wait_for_replay(pair.primary)
-    sibling = new_postgres(snapshot_of=pair.standby, start=False)
+    second = new_postgres(snapshot_of=pair.standby, start=False)
     db = pair.fail_over()
     db.insert("orders", 10)
     lost = db.rows_as_json("orders")[100:]
-    db.sink("orders").flush()
+    flush_all(db)
     pair.standby.stop("immediate")
+    return second, lost
+
+
+@pytest.mark.slow
+def test_a_timeline_that_is_no_ancestor_is_a_fork(pair, new_postgres, kafka):
+    pair.db.create_sink("orders", EXACTLY_ONCE).flush()
+    sibling, lost = lose_the_first_of_two_standbys(pair, new_postgres)
 
     # It knows of timeline 2, as it would through a shared archive, but does not follow that.
     history_file = sibling.data / "pg_wal" / "00000002.history"
@@ -270,7 +276,7 @@ def test_a_timeline_that_is_no_ancestor_is_a_fork(pair, new_postgres, kafka):
     sibling.start()
     sibling.promote()
 
-    db = sibling.database(db.name)
+    db = sibling.database(pair.db.name)
     sink = db.sink("orders")
     assert "timeline 3 does not descend" in sink.wait_for_failure(FORK)["problem"]
     db.insert("orders", 5)
@@ -284,19 +290,11 @@ def test_a_second_promotion_to_the_same_timeline_is_a_fork(pair, new_postgres, k
     names = [sink.name for sink in pair.db.create_sinks("orders")]
     mirrors = [sink.name for sink in create_mirrors(pair.db)]
     flush_all(pair.db)
-    pair.carry_slots()
-    pair.db.sql("CHECKPOINT")
-    pair.standby.wait_for_replay(pair.primary)
-    twin = new_postgres(snapshot_of=pair.standby, start=False)
-    db = pair.fail_over()
-    db.insert("orders", 10)
-    lost = db.rows_as_json("orders")[100:]
-    flush_all(db)
-    pair.standby.stop("immediate")
+    twin, lost = lose_the_first_of_two_standbys(pair, new_postgres)
 
     twin.start()
     twin.promote()
-    db = twin.database(db.name)
+    db = twin.database(pair.db.name)
     db.sql("SELECT setval(pg_get_serial_sequence('orders', 'id'), 1000)")
     db.insert("orders", 5)
     for sink in map(db.sink, names):
@@ -314,7 +312,7 @@ def test_a_primary_that_outlives_the_promotion_for_a_moment_leaves_a_fork(pair, 
     names = [sink.name for sink in pair.db.create_sinks("orders")]
     mirrors = [sink.name for sink in create_mirrors(pair.db)]
     flush_all(pair.db)
-    pair.carry_slots()
+    pair.wait_until_ready()
     pair.standby.reload({"kafka_sink.enabled": "off"})
     pair.standby.promote()
     db = pair.standby_db
@@ -340,7 +338,7 @@ def test_a_standby_that_is_promoted_beside_its_primary_stays_quiet(pair, kafka, 
     old = pair.db
     sinks = create_mirrors(old)
     flush_all(old)
-    pair.carry_slots()
+    pair.wait_until_ready()
     writers = [sink.writer_pid for sink in sinks]
     with old.inserting("orders"):
         pair.standby.reload({"kafka_sink.enabled": "on" if starts_at_once else "off"})
@@ -365,7 +363,7 @@ def test_a_mirror_with_no_progress_topic_is_repaired_after_any_promotion(pair, k
     kafka.create_topic(pair.db.topic("orders"), config={"cleanup.policy": "compact"})
     sink = pair.db.create_sink("orders", MIRROR | {"topic.create": False})
     sink.flush()
-    pair.carry_slots()
+    pair.wait_until_ready()
     leave_standby_behind(pair)
     pair.db.insert("orders", 10)
     sink.flush()

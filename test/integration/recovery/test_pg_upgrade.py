@@ -111,7 +111,7 @@ def test_two_calls_carry_all_sinks_across(new_postgres, old_installation, kafka)
 @pytest.mark.slow
 def test_an_upgrade_may_follow_a_failover(pair, new_postgres, kafka):
     pair.db.create_sinks("orders")
-    pair.carry_slots()
+    pair.wait_until_ready()
     db = pair.fail_over()
     db.sql(PREPARE)
     db = upgrade(db, new_postgres)
@@ -240,7 +240,7 @@ def test_upgrade_of_a_promoted_server_that_has_a_standby(pair, new_postgres, kaf
     names = [sink.name for sink in pair.db.create_sinks("orders")]
     for name in names:
         pair.db.sink(name).flush()
-    pair.carry_slots()
+    pair.wait_until_ready()
     db = pair.fail_over()
     standby = new_postgres({"primary_slot_name": ""}, standby_of=db.server)
     db.insert("orders", 10)

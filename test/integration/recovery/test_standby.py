@@ -87,7 +87,7 @@ def test_promotion_with_the_slot_goes_on_unaided(pair, kafka):
     sinks = pair.db.create_sinks("orders")
     for sink in sinks:
         sink.flush()
-    pair.carry_slots()
+    pair.wait_until_ready()
     pair.make_synchronous()
     with pair.db.inserting("orders"):
         for sink in sinks:
@@ -129,7 +129,7 @@ def test_scan_cut_short_by_ddl_that_a_failover_undoes_is_completed(pair, kafka):
     pair.db.insert("orders", 900)
     sink = pair.db.create_sink("orders", {**EXACTLY_ONCE, "snapshot.rows.per.second": 10})
     sink.wait_until(records_written=bool)
-    pair.carry_slots()
+    pair.wait_until_ready()
     pair.make_synchronous()
     sink.wait_until(healthy=True)
     pair.standby.wait_for_replay(pair.primary)
@@ -207,7 +207,7 @@ def test_dead_letter_that_was_not_stored_yet_survives_a_failover(pair, kafka, gu
     options = {"delivery.guarantee": guarantee, "on.error": "dead-letter"}
     sink = db.create_sink("t", options | {"topic.config.max.message.bytes": 10_000})
     sink.flush()
-    pair.carry_slots()
+    pair.wait_until_ready()
 
     with db.connect() as holder:
         storage.hold_writes(holder, "dead_letter")

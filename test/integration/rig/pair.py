@@ -27,7 +27,7 @@ class Pair:
         # The primary learns how far the standby has come from its next reply.
         self.db.sql("SELECT pg_logical_emit_message(true, 'test', '')")
 
-    def carry_slots(self) -> None:
+    def wait_until_ready(self) -> None:
         """Wait until the standby keeps every sink's place."""
         unready = "SELECT failover_problem FROM kafka_sink.health WHERE NOT failover_ready"
         wait_for(lambda: not self.db.rows(unready), lambda: str(self.db.rows(unready)))
