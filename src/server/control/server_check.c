@@ -28,12 +28,19 @@
 /* How far to raise a limit that has been reached. */
 #define MORE_ROOM 8
 
+/* "source" is as in pg_settings. */
+static bool
+comes_from(const char *setting, const char *source)
+{
+	return ks_catalog_execute("SELECT FROM pg_settings WHERE name = $1 AND source = $2",
+							  KS_PARAMS(ks_text_param(setting), ks_text_param(source))) > 0;
+}
+
 /* What follows the statement for a setting that takes a restart. */
 static const char *
 then_restart(const char *setting)
 {
-	if (ks_catalog_execute("SELECT FROM pg_settings WHERE name = $1 AND source = 'command line'",
-						   KS_PARAMS(ks_text_param(setting))) == 0)
+	if (!comes_from(setting, "command line"))
 		return " -- then restart the server";
 	return " -- but the server's command line overrides that, so set it there (with Patroni: "
 		   "patronictl edit-config), then restart the server";
@@ -84,9 +91,7 @@ check_library_path(void)
 
 	if (ks_lifecycle_is_available() || !ks_installation_is_elsewhere() ||
 		!has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_SETTINGS) ||
-		ks_catalog_execute("SELECT FROM pg_settings WHERE name = $1 "
-						   "AND source IN ('configuration file', 'command line')",
-						   KS_PARAMS(ks_text_param(setting))) > 0)
+		comes_from(setting, "configuration file") || comes_from(setting, "command line"))
 		return NULL;
 	return wrong_setting(setting,
 						 "preloading " LIBRARY " needs this session's \"dynamic_library_path\"",
