@@ -90,9 +90,11 @@ typedef struct KsEntry
 	/*
 	 * The launcher sets "must_review" to have a worker decide on the slot, even if the sink is not
 	 * to run.  Each worker clears it as it starts, and says whether the sink has to keep its slot,
-	 * and from when on to ask again.  A worker that is leaving reads the first with no lock.
+	 * and from when on to ask again.  "should_reconsider" asks the running worker instead.  Workers
+	 * read these two requests with no lock.
 	 */
 	bool must_review;
+	bool should_reconsider;
 	bool keeps_slot;
 	TimestampTz review_at;
 

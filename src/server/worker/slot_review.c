@@ -4,6 +4,9 @@
  *
  * The launcher watches the disk, since a stalled sink may have no worker, or one that is blocked.
  * It cannot read definitions, so it has a new worker decide, also for a sink that is not to run.
+ * But only delivering frees the disk of a sink that has to keep its slot, and its first epoch may
+ * take any time.  So a worker that has said so, and can reach Kafka, is not stopped.  It is asked
+ * to reconsider between transactions.
  *
  * The sink keeps its identity and its position, so all checks against copies still apply.  The
  * causes for repair and the loss of its start are stored first, and only then is the slot emptied.
@@ -31,6 +34,9 @@
 #define KEPT_REVIEW_MS 30000
 #define UNDECIDED_REVIEW_MS 1000
 
+/* How often a running worker reconsiders, at most. */
+#define RECONSIDER_MS 2000
+
 /* Marks are closed once nothing has been emitted for this long. */
 #define EMIT_QUIET_MS 1000
 
@@ -44,13 +50,31 @@ static struct
 	XLogRecPtr closed_lsn; /* invalid unless a closed one is left */
 } marks;
 
-/* A worker that gets on is not disturbed for a question whose answer is known. */
 static bool
-is_worth_asking(const KsEntry *entry, const KsSlotInfo *slot)
+needs_new_worker(const KsEntry *entry, const KsSlotInfo *slot)
 {
-	if (entry->status.worker_pid == 0)
+	const KsStatus *status = &entry->status;
+
+	if (status->worker_pid == 0)
 		return true;
-	return !slot->invalidated && (!entry->keeps_slot || entry->status.state == KS_STATE_RETRYING);
+	return !slot->invalidated &&
+		   (!entry->keeps_slot || (status->state == KS_STATE_RETRYING && status->brokers_up == 0));
+}
+
+static void
+ask(KsEntry *entry, const KsSlotInfo *slot, TimestampTz now)
+{
+	if (now >= entry->review_at && needs_new_worker(entry, slot))
+	{
+		entry->must_review = true;
+		entry->start_at = now;
+		ks_sinks_stop_worker(entry);
+	}
+	else if (entry->keeps_slot && entry->latch != NULL)
+	{
+		entry->should_reconsider = true;
+		SetLatch(entry->latch);
+	}
 }
 
 long
@@ -69,13 +93,8 @@ ks_slot_review_request(long wait_ms)
 			continue;
 		LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
 		entry = ks_sinks_find(NameStr(slot->name));
-		if (entry != NULL && !entry->must_review && now >= entry->review_at &&
-			is_worth_asking(entry, slot))
-		{
-			entry->must_review = true;
-			entry->start_at = now;
-			ks_sinks_stop_worker(entry);
-		}
+		if (entry != NULL && !entry->must_review)
+			ask(entry, slot, now);
 		LWLockRelease(ks_shmem->lock);
 	}
 	return wait_ms;
@@ -88,7 +107,7 @@ answer(bool keeps_slot, TimestampTz review_at)
 	KsEntry *entry = ks_worker.entry;
 
 	LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
-	entry->must_review = false;
+	entry->must_review = entry->should_reconsider = false;
 	entry->keeps_slot = keeps_slot;
 	entry->review_at = review_at;
 	LWLockRelease(ks_shmem->lock);
@@ -131,14 +150,45 @@ ks_slot_review_tend_marks(TimestampTz now, bool is_flushing)
 	{
 		ks_worker_begin();
 		settle_marks(delivered_lsn, now);
-
-		/* If the slot was kept for a mark's sake, the question is open again. */
-		if (marks.close_at == 0 && marks.closed_lsn == InvalidXLogRecPtr &&
-			ks_worker.entry->keeps_slot)
-			answer(is_sure_to_keep_slot(), 0);
 		ks_worker_commit();
 	}
 	return marks.close_at != 0 ? marks.close_at : DT_NOEND;
+}
+
+/* Without these locks, a table or a message could come between the look and the commit. */
+static bool
+try_to_lock(void)
+{
+	return ks_edit_try_lock_sink(&ks_worker.sink->id) && ks_emit_mark_try_lock(&ks_worker.sink->id);
+}
+
+void
+ks_slot_review_reconsider(TimestampTz now)
+{
+	static TimestampTz next_at;
+	KsEntry *entry = ks_worker.entry;
+	KsSlotInfo slot;
+	bool may_give_up;
+
+	if (!entry->should_reconsider || now < next_at)
+		return;
+	next_at = TimestampTzPlusMilliseconds(now, RECONSIDER_MS);
+
+	ks_worker_begin();
+	may_give_up = ks_slot_inspect(ks_worker.slot_name, &slot) &&
+				  ks_give_up_obstacle(ks_worker.state, &slot) == NULL && try_to_lock();
+	ks_worker_commit();
+
+	LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
+	entry->should_reconsider = false;
+	if (may_give_up)
+	{
+		entry->keeps_slot = false;
+		entry->review_at = now;
+	}
+	LWLockRelease(ks_shmem->lock);
+	if (may_give_up)
+		ks_sinks_wake_launcher();
 }
 
 /* Store that the sink starts again, and that its mirrors need repair.  Commits the transaction. */
@@ -168,10 +218,7 @@ commit_giving_up(const char *cause)
 static bool
 try_to_give_up(const KsSlotInfo *slot, bool is_lost, TimestampTz now)
 {
-	const pg_uuid_t *sink_id = &ks_worker.sink->id;
-
-	/* Without these, a table or a message could come between the look and the commit. */
-	bool is_locked = ks_edit_try_lock_sink(sink_id) && ks_emit_mark_try_lock(sink_id);
+	bool is_locked = try_to_lock();
 
 	if (ks_give_up_obstacle(ks_worker.state, slot) != NULL)
 		answer(true, is_lost ? DT_NOEND : TimestampTzPlusMilliseconds(now, KEPT_REVIEW_MS));
@@ -188,7 +235,7 @@ try_to_give_up(const KsSlotInfo *slot, bool is_lost, TimestampTz now)
 						"open transaction has changed it or has called emit()",
 						"Let that transaction end.");
 	else
-		answer(false, TimestampTzPlusMilliseconds(now, UNDECIDED_REVIEW_MS));
+		answer(true, TimestampTzPlusMilliseconds(now, UNDECIDED_REVIEW_MS));
 	ks_worker_commit();
 	return false;
 }

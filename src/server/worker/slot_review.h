@@ -19,6 +19,9 @@ extern long ks_slot_review_request(long wait_ms);
  */
 extern void ks_slot_review_run(void);
 
+/* Between source transactions: if asked, see whether the sink still has to keep its slot. */
+extern void ks_slot_review_reconsider(TimestampTz now);
+
 /*
  * Between source transactions: see to it that what was emitted stops counting as waiting once it
  * is delivered.  With "is_flushing", do not wait to see whether more comes.  Returns when to call

@@ -275,6 +275,70 @@ def test_sink_that_got_its_first_mirror_while_it_ran_gives_up(new_small_disk, ka
     assert_healthy_and_equal(kafka, sink)
 
 
+def wait_for_worker_to_last(sink, seconds):
+    query = (
+        "SELECT FROM pg_stat_activity WHERE application_name = %s AND backend_start < now() - %s"
+    )
+    arguments = [f"kafka_sink {sink.name}", timedelta(seconds=seconds)]
+    wait_for(lambda: sink.database.rows(query, arguments), "a lasting worker", timeout_s=90)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("obstacle", ["log", "open emit"])
+def test_sink_keeps_its_worker_until_it_may_give_up(new_small_disk, kafka, obstacle):
+    disk = new_small_disk(size_mb=200, wal_mb=32)
+    db = disk.server.create_database()
+    db.create_orders("t", rows=30)
+    db.create_orders("events")
+    sink = db.create_sink("t", UPSERT)
+    if obstacle == "log":
+        add_log(sink)
+    sink.flush()
+    first_worker = sink.worker_pid
+
+    with db.connect() as holder, holder.transaction(), db.connect() as emitter:
+        holder.execute("INSERT INTO t DEFAULT VALUES")
+        if obstacle == "open emit":
+            emitter.execute("BEGIN")
+            emitter.execute("SELECT kafka_sink.emit('t', %s, 'x'::text)", [db.topic("emitted")])
+        for _ in range(8):
+            write_segment(db)
+        wait_for(lambda: sink.worker_pid != first_worker, "the review")
+        wait_for_worker_to_last(sink, 8)
+        assert not has_given_up(sink)
+
+        if obstacle == "log":
+            db.sql("SELECT kafka_sink.remove_table('t', 'events')")
+            sink.flush()
+        else:
+            emitter.execute("ROLLBACK")
+        wait_for(lambda: has_given_up(sink))
+    assert_healthy_and_equal(kafka, sink)
+
+
+@pytest.mark.slow
+def test_log_on_a_full_disk_may_take_long_over_its_first_epoch(new_small_disk, kafka, closed_port):
+    disk = new_small_disk(size_mb=200, wal_mb=32)
+    db = disk.server.create_database()
+    db.sql("CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE t (id int PRIMARY KEY, mood mood)")
+    sink = db.create_sink("t")
+    sink.flush()
+    sink.alter({"bootstrap.servers": closed_port})
+    db.sql("INSERT INTO t VALUES (1, 'calm')")
+    for _ in range(8):
+        db.sql("SELECT txid_current(), pg_switch_wal()")
+    sink.wait_until(state="retrying")
+
+    # The worker reads this catalog to print the row.
+    with db.connect() as holder, holder.transaction():
+        holder.execute("LOCK pg_enum")
+        sink.alter({"bootstrap.servers": kafka.bootstrap})
+        wait_for_worker_to_last(sink, 40)
+        assert sink.health()["state"] == "retrying"
+    sink.flush()
+    assert kafka.read_committed(sink.topic) == db.rows_as_json("t")
+
+
 def test_log_counts_down_to_a_full_disk_and_keeps_its_changes(new_small_disk, kafka):
     disk = new_small_disk(size_mb=400, wal_mb=32)
     db = disk.server.create_database()
