@@ -54,12 +54,14 @@ is_heap2(XLogReaderState *reader, uint8 first, uint8 last)
 	return XLogRecGetRmid(reader) == RM_HEAP2_ID && first <= operation && operation <= last;
 }
 
+/* A checkpoint has the time at which it began, so the first one's may be from before the record. */
 static void
 note_checkpoint(KsFollower *follower, const CheckPoint *checkpoint)
 {
-	if (follower->silent_since == 0)
+	if (++follower->checkpoints == 2)
 		follower->silent_since = checkpoint->time;
-	follower->is_silent |= checkpoint->time - follower->silent_since >= SILENT_AFTER_S;
+	else if (follower->checkpoints > 2)
+		follower->is_silent |= checkpoint->time - follower->silent_since >= SILENT_AFTER_S;
 }
 
 /* A server that took the slots over would have logged a record before its own time was up. */
@@ -105,7 +107,7 @@ note_record(KsFollower *follower)
 			pfree(follower->record);
 		follower->record = record;
 		follower->is_silent = false;
-		follower->silent_since = 0;
+		follower->checkpoints = 0;
 		follower->promotion_lsn = InvalidXLogRecPtr;
 	}
 	else if (is_heap2(reader, XLOG_HEAP2_REWRITE, XLOG_HEAP2_REWRITE))

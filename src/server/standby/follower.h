@@ -15,7 +15,8 @@ typedef struct KsFollower
 
 	/* The WAL since then is from a primary that does not keep the slots, so the record is void. */
 	bool is_silent;
-	pg_time_t silent_since;	  /* the time of the first checkpoint after the record; or 0 */
+	uint64 checkpoints;		  /* since the record */
+	pg_time_t silent_since;	  /* when the second of those began */
 	XLogRecPtr promotion_lsn; /* of the first promotion after the record; or invalid */
 
 	XLogRecPtr rewrite_lsn; /* no mapping of a rewritten catalog has been logged after this */

@@ -76,19 +76,6 @@ ks_slot_copies_own(void)
 	return find_copies(true);
 }
 
-void
-ks_slot_copies_drop_own(void)
-{
-	ListCell *cell;
-
-	foreach(cell, ks_slot_copies_own())
-	{
-		if (lock_copy(lfirst(cell)))
-			drop_copy(lfirst(cell));
-		unlock_copy();
-	}
-}
-
 static const KsSlotPlace *
 find_place(const KsSlotRecord *record, const KsSlotInfo *slot)
 {
@@ -98,6 +85,21 @@ find_place(const KsSlotRecord *record, const KsSlotInfo *slot)
 			return &record->places[i];
 	}
 	return NULL;
+}
+
+void
+ks_slot_copies_drop_own(const KsSlotRecord *spared)
+{
+	ListCell *cell;
+
+	foreach(cell, ks_slot_copies_own())
+	{
+		if (spared != NULL && find_place(spared, lfirst(cell)) != NULL)
+			continue;
+		if (lock_copy(lfirst(cell)))
+			drop_copy(lfirst(cell));
+		unlock_copy();
+	}
 }
 
 static void

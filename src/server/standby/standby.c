@@ -129,7 +129,7 @@ review_slots(void)
 	{
 		ks_standby_slot_follow(record, report);
 		if (RecoveryInProgress() && follows_another_server())
-			ks_slot_copies_drop_own();
+			ks_slot_copies_drop_own(NULL);
 
 		/* An xmin counts only if it was in force before vacuum could run. */
 		held = find_held();
@@ -150,7 +150,7 @@ stay_a_copy(void)
 	KsStandbyReport *report = ks_standby_reports_new();
 
 	ks_standby_slot_drop();
-	ks_slot_copies_drop_own();
+	ks_slot_copies_drop_own(NULL);
 	report->problem = KS_STANDBY_HAS_TARGET;
 	ks_standby_reports_set_own(report);
 	ks_custody_take(NIL);
@@ -202,6 +202,7 @@ static long
 inherit(void)
 {
 	const KsSlotRecord *record;
+	bool is_inherited;
 
 	ks_reporter_stop();
 	if (ks_shmem->start.kind == KS_START_RESTORE)
@@ -213,10 +214,13 @@ inherit(void)
 		if (!ks_follower_read(&standby.follower, GetFlushRecPtr(NULL)))
 			return 0;
 		record = standby.follower.is_silent ? NULL : standby.follower.record;
-		if (record != NULL && record->timeline != GetWALInsertionTimeLine())
+		is_inherited = record != NULL && record->timeline != GetWALInsertionTimeLine();
+
+		/* First, since the new slots may need their room. */
+		if ((is_inherited || standby.follower.is_silent) && follows_another_server())
+			ks_slot_copies_drop_own(record);
+		if (is_inherited)
 			ks_promotion_make_slots(&standby.follower, &standby.held);
-		else if (standby.follower.is_silent && follows_another_server())
-			ks_slot_copies_drop_own();
 	}
 	ks_follower_close(&standby.follower);
 	if (standby.failures < 2 * PROMOTION_ATTEMPTS)

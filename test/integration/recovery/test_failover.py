@@ -1,10 +1,12 @@
 """A sink keeps its place on every standby, with no setting, and says whether it does."""
 
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from rig import EXACTLY_ONCE, assert_delivered, assert_same_rows, mirror, wait_for
+from rig.small_disk import MEGABYTE, SmallDisk, why_no_small_disk
 from torture.stop_points import StopPoints
 
 STANDBY_SLOT = "kafka_sink_standby"
@@ -280,7 +282,10 @@ def test_no_slot_is_made_to_decode_wal_of_a_lower_level(primary, new_postgres):
     sink.wait_for_failure("is missing")
 
 
-def test_no_slot_is_made_after_a_primary_that_vacuumed_without_it(primary, new_postgres):
+@pytest.mark.parametrize("gets_library", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_no_slot_is_made_after_a_primary_that_vacuumed_without_it(
+    primary, new_postgres, gets_library
+):
     first = primary.server
     second = new_postgres({"shared_preload_libraries": ""}, standby_of=first)
     sink = primary.create_sink("orders")
@@ -289,6 +294,9 @@ def test_no_slot_is_made_after_a_primary_that_vacuumed_without_it(primary, new_p
     first.stop()
     second.promote()
     remove_tuples(second.database(primary.name))
+    if gets_library:
+        second.restart(settings={"shared_preload_libraries": "kafka_sink"})
+        second.database(primary.name).sink("orders").wait_for_failure("is missing")
 
     # The launcher gets no chance to drop the former primary's slot before the promotion.
     first.become_standby_of(None)
@@ -300,6 +308,44 @@ def test_no_slot_is_made_after_a_primary_that_vacuumed_without_it(primary, new_p
         second.stop()
         first.promote()
     sink.wait_for_failure("is missing")
+    wait_for(lambda: slots_of(first) == [])
+
+
+@pytest.mark.slow
+def test_place_outlasts_a_long_checkpoint_that_is_cut_short(primary, new_postgres, kafka):
+    standby = new_postgres(standby_of=primary.server)
+    sink = primary.create_sink("orders")
+    sink.flush()
+    sink.pause_and_wait()
+    primary.insert("orders", 10)
+    sink.wait_until(failover_ready=True)
+
+    # A spread checkpoint naps for a tenth of a second after each of these pages.
+    primary.sql("CREATE TABLE pages AS SELECT repeat('x', 1500) FROM generate_series(1, 6000)")
+    with primary.connect() as backup, ThreadPoolExecutor() as pool:
+        spread = pool.submit(backup.execute, "SELECT pg_backup_start('spread')")
+        query = (
+            "SELECT FROM pg_stat_activity WHERE pid = %s AND query_start < now() - interval '65s'"
+        )
+        wait_for(lambda: primary.rows(query, [backup.info.backend_pid]), timeout_s=90)
+        assert not spread.done()
+        with primary.server.frozen(pid_of(primary.server, LAUNCHER)):
+            primary.sql("CHECKPOINT")
+            standby.wait_for_replay(primary.server)
+            standby.promote()
+    primary.server.stop()
+    sink = standby.database(primary.name).sink("orders")
+    sink.resume()
+    assert_delivered(kafka, sink)
+
+
+@pytest.mark.slow
+def test_standby_lets_go_once_its_primary_has_lost_the_library(primary, new_postgres):
+    standby = new_postgres(standby_of=primary.server)
+    primary.create_sink("orders").wait_until(failover_ready=True)
+    primary.server.restart(settings={"shared_preload_libraries": ""})
+    with primary.repeating("CHECKPOINT", pause_s=1):
+        wait_for(lambda: slots_of(standby) == [], timeout_s=120)
 
 
 def test_report_goes_to_a_new_stream_while_the_old_one_lingers(primary, new_postgres):
@@ -399,6 +445,59 @@ def test_each_standby_is_asked_and_names_what_it_lacks(primary, new_postgres):
     wait_for(lambda: slots_of(well) == [])
 
 
+@pytest.mark.slow
+def test_standby_that_would_start_no_sink_says_so(primary, new_postgres):
+    standby = new_postgres({"kafka_sink.max_sinks": 1}, standby_of=primary.server)
+    sink, _ = primary.create_sinks("orders")
+    assert "max_sinks" in wait_for_problem(sink, "allows fewer sinks")["failover_hint"]
+    standby.restart(settings={"kafka_sink.max_sinks": 2, "kafka_sink.enabled": "off"})
+    wait_for_problem(sink, "has kafka_sink.enabled off")
+    standby.reload({"kafka_sink.enabled": "on"})
+    sink.wait_until(failover_ready=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", ["disk", "max_slot_wal_keep_size"])
+def test_standby_with_no_room_for_a_backlog_lets_go(primary, new_postgres, scratch, kafka, limit):
+    settings = {"max_wal_size": "32MB", "min_wal_size": "32MB"}
+    standby = new_postgres(settings, standby_of=primary.server, start=False)
+    if limit != "disk":
+        standby.configure({limit: "64MB"})
+        standby.start()
+    elif reason := why_no_small_disk(scratch):
+        pytest.skip(reason)
+    else:
+        SmallDisk(standby, size_mb=256)
+    sink = primary.create_sink("orders")
+    sink.flush()
+    sink.pause_and_wait()
+    sink.wait_until(failover_ready=True)
+
+    kept = "SELECT sum(size) FROM pg_ls_waldir()"
+
+    def standby_has_room():
+        primary.insert("orders")
+        primary.sql("CHECKPOINT")
+        standby.wait_for_replay(primary.server)
+        standby.admin.sql("CHECKPOINT")
+        return standby.admin.value(kept) < 200 * MEGABYTE
+
+    for _ in range(24):
+        leave_segment(primary)
+        wait_for(standby_has_room)
+    wait_for_problem(sink, f'standby "{standby.name}"')
+
+    sink.resume()
+    assert_delivered(kafka, sink)
+    with primary.repeating("CHECKPOINT", pause_s=0.5):
+        sink.wait_until(failover_ready=True)
+    primary.server.stop()
+    standby.promote()
+    db = standby.database(primary.name)
+    db.insert("orders", 10)
+    assert_delivered(kafka, db.sink("orders"))
+
+
 @pytest.mark.parametrize("has_target", [True, False], ids=["recovery-target", "no-signal-file"])
 def test_standby_that_is_made_a_copy_stays_quiet(primary, new_postgres, has_target):
     copy = new_postgres(standby_of=primary.server)
@@ -415,9 +514,14 @@ def test_standby_that_is_made_a_copy_stays_quiet(primary, new_postgres, has_targ
     assert slots_of(copy) == []
 
 
-def test_copied_slot_that_is_ahead_of_the_promoted_standby_is_no_silent_gap(pair, kafka):
+@pytest.mark.parametrize(
+    "options",
+    [EXACTLY_ONCE, pytest.param({}, marks=pytest.mark.slow)],
+    ids=["exactly-once", "at-least-once"],
+)
+def test_copied_slot_that_is_ahead_of_the_promoted_standby_is_no_silent_gap(pair, kafka, options):
     pair.standby.restart(settings={"shared_preload_libraries": ""})
-    sink = pair.db.create_sink("orders")
+    sink = pair.db.create_sink("orders", options)
     sink.flush()
     pair.standby.wait_for_replay(pair.primary)
     pair.standby.stop()
