@@ -14,6 +14,7 @@
 #include "access/xlogdefs.h"
 #include "catalog/pg_type.h"
 #include "nodes/pg_list.h"
+#include "utils/pg_lsn.h"
 #include "utils/relcache.h"
 #include "utils/uuid.h"
 
@@ -55,6 +56,7 @@ ks_param(Oid type, Datum value)
 #define ks_int8_param(value) ks_param(INT8OID, Int64GetDatum((int64) (value)))
 #define ks_oid_param(value) ks_param(OIDOID, ObjectIdGetDatum(value))
 #define ks_time_param(value) ks_param(TIMESTAMPTZOID, Int64GetDatum(value))
+#define ks_lsn_param(value) ks_param(PG_LSNOID, LSNGetDatum(value))
 #define ks_uuid_param(value) ks_param(UUIDOID, PointerGetDatum(value))
 
 /* The same parameter, or a null of its type. */

@@ -15,7 +15,6 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/pg_lsn.h"
 
 #include "server/base/text.h"
 #include "server/catalog/definition.h"
@@ -423,12 +422,11 @@ ks_edit_keep_past(const pg_uuid_t *id, Oid relid, XLogRecPtr until)
 {
 	if (ks_catalog_has_old_storage())
 		return;
-	ks_store_insert_query(
-		"former_definition",
-		"SELECT *, $3 AS until FROM kafka_sink_internal.table_definition"
-		" WHERE sink_id = $1 AND source = $2",
-		KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid), ks_param(PG_LSNOID, LSNGetDatum(until))),
-		0);
+	ks_store_insert_query("former_definition",
+						  "SELECT *, $3 AS until FROM kafka_sink_internal.table_definition"
+						  " WHERE sink_id = $1 AND source = $2",
+						  KS_PARAMS(ks_uuid_param(id), ks_oid_param(relid), ks_lsn_param(until)),
+						  0);
 }
 
 /* Do that in the rows of this relation that meet the condition. */

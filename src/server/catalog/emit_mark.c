@@ -32,8 +32,6 @@
 
 #define TABLE_NAME "emit_mark"
 
-#define LSN_PARAM(value) ks_param(PG_LSNOID, LSNGetDatum(value))
-
 static struct
 {
 	bool is_registered;
@@ -163,7 +161,7 @@ furthest_mark(const pg_uuid_t *sink_id)
 	ks_catalog_open(&catalog);
 	if (ks_catalog_run("SELECT coalesce(closed_lsn, $2) AS lsn FROM kafka_sink_internal." TABLE_NAME
 					   " WHERE sink_id = $1 ORDER BY 1 DESC LIMIT 1",
-					   KS_PARAMS(ks_uuid_param(sink_id), LSN_PARAM(KS_EMIT_MARK_OPEN))) > 0)
+					   KS_PARAMS(ks_uuid_param(sink_id), ks_lsn_param(KS_EMIT_MARK_OPEN))) > 0)
 		lsn = DatumGetLSN(ks_catalog_datum(0, "lsn"));
 	ks_catalog_close(&catalog);
 	return lsn;
@@ -182,14 +180,14 @@ ks_emit_mark_settle(const pg_uuid_t *sink_id, XLogRecPtr delivered_lsn)
 	if (ks_catalog_has_old_storage())
 		return KS_EMIT_MARK_OPEN;
 	ks_store_delete(KS_UNLOCKED_ROWS(TABLE_NAME, "sink_id = $1 AND closed_lsn <= $2",
-									 ks_uuid_param(sink_id), LSN_PARAM(delivered_lsn)));
+									 ks_uuid_param(sink_id), ks_lsn_param(delivered_lsn)));
 
 	/* Whoever has the lock may have added a mark that we cannot see yet. */
 	if (!ks_emit_mark_try_lock(sink_id))
 		return KS_EMIT_MARK_OPEN;
 	if (ks_store_update(KS_UNLOCKED_ROWS(TABLE_NAME, "sink_id = $1 AND closed_lsn IS NULL",
 										 ks_uuid_param(sink_id)),
-						KS_SET({"closed_lsn", LSN_PARAM(GetXLogInsertRecPtr())})) > 0)
+						KS_SET({"closed_lsn", ks_lsn_param(GetXLogInsertRecPtr())})) > 0)
 		announce_change();
 	return furthest_mark(sink_id);
 }

@@ -6,7 +6,6 @@
 
 #include "access/xlog.h"
 #include "miscadmin.h"
-#include "utils/pg_lsn.h"
 #include "utils/timestamp.h"
 
 #include "server/catalog/bad_record.h"
@@ -27,24 +26,22 @@
 /* The assignments of what ks_state_save() stores. */
 #define PROGRESS(state) \
 	{"start_snapshot", ks_bytea_param((state)->start_snapshot)}, \
-		{"commit_lsn", LSN_PARAM((state)->position.commit_lsn)}, \
+		{"commit_lsn", ks_lsn_param((state)->position.commit_lsn)}, \
 		{"commit_ordinal", ks_int8_param((state)->position.commit_ordinal)}, \
 		{"scan_number", ks_int4_param((state)->position.scan_number)}, \
 		{"scan_ordinal", ks_int8_param((state)->position.scan_ordinal)}, \
 		{"scan_rows", ks_int8_param((state)->position.scan_rows)}, \
 		{"next_epoch", ks_int8_param((state)->next_epoch)}, \
-		{"slot_limit", ks_param_or_null(LSN_PARAM((state)->slot_limit), \
+		{"slot_limit", ks_param_or_null(ks_lsn_param((state)->slot_limit), \
 										(state)->slot_limit == InvalidXLogRecPtr)}, \
 		{"token", ks_int8_param((state)->token)}, \
 		{"inherited_token", ks_int8_param((state)->inherited_token)}, \
-		{"sent_limit", ks_param_or_null(LSN_PARAM((state)->sent_limit), \
+		{"sent_limit", ks_param_or_null(ks_lsn_param((state)->sent_limit), \
 										(state)->sent_limit == InvalidXLogRecPtr)}, \
 		{"timeline", ks_param_or_null(ks_int8_param((state)->timeline), (state)->timeline == 0)}, \
 	{ \
 		"exactly_once", ks_bool_param((state)->exactly_once) \
 	}
-
-#define LSN_PARAM(value) ks_param(PG_LSNOID, LSNGetDatum(value))
 
 /* Also for the other types of 64 bits.  A null gives 0. */
 static uint64
@@ -212,10 +209,11 @@ ks_state_set_suspended(const KsState *state, bool is_suspended)
 void
 ks_state_adopt_cluster(const KsState *state)
 {
-	ks_store_update(OF_SLOT(state),
-					KS_SET({"system_identifier", ks_int8_param(GetSystemIdentifier())},
-						   {"timeline", ks_int8_param(GetWALInsertionTimeLine())},
-						   {"slot_limit", ks_param_or_null(LSN_PARAM(InvalidXLogRecPtr), true)}));
+	ks_store_update(
+		OF_SLOT(state),
+		KS_SET({"system_identifier", ks_int8_param(GetSystemIdentifier())},
+			   {"timeline", ks_int8_param(GetWALInsertionTimeLine())},
+			   {"slot_limit", ks_param_or_null(ks_lsn_param(InvalidXLogRecPtr), true)}));
 }
 
 bool

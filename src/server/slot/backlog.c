@@ -144,7 +144,6 @@ search_wal(XLogReaderState *reader, const KsSinkDef *sink, const KsState *state,
 	}
 
 	XLogFlush(end);
-	XLogBeginRead(reader, slot->restart_lsn);
 	while (ks_wal_read(reader, end))
 	{
 		KsChangeId last_change = {reader->ReadRecPtr, KS_WHOLE_TRANSACTION};
@@ -162,11 +161,8 @@ search_wal(XLogReaderState *reader, const KsSinkDef *sink, const KsState *state,
 bool
 ks_backlog_exists(const KsSinkDef *sink, const KsState *state, const KsSlotInfo *slot)
 {
-	XLogReaderState *reader = XLogReaderAllocate(wal_segment_size, NULL, ks_wal_routine(), NULL);
+	XLogReaderState *reader = ks_wal_open(slot->restart_lsn);
 	volatile bool exists = false;
-
-	if (reader == NULL)
-		ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory")));
 
 	/* Only freeing the reader closes its file. */
 	PG_TRY();

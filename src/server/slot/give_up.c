@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
-#include "utils/pg_lsn.h"
 
 #include "server/catalog/access.h"
 #include "server/catalog/dead_letter.h"
@@ -90,9 +89,8 @@ ks_give_up_obstacle(const KsState *state, const KsSlotInfo *slot)
 		return "changes of a stopped table are waiting";
 
 	/* The slot may hold changes from when a table had another place. */
-	foreach(cell, ks_definition_load_former(
-					  "t.until > $2", KS_PARAMS(ks_uuid_param(&sink->id),
-												ks_param(PG_LSNOID, LSNGetDatum(delivered_lsn)))))
+	foreach(cell, ks_definition_load_former("t.until > $2", KS_PARAMS(ks_uuid_param(&sink->id),
+																	  ks_lsn_param(delivered_lsn))))
 	{
 		if ((obstacle = obstacle_in_table(lfirst(cell))) != NULL)
 			return obstacle;

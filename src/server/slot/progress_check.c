@@ -15,7 +15,7 @@
  * be promoted to serve as a copy, while its primary goes on.  That shows in a record that was
  * written well after the promotion: clocks disagree, and a primary that is cut off takes a moment
  * to stop.  The record must also be news to us, so that no clock can stop a sink after a
- *switchover.
+ * switchover.
  */
 #include "postgres.h"
 

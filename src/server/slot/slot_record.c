@@ -218,8 +218,7 @@ write_record(bool always)
 	List *slots;
 	int count;
 
-	/* A record would replace the one whose slots the launcher is making.  It logs one afterwards.
-	 */
+	/* A record would replace the one whose slots the launcher is making.  It logs one later. */
 	ks_custody_await_inherited();
 	if (last == NULL || !XLogLogicalInfoActive() || !ks_custody_has_inherited())
 		return;

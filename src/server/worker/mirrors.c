@@ -1,7 +1,6 @@
 /*
  * mirrors.c
- *		Looks at a sink's mirrors together, for when it is in doubt what Kafka has of the whole
- *sink.
+ *		Looks at all a sink's mirrors, for when it is in doubt what Kafka has of them.
  */
 #include "postgres.h"
 
