@@ -5,6 +5,7 @@
 #
 # With no pair it takes PostgreSQL 15 to 18, each with both. The servers and the newest librdkafka
 # come from conda-forge, through micromamba. --brief runs pg_regress and a few integration tests.
+# pg_upgrade starts from the system's PostgreSQL, where that is the older one.
 set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
 source "$ROOT/tools/lib/conda.sh"
@@ -22,6 +23,9 @@ BRIEF_TESTS=(
 # Usage: run_pair MAJOR LIBRDKAFKA
 run_pair() (
 	server=$(fetch "postgresql=$1") || exit
+	if (($(server_major_version) < $1)); then
+		export KAFKA_SINK_TEST_OLD_PG_CONFIG=${KAFKA_SINK_TEST_OLD_PG_CONFIG:-$PG_CONFIG}
+	fi
 	export PG_CONFIG=$server/bin/pg_config
 	if [[ $2 == newest ]]; then
 		library=$(fetch librdkafka) || exit
