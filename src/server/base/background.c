@@ -74,3 +74,14 @@ ks_background_describe(const char *function, const char *type)
 	strlcpy(process.bgw_type, type, BGW_MAXLEN);
 	return process;
 }
+
+bool
+ks_background_start(const char *function, const char *type, const char *slot_name)
+{
+	BackgroundWorker process = ks_background_describe(function, type);
+
+	process.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
+	process.bgw_start_time = BgWorkerStart_RecoveryFinished;
+	strlcpy(process.bgw_extra, slot_name, BGW_EXTRALEN);
+	return RegisterDynamicBackgroundWorker(&process, NULL);
+}

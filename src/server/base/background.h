@@ -19,4 +19,7 @@ extern ErrorData *ks_background_recover(void);
 /* A process that runs this function of ours once, with no database, on a standby too. */
 extern BackgroundWorker ks_background_describe(const char *function, const char *type);
 
+/* Ask the postmaster for a process that serves a slot's sink.  False if none is free. */
+extern bool ks_background_start(const char *function, const char *type, const char *slot_name);
+
 #endif

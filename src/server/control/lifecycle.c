@@ -84,9 +84,8 @@ ks_lifecycle_capacity(void)
 		if (entry->status.worker_pid == 0 && !entry->parked)
 			capacity.free_workers--;
 
-		/* A repair gives way to a sink. */
-		if (entry->repair.pid != 0)
-			capacity.free_workers++;
+		/* A repair gives way to a sink, and a reviewer is gone in a moment. */
+		capacity.free_workers += (entry->repair.pid != 0) + (entry->reviewer_pid != 0);
 	}
 	LWLockRelease(ks_shmem->lock);
 	capacity.free_workers = Max(capacity.free_workers, 0);

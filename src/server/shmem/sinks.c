@@ -228,6 +228,7 @@ void
 ks_sinks_stop_worker(KsEntry *entry)
 {
 	stop_process(entry->repair.pid);
+	stop_process(entry->reviewer_pid);
 	stop_process(entry->status.worker_pid);
 }
 

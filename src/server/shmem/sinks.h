@@ -89,14 +89,14 @@ typedef struct KsEntry
 
 	/*
 	 * The launcher sets "must_review" to have a worker decide on the slot, even if the sink is not
-	 * to run.  Each worker clears it as it starts, and says whether the sink has to keep its slot,
-	 * and from when on to ask again.  "should_reconsider" asks the running worker instead.  Workers
-	 * read these two requests with no lock.
+	 * to run.  Each worker reads it with no lock as it starts, clears it, and says from when on to
+	 * ask again.  See worker/reviewer.c for the others.
 	 */
 	bool must_review;
-	bool should_reconsider;
-	bool keeps_slot;
 	TimestampTz review_at;
+	TimestampTz needs_review_since; /* 0 unless the slot fills the disk or is lost */
+	TimestampTz reviewer_at;
+	int reviewer_pid;
 
 	/* What one worker leaves for the next.  No other process uses these, so they need no lock. */
 	int failures;			   /* attempts in a row, for the back-off */
@@ -203,17 +203,18 @@ extern KsEntry *ks_sinks_find(const char *slot_name);
 /* Take an entry for a slot that has none; NULL if none is free.  Needs the lock exclusively. */
 extern KsEntry *ks_sinks_add(const char *slot_name, Oid database);
 
-/* Has the entry a worker or a repair worker?  Without the lock, the answer may be stale. */
+/* Has the entry a worker, a repair worker or a reviewer?  Without the lock, the answer may be
+ * stale. */
 static inline bool
 ks_sinks_has_process(const volatile KsEntry *entry)
 {
-	return entry->status.worker_pid != 0 || entry->repair.pid != 0;
+	return entry->status.worker_pid != 0 || entry->repair.pid != 0 || entry->reviewer_pid != 0;
 }
 
 /* Ask the entry's repair worker, if it has one, to exit.  The caller holds the lock. */
 extern void ks_sinks_stop_repair(KsEntry *entry);
 
-/* The same for both its workers.  The sink's own drains first. */
+/* The same for all its processes.  The sink's own worker drains first. */
 extern void ks_sinks_stop_worker(KsEntry *entry);
 
 /*

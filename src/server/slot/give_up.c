@@ -11,6 +11,8 @@
 
 #include "server/catalog/access.h"
 #include "server/catalog/dead_letter.h"
+#include "server/catalog/definition.h"
+#include "server/catalog/edit.h"
 #include "server/catalog/emit_mark.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/search.h"
@@ -53,8 +55,8 @@ obstacle_in_table(const KsTableDef *table)
 	return NULL;
 }
 
-const char *
-ks_give_up_obstacle_in(const KsSinkDef *sink)
+static const char *
+obstacle_in_definition(const KsSinkDef *sink)
 {
 	const char *obstacle;
 	ListCell *cell;
@@ -76,7 +78,7 @@ ks_give_up_obstacle(const KsState *state, const KsSlotInfo *slot)
 {
 	const KsSinkDef *sink = ks_definition_load(&state->sink_id);
 	XLogRecPtr delivered_lsn = slot->confirmed_lsn;
-	const char *obstacle = sink != NULL ? ks_give_up_obstacle_in(sink) : "it was dropped";
+	const char *obstacle = sink != NULL ? obstacle_in_definition(sink) : "it was dropped";
 	ListCell *cell;
 
 	if (obstacle != NULL)
@@ -107,4 +109,10 @@ ks_give_up_obstacle(const KsState *state, const KsSlotInfo *slot)
 							table->topic);
 	}
 	return NULL;
+}
+
+bool
+ks_give_up_try_lock(const pg_uuid_t *sink_id)
+{
+	return ks_edit_try_lock_sink(sink_id) && ks_emit_mark_try_lock(sink_id);
 }

@@ -7,7 +7,6 @@
 #ifndef KS_SLOT_GIVE_UP_H
 #define KS_SLOT_GIVE_UP_H
 
-#include "server/catalog/definition.h"
 #include "server/catalog/state.h"
 #include "server/slot/slot.h"
 
@@ -24,12 +23,12 @@ extern XLogRecPtr ks_give_up_blamed_lsn(const KsSlotInfo *slot);
 extern bool ks_give_up_is_slot_lost(const KsState *state, const KsSlotInfo *slot);
 
 /*
- * What keeps a sink from giving up its slot, judging by its options and all its tables alone.
- * Completes the word "because".  NULL if nothing does.  This and the next need a transaction.
+ * What keeps a sink from giving up its slot, judging by all that has committed.  Completes the word
+ * "because".  NULL if nothing does.  Needs a transaction, and loads all the sink's tables.
  */
-extern const char *ks_give_up_obstacle_in(const KsSinkDef *sink);
-
-/* The same, judging by all that has committed.  Loads all the sink's tables. */
 extern const char *ks_give_up_obstacle(const KsState *state, const KsSlotInfo *slot);
+
+/* Keep a table or a message from coming until the transaction ends.  False if one is on its way. */
+extern bool ks_give_up_try_lock(const pg_uuid_t *sink_id);
 
 #endif

@@ -33,7 +33,7 @@
 #include "server/standby/standby.h"
 #include "server/worker/launcher.h"
 #include "server/worker/progress_topic_cleanup.h"
-#include "server/worker/slot_review.h"
+#include "server/worker/reviewer.h"
 
 /* How often to look unasked: as a rule, and while a clean-up in Kafka is under way. */
 #define ROUND_MS 2000
@@ -56,18 +56,6 @@ ks_launcher_register(void)
 	process.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
 	process.bgw_restart_time = 1;
 	RegisterBackgroundWorker(&process);
-}
-
-/* Ask the postmaster for a process that serves the entry.  False if none is free. */
-static bool
-start_process(const KsEntry *entry, const char *function, const char *type)
-{
-	BackgroundWorker process = ks_background_describe(function, type);
-
-	process.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
-	process.bgw_start_time = BgWorkerStart_RecoveryFinished;
-	strlcpy(process.bgw_extra, NameStr(entry->slot_name), BGW_EXTRALEN);
-	return RegisterDynamicBackgroundWorker(&process, NULL);
 }
 
 /*
@@ -93,7 +81,7 @@ start_worker(KsEntry *entry, TimestampTz now)
 {
 	entry->started_generation = pg_atomic_read_u32(&entry->generation);
 	entry->parked = false;
-	if (start_process(entry, "ks_worker_main", "kafka_sink worker"))
+	if (ks_background_start("ks_worker_main", "kafka_sink worker", NameStr(entry->slot_name)))
 	{
 		entry->start_at = TimestampTzPlusMilliseconds(now, START_TIMEOUT_MS);
 		return;
@@ -127,7 +115,8 @@ tend_repair(KsEntry *entry, TimestampTz now)
 	}
 	if (now < repair->start_at)
 		return repair->start_at;
-	if (start_process(entry, "ks_repair_worker_main", "kafka_sink repair"))
+	if (ks_background_start("ks_repair_worker_main", "kafka_sink repair",
+							NameStr(entry->slot_name)))
 		repair->no_worker_since = 0;
 	else if (repair->no_worker_since == 0)
 		repair->no_worker_since = now;
@@ -198,7 +187,7 @@ run_round(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz wake_at = TimestampTzPlusMilliseconds(
-		now, ks_slot_review_request(ks_progress_topic_cleanup_tend() ? CLEANUP_POLL_MS : ROUND_MS));
+		now, ks_reviewer_tend(ks_progress_topic_cleanup_tend() ? CLEANUP_POLL_MS : ROUND_MS));
 	List *holding_vacuum = ks_vacuum_hold_release_stalled();
 	ListCell *cell;
 

@@ -240,7 +240,6 @@ take_turn(void)
 	catch_up_at = ks_catch_up_tend(now);
 	serve_flush();
 	marks_at = ks_slot_review_tend_marks(now, false);
-	ks_slot_review_reconsider(now);
 	epoch_at = ks_epoch_tend(now, caught_up);
 
 	/* Store what has come up, which a flush waits for. */

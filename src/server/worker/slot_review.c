@@ -2,11 +2,8 @@
  * slot_review.c
  *		Decides on a slot that fills the disk or is lost, and empties it.
  *
- * The launcher watches the disk, since a stalled sink may have no worker, or one that is blocked.
- * It cannot read definitions, so it has a new worker decide, also for a sink that is not to run.
- * But only delivering frees the disk of a sink that has to keep its slot, and its first epoch may
- * take any time.  So a worker that has said so, and can reach Kafka, is not stopped.  It is asked
- * to reconsider between transactions.
+ * Each worker does this as it starts.  reviewer.c has one started for the purpose, also for a sink
+ * that is not to run.
  *
  * The sink keeps its identity and its position, so all checks against copies still apply.  The
  * causes for repair and the loss of its start are stored first, and only then is the slot emptied.
@@ -20,7 +17,6 @@
 
 #include "common/base/stop_point.h"
 #include "server/base/compat.h"
-#include "server/catalog/edit.h"
 #include "server/catalog/emit_mark.h"
 #include "server/catalog/history.h"
 #include "server/catalog/repair.h"
@@ -33,9 +29,6 @@
 /* When to ask again: of a sink that has to keep its slot, and of one that could not tell. */
 #define KEPT_REVIEW_MS 30000
 #define UNDECIDED_REVIEW_MS 1000
-
-/* How often a running worker reconsiders, at most. */
-#define RECONSIDER_MS 2000
 
 /* Marks are closed once nothing has been emitted for this long. */
 #define EMIT_QUIET_MS 1000
@@ -50,79 +43,14 @@ static struct
 	XLogRecPtr closed_lsn; /* invalid unless a closed one is left */
 } marks;
 
-static bool
-needs_new_worker(const KsEntry *entry, const KsSlotInfo *slot)
-{
-	const KsStatus *status = &entry->status;
-
-	if (status->worker_pid == 0)
-		return true;
-	return !slot->invalidated &&
-		   (!entry->keeps_slot || (status->state == KS_STATE_RETRYING && status->brokers_up == 0));
-}
-
-static void
-ask(KsEntry *entry, const KsSlotInfo *slot, TimestampTz now)
-{
-	if (now >= entry->review_at && needs_new_worker(entry, slot))
-	{
-		entry->must_review = true;
-		entry->start_at = now;
-		ks_sinks_stop_worker(entry);
-	}
-	else if (entry->keeps_slot && entry->latch != NULL)
-	{
-		entry->should_reconsider = true;
-		SetLatch(entry->latch);
-	}
-}
-
-long
-ks_slot_review_request(long wait_ms)
-{
-	TimestampTz now = GetCurrentTimestamp();
-	ListCell *cell;
-
-	foreach(cell, ks_slot_list())
-	{
-		const KsSlotInfo *slot = lfirst(cell);
-		KsEntry *entry;
-
-		if (!slot->is_ours ||
-			!(slot->invalidated || ks_wal_disk_must_let_go(ks_give_up_blamed_lsn(slot), &wait_ms)))
-			continue;
-		LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
-		entry = ks_sinks_find(NameStr(slot->name));
-		if (entry != NULL && !entry->must_review)
-			ask(entry, slot, now);
-		LWLockRelease(ks_shmem->lock);
-	}
-	return wait_ms;
-}
-
 /* Tell the launcher not to ask again before "review_at". */
 static void
-answer(bool keeps_slot, TimestampTz review_at)
+answer(TimestampTz review_at)
 {
-	KsEntry *entry = ks_worker.entry;
-
 	LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
-	entry->must_review = entry->should_reconsider = false;
-	entry->keeps_slot = keeps_slot;
-	entry->review_at = review_at;
+	ks_worker.entry->must_review = false;
+	ks_worker.entry->review_at = review_at;
 	LWLockRelease(ks_shmem->lock);
-}
-
-/*
- * Can the launcher spare this worker the question?  Tables come and go without a restart, so not if
- * the next one would be a mirror.  In a transaction.
- */
-static bool
-is_sure_to_keep_slot(void)
-{
-	return ks_worker.state->start_snapshot != NULL &&
-		   !ks_envelope_of(&ks_worker.sink->options.table_defaults)->mirrors_table &&
-		   ks_give_up_obstacle_in(ks_worker.sink) != NULL;
 }
 
 /* In a transaction. */
@@ -155,42 +83,6 @@ ks_slot_review_tend_marks(TimestampTz now, bool is_flushing)
 	return marks.close_at != 0 ? marks.close_at : DT_NOEND;
 }
 
-/* Without these locks, a table or a message could come between the look and the commit. */
-static bool
-try_to_lock(void)
-{
-	return ks_edit_try_lock_sink(&ks_worker.sink->id) && ks_emit_mark_try_lock(&ks_worker.sink->id);
-}
-
-void
-ks_slot_review_reconsider(TimestampTz now)
-{
-	static TimestampTz next_at;
-	KsEntry *entry = ks_worker.entry;
-	KsSlotInfo slot;
-	bool may_give_up;
-
-	if (!entry->should_reconsider || now < next_at)
-		return;
-	next_at = TimestampTzPlusMilliseconds(now, RECONSIDER_MS);
-
-	ks_worker_begin();
-	may_give_up = ks_slot_inspect(ks_worker.slot_name, &slot) &&
-				  ks_give_up_obstacle(ks_worker.state, &slot) == NULL && try_to_lock();
-	ks_worker_commit();
-
-	LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
-	entry->should_reconsider = false;
-	if (may_give_up)
-	{
-		entry->keeps_slot = false;
-		entry->review_at = now;
-	}
-	LWLockRelease(ks_shmem->lock);
-	if (may_give_up)
-		ks_sinks_wake_launcher();
-}
-
 /* Store that the sink starts again, and that its mirrors need repair.  Commits the transaction. */
 static void
 commit_giving_up(const char *cause)
@@ -218,10 +110,10 @@ commit_giving_up(const char *cause)
 static bool
 try_to_give_up(const KsSlotInfo *slot, bool is_lost, TimestampTz now)
 {
-	bool is_locked = try_to_lock();
+	bool is_locked = ks_give_up_try_lock(&ks_worker.sink->id);
 
 	if (ks_give_up_obstacle(ks_worker.state, slot) != NULL)
-		answer(true, is_lost ? DT_NOEND : TimestampTzPlusMilliseconds(now, KEPT_REVIEW_MS));
+		answer(is_lost ? DT_NOEND : TimestampTzPlusMilliseconds(now, KEPT_REVIEW_MS));
 	else if (is_locked)
 	{
 		commit_giving_up(!is_lost			 ? CAUSE_DISK
@@ -235,7 +127,7 @@ try_to_give_up(const KsSlotInfo *slot, bool is_lost, TimestampTz now)
 						"open transaction has changed it or has called emit()",
 						"Let that transaction end.");
 	else
-		answer(true, TimestampTzPlusMilliseconds(now, UNDECIDED_REVIEW_MS));
+		answer(TimestampTzPlusMilliseconds(now, UNDECIDED_REVIEW_MS));
 	ks_worker_commit();
 	return false;
 }
@@ -249,16 +141,21 @@ ks_slot_review_run(void)
 
 	if (!ks_identity_is_original(ks_worker.state, &slot))
 	{
-		answer(true, DT_NOEND);
+		answer(DT_NOEND);
 		return;
 	}
 	is_lost = ks_give_up_is_slot_lost(ks_worker.state, &slot);
 
+	/*
+	 * If the launcher has found the disk low, that stands.  The room may have come back only
+	 * because the last worker's spill files are gone, which we would write again.
+	 */
 	ks_worker_begin();
-	if (!is_lost && !ks_wal_disk_must_let_go(ks_give_up_blamed_lsn(&slot), NULL))
+	if (!is_lost && !ks_worker.entry->must_review &&
+		!ks_wal_disk_must_let_go(ks_give_up_blamed_lsn(&slot), NULL))
 	{
 		settle_marks(slot.confirmed_lsn, now);
-		answer(is_sure_to_keep_slot(), 0);
+		answer(0);
 		ks_worker_commit();
 		return;
 	}
@@ -275,5 +172,5 @@ ks_slot_review_run(void)
 	ks_slot_empty();
 	if (!is_lost)
 		ks_wal_disk_reclaim();
-	answer(false, 0);
+	answer(0);
 }

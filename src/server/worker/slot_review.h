@@ -8,19 +8,10 @@
 #include "datatype/timestamp.h"
 
 /*
- * For the launcher, without the lock: set "must_review" in the entries of the slots that need it,
- * and stop their workers.  Returns "wait_ms", or less if it must be called again sooner.
- */
-extern long ks_slot_review_request(long wait_ms);
-
-/*
  * For a worker that has loaded its sink, outside a transaction: give up the slot if it must and
  * may.  The sink is then one that has not started, and the slot stays acquired.
  */
 extern void ks_slot_review_run(void);
-
-/* Between source transactions: if asked, see whether the sink still has to keep its slot. */
-extern void ks_slot_review_reconsider(TimestampTz now);
 
 /*
  * Between source transactions: see to it that what was emitted stops counting as waiting once it

@@ -1,6 +1,7 @@
 """A sink of mirrors does without its slot's WAL when it has to. No other sink does."""
 
 import time
+from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
@@ -27,9 +28,9 @@ def new_small_disk(new_postgres, scratch):
     if reason := why_no_small_disk(scratch):
         pytest.skip(reason)
 
-    def create(size_mb, wal_mb):
+    def create(size_mb, wal_mb, **others):
         settings = {"max_wal_size": f"{wal_mb}MB", "min_wal_size": "32MB"} if wal_mb else {}
-        return SmallDisk(new_postgres(settings, start=False), size_mb)
+        return SmallDisk(new_postgres(settings | others, start=False), size_mb)
 
     return create
 
@@ -275,6 +276,13 @@ def test_sink_that_got_its_first_mirror_while_it_ran_gives_up(new_small_disk, ka
     assert_healthy_and_equal(kafka, sink)
 
 
+def wait_for_reviewers(db, count):
+    db.server.reload({"log_min_messages": "debug1"})
+    started = 'starting background worker process "kafka_sink reviewer"'
+    wait_for(lambda: db.server.log.text().count(started) >= count, "the reviewers")
+    db.server.reload({"log_min_messages": None})
+
+
 def wait_for_worker_to_last(sink, seconds):
     query = (
         "SELECT FROM pg_stat_activity WHERE application_name = %s AND backend_start < now() - %s"
@@ -303,9 +311,8 @@ def test_sink_keeps_its_worker_until_it_may_give_up(new_small_disk, kafka, obsta
             emitter.execute("SELECT kafka_sink.emit('t', %s, 'x'::text)", [db.topic("emitted")])
         for _ in range(8):
             write_segment(db)
-        wait_for(lambda: sink.worker_pid != first_worker, "the review")
-        wait_for_worker_to_last(sink, 8)
-        assert not has_given_up(sink)
+        wait_for_reviewers(db, 2)
+        assert sink.worker_pid == first_worker
 
         if obstacle == "log":
             db.sql("SELECT kafka_sink.remove_table('t', 'events')")
@@ -313,6 +320,83 @@ def test_sink_keeps_its_worker_until_it_may_give_up(new_small_disk, kafka, obsta
         else:
             emitter.execute("ROLLBACK")
         wait_for(lambda: has_given_up(sink))
+    assert_healthy_and_equal(kafka, sink)
+
+
+@contextmanager
+def blocked_worker(db):
+    """The worker reads a catalog to print a new row of `t`, and waits for a lock on it."""
+    db.sql("CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE moods AS SELECT 'calm'::mood")
+    db.sql("ALTER TABLE t ADD mood mood")
+    db.sink("t").flush()
+    with db.connect() as holder, holder.transaction():
+        holder.execute("LOCK pg_enum")
+        db.sql("INSERT INTO t (mood) TABLE moods")
+        wait_for(lambda: db.rows("SELECT FROM pg_locks WHERE NOT granted"), "the worker to wait")
+        yield
+
+
+@pytest.mark.slow
+def test_blocked_sink_that_has_lost_its_log_gives_up(new_small_disk, kafka):
+    db = new_small_disk(size_mb=200, wal_mb=32).server.create_database()
+    db.create_orders("t", rows=30)
+    db.create_orders("events")
+    sink = db.create_sink(None, {"topic": None}, name="t")
+    add_log(sink)
+    sink.flush()
+    mirror = Jsonb(UPSERT | {"topic": db.topic("t")})
+    db.sql("SELECT kafka_sink.add_table('t', 't', %s)", [mirror])
+    sink.alter({"linger.ms": 1})
+    sink.flush()
+    db.sql("SELECT kafka_sink.remove_table('t', 'events')")
+
+    with blocked_worker(db):
+        for _ in range(8):
+            db.sql("SELECT txid_current(), pg_switch_wal()")
+        wait_for(lambda: has_given_up(sink))
+    sink.flush()
+    assert_holds(kafka, db.topic("t"), db.rows_as_json("t"), "id")
+
+
+@pytest.mark.slow
+def test_blocked_mirror_gives_up_once_an_emit_is_rolled_back(new_small_disk, kafka):
+    db = new_small_disk(size_mb=200, wal_mb=32).server.create_database()
+    db.create_orders("t", rows=30)
+    sink = db.create_sink("t", UPSERT)
+
+    with blocked_worker(db), db.connect() as emitter:
+        first_worker = sink.worker_pid
+        emitter.execute("BEGIN")
+        emitter.execute("SELECT kafka_sink.emit('t', %s, 'x'::text)", [db.topic("emitted")])
+        for _ in range(8):
+            db.sql("SELECT txid_current(), pg_switch_wal()")
+        wait_for_reviewers(db, 2)
+        assert sink.worker_pid == first_worker
+
+        emitter.execute("ROLLBACK")
+        wait_for(lambda: has_given_up(sink))
+    sink.flush()
+    assert_holds(kafka, sink.topic, db.rows_as_json("t"), "id")
+
+
+@pytest.mark.slow
+def test_mirror_gives_up_though_its_repair_has_the_last_worker(new_small_disk, kafka):
+    server = new_small_disk(size_mb=200, wal_mb=32, max_worker_processes=4).server
+    db = server.create_database()
+    db.create_orders("t", rows=3000)
+    sink = db.create_sink("t", UPSERT)
+    sink.flush()
+    sink.alter({"snapshot.rows.per.second": 1})
+    db.sql("ALTER TABLE t ADD late int DEFAULT 1")
+    repair = "SELECT FROM pg_stat_activity WHERE backend_type = 'kafka_sink repair'"
+    wait_for(lambda: db.rows(repair), "the repair")
+
+    with db.connect() as holder, holder.transaction():
+        holder.execute("INSERT INTO t DEFAULT VALUES")
+        for _ in range(8):
+            write_segment(db)
+        wait_for(lambda: GAVE_UP in server.log.text())
+    sink.alter({"snapshot.rows.per.second": None})
     assert_healthy_and_equal(kafka, sink)
 
 
