@@ -56,6 +56,7 @@ def assert_each_row_once(kafka, sink):
     assert "repair" not in history(sink)
 
 
+@pytest.mark.timeout(900)  # It may have to build for the old server.
 def test_two_calls_carry_all_sinks_across(new_postgres, old_installation, kafka):
     db = new_postgres(installation=old_installation).create_database()
     db.create_orders(rows=100)
