@@ -13,6 +13,8 @@
  */
 #include "writer/kafka/producer.h"
 
+#include <sys/param.h>
+
 #include "common/base/alloc.h"
 #include "common/base/header_list.h"
 #include "common/base/stop_point.h"
@@ -549,14 +551,20 @@ ks_producer_drain(void)
 	await(is_drained);
 }
 
+/*
+ * The rate fades while a quota mutes us, and the backlog then seems to take ever longer.  But the
+ * epoch grows only while the backlog is within its limit, so no more than that is counted.
+ */
 KsEpochClock
 ks_producer_epoch_clock(void)
 {
+	int64_t backlog_us =
+		(int64_t) ((double) backlog_bytes * KS_US_PER_SECOND / ks_delivery_rate_bytes_per_second());
+
 	return (KsEpochClock){
 		.opened_us = opened_us,
 		.stalled_us = stalled_us,
-		.backlog_us = (int64_t) ((double) backlog_bytes * KS_US_PER_SECOND /
-								 ks_delivery_rate_bytes_per_second()),
+		.backlog_us = MIN(backlog_us, backlog_limit_us),
 	};
 }
 

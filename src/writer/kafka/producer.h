@@ -16,7 +16,7 @@ typedef struct KsEpochClock
 {
 	int64_t opened_us;	/* when its first message went out; 0 if none has */
 	int64_t stalled_us; /* when Kafka last stood still for longer than the backlog may take */
-	int64_t backlog_us; /* how long Kafka may need for what is under way */
+	int64_t backlog_us; /* how long Kafka may need for what is under way, up to the limit */
 } KsEpochClock;
 
 /*

@@ -156,6 +156,17 @@ def test_quota_slows_a_sink_down_and_health_says_so(db, kafka, topic):
 
 
 @pytest.mark.slow
+def test_quota_splits_no_small_transaction(db, kafka, topic):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, pad text)")
+    with quota(kafka, topic, 100_000):
+        sink = db.create_paused_sink("t", EXACTLY_ONCE | {"client.id": topic})
+        fill(db, 8, rows_per_transaction=250)
+        sink.resume()
+        assert_delivered_at_first_try(db, kafka, sink, "t", timeout_s=240)
+    assert not was_split(sink)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "megabytes"),
     [
