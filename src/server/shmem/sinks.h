@@ -203,8 +203,7 @@ extern KsEntry *ks_sinks_find(const char *slot_name);
 /* Take an entry for a slot that has none; NULL if none is free.  Needs the lock exclusively. */
 extern KsEntry *ks_sinks_add(const char *slot_name, Oid database);
 
-/* Has the entry a worker, a repair worker or a reviewer?  Without the lock, the answer may be
- * stale. */
+/* Has the entry a worker, a repair worker or a reviewer?  May be stale without the lock. */
 static inline bool
 ks_sinks_has_process(const volatile KsEntry *entry)
 {

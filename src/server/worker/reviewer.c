@@ -10,11 +10,9 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "server/base/background.h"
@@ -24,6 +22,7 @@
 #include "server/slot/give_up.h"
 #include "server/slot/wal_disk.h"
 #include "server/worker/reviewer.h"
+#include "server/worker/worker.h"
 
 /* How often a sink gets a reviewer, and how long it waits for a free process to be one. */
 #define REVIEWER_MS 4000
@@ -185,10 +184,7 @@ ks_reviewer_main(Datum arg)
 											  BGWORKER_BYPASS_ALLOWCONN);
 	ks_background_fix_settings();
 
-	SetCurrentStatementStartTimestamp();
-	StartTransactionCommand();
-	PushActiveSnapshot(GetTransactionSnapshot());
+	ks_worker_begin();
 	reviewer.may_give_up = may_give_up(slot_name);
-	PopActiveSnapshot();
-	CommitTransactionCommand();
+	ks_worker_commit();
 }
