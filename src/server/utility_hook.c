@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "tcop/utility.h"
 #include "utils/snapmgr.h"
 
@@ -54,7 +55,7 @@ on_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 	if (ks_shmem != NULL && tag == T_CheckPointStmt)
 		ks_sinks_wake_workers();
 	else if (ks_shmem != NULL && commits_prepared)
-		ks_sinks_note_commit(InvalidXLogRecPtr);
+		ks_sinks_note_commit(GetFlushRecPtr(NULL));
 }
 
 void

@@ -117,12 +117,16 @@
 #if PG_VERSION_NUM < 160000
 #include "utils/relfilenodemap.h"
 #define KsFileLocator RelFileNode
+#define ks_block_file(block) (&(block)->rnode)
 #define ks_file_database(file) ((file)->dbNode)
+#define ks_file_number(file) ((file)->relNode)
 #define ks_file_relation(file) RelidByRelfilenode((file)->spcNode, (file)->relNode)
 #else
 #include "utils/relfilenumbermap.h"
 #define KsFileLocator RelFileLocator
+#define ks_block_file(block) (&(block)->rlocator)
 #define ks_file_database(file) ((file)->dbOid)
+#define ks_file_number(file) ((file)->relNumber)
 #define ks_file_relation(file) RelidByRelfilenumber((file)->spcOid, (file)->relNumber)
 #endif
 
@@ -132,6 +136,14 @@
 #else
 #define ks_relation_set_file(relation, tablespace, filenode) \
 	((relation)->rd_locator.spcOid = (tablespace), (relation)->rd_locator.relNumber = (filenode))
+#endif
+
+#if PG_VERSION_NUM < 160000
+#define ks_snapbuild_snapshot(builder) SnapBuildGetOrBuildSnapshot(builder, InvalidTransactionId)
+#define ks_pgstat_relid(status) ((status)->t_id)
+#else
+#define ks_snapbuild_snapshot(builder) SnapBuildGetOrBuildSnapshot(builder)
+#define ks_pgstat_relid(status) ((status)->id)
 #endif
 
 #if PG_VERSION_NUM < 170000

@@ -12,6 +12,7 @@
 bool ks_enabled = true;
 bool ks_check_brokers = true;
 int ks_max_sinks = 32;
+bool ks_debug_decode_all = false;
 int ks_queue_size_kb = 8 * 1024;
 
 void
@@ -28,6 +29,10 @@ ks_settings_define(void)
 							"Sets the size of the queue from each sink's worker to its writer.",
 							"A change applies when a worker next starts.", &ks_queue_size_kb,
 							8 * 1024, 64, 1024 * 1024, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomBoolVariable("kafka_sink.debug_decode_all",
+							 "Has sinks decode the changes of other tables too.",
+							 "A change applies when a worker next starts.", &ks_debug_decode_all,
+							 false, PGC_SUSET, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("kafka_sink");
 }
 

@@ -52,6 +52,25 @@ parents_of(Oid relid, Snapshot before)
 	return parents;
 }
 
+List *
+ks_inheritance_direct_children(Oid relid)
+{
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	List *children = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, InheritsParentIndexId, true, NULL, 1, &key);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		children = lappend_oid(children, ((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return children;
+}
+
 static List *
 line_of(Oid relid, Snapshot before)
 {

@@ -26,6 +26,12 @@ extern List *ks_inheritance_line(Oid relid);
  */
 extern List *ks_inheritance_former_line(Oid relid, bool *is_readable);
 
+/*
+ * The OIDs of the relation's partitions or child tables, one level down.  Unlike the server's
+ * functions, this needs no such relation to exist, and includes a partition that is half detached.
+ */
+extern List *ks_inheritance_direct_children(Oid relid);
+
 /* These relations and all in their lines, each once. */
 extern List *ks_inheritance_with_ancestors(const List *relids);
 

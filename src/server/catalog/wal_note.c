@@ -7,6 +7,7 @@
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
 
+#include "server/base/interest.h"
 #include "server/catalog/wal_note.h"
 
 typedef struct Note
@@ -21,6 +22,7 @@ ks_wal_note_write(KsWalNoteKind kind, const pg_uuid_t *sink_id, Oid relid)
 {
 	Note note = {kind, relid, *sink_id};
 
+	ks_interest_address(sink_id);
 	XLogBeginInsert();
 	XLogRegisterData((char *) &note, sizeof(note));
 	return XLogInsert(RM_XLOG_ID, XLOG_NOOP);

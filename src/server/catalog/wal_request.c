@@ -16,6 +16,7 @@
 #include "utils/rel.h"
 
 #include "server/base/compat.h"
+#include "server/base/interest.h"
 #include "server/base/text.h"
 #include "server/catalog/access.h"
 #include "server/catalog/emit_mark.h"
@@ -63,6 +64,7 @@ ks_wal_request_post(const pg_uuid_t *sink_id, const KsWalRequest *request)
 
 	if (table->rd_tableam != GetHeapamTableAmRoutine() || !RelationNeedsWAL(table))
 		elog(ERROR, "relation " TABLE_NAME " must be a logged heap");
+	ks_interest_address(sink_id);
 	heap_insert(table, tuple, INSERTING_COMMAND, 0, NULL);
 
 	/* What went out of line was inserted by the current command. */

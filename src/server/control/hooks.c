@@ -20,6 +20,7 @@
 #include "utils/fmgroids.h"
 #include "utils/syscache.h"
 
+#include "server/base/interest.h"
 #include "server/control/commit_actions.h"
 #include "server/control/hooks.h"
 #include "server/shmem/sinks.h"
@@ -31,10 +32,13 @@ static object_access_hook_type next_access_hook;
 static void
 on_transaction(XactEvent event, void *arg)
 {
+	if (event == XACT_EVENT_PRE_COMMIT)
+		ks_interest_before_commit();
 	if (event == XACT_EVENT_COMMIT && ks_shmem != NULL &&
 		TransactionIdIsValid(GetTopTransactionIdIfAny()))
-		ks_sinks_note_commit(synchronous_commit == SYNCHRONOUS_COMMIT_OFF ? XactLastCommitEnd
-																		  : InvalidXLogRecPtr);
+		ks_sinks_note_commit(XactLastCommitEnd);
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		ks_interest_reset();
 	ks_toast_reindex_on_transaction(event);
 	ks_commit_actions_on_transaction(event);
 }

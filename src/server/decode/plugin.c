@@ -18,6 +18,7 @@
 
 #include "access/xact.h"
 #include "catalog/pg_inherits.h"
+#include "replication/decode.h"
 #include "replication/logical.h"
 #include "replication/origin.h"
 #include "replication/output_plugin.h"
@@ -31,6 +32,7 @@
 #include "server/catalog/access.h"
 #include "server/catalog/inheritance.h"
 #include "server/decode/after_commit.h"
+#include "server/decode/open_transactions.h"
 #include "server/decode/plugin.h"
 #include "server/decode/schema_change.h"
 #include "server/decode/table_access.h"
@@ -50,6 +52,8 @@ static struct
 	KsFeed *feed;
 	const KsSavedSnapshot *start; /* what it sees is not sent */
 	KsPosition resume;			  /* nor is anything up to here */
+	uint64 changes;				  /* that we have been called with */
+	bool is_muted;				  /* for the record in hand */
 	int timescale_moves;		  /* under way in this transaction; see timescale.h */
 } plugin;
 
@@ -141,7 +145,8 @@ count_change(KsFeed *feed, Relation relation, XLogRecPtr lsn)
 	const KsTableDef *table;
 
 	KS_ASSERT(HistoricSnapshotActive() && lsn < txn->sent.commit_lsn);
-	if (++txn->ordinal % CHANGES_BETWEEN_ATTENDING == 0)
+	txn->ordinal++;
+	if (++plugin.changes % CHANGES_BETWEEN_ATTENDING == 0)
 		feed->attend();
 	if (txn->skip_through == KS_WHOLE_TRANSACTION ||
 		(table = ks_table_cache_table_of(relid, lsn)) == NULL ||
@@ -489,13 +494,31 @@ ks_plugin_feed_waited(KsFeed *feed, const KsWaitedChange *change, KsOperation op
 		add_truncation(feed, map, change->lsn);
 }
 
-/* A message is no change, and gets no ordinal: stored positions rely on that. */
+/* A message is no change, and gets no ordinal of its own: stored positions rely on that. */
 static void
 on_message(LogicalDecodingContext *context, ReorderBufferTXN *decoded, XLogRecPtr lsn,
 		   bool is_transactional, const char *prefix, Size bytes, const char *message)
 {
-	if (is_transactional)
-		plugin.timescale_moves = ks_timescale_count_moves(plugin.timescale_moves, prefix);
+	uint64 dropped = ks_open_transactions_read_count(lsn, prefix, message);
+
+	if (dropped > 0)
+		plugin.feed->txn.ordinal += dropped;
+	else if (is_transactional)
+		plugin.timescale_moves = Max(plugin.timescale_moves + ks_timescale_move_step(prefix), 0);
+}
+
+/* The server asks this just before it would queue a change, or replay a transaction. */
+static bool
+on_filter_by_origin(LogicalDecodingContext *context, RepOriginId origin)
+{
+	return plugin.is_muted;
+}
+
+void
+ks_plugin_decode_record(LogicalDecodingContext *context, bool is_muted)
+{
+	plugin.is_muted = is_muted;
+	LogicalDecodingProcessRecord(context, context->reader);
 }
 
 /* This still sees the past.  The transaction ends for us in ks_after_commit_run(). */
@@ -512,5 +535,6 @@ _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 	callbacks->change_cb = on_change;
 	callbacks->truncate_cb = on_truncate;
 	callbacks->message_cb = on_message;
+	callbacks->filter_by_origin_cb = on_filter_by_origin;
 	callbacks->commit_cb = on_commit;
 }

@@ -88,12 +88,20 @@ read_logical_message(XLogReaderState *reader, const pg_uuid_t *sink_id)
 	return relid;
 }
 
-void
-ks_reload_message_watch(XLogReaderState *reader, const pg_uuid_t *sink_id)
+Oid
+ks_reload_message_read(XLogReaderState *reader, const pg_uuid_t *sink_id)
 {
 	Oid relid = ks_wal_note_read(reader, KS_WAL_NOTE_RELOAD, sink_id);
 
-	if (OidIsValid(relid) || OidIsValid(relid = read_logical_message(reader, sink_id)))
+	return OidIsValid(relid) ? relid : read_logical_message(reader, sink_id);
+}
+
+void
+ks_reload_message_watch(XLogReaderState *reader, const pg_uuid_t *sink_id)
+{
+	Oid relid = ks_reload_message_read(reader, sink_id);
+
+	if (OidIsValid(relid))
 		remember(XLogRecGetXid(reader), relid);
 
 	/* Now and then is enough: at a checkpoint. */

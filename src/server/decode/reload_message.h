@@ -12,7 +12,11 @@
 /* For a backend, in the transaction that changes the table's definition or plans a scan of it. */
 extern void ks_reload_message_write(const pg_uuid_t *sink_id, Oid relid);
 
-/* For the worker: call for each WAL record but commits, before it is decoded. */
+/* The table, if the record that was just read is such a message for this sink.  Else InvalidOid. */
+extern Oid ks_reload_message_read(XLogReaderState *reader, const pg_uuid_t *sink_id);
+
+/* For the worker: call for each no-op record, logical message and checkpoint, before it is decoded.
+ */
 extern void ks_reload_message_watch(XLogReaderState *reader, const pg_uuid_t *sink_id);
 
 /*

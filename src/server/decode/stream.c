@@ -2,28 +2,30 @@
  * stream.c
  *		Reads WAL records, and hands them to logical decoding.
  *
- * The server collects each transaction's changes in its reorder buffer, which spills to disk if it
- * grows, and calls plugin.c when it gets to the commit.  Every commit before feed->decoded_lsn has
- * been through the plugin and through after_commit.c.
+ * The server collects the changes that sieve.c lets through in its reorder buffer, which spills to
+ * disk if it grows, and calls plugin.c when it gets to their commit.  Every commit before
+ *feed->decoded_lsn has been through the plugin and through after_commit.c.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "catalog/pg_control.h"
 #include "miscadmin.h"
-#include "replication/decode.h"
 #include "replication/logical.h"
 #include "replication/reorderbuffer.h"
 #include "replication/snapbuild.h"
 #include "storage/standbydefs.h"
 #include "utils/guc.h"
 
+#include "server/base/settings.h"
 #include "server/decode/after_commit.h"
 #include "server/decode/commits.h"
 #include "server/decode/gap.h"
+#include "server/decode/open_transactions.h"
 #include "server/decode/plugin.h"
 #include "server/decode/reload_message.h"
 #include "server/decode/repair_notes.h"
+#include "server/decode/sieve.h"
 #include "server/decode/stream.h"
 #include "server/decode/table_access.h"
 #include "server/slot/slot.h"
@@ -42,6 +44,12 @@ struct KsStream
 	LogicalDecodingContext *context;
 	KsFeed *feed;
 	pg_uuid_t sink_id;
+	bool has_sieve;
+
+	/* If the record in hand is a commit. */
+	bool is_at_commit;
+	TransactionId xid;
+	xl_xact_parsed_commit commit;
 };
 
 KsStream *
@@ -60,6 +68,9 @@ ks_stream_open(KsFeed *feed, const pg_uuid_t *sink_id, const KsSavedSnapshot *st
 	ks_slot_admit_decoding();
 	stream->context =
 		CreateDecodingContext(feed->decoded_lsn, NIL, false, ks_wal_routine(), NULL, NULL, NULL);
+	stream->has_sieve = !ks_debug_decode_all;
+	if (stream->has_sieve)
+		ks_sieve_start(stream->context, sink_id);
 	XLogBeginRead(stream->context->reader, MyReplicationSlot->data.restart_lsn);
 	return stream;
 }
@@ -109,8 +120,20 @@ spill_whole_transaction(ReorderBuffer *buffer, XLogRecPtr lsn)
 	pfree(ballast);
 }
 
+static inline void
+decode_record(KsStream *stream)
+{
+	KsSifted sifted = KS_SIFTED_NEEDED;
+
+	if (stream->has_sieve)
+		sifted = stream->is_at_commit ? ks_sieve_commit(stream->xid, &stream->commit)
+									  : ks_sieve_record();
+	if (sifted != KS_SIFTED_OUT)
+		ks_plugin_decode_record(stream->context, sifted == KS_SIFTED_MUTE);
+}
+
 /*
- * LogicalDecodingProcessRecord(), but in linear time even with very many subtransactions.
+ * decode_record(), but in linear time even with very many subtransactions.
  *
  * At logical_decoding_work_mem the server spills the largest transaction or subtransaction, which
  * before version 17 it finds by looking at them all.  If each holds one row, as after a loop with
@@ -121,16 +144,16 @@ spill_whole_transaction(ReorderBuffer *buffer, XLogRecPtr lsn)
  * all the same, we have the server spill a whole transaction at once.
  */
 static void
-process_record(LogicalDecodingContext *context)
+process_record(KsStream *stream)
 {
-	ReorderBuffer *buffer = context->reorder;
+	ReorderBuffer *buffer = stream->context->reorder;
 	int configured_kb = logical_decoding_work_mem;
 	int64 count =
 		buffer->size / 1024 >= (Size) configured_kb / 2 ? hash_get_num_entries(buffer->by_txn) : 0;
 
 	if (count < MANY_TRANSACTIONS)
 	{
-		LogicalDecodingProcessRecord(context, context->reader);
+		decode_record(stream);
 		return;
 	}
 
@@ -138,11 +161,12 @@ process_record(LogicalDecodingContext *context)
 	{
 		logical_decoding_work_mem = (int) Min(configured_kb + count * ALLOWANCE_KB, MAX_KILOBYTES);
 		if (buffer->size / 1024 >= (Size) logical_decoding_work_mem)
-			spill_whole_transaction(buffer, context->reader->ReadRecPtr);
+			spill_whole_transaction(buffer,
+									ks_open_transactions_message_lsn(stream->context->reader));
 
 		/* One record adds little, and the next call makes up for it. */
 		logical_decoding_work_mem = MAX_KILOBYTES;
-		LogicalDecodingProcessRecord(context, context->reader);
+		decode_record(stream);
 	}
 	PG_FINALLY();
 	{
@@ -153,13 +177,14 @@ process_record(LogicalDecodingContext *context)
 
 /* If the slot has been confirmed up to such a record, it lets go of WAL and rows at once. */
 static void
-process_running_transactions(LogicalDecodingContext *context)
+process_running_transactions(KsStream *stream)
 {
-	bool may_let_go = context->reader->ReadRecPtr <= MyReplicationSlot->data.confirmed_flush;
+	bool may_let_go =
+		stream->context->reader->ReadRecPtr <= MyReplicationSlot->data.confirmed_flush;
 
 	if (may_let_go)
 		ks_slot_record_position();
-	process_record(context);
+	process_record(stream);
 	if (may_let_go)
 		ks_slot_record_tend();
 }
@@ -169,8 +194,10 @@ process_running_transactions(LogicalDecodingContext *context)
  * would skip it without a word if it had no snapshot yet.
  */
 static void
-prepare_for_commit(KsStream *stream, TransactionId xid, const xl_xact_parsed_commit *commit)
+prepare_for_commit(KsStream *stream)
 {
+	const xl_xact_parsed_commit *commit = &stream->commit;
+	TransactionId xid = stream->xid;
 	const XLogReaderState *reader = stream->context->reader;
 	bool is_new = reader->EndRecPtr > stream->feed->decoded_lsn;
 	List *relids;
@@ -191,6 +218,19 @@ prepare_for_commit(KsStream *stream, TransactionId xid, const xl_xact_parsed_com
 	}
 	if (is_new && commit->nmsgs > 0)
 		ks_table_access_before_commit(xid, reader->ReadRecPtr, commit);
+	ks_repair_notes_at_commit(commit);
+}
+
+/* Act on a record that may be a note or a checkpoint, before it is decoded. */
+static void
+watch_for_notes(KsStream *stream)
+{
+	XLogReaderState *reader = stream->context->reader;
+
+	ks_reload_message_watch(reader, &stream->sink_id);
+	ks_repair_notes_watch(reader, &stream->sink_id);
+	if (reader->EndRecPtr > stream->feed->decoded_lsn)
+		ks_gap_watch(stream->feed, &stream->sink_id, reader);
 }
 
 KsStreamResult
@@ -203,39 +243,32 @@ ks_stream_step(KsStream *stream, XLogRecPtr limit)
 	for (int i = 0; i < RECORDS_PER_STEP; i++)
 	{
 		uint64 transactions = feed->transactions;
-		xl_xact_parsed_commit commit;
-		TransactionId xid;
+		RmgrId manager;
 		uint8 info;
 
 		CHECK_FOR_INTERRUPTS();
 		if (!ks_wal_read(reader, limit))
 			return KS_STREAM_CAUGHT_UP;
+		manager = XLogRecGetRmid(reader);
+		info = XLogRecGetInfo(reader) & ~XLR_INFO_MASK;
 
-		if (ks_commits_watch(reader, &xid, &commit))
-		{
-			prepare_for_commit(stream, xid, &commit);
-			ks_repair_notes_at_commit(&commit);
-		}
+		stream->is_at_commit = ks_commits_watch(reader, &stream->xid, &stream->commit);
+		if (stream->is_at_commit)
+			prepare_for_commit(stream);
+		else if (manager == RM_XLOG_ID || manager == RM_LOGICALMSG_ID)
+			watch_for_notes(stream);
+		if (manager == RM_STANDBY_ID && info == XLOG_RUNNING_XACTS)
+			process_running_transactions(stream);
 		else
-		{
-			ks_reload_message_watch(reader, &stream->sink_id);
-			ks_repair_notes_watch(reader, &stream->sink_id);
-		}
-		if (XLogRecGetRmid(reader) == RM_STANDBY_ID &&
-			(XLogRecGetInfo(reader) & ~XLR_INFO_MASK) == XLOG_RUNNING_XACTS)
-			process_running_transactions(stream->context);
-		else
-			process_record(stream->context);
+			process_record(stream);
 		if (feed->transactions != transactions)
 			ks_after_commit_run(feed);
 
 		/* Reading starts well before the point from which anything is new. */
 		if (reader->EndRecPtr <= feed->decoded_lsn)
 			continue;
-		ks_gap_watch(feed, &stream->sink_id, reader);
 		feed->decoded_lsn = reader->EndRecPtr;
-		info = XLogRecGetInfo(reader) & ~XLR_INFO_MASK;
-		if (XLogRecGetRmid(reader) == RM_XLOG_ID &&
+		if (manager == RM_XLOG_ID &&
 			(info == XLOG_CHECKPOINT_ONLINE || info == XLOG_CHECKPOINT_SHUTDOWN))
 			return KS_STREAM_CHECKPOINT;
 

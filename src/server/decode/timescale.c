@@ -126,13 +126,13 @@ ks_timescale_has_columns_of(Oid relid, Oid table)
 }
 
 int
-ks_timescale_count_moves(int moves, const char *prefix)
+ks_timescale_move_step(const char *prefix)
 {
 	if (strcmp(prefix, "::timescaledb-compression-start") == 0 ||
 		strcmp(prefix, "::timescaledb-decompression-start") == 0)
-		return moves + 1;
+		return 1;
 	if (strcmp(prefix, "::timescaledb-compression-end") == 0 ||
 		strcmp(prefix, "::timescaledb-decompression-end") == 0)
-		return Max(moves - 1, 0);
-	return moves;
+		return -1;
+	return 0;
 }

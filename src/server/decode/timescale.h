@@ -38,8 +38,8 @@ extern bool ks_timescale_has_columns_of(Oid relid, Oid table);
 
 /*
  * TimescaleDB writes logical messages before and after it moves rows to compress or decompress
- * them.  Given a message's prefix, returns the new count of moves that are under way.
+ * them.  Given a message's prefix, returns 1 if a move starts there, -1 if one ends, and else 0.
  */
-extern int ks_timescale_count_moves(int moves, const char *prefix);
+extern int ks_timescale_move_step(const char *prefix);
 
 #endif

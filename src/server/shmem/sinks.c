@@ -13,11 +13,13 @@
 #include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "storage/ipc.h"
 #include "storage/shmem.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "server/base/interest.h"
 #include "server/base/settings.h"
 #include "server/shmem/sinks.h"
 #include "server/shmem/standby_reports.h"
@@ -56,6 +58,7 @@ request_memory(void)
 	if (next_request_hook)
 		next_request_hook();
 	RequestAddinShmemSpace(shmem_bytes());
+	RequestAddinShmemSpace(ks_interest_memory_bytes());
 	RequestAddinShmemSpace(ks_vacuum_hold_memory_bytes());
 	RequestAddinShmemSpace(ks_wal_disk_memory_bytes());
 	RequestAddinShmemSpace(ks_custody_memory_bytes());
@@ -101,11 +104,12 @@ attach_memory(void)
 
 			pg_atomic_init_u32(&entry->generation, 0);
 			pg_atomic_init_u32(&entry->sleeping, 0);
-			pg_atomic_init_u64(&entry->unflushed_lsn, 0);
+			pg_atomic_init_u64(&entry->wanted_lsn, 0);
 			pg_atomic_init_u64(&entry->unread_since, 0);
 			pg_atomic_init_u64(&entry->flushes_requested, 0);
 		}
 	}
+	ks_interest_attach();
 	ks_vacuum_hold_attach();
 	ks_custody_attach(ks_shmem->start.kind != KS_START_PRIMARY ||
 					  access("pg_replslot/" KS_STANDBY_SLOT_NAME, F_OK) == 0);
@@ -147,26 +151,37 @@ ks_sinks_wake_workers(void)
 		wake(&ks_shmem->entries[i].latch);
 }
 
-void
-ks_sinks_note_commit(XLogRecPtr unflushed_lsn)
+static void
+note_commit_for(int number, XLogRecPtr end_lsn)
 {
-	for (int i = 0; i < ks_shmem->entries_used; i++)
+	KsEntry *entry = &ks_shmem->entries[number];
+
+	if (entry->database != MyDatabaseId)
+		return;
+	ks_sinks_want_lsn(entry, end_lsn);
+
+	/* Look before writing, so that backends do not fight over the cache line. */
+	if (pg_atomic_read_u64(&entry->unread_since) == 0)
+		pg_atomic_write_u64(&entry->unread_since, (uint64) GetCurrentTimestamp());
+	if (pg_atomic_read_u32(&entry->sleeping) && pg_atomic_exchange_u32(&entry->sleeping, 0))
+		wake(&entry->latch);
+}
+
+void
+ks_sinks_note_commit(XLogRecPtr end_lsn)
+{
+	int used = ks_shmem->entries_used;
+
+	for (int first = 0; first < used; first += KS_INTEREST_GROUP)
 	{
-		KsEntry *entry = &ks_shmem->entries[i];
-		uint64 noted_lsn;
+		for (uint32 bits = ks_interest_of_commit(first); bits != 0; bits &= bits - 1)
+		{
+			int number = first + pg_rightmost_one_pos32(bits);
 
-		if (entry->database != MyDatabaseId)
-			continue;
-		noted_lsn = pg_atomic_read_u64(&entry->unflushed_lsn);
-		while (noted_lsn < unflushed_lsn &&
-			   !pg_atomic_compare_exchange_u64(&entry->unflushed_lsn, &noted_lsn, unflushed_lsn))
-			continue;
-
-		/* Look before writing, so that backends do not fight over the cache line. */
-		if (pg_atomic_read_u64(&entry->unread_since) == 0)
-			pg_atomic_write_u64(&entry->unread_since, (uint64) GetCurrentTimestamp());
-		if (pg_atomic_read_u32(&entry->sleeping) && pg_atomic_exchange_u32(&entry->sleeping, 0))
-			wake(&entry->latch);
+			if (number >= used)
+				break;
+			note_commit_for(number, end_lsn);
+		}
 	}
 }
 

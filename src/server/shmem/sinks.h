@@ -43,16 +43,15 @@ typedef struct KsEntry
 	pg_atomic_uint32 generation;
 
 	/*
-	 * Every backend that commits in the sink's database writes these three, so they take no lock.
+	 * Every backend whose commit may concern the sink writes these three, so they take no lock.
 	 *
-	 * The worker sets "sleeping" when it wants to be woken at the next commit, and whoever wakes it
-	 * clears it.  "unflushed_lsn" is the end of the latest asynchronous commit, which the worker
-	 * may have to flush itself; it only grows.  "unread_since" is the time of the first commit
-	 * since the worker caught up, at which the worker zeroes it.  A race there only blurs the lag
-	 * that is shown.
+	 * The worker sets "sleeping" when it wants to be woken at the next such commit, and whoever
+	 * wakes it clears it.  "wanted_lsn" is the end of the latest, which the worker may have to
+	 * flush itself; it only grows.  "unread_since" is the time of the first since the worker caught
+	 * up, at which the worker zeroes it.  A race there only blurs the lag that is shown.
 	 */
 	pg_atomic_uint32 sleeping;
-	pg_atomic_uint64 unflushed_lsn;
+	pg_atomic_uint64 wanted_lsn;
 	pg_atomic_uint64 unread_since;
 
 	/* Backends count their flushes here, under the lock.  The worker polls it without. */
@@ -192,10 +191,27 @@ extern void ks_sinks_wake_launcher(void);
 extern void ks_sinks_wake_workers(void);
 
 /*
- * Tell this database's workers of a commit, with its end if it was asynchronous.  Takes no lock,
+ * Tell the workers that it may concern of this backend's commit, which ends here.  Takes no lock,
  * and makes no system call while they are busy.
  */
-extern void ks_sinks_note_commit(XLogRecPtr unflushed_lsn);
+extern void ks_sinks_note_commit(XLogRecPtr end_lsn);
+
+/* Have the entry's worker read the WAL up to here, without waking it.  Takes no lock. */
+static inline void
+ks_sinks_want_lsn(KsEntry *entry, XLogRecPtr lsn)
+{
+	uint64 noted_lsn = pg_atomic_read_u64(&entry->wanted_lsn);
+
+	while (noted_lsn < lsn && !pg_atomic_compare_exchange_u64(&entry->wanted_lsn, &noted_lsn, lsn))
+		continue;
+}
+
+/* The number by which base/interest.h knows the entry's sink. */
+static inline int
+ks_sinks_number(const KsEntry *entry)
+{
+	return (int) (entry - ks_shmem->entries);
+}
 
 /* The entry of this slot, or NULL.  The caller holds the lock. */
 extern KsEntry *ks_sinks_find(const char *slot_name);

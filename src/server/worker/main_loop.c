@@ -14,8 +14,10 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "server/base/interest.h"
 #include "server/base/settings.h"
 #include "server/catalog/destination.h"
+#include "server/decode/own_relations.h"
 #include "server/decode/stream.h"
 #include "server/slot/crash_marker.h"
 #include "server/slot/home_marker.h"
@@ -141,20 +143,35 @@ note_caught_up(TimestampTz now)
 		ks_crash_marker_forgive();
 }
 
+/* Have backends wake us only for commits that write to our relations. */
+static void
+declare_interest(void)
+{
+	List *relids;
+
+	if (!ks_own_relations_take_list(&relids))
+		return;
+	if (ks_interest_declare(ks_sinks_number(ks_worker.entry), &ks_worker.sink->id, relids))
+		ks_sinks_want_lsn(ks_worker.entry, ks_wal_end());
+	list_free(relids);
+}
+
 /*
- * Flush the WAL of asynchronous commits, rather than wait for the WAL writer.  Returns when there
- * may be more to read without a new commit: after such a flush, or from a standby catching up.
+ * When to read on, with no further wake-up, to get to the commits and the flush that wait for us.
+ * This flushes the WAL of asynchronous commits, rather than wait for the WAL writer.
  */
 static TimestampTz
-hasten_wal(TimestampTz now)
+hasten_wal(TimestampTz now, XLogRecPtr read_up_to)
 {
-	XLogRecPtr flushed = GetFlushRecPtr(NULL);
-	XLogRecPtr wanted = pg_atomic_read_u64(&ks_worker.entry->unflushed_lsn);
+	XLogRecPtr wanted = Max(pg_atomic_read_u64(&ks_worker.entry->wanted_lsn), loop.flush_lsn);
 	TimestampTz due_at = TimestampTzPlusMilliseconds(loop.wal_flushed_at, WAL_FLUSH_INTERVAL_MS);
 
-	if (wanted <= flushed)
-		return ks_wal_safe_end() < flushed ? TimestampTzPlusMilliseconds(now, KS_STANDBY_POLL_MS)
-										   : DT_NOEND;
+	if (wanted <= read_up_to)
+		return DT_NOEND;
+	if (ks_wal_safe_end() > read_up_to)
+		return TimestampTzPlusMilliseconds(now, NAP_MS);
+	if (wanted <= GetFlushRecPtr(NULL))
+		return TimestampTzPlusMilliseconds(now, KS_STANDBY_POLL_MS);
 	if (now < due_at)
 		return due_at;
 	XLogFlush(wanted);
@@ -169,6 +186,7 @@ sleep_until(TimestampTz wake_at, TimestampTz now, XLogRecPtr read_up_to)
 	KsEntry *entry = ks_worker.entry;
 	TimestampTz wal_at;
 
+	declare_interest();
 	if (ks_worker.feed.transactions != loop.transactions_at_sleep)
 		loop.naps_end = TimestampTzPlusMilliseconds(now, (int64) NAPS_BEFORE_SLEEP * NAP_MS);
 	if (now < loop.naps_end)
@@ -181,9 +199,7 @@ sleep_until(TimestampTz wake_at, TimestampTz now, XLogRecPtr read_up_to)
 	}
 	loop.transactions_at_sleep = ks_worker.feed.transactions;
 
-	wal_at = hasten_wal(now);
-	if (pg_atomic_read_u32(&entry->sleeping) && ks_wal_safe_end() != read_up_to)
-		wal_at = Min(wal_at, TimestampTzPlusMilliseconds(now, NAP_MS));
+	wal_at = hasten_wal(now, read_up_to);
 	wake_at = Min(wake_at, wal_at);
 	if (wake_at > now)
 		ks_writer_link_wait(wake_at == DT_NOEND ? LONG_MAX

@@ -15,6 +15,7 @@
 
 #include "server/catalog/repair.h"
 #include "server/catalog/table_version.h"
+#include "server/decode/own_relations.h"
 #include "server/decode/table_access.h"
 #include "server/decode/table_cache.h"
 #include "server/slot/slot.h"
@@ -117,6 +118,7 @@ load_tables(const List *relids)
 		}
 		if ((replaced = ks_table_cache_put(&table->definition)) != NULL)
 			release_table((const Table *) replaced);
+		ks_own_relations_add(table->definition.relid);
 	}
 	ks_table_cache_set_excluded(sink->excluded);
 	watch_topics(sink->tables);
@@ -181,6 +183,7 @@ forget_dropped(void)
 		if (is_delivered(table) && ks_definition_forget_table(&table->definition))
 		{
 			ks_table_cache_remove(table->definition.relid);
+			ks_own_relations_review();
 			release_table(table);
 		}
 	}

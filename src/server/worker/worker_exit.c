@@ -17,6 +17,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "server/base/interest.h"
 #include "server/base/background.h"
 #include "server/base/text.h"
 #include "server/shmem/cleanup_job.h"
@@ -291,6 +292,7 @@ ks_worker_exit_detach(int code, Datum arg)
 
 	/* After a FATAL error, nothing has been cleaned up yet. */
 	LWLockReleaseAll();
+	ks_interest_withdraw(ks_sinks_number(entry));
 	ks_writer_link_close();
 	if (park)
 		ks_crash_marker_forgive();

@@ -1,0 +1,33 @@
+/*
+ * sieve.h
+ *		Keeps other tables' changes out of the reorder buffer.
+ *
+ * So they are never queued, spilled or replayed.  The sink's own changes get the same ordinals as
+ *if all had been, which is what lets the sieve keep any record that it is in doubt about.
+ */
+#ifndef KS_DECODE_SIEVE_H
+#define KS_DECODE_SIEVE_H
+
+#include "access/xact.h"
+#include "replication/logical.h"
+#include "utils/uuid.h"
+
+/* What is to be done with a WAL record. */
+typedef enum KsSifted
+{
+	KS_SIFTED_OUT,	  /* nothing */
+	KS_SIFTED_MUTE,	  /* the server must know of it, but neither queue nor replay anything for it */
+	KS_SIFTED_NEEDED, /* it is to be decoded */
+} KsSifted;
+
+/* Call before reading begins.  Borrows the context for good. */
+extern void ks_sieve_start(LogicalDecodingContext *context, const pg_uuid_t *sink_id);
+
+/*
+ * Call one of these for each record, outside a transaction.  They may add to the reorder buffer, so
+ * go on to do what they say.
+ */
+extern KsSifted ks_sieve_record(void);
+extern KsSifted ks_sieve_commit(TransactionId xid, const xl_xact_parsed_commit *commit);
+
+#endif
