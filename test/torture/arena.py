@@ -1,22 +1,26 @@
 """What the faults act on: a server, brokers behind a proxy, and a sink with its workload."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import psycopg
+from confluent_kafka import murmur2
+from psycopg.types.json import Jsonb
 
 from rig import Installation, KafkaCluster, Postgres, processes, wait_for
 from rig.paths import discard
 from rig.proxy import Proxy
-from torture import evidence
+from torture import evidence, journal
+from torture.change_checker import ChangeChecker
 from torture.checker import Checker, Verdict
 from torture.profile import Profile
 from torture.stop_points import Process, StopPoints
-from torture.workload import PARTITIONS_OF, TOPIC_OF, WAL_POSITION_SQL, Workload
+from torture.transaction import WAL_POSITION_SQL
+from torture.workload import PARTITIONS_OF, TOPIC_OF, Workload
 
 T = TypeVar("T")
 
@@ -37,6 +41,14 @@ _SERVER_SETTINGS = {
     "logical_decoding_work_mem": "4MB",
     "autovacuum_naptime": "5s",
     "shared_buffers": "32MB",
+}
+
+# Compacted, so that the table counts as a mirror, but not before the checker has read it all.
+_MIRROR_TOPIC = {"cleanup.policy": "compact", "min.compaction.lag.ms": 7 * 86_400_000}
+
+_KEYED_TABLES = {
+    table: {"envelope": envelope, "key.format": "text", "headers.metadata": True}
+    for table, envelope in journal.ENVELOPE_OF.items()
 }
 
 _SPLIT_NOTE = re.compile(r"committed at (\w+)/(\w+) was split")
@@ -105,7 +117,8 @@ class Arena:
 
     def create_sink(self, snapshot_rows_per_second: int = 0) -> None:
         for topic, partitions in self.topics.items():
-            self.kafka.create_topic(topic, partitions)
+            is_mirror = topic == self.database.topic("mirror")
+            self.kafka.create_topic(topic, partitions, _MIRROR_TOPIC if is_mirror else None)
         options: dict[str, object] = {
             "bootstrap.servers": self.kafka.bootstrap,
             "delivery.guarantee": self.profile.guarantee,
@@ -118,8 +131,13 @@ class Arena:
             options["transactional.id"] = self.database.name
             options["transaction.timeout.ms"] = TRANSACTION_TIMEOUT_MS
         options.update(self.profile.options)
-        self.database.create_sink(", ".join(TOPIC_OF), options, name=self.sink.name)
+        source = ", ".join([*_KEYED_TABLES, *TOPIC_OF])
+        self.database.sql(
+            "SELECT kafka_sink.create_sink(%s, %s, %s, tables => %s)",
+            [self.sink.name, source, Jsonb(options), Jsonb(_KEYED_TABLES)],
+        )
         self._streamed_from = int(self.database.value(f"SELECT {WAL_POSITION_SQL}"))
+        self.workload.changes_keyed_tables = True
 
     def status(self) -> dict[str, Any]:
         query = "SELECT * FROM kafka_sink.health JOIN kafka_sink.stats USING (name)"
@@ -212,9 +230,28 @@ class Arena:
             if self.profile.exactly_once
             else {}
         )
-        for topic, partitions in self.topics.items():
-            for n in range(partitions):
-                messages = evidence.committed_rows(self.kafka, topic, n, self.profile.read)
+        for topic in sorted(map(self.database.topic, set(TOPIC_OF.values()))):
+            for n in range(self.topics[topic]):
+                messages = evidence.committed_rows(self.kafka, topic, n, self.profile.decode)
                 checker.read_partition(topic, n, messages, transactions.get((topic, n), ()))
         checker.set_aside(self.profile.dead_letters(self.sink))
+        self._judge_keyed_tables(checker, transactions)
         return checker.verdict()
+
+    def _judge_keyed_tables(
+        self, checker: Checker, transactions: Mapping[evidence.Partition, Sequence[int]]
+    ) -> None:
+        change_checker = ChangeChecker(checker, self.profile.dead_letter_ids(self.sink))
+        for table in _KEYED_TABLES:
+            topic, count = self.database.topic(table), PARTITIONS_OF[table]
+            all_keys = journal.keys(self.database, table)
+            for n in range(count):
+                keys = [key for key in all_keys if murmur2(str(key).encode(), count) == n]
+                change_checker.read_partition(
+                    f"{topic}[{n}]",
+                    journal.changes(self.database, table, keys),
+                    evidence.committed_events(self.kafka, topic, n, self.profile.decode),
+                    journal.rows(self.database, table, keys),
+                    transactions.get((topic, n), ()),
+                )
+        change_checker.finish()

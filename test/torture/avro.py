@@ -52,10 +52,6 @@ def avro_run(directory: Path) -> Iterator[tuple[Profile, list[Fault]]]:
     with SmallRegistry(directory) as registry:
         registry.start()
 
-        def read(value: bytes) -> tuple[int, str]:
-            row = registry.decode(value)
-            return row["id"], row["body"]
-
         # Two tables share a topic.
         options = {"compression.type": "zstd", "schema.registry.subject.strategy": "topic-record"}
         kill = partial(_kill_registry, registry)
@@ -65,7 +61,7 @@ def avro_run(directory: Path) -> Iterator[tuple[Profile, list[Fault]]]:
             Fault("registry killed, both", partial(kill, [_change_schema, kill_writer]), 3),
             Fault("registry killed before its reply", partial(_lose_reply, registry), 3),
         ]
-        yield Profile(options=registry.options() | options, read=read), faults
+        yield Profile(options=registry.options() | options, decode=registry.decode), faults
 
 
 if __name__ == "__main__":

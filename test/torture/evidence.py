@@ -16,6 +16,8 @@ from typing import Any
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
 
 from rig import Kafka, wait_for
+from torture.change_checker import Event
+from torture.journal import content_of
 
 BROKER_SETTINGS = {"transaction.state.log.segment.bytes": 1 << 30}
 
@@ -39,11 +41,25 @@ def await_markers(kafka: Kafka, topic: str) -> None:
 
 
 def committed_rows(
-    kafka: Kafka, topic: str, partition: int, read: Callable[[bytes], tuple[int, str]]
+    kafka: Kafka, topic: str, partition: int, decode: Callable[[bytes], Any]
 ) -> Iterator[tuple[int, int, str]]:
     for event in _events(kafka, topic, partition):
-        row, body = read(event.value())
-        yield event.offset(), row, body
+        row = decode(event.value())
+        yield event.offset(), row["id"], row["body"]
+
+
+def committed_events(
+    kafka: Kafka, topic: str, partition: int, decode: Callable[[bytes], Any]
+) -> Iterator[Event]:
+    """The messages of an `upsert` or `flat` topic, which has text keys and metadata headers."""
+    for event in _events(kafka, topic, partition):
+        headers = dict(event.headers())
+        key, operation, content = int(event.key()), headers["__op"].decode(), None
+        if (value := event.value()) is not None:
+            row = decode(value)
+            agrees = (row["id"], row.get("__op", operation)) == (key, operation)
+            content = content_of(row) if agrees else f"at odds with its key or header: {row}"
+        yield Event(event.offset(), headers["__event_id"].decode(), operation, key, content)
 
 
 def committed_transactions(kafka: Kafka, transactional_id: str) -> dict[Partition, "array[int]"]:
@@ -76,6 +92,8 @@ def _events(kafka: Kafka, topic: str, partition: int) -> Iterator[Any]:
         "max.partition.fetch.bytes": 4 << 20,
     }
     with contextlib.closing(kafka.consumer(settings)) as consumer:
+        # A consumer that does not know the leader yet waits 0.5 s before it asks for offsets.
+        consumer.list_topics(topic, timeout=_PATIENCE_S)
         consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING)])
         heard_at = time.monotonic()
         while time.monotonic() < heard_at + _PATIENCE_S:

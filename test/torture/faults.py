@@ -162,6 +162,17 @@ def _restart_server(mode: StopMode, arena: Arena, _: Random) -> None:
     arena.server.restart(mode)
 
 
+def _damage_in_a_transaction(
+    damage: Callable[[Arena, Random], None], arena: Arena, chance: Random
+) -> None:
+    """Have the next worker start inside a source transaction, half of which Kafka has."""
+    arena.catch_up()
+    with arena.workload.stalled_in_a_transaction(chance):
+        # With exactly-once, the writer commits that half just before its transaction times out.
+        time.sleep(TRANSACTION_TIMEOUT_MS / 1000 if arena.profile.exactly_once else 1)
+        damage(arena, chance)
+
+
 def _cut_connections(arena: Arena, _: Random) -> None:
     arena.proxy.cut()
 
@@ -259,6 +270,24 @@ def _stop_point_faults(exactly_once: bool) -> list[Fault]:
     ]
 
 
+def _mid_transaction_faults() -> list[Fault]:
+    damages: dict[str, Callable[[Arena, Random], None]] = {
+        "writer killed": kill_writer,
+        "worker terminated": _terminate_worker,
+        "worker killed": _kill_worker,
+        "server stopped": partial(_restart_server, "fast"),
+    }
+    return [
+        Fault(
+            f"mid-transaction, {name}",
+            partial(_damage_in_a_transaction, damage),
+            weight=2,
+            in_short_run=False,
+        )
+        for name, damage in damages.items()
+    ]
+
+
 def catalog(exactly_once: bool, brokers: int) -> list[Fault]:
     """All faults that apply. The weights favor those that take little time."""
     faults = [
@@ -276,6 +305,7 @@ def catalog(exactly_once: bool, brokers: int) -> list[Fault]:
         Fault("connections cut", _cut_connections, 6),
         *_request_faults(exactly_once),
         *_stop_point_faults(exactly_once),
+        *_mid_transaction_faults(),
     ]
     if exactly_once:
         faults.append(Fault("transaction timed out", _time_out_in_commit, 1, in_short_run=False))

@@ -3,15 +3,15 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from rig import Database, Sink
 
 _decode_json = json.JSONDecoder().raw_decode
 
 
-def read_json(value: bytes) -> tuple[int, str]:
-    row = _decode_json(value.decode())[0]
-    return row["id"], row["body"]
+def decode_json(value: bytes) -> Any:
+    return _decode_json(value.decode())[0]
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,14 @@ class Profile:
     # Runs on the empty tables. It may add columns with defaults, to make some rows bad.
     prepare: Callable[[Database], None] = lambda _: None
 
-    # A message's value, as its row's `id` and `body`.
-    read: Callable[[bytes], tuple[int, str]] = read_json
+    # From a message's value to a dict of its fields.
+    decode: Callable[[bytes], Any] = decode_json
 
-    # The `id` of each row that the sink has set aside, and that no topic is to have.
+    # The `id` of each appended row that the sink has set aside, and that no topic is to have.
     dead_letters: Callable[[Sink], Iterable[int]] = lambda _: ()
+
+    # The event id of each change of a keyed table that it has set aside.
+    dead_letter_ids: Callable[[Sink], Iterable[str]] = lambda _: ()
 
     @property
     def exactly_once(self) -> bool:

@@ -59,8 +59,9 @@ def torture(
     snapshot_s = count * _SHARE_OF_FAULTS_IN_SNAPSHOT * _SECONDS_UP_PER_FAULT
 
     workload.commit(existing // len(TOPIC_OF))
+    keyed = workload.fill_keyed_tables()
     with workload.running():
-        arena.create_sink(snapshot_rows_per_second=int(existing / snapshot_s))
+        arena.create_sink(snapshot_rows_per_second=int((existing + keyed) / snapshot_s))
         arena.await_delivery()
         for number, fault in enumerate(islice(_deal(faults, Random(seed)), count), start=1):
             chance = Random(f"{seed} fault {number}")

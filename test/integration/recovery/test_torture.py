@@ -49,12 +49,34 @@ def commit_and_halt_at(arena, point):
 
 def test_exactly_once_survives_each_quick_fault(new_arena):
     faults = [fault for fault in catalog(exactly_once=True, brokers=1) if fault.in_short_run]
-    report = torture(new_arena(Profile()), faults, seed=SEED, count=len(faults), rows=100_000)
+    arena = new_arena(Profile())
+    report = torture(arena, faults, seed=SEED, count=len(faults), rows=100_000)
 
     report.verdict.assert_clean()
     assert report.verdict.rows >= 100_000
     assert report.faults.keys() == {fault.name for fault in faults}
     assert report.faults_in_snapshot > 0
+    assert all(report.verdict.changes[operation] > 100 for operation in "cud")
+    assert arena.database.value("SELECT count(*) FROM journal WHERE old_id <> new_id") > 0
+
+
+@pytest.mark.parametrize(
+    ("guarantee", "damage"),
+    [
+        ("exactly-once", "writer killed"),
+        pytest.param("at-least-once", "worker", marks=pytest.mark.slow),
+        pytest.param("exactly-once", "", marks=pytest.mark.slow),
+    ],
+    ids=["exactly-once", "at-least-once", "each damage"],
+)
+def test_restart_inside_a_transaction_keeps_its_ordinals(new_arena, guarantee, damage):
+    arena = new_arena(Profile(guarantee))
+    faults = catalog(arena.profile.exactly_once, brokers=1)
+    faults = [fault for fault in faults if fault.name.startswith(f"mid-transaction, {damage}")]
+    verdict = torture(arena, faults, seed=SEED, count=len(faults), rows=1000).verdict
+
+    verdict.assert_clean()
+    assert verdict.splits >= len(faults) if arena.profile.exactly_once else verdict.repeats > 0
 
 
 def test_each_row_is_in_its_topic_or_one_dead_letter(new_arena):
@@ -63,11 +85,13 @@ def test_each_row_is_in_its_topic_or_one_dead_letter(new_arena):
     faults = [f for f in catalog(exactly_once=True, brokers=1) if f.in_short_run][::2]
     torture(arena, faults, seed=SEED, count=len(faults), rows=30_000).verdict.assert_clean()
 
-    stored = list(BAD_ROWS.dead_letters(arena.sink))
-    assert len(stored) > 200
-    assert sorted(row["id"] for row in arena.kafka.read_committed("dead-letters")) == sorted(stored)
+    assert len(list(BAD_ROWS.dead_letters(arena.sink))) > 200
+    assert BAD_ROWS.dead_letter_ids(arena.sink)
+    stored = arena.database.column("SELECT value FROM kafka_sink.dead_letters")
+    assert sorted(message.value for message in arena.kafka.read("dead-letters")) == sorted(stored)
 
 
+@pytest.mark.slow
 def test_avro_survives_the_loss_of_its_registry(new_arena, scratch):
     """`make torture-avro` adds all the other faults."""
     with avro_run(scratch / "torture_registry") as (profile, faults):
