@@ -122,7 +122,16 @@ def test_the_rows_beside_a_large_nested_value_stay_whole(db, kafka):
     assert kafka.read_committed(sink.topic) == db.rows_as_json("t")
 
 
-@pytest.mark.parametrize("envelope", ["append", "upsert", "debezium", "change-event", "flat"])
+@pytest.mark.parametrize(
+    "envelope",
+    [
+        "append",
+        "upsert",
+        pytest.param("debezium", marks=pytest.mark.slow),
+        pytest.param("change-event", marks=pytest.mark.slow),
+        "flat",
+    ],
+)
 def test_no_envelope_sends_a_large_row_without_its_value(db, kafka, registry, envelope):
     db.sql("CREATE TABLE t (id int PRIMARY KEY, body text)")
     db.sql(f"INSERT INTO t VALUES (1, {LARGE}), (2, 'small')")
@@ -201,7 +210,10 @@ def test_emit_refuses_a_message_past_the_limit_before_it_is_printed(db, topic):
         assert (error.sqlstate, '"row.max.bytes"' in (error.message_hint or "")) == ("54000", True)
 
 
-@pytest.mark.parametrize("codec", CODECS)
+@pytest.mark.parametrize(
+    "codec",
+    [codec if codec == "zstd" else pytest.param(codec, marks=pytest.mark.slow) for codec in CODECS],
+)
 def test_a_row_that_compresses_to_the_topics_limit_is_sent(db, kafka, codec):
     db.sql("CREATE TABLE t (id int PRIMARY KEY, body text)")
     sink = db.create_sink("t", DEAD_LETTERS | {"compression.type": codec})
@@ -228,6 +240,7 @@ def test_a_topic_that_compresses_in_its_own_way_has_the_last_word(db, kafka, sto
     assert sink.stats()["errors_total"] == 0
 
 
+@pytest.mark.slow
 def test_a_large_dead_letter_is_kept_whole_in_little_memory(db, kafka):
     method = db.server.installation.compression
     db.sql(f"CREATE TABLE t (id int PRIMARY KEY, body text COMPRESSION {method})")

@@ -28,6 +28,7 @@ def table(printed):
     return [dict(zip(head, row, strict=True)) for row in rows]
 
 
+@pytest.mark.slow
 def test_kafka_topics_and_kafka_configs_describe(broker):
     broker.db.sql("SELECT kafka.create_topic('week', 2, '7 days'), kafka.create_topic('ever')")
     printed = broker.run_tool("TopicCommand", "--describe")
@@ -44,6 +45,7 @@ def test_kafka_topics_and_kafka_configs_describe(broker):
     assert "  auto.create.topics.enable=true " in printed
 
 
+@pytest.mark.slow
 def test_kafka_consumer_groups_lists_and_describes(broker):
     def kafka_consumer_groups(*arguments):
         return broker.run_tool("consumer.group.ConsumerGroupCommand", *arguments)

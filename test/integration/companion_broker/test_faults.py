@@ -106,6 +106,7 @@ def test_no_acknowledgement_comes_without_the_synchronous_standby(broker):
     assert broker.db.value("SELECT count(*) FROM kafka.messages") == 1
 
 
+@pytest.mark.slow
 def test_a_lock_does_not_cost_a_consumer_its_membership(broker):
     events = []
     consumer = broker.consumer(

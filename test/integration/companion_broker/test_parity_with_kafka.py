@@ -93,7 +93,9 @@ def test_seeking_and_committing(on_both, topic):
     assert (results[4], results[1000], results["resumed"]) == (b"4", b"0", b"6")
 
 
-@pytest.mark.parametrize("assignor", ["range", "roundrobin", "cooperative-sticky"])
+@pytest.mark.parametrize(
+    "assignor", ["range", pytest.param("roundrobin", marks=pytest.mark.slow), "cooperative-sticky"]
+)
 def test_three_consumers_join_leave_and_die(on_both, topic, tmp_path, assignor):
     def script(kafka):
         kafka.create_topic(topic, 6)

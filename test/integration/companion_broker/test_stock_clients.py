@@ -68,6 +68,7 @@ def test_java_console_tools(broker):
     assert broker.db.rows(places) == [(2, 1)] * 50
 
 
+@pytest.mark.slow
 def test_java_performance_tools_with_each_codec(broker):
     load = ["--topic", "t", "--num-records", "2000", "--record-size", "200", "--throughput", "-1"]
     for codec in ["gzip", "snappy", "lz4", "zstd", None]:

@@ -109,7 +109,10 @@ def check_tickets(db, messages):
 
 @pytest.mark.parametrize(
     ("schemas", "guarantee", "publication"),
-    [(False, "at-least-once", "filtered"), (True, "exactly-once", "all_tables")],
+    [
+        pytest.param(False, "at-least-once", "filtered", marks=pytest.mark.slow),
+        (True, "exactly-once", "all_tables"),
+    ],
 )
 def test_a_sink_takes_over_debeziums_topics_with_no_gap(
     worker, db, kafka, schemas, guarantee, publication

@@ -131,7 +131,12 @@ def check_tables(kafka, registry, options, times_as_integers, tmp_path: Path):
 
 @pytest.mark.parametrize(
     ("format_name", "encoding"),
-    [("avro", "UTF8"), ("protobuf", "UTF8"), ("csv", "UTF8"), ("csv", "LATIN1")],
+    [
+        ("avro", "UTF8"),
+        ("protobuf", "UTF8"),
+        ("csv", "UTF8"),
+        pytest.param("csv", "LATIN1", marks=pytest.mark.slow),
+    ],
 )
 def test_random_rows_are_read_back_equal(new_db, check_tables, format_name, encoding):
     db = new_db(encoding)

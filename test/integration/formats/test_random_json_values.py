@@ -30,7 +30,13 @@ HOSTILE_ROLE = {
 }
 
 
-@pytest.mark.parametrize("encoding", ALPHABETS)
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        name if name in ("UTF8", "LATIN1") else pytest.param(name, marks=pytest.mark.slow)
+        for name in ALPHABETS
+    ],
+)
 def test_random_rows_equal_to_json_whatever_the_settings(new_postgres, kafka, encoding):
     db = new_postgres(HOSTILE_SERVER).create_database(encoding)
     values = RandomValues(db, encoding, SEED * len(ALPHABETS) + list(ALPHABETS).index(encoding))

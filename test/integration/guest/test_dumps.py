@@ -122,7 +122,9 @@ def test_each_role_s_dump_has_the_definitions(db, new_db, kafka):
     assert copy.value("SELECT to_regclass('own')") is None
 
 
-@pytest.mark.parametrize("way", ["--jobs=2", "--single-transaction"])
+@pytest.mark.parametrize(
+    "way", ["--jobs=2", pytest.param("--single-transaction", marks=pytest.mark.slow)]
+)
 def test_a_restore_with_clean_replaces_running_sinks(db, kafka, way):
     add_sinks(db, kafka)
     before = definitions(db), secrets(db)

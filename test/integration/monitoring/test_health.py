@@ -111,6 +111,7 @@ def test_build_that_waits_for_a_restart_needs_action(new_postgres, kafka, scratc
     assert_delivered(kafka, sink)
 
 
+@pytest.mark.slow
 def test_pause_of_the_whole_machine_replaces_no_writer(db):
     db.create_orders()
     sink = db.create_sink("orders")

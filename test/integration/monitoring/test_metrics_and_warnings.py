@@ -90,6 +90,7 @@ def test_dead_letters_and_failures_are_counted(db, kafka):
     assert kafka.read_committed(db.topic("lenient")) == [{"p": 0}]
 
 
+@pytest.mark.slow
 def test_under_replicated_partitions_are_counted(db, new_kafka):
     cluster = new_kafka(3, heap_mb=256)
     db.create_orders(rows=1)
@@ -243,6 +244,7 @@ def test_stats_and_epochs_describe_what_was_sent(db, kafka):
     assert health["lag"] > timedelta(0)
 
 
+@pytest.mark.slow
 def test_one_broker_with_no_transaction_log_is_named(db, new_kafka):
     cluster = new_kafka(settings={"transaction.state.log.replication.factor": 3}, heap_mb=256)
     db.create_orders(rows=1)

@@ -61,6 +61,7 @@ def test_slot_cannot_be_made_again_with_our_plugin(db):
     assert "only the extension's own workers" in error.message_primary
 
 
+@pytest.mark.slow
 def test_slot_invalidated_while_kafka_is_away(new_postgres, kafka, silent_broker):
     db = new_postgres({"max_slot_wal_keep_size": "1MB"}).create_database()
     db.create_orders(rows=10)

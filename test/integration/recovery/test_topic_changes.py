@@ -67,7 +67,10 @@ def produce(kafka, topic, count):
     assert producer.flush(30) == 0
 
 
-@pytest.mark.parametrize(("is_made_again", "updated"), [(False, 0), (False, 10), (True, 100)])
+@pytest.mark.parametrize(
+    ("is_made_again", "updated"),
+    [pytest.param(False, 0, marks=pytest.mark.slow), (False, 10), (True, 100)],
+)
 def test_mirror_whose_topic_is_lost_while_it_runs(db, kafka, is_made_again, updated):
     create_table(db)
     sinks = db.create_sinks("t", MIRROR)

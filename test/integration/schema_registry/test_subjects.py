@@ -165,6 +165,7 @@ def test_formats_with_schemas_need_a_registry(db):
             db.create_sink("orders", options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("format_name", "old_type"), [("avro", "int"), ("protobuf", "int32")], ids=FORMATS
 )

@@ -95,7 +95,12 @@ def test_client_certificate(db, broker, stranger, signer):
 
 
 @pytest.mark.parametrize(
-    ("listener", "protocol"), [("TLS", "plaintext"), (None, "ssl"), ("SASL", "ssl")]
+    ("listener", "protocol"),
+    [
+        ("TLS", "plaintext"),
+        pytest.param(None, "ssl", marks=pytest.mark.slow),
+        pytest.param("SASL", "ssl", marks=pytest.mark.slow),
+    ],
 )
 def test_wrong_protocol(db, broker, listener, protocol):
     address = broker.address(listener) if listener else broker.bootstrap

@@ -37,9 +37,9 @@ def wait_until_gone(pids):
     "command",
     [
         "DROP DATABASE {}",
-        "DROP DATABASE {} WITH (FORCE)",
+        pytest.param("DROP DATABASE {} WITH (FORCE)", marks=pytest.mark.slow),
         "DROP EXTENSION kafka_sink",
-        "DROP SCHEMA kafka_sink CASCADE",
+        pytest.param("DROP SCHEMA kafka_sink CASCADE", marks=pytest.mark.slow),
     ],
 )
 def test_dropping_leaves_no_slot_and_no_process(db, silent_broker, command):

@@ -90,7 +90,9 @@ def test_writer_ends_with_a_parent_that_had_no_chance_to_end_it(new_postgres, si
     wait_for(lambda: not is_running(pid), "the writer to end", timeout_s=5)
 
 
-@pytest.mark.parametrize("interrupt", ["pg_cancel_backend", "pg_terminate_backend"])
+@pytest.mark.parametrize(
+    "interrupt", ["pg_cancel_backend", pytest.param("pg_terminate_backend", marks=pytest.mark.slow)]
+)
 def test_an_interrupted_peek_leaves_no_process(db, silent_broker, interrupt):
     db.create_orders()
     db.create_sink("orders", {"bootstrap.servers": silent_broker})

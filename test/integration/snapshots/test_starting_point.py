@@ -7,6 +7,7 @@ import pytest
 from rig import assert_same_rows, storage, wait_for
 
 
+@pytest.mark.slow
 def test_million_rows_written_during_creation_arrive_once(db, kafka):
     db.create_orders(rows=200_000)
     with (
