@@ -8,6 +8,7 @@
  * answer both SIGQUIT and the parent's end with _exit(0).  Nothing is cleaned up first: exit() is
  * not safe while librdkafka's threads run, and ending those can block.
  */
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -241,6 +242,8 @@ main(void)
 
 	close_inherited_descriptors();
 	set_up_signals();
+	mallopt(M_MMAP_THRESHOLD, 4 << 20);
+	mallopt(M_TRIM_THRESHOLD, 16 << 20);
 	if (!ks_loop_open())
 	{
 		perror("kafka_sink_writer: could not attach to the PostgreSQL process that must start it");

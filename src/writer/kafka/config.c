@@ -17,9 +17,6 @@
 
 #define RECONNECT_BACKOFF_MAX_MS 1000
 
-/* How long librdkafka lingers when linger.c does that job in its place. */
-#define LONG_LINGER_MS 5000
-
 static const KsOption common_defaults[] = {
 	{"client.id", "kafka_sink"},
 	{"socket.nagle.disable", "true"},
@@ -92,12 +89,9 @@ set_all(rd_kafka_conf_t *conf, const KsOption *settings)
 static void
 set_delivery(rd_kafka_conf_t *conf, const KsSinkOptions *options)
 {
-	int long_linger_ms = MIN(options->transaction_timeout_ms / 2, LONG_LINGER_MS);
-
 	set_all(conf, producer_rules);
 	set_number(conf, "acks", options->acks);
-	set_number(conf, "linger.ms",
-			   options->acks == -1 ? MAX(long_linger_ms, options->linger_ms) : options->linger_ms);
+	set_number(conf, "linger.ms", KS_HANDOVER_MS);
 	set_number(conf, "batch.size", options->batch_size_bytes);
 	set(conf, "compression.type", options->compression);
 	set_number(conf, "retries", options->retries);

@@ -8,6 +8,9 @@
 #include <librdkafka/rdkafka.h>
 #include <stdbool.h>
 
+/* How long the sink's producer lingers: enough for partition_queue.c to hand it a whole batch. */
+#define KS_HANDOVER_MS 3
+
 /* The most that librdkafka allows for "message.max.bytes", and our default. */
 #define KS_LARGEST_MESSAGE_BYTES 1000000000
 

@@ -1,10 +1,11 @@
 /*
  * producer.c
- *		Hands segments of messages to librdkafka in order, and reports each epoch once Kafka has it.
+ *		Produces segments of messages in order, and reports each epoch once Kafka has it.
  *
- * Segments form one list, oldest first.  They are produced from "unsent" on, and released only from
- * the front, when all their messages are acknowledged.  So an epoch is reported only when Kafka has
- * everything before it too.  Any failure to produce or to deliver ends the writer.
+ * Segments form one list, oldest first.  They are produced, which means that their messages go to
+ *partition_queue.c, from "unsent" on.  They are released only from the front, when all their
+ *messages are acknowledged.  So an epoch is reported only when Kafka has everything before it too.
+ *Any failure to produce or to deliver ends the writer.
  *
  * With exactly-once, producing stops at the end of an epoch until its commit is through.  Encoding
  * goes on meanwhile, up to two bounds: one on memory, and one on the time that Kafka needs for the
@@ -15,15 +16,12 @@
 
 #include <sys/param.h>
 
-#include "common/base/alloc.h"
-#include "common/base/header_list.h"
 #include "common/base/stop_point.h"
 #include "writer/kafka/client.h"
 #include "writer/kafka/config.h"
 #include "writer/kafka/delivery_rate.h"
-#include "writer/kafka/failure.h"
-#include "writer/kafka/linger.h"
 #include "writer/kafka/outage_cause.h"
+#include "writer/kafka/partition_queue.h"
 #include "writer/kafka/progress_topic.h"
 #include "writer/kafka/recorder.h"
 #include "writer/kafka/rejection.h"
@@ -39,9 +37,6 @@
 
 /* For all segments in the list.  One more is admitted below it, however large its last row. */
 #define MEMORY_BOUND_BYTES ((size_t) 16 << 20)
-
-/* The most that framing adds to a record within a batch. */
-#define RECORD_FRAMING_BYTES 36
 
 /* With no acknowledgement for this long, something is wrong that is worth showing. */
 #define STALL_US (3 * KS_US_PER_SECOND)
@@ -75,7 +70,6 @@ static int64_t progressed_us; /* when that last fell, or rose from zero */
 static int epochs_in_flight;  /* wholly produced and not reported */
 static bool awaits_commit;	  /* is the last of those a transaction? */
 static bool awaits_delivery;  /* is the current command held up by what is in flight? */
-static bool awaits_window;	  /* is the next message held up by its partition's window? */
 
 /* Of the epoch that is being encoded. */
 static bool epoch_has_records; /* in the list; "filling" does not count */
@@ -84,71 +78,11 @@ static KsGroupOffsets *epoch_offsets;
 /* The messages and bytes that have been released of the oldest epoch. */
 static KsEpochDone tally;
 
-/* The count of a partition's unacknowledged bytes, for a topic that has a window. */
-static int64_t *
-window_of(KsTopic *topic, int32_t partition)
-{
-	if (partition >= topic->window_partitions)
-	{
-		topic->unacknowledged_bytes =
-			ks_realloc(topic->unacknowledged_bytes, topic->facts.partitions * sizeof(int64_t));
-		while (topic->window_partitions < topic->facts.partitions)
-			topic->unacknowledged_bytes[topic->window_partitions++] = 0;
-	}
-	return &topic->unacknowledged_bytes[partition];
-}
-
-/* Count the message against its partition's window, if it fits.  A lone one always does. */
-static bool
-enter_window(const KsOutgoing *entry)
-{
-	int64_t *used_bytes = window_of(entry->topic, entry->message.partition);
-	int64_t bytes = ks_message_bytes(&entry->message) + RECORD_FRAMING_BYTES;
-
-	if (*used_bytes > 0 && *used_bytes + bytes > entry->topic->window_bytes)
-		return false;
-	*used_bytes += bytes;
-	return true;
-}
-
-/* Give up, preferring the client's or the transaction's error to one that only follows from it. */
-static _Noreturn void
-fail_to_deliver(const KsTopic *topic, rd_kafka_resp_err_t code)
-{
-	ks_failure_check_fatal(ks_client());
-	if (code < RD_KAFKA_RESP_ERR__END)
-		ks_transaction_check();
-	ks_failure_raise_for_topic(code, "deliver to", topic->facts.name, "Write");
-}
-
-/* What enter_window() counted for a message that is now acknowledged. */
-static int64_t
-reported_bytes(const rd_kafka_message_t *report)
-{
-	int64_t bytes = (int64_t) (report->key_len + report->len) + RECORD_FRAMING_BYTES;
-	rd_kafka_headers_t *headers;
-	const char *name;
-	const void *value;
-	size_t value_bytes;
-	int64_t count;
-
-	if (rd_kafka_message_headers(report, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR)
-		return bytes;
-	for (count = 0; !rd_kafka_header_get_all(headers, count, &name, &value, &value_bytes); count++)
-	{
-		int64_t name_bytes = (int64_t) strlen(name);
-
-		bytes += ks_message_length_bytes(name_bytes) + name_bytes +
-				 ks_message_length_bytes((int64_t) value_bytes) + (int64_t) value_bytes;
-	}
-	return bytes + ks_message_length_bytes(count);
-}
-
 /* The most that a segment's messages take in their batches, before compression. */
 static uint64_t
 wire_bytes(const KsSegment *segment)
 {
-	return segment->payload_bytes + segment->count * RECORD_FRAMING_BYTES;
+	return segment->payload_bytes + segment->count * KS_RECORD_FRAMING_BYTES;
 }
 
 /* Count the messages that an event acknowledges.  It covers one batch, and so one partition. */
@@ -178,85 +112,21 @@ handle_reports(rd_kafka_event_t *event)
 			rd_kafka_resp_err_t code = report->err;
 
 			ks_rejection_report(report, event);
-			fail_to_deliver(topic, code);
+			ks_transaction_fail_to_deliver(topic->facts.name, code);
 		}
-		KS_ASSERT(segment->acknowledged < segment->produced);
+		KS_ASSERT(segment->acknowledged < segment->count);
 		segment->acknowledged++;
 		bytes += wire_bytes(segment) / segment->count;
 		topic->acknowledged_bytes += report->key_len + report->len;
-		if (topic->window_bytes > 0)
-			*window_of(topic, partition) -= reported_bytes(report);
 	}
 	topic->acknowledged_messages += count;
+	ks_partition_queue_note_delivery(topic, partition, count);
 	KS_ASSERT(count <= in_flight);
 	in_flight -= count;
 	progressed_us = ks_now_us();
 	ks_status_count_batch(count, latency_us);
 	ks_delivery_rate_note(bytes, latency_us);
 	ks_topic_watch_note_delivery(topic, partition, offset, (int64_t) count);
-}
-
-static rd_kafka_headers_t *
-copy_headers(KsBytes rest)
-{
-	uint32_t count = ks_headers_take_count(&rest);
-	rd_kafka_headers_t *headers = rd_kafka_headers_new(count);
-
-	while (count-- > 0)
-	{
-		KsBytes name;
-		KsBytes value;
-
-		ks_headers_take(&rest, &name, &value);
-		if (rd_kafka_header_add(headers, name.data, (ssize_t) name.length, value.data,
-								(ssize_t) value.length) != RD_KAFKA_RESP_ERR_NO_ERROR)
-			ks_internal_error("could not add a header");
-	}
-	return headers;
-}
-
-/*
- * Hand a message to librdkafka, which copies the key, borrows the value and takes over the headers.
- * Of its calls to produce, only this kind takes a timestamp.
- */
-static void
-produce(rd_kafka_t *client, KsSegment *segment, const KsOutgoing *entry)
-{
-	const KsMessage *message = &entry->message;
-	char *key = message->key.length < 0 ? NULL : segment->bytes.data + message->key.at;
-	char *value = message->value.length < 0 ? NULL : segment->bytes.data + message->value.at;
-	rd_kafka_headers_t *headers = message->header_bytes > 0
-									  ? copy_headers(ks_message_headers(message, &segment->bytes))
-									  : NULL;
-	rd_kafka_resp_err_t code = rd_kafka_producev(
-		client, RD_KAFKA_V_RKT(entry->topic->handle), RD_KAFKA_V_PARTITION(message->partition),
-		RD_KAFKA_V_KEY(key, key ? (size_t) message->key.length : 0),
-		RD_KAFKA_V_VALUE(value, value ? (size_t) message->value.length : 0),
-		RD_KAFKA_V_TIMESTAMP(message->timestamp_ms), RD_KAFKA_V_OPAQUE(segment),
-		RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
-
-	if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
-		fail_to_deliver(entry->topic, code);
-	if (in_flight++ == 0)
-		progressed_us = ks_now_us();
-}
-
-/* Produce the rest of a segment.  False if a partition's window stopped us before its end. */
-static bool
-produce_segment(KsSegment *segment)
-{
-	rd_kafka_t *client = ks_client();
-
-	for (; segment->produced < segment->count; segment->produced++)
-	{
-		const KsOutgoing *entry = ks_segment_entry(segment, segment->produced);
-
-		awaits_window = entry->topic->window_bytes > 0 && !enter_window(entry);
-		if (awaits_window)
-			return false;
-		produce(client, segment, entry);
-	}
-	return true;
 }
 
 /* Does the segment hold a progress record, so that a commit must follow it? */
@@ -280,8 +150,10 @@ produce_unsent(void)
 			ks_stop_point("before-progress-record");
 		if (opened_us == 0 && epochs_unsent == 0)
 			opened_us = ks_now_us();
-		if (!produce_segment(unsent))
-			return;
+		if (in_flight == 0 && unsent->count > 0)
+			progressed_us = ks_now_us();
+		in_flight += unsent->count;
+		ks_partition_queue_add(unsent);
 		if (!unsent->ends_epoch)
 			continue;
 		KS_ASSERT(epochs_unsent > 0);
@@ -401,8 +273,8 @@ advance(void)
 	do
 		produce_unsent();
 	while (release_acknowledged());
-	ks_linger_tend(in_flight > 0, awaits_commit || awaits_delivery || awaits_window ||
-									  (epochs_in_flight > 0 && ks_loop_is_idle()));
+	ks_partition_queue_tend(awaits_commit || awaits_delivery ||
+							(epochs_in_flight > 0 && ks_loop_is_idle()));
 	watch_for_stall();
 }
 
@@ -431,7 +303,6 @@ ks_producer_start(void)
 
 	conf = ks_config_make(KS_ROLE_PRODUCER);
 	ks_delivery_rate_configure(conf);
-	ks_linger_configure(conf);
 	if (transactional)
 		ks_transaction_configure(conf);
 	ks_client_open_for_sink(conf, handle_reports);

@@ -39,7 +39,7 @@ ks_segment_acquire(void)
 void
 ks_segment_release(KsSegment *segment)
 {
-	KS_ASSERT(segment->produced == segment->count && segment->acknowledged == segment->count);
+	KS_ASSERT(segment->acknowledged == segment->count);
 	if (nspares == MAX_SPARES)
 	{
 		ks_buffer_free(&segment->bytes);

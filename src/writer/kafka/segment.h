@@ -15,9 +15,14 @@
 /* A segment is closed once it holds this much, so that memory comes back in small steps. */
 #define KS_SEGMENT_BYTES ((size_t) 128 << 10)
 
+/* The most that framing adds to a record within a batch. */
+#define KS_RECORD_FRAMING_BYTES 36
+
 /* A message, whose spans lie in its segment's "bytes", and where it goes. */
 typedef struct KsOutgoing
 {
+	struct KsOutgoing *next; /* in its partition's queue */
+	struct KsSegment *segment;
 	KsTopic *topic;
 	KsMessage message;
 } KsOutgoing;
@@ -25,11 +30,12 @@ typedef struct KsOutgoing
 typedef struct KsSegment
 {
 	struct KsSegment *next;
-	KsBuffer bytes;	  /* keys, values and headers; must not move once a message is produced */
+
+	/* Neither may move once the segment is produced. */
+	KsBuffer bytes;	  /* keys, values and headers */
 	KsBuffer entries; /* an array of KsOutgoing */
 	size_t count;
-	size_t produced;		/* so many have been handed to librdkafka */
-	size_t acknowledged;	/* and so many of those have reached Kafka */
+	size_t acknowledged;	/* so many have reached Kafka */
 	uint64_t payload_bytes; /* keys, values and headers */
 	uint64_t key_bytes;
 	uint64_t header_bytes;
@@ -55,9 +61,8 @@ extern void ks_segment_release(KsSegment *segment);
 static inline void
 ks_segment_add(KsSegment *segment, KsTopic *topic, const KsMessage *message, KsChangeId change_id)
 {
-	KsOutgoing entry = {topic, *message};
+	KsOutgoing entry = {NULL, segment, topic, *message};
 
-	KS_ASSERT(segment->produced == 0);
 	if (segment->count == 0)
 		segment->first = segment->last = change_id;
 	else if (ks_change_id_compare(change_id, segment->last) > 0)
@@ -72,10 +77,10 @@ ks_segment_add(KsSegment *segment, KsTopic *topic, const KsMessage *message, KsC
 }
 
 /* A message by its index, in the order in which they were added. */
-static inline const KsOutgoing *
+static inline KsOutgoing *
 ks_segment_entry(const KsSegment *segment, size_t index)
 {
-	return (const KsOutgoing *) segment->entries.data + index;
+	return (KsOutgoing *) segment->entries.data + index;
 }
 
 /* Should the next change go to another segment? */

@@ -245,9 +245,7 @@ ks_topic_has_partition(const char *name, int32_t partition)
 /*
  * Finish describing a topic whose "max.message.bytes" is "max_batch_bytes".
  *
- * librdkafka has one "batch.size" for all topics.  For a topic with a lower limit, we never let a
- * partition have more unacknowledged than one batch may hold.  The margin allows for data that
- * compression makes larger.
+ * The margin on a batch allows for data that compression makes larger.
  */
 static void
 set_limits(KsTopic *topic, int64_t max_batch_bytes)
@@ -259,13 +257,7 @@ set_limits(KsTopic *topic, int64_t max_batch_bytes)
 	topic->facts.limited_by_client = !topic->settings_known || client_limit < max_batch_bytes;
 	topic->facts.max_message_bytes =
 		topic->facts.limited_by_client ? client_limit : max_batch_bytes;
-
-	/* Counting cannot start or stop while messages are in flight; only its limit can change. */
-	if (topic->window_bytes > 0 ||
-		(topic->unacknowledged_bytes == NULL && ks_sink->options.batch_size_bytes > safe_bytes))
-		topic->window_bytes = safe_bytes > 0 ? safe_bytes : 1;
-	if (topic->unacknowledged_bytes == NULL)
-		topic->unacknowledged_bytes = ks_alloc(0);
+	topic->max_batch_bytes = safe_bytes;
 	topic->state = KS_TOPIC_DESCRIBED;
 }
 

@@ -19,6 +19,8 @@ typedef enum KsTopicState
 	KS_TOPIC_READY,		/* and it has been surveyed, so that we may send to it */
 } KsTopicState;
 
+typedef struct KsPartitionQueue KsPartitionQueue;
+
 struct KsTopic
 {
 	KsTopicFacts facts; /* first, so that a pointer to facts serves to look a topic up */
@@ -50,6 +52,7 @@ struct KsTopic
 	bool hides_settings; /* we have been refused them */
 	bool expires;		 /* does its cleanup policy delete old records? */
 	int min_in_sync;
+	int64_t max_batch_bytes; /* of messages, with a margin; 0 until it is described */
 
 	/* For topic_watch.c. */
 	KsTopicRecord record;
@@ -63,13 +66,9 @@ struct KsTopic
 	uint64_t acknowledged_messages;
 	uint64_t acknowledged_bytes;
 
-	/*
-	 * Where the topic takes smaller batches than "batch.size", each partition has a "window": a
-	 * limit on its unacknowledged bytes, which producer.c counts.
-	 */
-	int64_t window_bytes;		   /* 0 if there is no need */
-	int64_t *unacknowledged_bytes; /* by partition; NULL until the topic is described */
-	int32_t window_partitions;	   /* the length of that array */
+	/* For partition_queue.c. */
+	KsPartitionQueue **queues; /* by partition, as far as any has been sent to */
+	int32_t nqueues;
 };
 
 #endif

@@ -316,8 +316,8 @@ ks_transaction_abort(void)
 }
 
 /* Beginning again changes nothing, and is the one harmless call that returns the stored error. */
-void
-ks_transaction_check(void)
+static void
+check_open(void)
 {
 	rd_kafka_error_t *error;
 
@@ -327,6 +327,15 @@ ks_transaction_check(void)
 	if (error != NULL && rd_kafka_error_txn_requires_abort(error))
 		check(error, "write to the Kafka transaction");
 	rd_kafka_error_destroy(error);
+}
+
+void
+ks_transaction_fail_to_deliver(const char *topic, rd_kafka_resp_err_t code)
+{
+	ks_failure_check_fatal(ks_client());
+	if (code < RD_KAFKA_RESP_ERR__END)
+		check_open();
+	ks_failure_raise_for_topic(code, "deliver to", topic, "Write");
 }
 
 void

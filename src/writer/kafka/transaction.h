@@ -33,8 +33,8 @@ extern bool ks_transaction_try_commit(const KsGroupOffsets *offsets);
 /* Abort the open transaction, if any, and wait.  This writer can begin no other after that. */
 extern void ks_transaction_abort(void);
 
-/* Give up if the open transaction has failed, naming the first cause. */
-extern void ks_transaction_check(void);
+/* Give up, preferring the client's or any transaction's error to one that only follows from it. */
+extern _Noreturn void ks_transaction_fail_to_deliver(const char *topic, rd_kafka_resp_err_t code);
 
 /* Ask whether the brokers' settings rule our transactions out.  If so, "obstacle" says why. */
 extern bool ks_transaction_find_obstacle(KsError *obstacle);
