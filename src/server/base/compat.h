@@ -99,6 +99,14 @@
 							  NIL)
 #endif
 
+#if PG_VERSION_NUM < 180000
+#define ks_index_begin_bitmap_scan(index, snapshot, nkeys) \
+	index_beginscan_bitmap(index, snapshot, nkeys)
+#else
+#define ks_index_begin_bitmap_scan(index, snapshot, nkeys) \
+	index_beginscan_bitmap(index, snapshot, NULL, nkeys)
+#endif
+
 #if PG_VERSION_NUM < 170000
 #define ks_wait_event_new(name) PG_WAIT_EXTENSION
 #else

@@ -423,9 +423,9 @@ ks_catalog_text(uint64 row, const char *column)
 }
 
 Datum *
-ks_catalog_array(uint64 row, const char *column, int *count)
+ks_catalog_elements(Datum value, int *count)
 {
-	ArrayType *array = DatumGetArrayTypeP(ks_catalog_datum(row, column));
+	ArrayType *array = DatumGetArrayTypeP(value);
 	Datum *elements;
 	int16 length;
 	bool by_value;
@@ -435,6 +435,12 @@ ks_catalog_array(uint64 row, const char *column, int *count)
 	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &elements, NULL,
 					  count);
 	return elements;
+}
+
+Datum *
+ks_catalog_array(uint64 row, const char *column, int *count)
+{
+	return ks_catalog_elements(ks_catalog_datum(row, column), count);
 }
 
 KsNameList

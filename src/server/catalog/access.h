@@ -157,7 +157,10 @@ extern Datum ks_catalog_datum(uint64 row, const char *column);
 /* The same for a text column. */
 extern char *ks_catalog_text(uint64 row, const char *column);
 
-/* The elements of an array column, which is not null and has no null. */
+/* The elements of an array that has no null.  They may point into it. */
+extern Datum *ks_catalog_elements(Datum value, int *count);
+
+/* Those of an array column, which is not null. */
 extern Datum *ks_catalog_array(uint64 row, const char *column, int *count);
 
 /* The same for an array of text, in UTF-8. */

@@ -21,8 +21,11 @@
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 
-#include "server/catalog/access.h"
+#include "server/catalog/ddl_objects.h"
 #include "server/catalog/ddl_reach.h"
+#include "server/catalog/inheritance.h"
+#include "server/catalog/search.h"
+#include "server/catalog/table.h"
 
 typedef struct Object
 {
@@ -95,58 +98,123 @@ reach_from_relation(Reach *reach, Oid relid)
 	}
 }
 
-/* "query" gives the classid and objid of the objects to start from. */
-static List *
-relations_reached(const char *query)
+static void
+follow(Reach *reach, const Object *object)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (object->catalog == RelationRelationId)
+		reach_from_relation(reach, object->id);
+	else
+		reach_dependents(reach, object);
+}
+
+/* Start from these ObjectAddresses. */
+static Reach
+begin_reach(const List *objects)
 {
 	HASHCTL set = {
 		.keysize = sizeof(Object), .entrysize = sizeof(Object), .hcxt = CurrentMemoryContext};
-	Reach reach = {hash_create("kafka_sink DDL", 16, &set, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
-				   NIL};
-	List *relids = NIL;
-	KsCatalog catalog;
-	uint64 rows;
+	Reach reach = {
+		.seen = hash_create("kafka_sink DDL", 16, &set, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
+	ListCell *cell;
 
-	ks_catalog_open(&catalog);
-	rows = ks_catalog_run(query, NULL);
-	for (uint64 row = 0; row < rows; row++)
-		reach_object(&reach, DatumGetObjectId(ks_catalog_datum(row, "classid")),
-					 DatumGetObjectId(ks_catalog_datum(row, "objid")));
-	ks_catalog_close(&catalog);
-
-	for (int i = 0; i < list_length(reach.pending); i++)
+	foreach(cell, objects)
 	{
-		const Object *object = list_nth(reach.pending, i);
+		const ObjectAddress *address = lfirst(cell);
 
-		CHECK_FOR_INTERRUPTS();
-		if (object->catalog == RelationRelationId)
-		{
-			relids = lappend_oid(relids, object->id);
-			reach_from_relation(&reach, object->id);
-		}
-		else
-			reach_dependents(&reach, object);
+		reach_object(&reach, address->classId, address->objectId);
 	}
-	hash_destroy(reach.seen);
+	return reach;
+}
+
+/* Follow all that is pending, and return the relations. */
+static List *
+finish_reach(Reach *reach)
+{
+	List *relids = NIL;
+
+	for (int i = 0; i < list_length(reach->pending); i++)
+	{
+		const Object *object = list_nth(reach->pending, i);
+
+		if (object->catalog == RelationRelationId)
+			relids = lappend_oid(relids, object->id);
+		follow(reach, object);
+	}
+	hash_destroy(reach->seen);
 	return relids;
 }
 
 List *
-ks_ddl_reach_of_command(void)
+ks_ddl_reach_of_command(const List *objects)
 {
-	return relations_reached("SELECT classid, objid FROM pg_event_trigger_ddl_commands()");
+	Reach reach = begin_reach(objects);
+
+	return finish_reach(&reach);
 }
 
-/* Only the table versions still know which table a dropped index was on. */
-List *
-ks_ddl_reach_of_drop(void)
+static bool
+is_temporary(Oid relid)
 {
-	return relations_reached(
-		"SELECT classid, objid FROM pg_event_trigger_dropped_objects()"
-		" WHERE classid = 'pg_class'::regclass AND NOT is_temporary"
-		" UNION ALL"
-		" SELECT classid, source::oid FROM pg_event_trigger_dropped_objects() d"
-		"   JOIN kafka_sink_internal.table_version v"
-		"     ON v.schema_name = d.schema_name AND v.indexes ? d.object_name"
-		"  WHERE object_type = 'index' AND NOT is_temporary");
+	Form_pg_class form = ks_table_class(relid);
+
+	return form != NULL && form->relpersistence == RELPERSISTENCE_TEMP;
+}
+
+/* Are the relation and its ancestors all temporary? */
+static bool
+has_temporary_line(Oid relid)
+{
+	ListCell *cell;
+
+	if (!is_temporary(relid))
+		return false;
+	for_each_from(cell, ks_inheritance_line(relid), 1)
+	{
+		if (!is_temporary(lfirst_oid(cell)))
+			return false;
+	}
+	return true;
+}
+
+/* The objects alone do not tell: a permanent table can have a column of a temporary one's type. */
+bool
+ks_ddl_reach_is_temporary(const List *objects)
+{
+	Reach reach = begin_reach(objects);
+	bool all_are = true;
+
+	for (int i = 0; all_are && i < list_length(reach.pending); i++)
+	{
+		const Object *object = list_nth(reach.pending, i);
+
+		all_are = object->catalog == RelationRelationId ? has_temporary_line(object->id)
+														: object->catalog != NamespaceRelationId;
+		if (all_are)
+			follow(&reach, object);
+	}
+	hash_destroy(reach.seen);
+	return all_are;
+}
+
+/* A version lists the indexes of its own table only. */
+List *
+ks_ddl_reach_of_drop(const List *dropped, const List *indexed_tables)
+{
+	Reach reach = begin_reach(NIL);
+	ListCell *cell;
+
+	foreach(cell, dropped)
+	{
+		const ObjectAddress *address = &((const KsDroppedObject *) lfirst(cell))->address;
+
+		if (address->classId == RelationRelationId)
+			reach_object(&reach, RelationRelationId, address->objectId);
+	}
+	foreach(cell, indexed_tables)
+	{
+		if (ks_search_any_definition(list_make1_oid(lfirst_oid(cell))))
+			reach_object(&reach, RelationRelationId, lfirst_oid(cell));
+	}
+	return finish_reach(&reach);
 }

@@ -65,11 +65,11 @@ utf8_of(const JsonbValue *string)
 	return ks_to_utf8(pnstrdup(string->val.string.val, string->val.string.len));
 }
 
-/* An object of strings in the last result, in UTF-8. */
+/* A jsonb object of strings, in UTF-8. */
 static KsOptionList
-read_object(uint64 row, const char *column)
+read_object(Datum value)
 {
-	Jsonb *object = DatumGetJsonbP(ks_catalog_datum(row, column));
+	Jsonb *object = DatumGetJsonbP(value);
 	KsOptionList list = {0};
 	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
 	JsonbIteratorToken token;
@@ -86,24 +86,23 @@ read_object(uint64 row, const char *column)
 	return list;
 }
 
-/* The same for options. */
+/* The same for options in the last result. */
 static KsOptionList
 read_options(uint64 row, const char *column)
 {
-	KsOptionList list = read_object(row, column);
+	KsOptionList list = read_object(ks_catalog_datum(row, column));
 
 	for (int i = 0; i < list.count; i++)
 		list.items[i].value = ks_option_stored_value(list.items[i].name, list.items[i].value);
 	return list;
 }
 
-/* The KsSourcePatterns of the sink in the last result.  Version 0.1.0 had only plain schemas. */
-static List *
-read_patterns(bool is_old)
+List *
+ks_definition_read_patterns(Datum stored_schemas, Datum stored_patterns)
 {
-	KsOptionList others = is_old ? (KsOptionList){0} : read_object(0, "patterns");
+	KsOptionList others = stored_patterns ? read_object(stored_patterns) : (KsOptionList){0};
 	int count;
-	Datum *schemas = ks_catalog_array(0, "schemas", &count);
+	Datum *schemas = ks_catalog_elements(stored_schemas, &count);
 	List *patterns = NIL;
 
 	for (int i = 0; i < count; i++)
@@ -210,7 +209,8 @@ read_sink(void)
 		ks_option_list_set(&sink->option_list, "source.only", "true");
 	if (!ks_sink_options_parse(&sink->option_list, &sink->options, &err))
 		ks_error_raise(&err);
-	sink->schemas = read_patterns(is_old);
+	sink->schemas = ks_definition_read_patterns(
+		ks_catalog_datum(0, "schemas"), is_old ? (Datum) 0 : ks_catalog_datum(0, "patterns"));
 	sink->excluded = read_oids("excluded");
 	sink->left_out = ks_catalog_names(0, "left_out");
 	return sink;

@@ -174,6 +174,12 @@ extern List *ks_definition_load_former(const char *condition, const KsParam *par
 /* Fill in "former" of all the tables that the sink was loaded with, which have their "versions". */
 extern void ks_definition_load_past(const KsSinkDef *sink);
 
+/*
+ * The KsSourcePatterns in a sink's columns "schemas" and "patterns", into which they may point.
+ * Version 0.1.0 had only the first; pass zero for the second.
+ */
+extern List *ks_definition_read_patterns(Datum stored_schemas, Datum stored_patterns);
+
 /* The table's own exclusions add to those of its sink, unless they are empty. */
 extern void ks_definition_add_exclusions(KsTableOptions *options, const KsSinkOptions *sink);
 

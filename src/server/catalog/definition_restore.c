@@ -21,6 +21,7 @@
 #include "server/catalog/definition_server.h"
 #include "server/catalog/destination.h"
 #include "server/catalog/edit.h"
+#include "server/catalog/probe.h"
 #include "server/catalog/state.h"
 #include "server/catalog/store.h"
 #include "server/catalog/table.h"
@@ -243,13 +244,46 @@ ks_definition_restore(const ForeignServer *server)
 	}
 }
 
+/* A KsRowTest that no row of sink_state passes.  It appends the sink's id to a StringInfo. */
+static bool
+note_started(TupleTableSlot *row, void *started)
+{
+	appendBinaryStringInfo(started, DatumGetPointer(ks_probe_field(row, "sink_id")), UUID_LEN);
+	return false;
+}
+
+/* A KsRowTest for sink_definition. */
+static bool
+is_not_started(TupleTableSlot *row, void *context)
+{
+	const StringInfoData *started = context;
+	const pg_uuid_t *id = DatumGetUUIDP(ks_probe_field(row, "id"));
+
+	for (int offset = 0; offset < started->len; offset += UUID_LEN)
+	{
+		if (memcmp(started->data + offset, id, UUID_LEN) == 0)
+			return false;
+	}
+	return true;
+}
+
+/* May any sink have no state, as after a restore? */
+static bool
+may_await_tables(void)
+{
+	StringInfo started = makeStringInfo();
+
+	(void) ks_probe_rows("sink_state", note_started, started);
+	return ks_probe_rows("sink_definition", is_not_started, started);
+}
+
 void
 ks_definition_restore_late_tables(const List *relids)
 {
 	ListCell *sinks;
 	ListCell *cell;
 
-	if (ks_catalog_has_old_storage())
+	if (ks_catalog_has_old_storage() || !may_await_tables())
 		return;
 	foreach(sinks,
 			ks_catalog_oids(

@@ -19,6 +19,7 @@
 #include "server/base/compat.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/lent_identity.h"
+#include "server/catalog/probe.h"
 #include "server/catalog/store.h"
 #include "server/catalog/table.h"
 
@@ -82,6 +83,7 @@ ks_lent_identity_take(const List *leaves)
 	uint64 rows;
 
 	if (ks_catalog_has_old_storage() ||
+		(leaves != NIL && !ks_probe_oids("lent_identity", "leaf", leaves)) ||
 		ks_store_lock(KS_UNLOCKED_ROWS("lent_identity", leaves != NIL ? "leaf = ANY ($1)" : "true",
 									   ks_oids_param(OIDOID, leaves)),
 					  LockTupleExclusive, &locked) == 0)

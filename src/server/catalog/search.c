@@ -1,13 +1,18 @@
 /*
  * search.c
  *		Queries across all the sinks of a database.  They lock no row.
+ *
+ * Those that any DDL leads to begin with a probe, which must pass wherever the query has a row.
  */
 #include "postgres.h"
 
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "server/base/text.h"
 #include "server/catalog/access.h"
+#include "server/catalog/probe.h"
 #include "server/catalog/search.h"
 #include "server/catalog/source_pattern.h"
 #include "server/catalog/table.h"
@@ -15,7 +20,13 @@
 bool
 ks_search_any_sink(void)
 {
-	return ks_catalog_execute("SELECT FROM kafka_sink_internal.sink_definition LIMIT 1", NULL) > 0;
+	return ks_probe_rows("sink_definition", NULL, NULL);
+}
+
+bool
+ks_search_any_definition(const List *relids)
+{
+	return relids != NIL && ks_probe_oids("table_definition", "source", relids);
 }
 
 static List *
@@ -61,48 +72,86 @@ ks_search_by_server(const char *name)
 List *
 ks_search_by_tables(const List *relids)
 {
+	if (!ks_search_any_definition(relids))
+		return NIL;
 	return load_sinks("SELECT id FROM kafka_sink_internal.sink_definition WHERE id IN"
 					  " (SELECT sink_id FROM kafka_sink_internal.table_definition"
 					  "   WHERE source = ANY ($1) AND NOT dropped) ORDER BY name",
 					  KS_PARAMS(ks_oids_param(REGCLASSOID, relids)), relids);
 }
 
+/* The KsSourcePatterns in a row of sink_definition. */
+static List *
+patterns_in(TupleTableSlot *row)
+{
+	return ks_definition_read_patterns(
+		ks_probe_field(row, "schemas"),
+		ks_catalog_has_old_storage() ? (Datum) 0 : ks_probe_field(row, "patterns"));
+}
+
+/* What a pattern is to match.  If "table" is NULL, any pattern for the schema does. */
+typedef struct QualifiedName
+{
+	const char *schema;
+	const char *table;
+} QualifiedName;
+
 static bool
-has_pattern_for(const KsSinkDef *sink, const char *schema)
+any_matches(const List *patterns, const QualifiedName *name)
 {
 	ListCell *cell;
 
-	foreach(cell, sink->schemas)
+	foreach(cell, patterns)
 	{
-		if (ks_name_pattern_matches(((KsSourcePattern *) lfirst(cell))->current.schema, schema))
+		const KsTablePattern *pattern = &((KsSourcePattern *) lfirst(cell))->current;
+
+		if (ks_name_pattern_matches(pattern->schema, name->schema) &&
+			(name->table == NULL || ks_name_pattern_matches(pattern->table, name->table)))
 			return true;
 	}
 	return false;
 }
 
-List *
-ks_search_by_schema_name(const char *name, const List *relids)
+/* A KsRowTest. */
+static bool
+has_pattern_for(TupleTableSlot *row, void *name)
+{
+	return any_matches(patterns_in(row), name);
+}
+
+static List *
+search_by_name(QualifiedName name, const List *relids)
 {
 	List *sinks = NIL;
 	ListCell *cell;
 
+	if (!ks_probe_rows("sink_definition", has_pattern_for, &name))
+		return NIL;
 	foreach(cell, load_sinks(psprintf("SELECT id FROM kafka_sink_internal.sink_definition"
 									  " WHERE $1::name = ANY (schemas)%s ORDER BY name",
 									  ks_catalog_has_old_storage() ? "" : " OR patterns <> '{}'"),
-							 KS_PARAMS(ks_text_param(name)), relids))
+							 KS_PARAMS(ks_text_param(name.schema)), relids))
 	{
-		if (has_pattern_for(lfirst(cell), name))
+		if (any_matches(((const KsSinkDef *) lfirst(cell))->schemas, &name))
 			sinks = lappend(sinks, lfirst(cell));
 	}
 	return sinks;
 }
 
 List *
-ks_search_by_schema(Oid schema, const List *relids)
+ks_search_by_schema_name(const char *name, const List *relids)
 {
-	const char *name = get_namespace_name(schema);
+	return search_by_name((QualifiedName){.schema = name}, relids);
+}
 
-	return name != NULL ? ks_search_by_schema_name(name, relids) : NIL;
+List *
+ks_search_by_pattern(Oid relid, const List *relids)
+{
+	Form_pg_class table = ks_table_class(relid);
+	const char *schema = table != NULL ? get_namespace_name(table->relnamespace) : NULL;
+
+	return schema != NULL ? search_by_name((QualifiedName){schema, NameStr(table->relname)}, relids)
+						  : NIL;
 }
 
 List *
@@ -123,12 +172,48 @@ ks_search_by_any_definition(const List *relids)
 					  KS_PARAMS(ks_oids_param(REGCLASSOID, relids)), relids);
 }
 
+/* A relation, and the name of its place in the database's encoding. */
+typedef struct NamedRelation
+{
+	Oid relid;
+	const char *name;
+} NamedRelation;
+
+/* A KsRowTest: does the sink leave out the relation but not its name, or the other way round? */
+static bool
+leaves_out_one_of(TupleTableSlot *row, void *context)
+{
+	const NamedRelation *named = context;
+	bool has_relation = false;
+	bool has_name = false;
+	int count;
+	Datum *elements = ks_catalog_elements(ks_probe_field(row, "excluded"), &count);
+
+	for (int i = 0; i < count; i++)
+		has_relation |= DatumGetObjectId(elements[i]) == named->relid;
+	elements = ks_catalog_elements(ks_probe_field(row, "left_out"), &count);
+	for (int i = 0; i < count; i++)
+		has_name |= strcmp(TextDatumGetCString(elements[i]), named->name) == 0;
+	return has_relation != has_name;
+}
+
+/* The probes for the query below. */
+static bool
+may_know(Oid relid, const char *name)
+{
+	return ks_search_any_definition(list_make1_oid(relid)) ||
+		   ks_probe_name("table_definition", "names", name) ||
+		   ks_probe_name("former_definition", "names", name) ||
+		   ks_probe_rows("sink_definition", leaves_out_one_of,
+						 &(NamedRelation){relid, ks_string_from_utf8(name)});
+}
+
 List *
 ks_search_by_new_name(Oid relid)
 {
 	const char *name = ks_table_place_name(relid);
 
-	if (name == NULL || ks_catalog_has_old_storage())
+	if (name == NULL || ks_catalog_has_old_storage() || !may_know(relid, name))
 		return NIL;
 	return load_sinks(
 		"SELECT id FROM kafka_sink_internal.sink_definition"
@@ -210,9 +295,20 @@ ks_search_keyed_by_index(void)
 List *
 ks_search_tables_among(const List *relids)
 {
-	return ks_catalog_oids(
-		"SELECT oid FROM pg_class WHERE oid = ANY ($1) AND relkind IN ('r', 'p', 'm') ORDER BY oid",
-		KS_PARAMS(ks_oids_param(OIDOID, relids)));
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		char kind = get_rel_relkind(lfirst_oid(cell));
+
+		if (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE ||
+			kind == RELKIND_MATVIEW)
+			tables = lappend_oid(tables, lfirst_oid(cell));
+	}
+	list_sort(tables, list_oid_cmp);
+	list_deduplicate_oid(tables);
+	return tables;
 }
 
 List *

@@ -13,6 +13,9 @@
 /* Is there any sink?  Most DDL needs to ask nothing else. */
 extern bool ks_search_any_sink(void);
 
+/* Has any sink a definition of one of these tables, if only of one that has left?  Very cheap. */
+extern bool ks_search_any_definition(const List *relids);
+
 /* Every sink of this database. */
 extern List *ks_search_all(void);
 
@@ -22,10 +25,10 @@ extern List *ks_search_by_server(const char *name);
 /* The sinks that have any of these as a table of their own, not as a partition or child. */
 extern List *ks_search_by_tables(const List *relids);
 
-/* The sinks that have a pattern for this schema, and so may take tables of it. */
-extern List *ks_search_by_schema(Oid schema, const List *relids);
+/* The sinks that have a pattern for this relation's name, and so may take it. */
+extern List *ks_search_by_pattern(Oid relid, const List *relids);
 
-/* The same by a name, which no schema needs to have. */
+/* The sinks that have a pattern for a schema of this name, which need not exist. */
 extern List *ks_search_by_schema_name(const char *name, const List *relids);
 
 /* The sinks that follow a schema which was renamed. */
@@ -58,7 +61,7 @@ extern List *ks_search_stopped(void);
 /* The OIDs of all sinks' tables that have a unique index, but no primary key. */
 extern List *ks_search_keyed_by_index(void);
 
-/* Those of these relations that are tables or materialized views. */
+/* Those of these relations that are tables or materialized views, in the order of their OIDs. */
 extern List *ks_search_tables_among(const List *relids);
 
 /* The OIDs of the sink's tables whose own options or history may hide a column. */

@@ -5,16 +5,22 @@
  * Each statement is followed at its end, so that the next one in its transaction finds the sink as
  * it would after a commit.  But what that makes of a table is judged only at the commit.
  *
- * These run for every role's DDL, so each costs one query where there is no sink.  They do not lock
- * a sink to change a table's definition: the DDL's lock on the table keeps alter_sink() out.
+ * These run for every role's DDL.  For temporary tables they leave the storage alone.  For other
+ * tables that are no sink's they only probe it, and run no query; see catalog/probe.h.
+ *
+ * They do not lock a sink to change a table's definition: the DDL's lock on the table keeps
+ * alter_sink() out.
  */
 #include "postgres.h"
 
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_namespace.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 
+#include "server/catalog/ddl_objects.h"
 #include "server/catalog/ddl_reach.h"
 #include "server/catalog/definition_dump.h"
 #include "server/catalog/definition_restore.h"
@@ -36,15 +42,6 @@
 #include "server/tables/replica_identity.h"
 #include "server/tables/succession.h"
 #include "server/tables/write_guard.h"
-
-/* A table that was dropped, or one of its columns. */
-typedef struct Dropped
-{
-	Oid relid;
-	const char *table;
-	AttrNumber attnum;	/* 0 for the table itself */
-	const char *column; /* NULL likewise */
-} Dropped;
 
 /* The cheap test that spares the DDL of a database with no sink, pg_upgrade's, and our update's. */
 static bool
@@ -93,20 +90,36 @@ follow_tables(const KsSinkDef *sink, const List *targets, const Node *statement)
 	}
 }
 
-/* The tables that the statement names, or that are of the type that it names. */
+/* The tables among the statement's objects, and those that are of a type among them. */
 static List *
-altered_tables(void)
+altered_tables(const List *objects)
 {
-	return ks_catalog_oids(
-		"WITH named AS"
-		" (SELECT oid, relkind, reltype FROM pg_class WHERE oid = ANY (ARRAY("
-		"   SELECT objid FROM pg_event_trigger_ddl_commands()"
-		"    WHERE classid = 'pg_class'::regclass)))"
-		" SELECT oid FROM named WHERE relkind IN ('r', 'p', 'f', 'm')"
-		" UNION SELECT d.objid FROM named JOIN pg_depend d ON d.refobjid = reltype"
-		"  WHERE relkind = 'c' AND d.refclassid = 'pg_type'::regclass"
-		"    AND d.classid = 'pg_class'::regclass AND d.objsubid = 0 AND d.deptype = 'n'",
-		NULL);
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, objects)
+	{
+		const ObjectAddress *object = lfirst(cell);
+		char kind;
+
+		if (object->classId != RelationRelationId)
+			continue;
+		kind = get_rel_relkind(object->objectId);
+		if (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE ||
+			kind == RELKIND_FOREIGN_TABLE || kind == RELKIND_MATVIEW)
+			tables = lappend_oid(tables, object->objectId);
+		else if (kind == RELKIND_COMPOSITE_TYPE)
+			tables = list_concat(
+				tables,
+				ks_catalog_oids(
+					"SELECT objid AS oid FROM pg_depend"
+					" WHERE refclassid = 'pg_type'::regclass AND refobjid = $1"
+					"   AND classid = 'pg_class'::regclass AND objsubid = 0 AND deptype = 'n'",
+					KS_PARAMS(ks_oid_param(get_rel_type_id(object->objectId)))));
+	}
+	list_sort(tables, list_oid_cmp);
+	list_deduplicate_oid(tables);
+	return tables;
 }
 
 void
@@ -114,6 +127,7 @@ ks_event_triggers_after_alter(const Node *statement)
 {
 	bool creates = !IsA(statement, AlterTableStmt) && !IsA(statement, RenameStmt) &&
 				   !IsA(statement, AlterObjectSchemaStmt) && !IsA(statement, RefreshMatViewStmt);
+	List *objects = ks_ddl_objects_of_command();
 	List *affected = NIL;
 	List *targets;
 	Oid relid;
@@ -121,11 +135,11 @@ ks_event_triggers_after_alter(const Node *statement)
 
 	ks_inheritance_ddl_await_sinks(statement);
 	ks_schema_ddl_await_sinks(statement);
-	if (!has_work())
+	if (ks_ddl_reach_is_temporary(objects) || !has_work())
 		return;
 	if (IsA(statement, CreateSchemaStmt))
 		ks_schema_ddl_follow_names();
-	targets = altered_tables();
+	targets = altered_tables(objects);
 	if (targets != NIL)
 		ks_definition_restore_late_tables(targets);
 	foreach(cell, targets)
@@ -163,20 +177,23 @@ ks_event_triggers_after_reshape(const Node *statement)
 {
 	const RenameStmt *rename = (const RenameStmt *) statement;
 	bool renames_schema = IsA(statement, RenameStmt) && rename->renameType == OBJECT_SCHEMA;
+	List *objects;
 	List *relids;
 
 	ks_schema_ddl_await_sinks(statement);
 
 	/* Of ALTER EXTENSION, only SET SCHEMA counts.  A script's statements have come here already. */
-	if (IsA(statement, AlterExtensionStmt) || IsA(statement, AlterExtensionContentsStmt) ||
-		!has_work())
+	if (IsA(statement, AlterExtensionStmt) || IsA(statement, AlterExtensionContentsStmt))
+		return;
+	objects = ks_ddl_objects_of_command();
+	if (ks_ddl_reach_is_temporary(objects) || !has_work())
 		return;
 	if (renames_schema)
 	{
 		ks_definition_dump_await_schema(get_namespace_oid(rename->newname, false));
 		ks_schema_ddl_follow_rename(rename->subname, rename->newname);
 	}
-	relids = ks_ddl_reach_of_command();
+	relids = ks_ddl_reach_of_command(objects);
 	ks_new_versions_record(relids);
 	ks_definition_dump_follow_names(relids);
 
@@ -210,34 +227,54 @@ ks_event_triggers_after_reindex(void)
 		follow_keys(ks_search_keyed_by_index());
 }
 
-/* The tables and columns that the statement drops, as a list of Dropped. */
+/* Those of the KsDroppedObjects that are tables or their columns. */
 static List *
-dropped_objects(void)
+tables_and_columns(const List *dropped)
 {
-	KsCatalog catalog;
 	List *objects = NIL;
-	uint64 rows;
+	ListCell *cell;
 
-	ks_catalog_open(&catalog);
-	rows =
-		ks_catalog_run("SELECT objid, format('%I.%I', address_names[1], address_names[2]) AS name,"
-					   "       objsubid, address_names[3] AS column_name"
-					   "  FROM pg_event_trigger_dropped_objects()"
-					   " WHERE object_type IN ('table', 'table column', 'materialized view')"
-					   "   AND NOT is_temporary ORDER BY objid, objsubid",
-					   NULL);
-	for (uint64 row = 0; row < rows; row++)
+	foreach(cell, dropped)
 	{
-		Dropped *object = palloc(sizeof(Dropped));
+		const char *type = ((const KsDroppedObject *) lfirst(cell))->type;
 
-		object->relid = DatumGetObjectId(ks_catalog_datum(row, "objid"));
-		object->table = ks_catalog_text(row, "name");
-		object->attnum = (AttrNumber) DatumGetInt32(ks_catalog_datum(row, "objsubid"));
-		object->column = ks_catalog_text(row, "column_name");
-		objects = lappend(objects, object);
+		if (strcmp(type, "table") == 0 || strcmp(type, "table column") == 0 ||
+			strcmp(type, "materialized view") == 0)
+			objects = lappend(objects, lfirst(cell));
 	}
-	ks_catalog_close(&catalog);
 	return objects;
+}
+
+static bool
+includes_schema(const List *dropped)
+{
+	ListCell *cell;
+
+	foreach(cell, dropped)
+	{
+		if (((const KsDroppedObject *) lfirst(cell))->address.classId == NamespaceRelationId)
+			return true;
+	}
+	return false;
+}
+
+/* Those of these tables whose replica identity is an index that they no longer have. */
+static List *
+without_identity(const List *relids)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		Form_pg_class table = ks_table_class(lfirst_oid(cell));
+
+		if (table != NULL && table->relreplident == REPLICA_IDENTITY_INDEX &&
+			ks_catalog_execute("SELECT FROM pg_index WHERE indrelid = $1 AND indisreplident",
+							   KS_PARAMS(ks_oid_param(table->oid))) == 0)
+			tables = lappend_oid(tables, table->oid);
+	}
+	return tables;
 }
 
 /* A cascade can reach a column first, and then its table. */
@@ -248,11 +285,13 @@ follow_column_drops(const KsSinkDef *sink, const List *objects)
 
 	foreach(cell, objects)
 	{
-		const Dropped *object = lfirst(cell);
-		KsTableDef *table = ks_definition_find_table(sink, object->relid);
+		const KsDroppedObject *object = lfirst(cell);
+		KsTableDef *table = ks_definition_find_table(sink, object->address.objectId);
 
-		if (table != NULL && object->column != NULL && ks_table_class(object->relid) != NULL)
-			ks_column_ddl_follow_drop(sink, table, object->attnum, object->column);
+		if (table != NULL && object->column != NULL &&
+			ks_table_class(object->address.objectId) != NULL)
+			ks_column_ddl_follow_drop(sink, table, (AttrNumber) object->address.objectSubId,
+									  object->column);
 	}
 }
 
@@ -263,14 +302,14 @@ follow_table_drops(const KsSinkDef *sink, const List *objects)
 
 	foreach(cell, objects)
 	{
-		const Dropped *object = lfirst(cell);
-		const KsTableDef *table = ks_definition_find_table(sink, object->relid);
+		const KsDroppedObject *object = lfirst(cell);
+		const KsTableDef *table = ks_definition_find_table(sink, object->address.objectId);
 
 		if (table == NULL || object->column != NULL)
 			continue;
 		ks_succession_vacate(sink, table);
 		ks_edit_mark_dropped(&sink->id, table->relid);
-		ks_history_add(&sink->id, KS_HISTORY_DDL, "table %s was dropped", object->table);
+		ks_history_add(&sink->id, KS_HISTORY_DDL, "table %s was dropped", object->relation);
 		ks_reload_message_write(&sink->id, table->relid);
 		ks_judgement_ask_for_topic(table);
 	}
@@ -279,27 +318,32 @@ follow_table_drops(const KsSinkDef *sink, const List *objects)
 void
 ks_event_triggers_after_drop(const Node *statement)
 {
+	List *dropped = ks_ddl_objects_dropped();
 	List *relids = NIL;
+	List *indexed;
 	List *objects;
 	List *reached;
 	List *sinks;
 	ListCell *cell;
 
-	if (!has_work())
+	/* Whatever the statement names, this has each column and index that a cascade has reached. */
+	if (dropped == NIL || !has_work())
 		return;
-	objects = dropped_objects();
+	indexed = ks_ddl_objects_indexed_tables(dropped);
+	objects = tables_and_columns(dropped);
 	foreach(cell, objects)
-		relids = lappend_oid(relids, ((Dropped *) lfirst(cell))->relid);
-	sinks = relids != NIL ? ks_search_by_tables(relids) : NIL;
+		relids = lappend_oid(relids, ((KsDroppedObject *) lfirst(cell))->address.objectId);
+	sinks = ks_search_by_tables(relids);
 
 	/* A dropped table gets its last version while it is still the sink's. */
 	foreach(cell, sinks)
 		follow_column_drops(lfirst(cell), objects);
-	ks_new_versions_record(reached = ks_ddl_reach_of_drop());
+	ks_new_versions_record(reached = ks_ddl_reach_of_drop(dropped, indexed));
 	foreach(cell, sinks)
 		follow_table_drops(lfirst(cell), objects);
 	ks_replica_identity_review(relids);
-	ks_schema_ddl_follow_names();
+	if (includes_schema(dropped))
+		ks_schema_ddl_follow_names();
 
 	/* An ALTER TABLE is still under way here, and comes to its own triggers afterwards. */
 	if (IsA(statement, AlterTableStmt))
@@ -308,12 +352,5 @@ ks_event_triggers_after_drop(const Node *statement)
 	/*
 	 * No version lists the indexes of a partition or a child, which DROP INDEX can leave with none.
 	 */
-	follow_keys(list_concat(
-		reached,
-		ks_catalog_oids(
-			"SELECT oid FROM pg_class c WHERE relreplident = 'i'"
-			"   AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisreplident)"
-			"   AND EXISTS (SELECT FROM pg_event_trigger_dropped_objects()"
-			"                WHERE object_type = 'index' AND (original OR normal))",
-			NULL)));
+	follow_keys(list_concat(reached, without_identity(indexed)));
 }

@@ -22,6 +22,7 @@
 #include "server/base/compat.h"
 #include "server/base/text.h"
 #include "server/catalog/before_statement.h"
+#include "server/catalog/ddl_objects.h"
 #include "server/catalog/ddl_reach.h"
 #include "server/catalog/repair.h"
 #include "server/catalog/search.h"
@@ -257,7 +258,8 @@ ks_silent_change_follow(const Node *statement, const List *targets, const List *
 			 !((const RefreshMatViewStmt *) statement)->concurrent)
 		flag_tables(targets, find_in_refresh, statement);
 	else if (IsA(statement, AlterEnumStmt))
-		flag_tables(ks_ddl_reach_of_command(), find_in_alter_enum, statement);
+		flag_tables(ks_ddl_reach_of_command(ks_ddl_objects_of_command()), find_in_alter_enum,
+					statement);
 }
 
 /* Has a column that was just added a value in the rows that were there? */

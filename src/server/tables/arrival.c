@@ -120,8 +120,7 @@ ks_arrival_follow(const List *relids, KsRowsOrigin rows)
 			if (!ks_restored_awaits_resync(lfirst(sinks)))
 				follow_name(lfirst(sinks), relid, rows);
 		}
-		foreach(sinks,
-				ks_search_by_schema(get_rel_namespace(relid), ks_table_setup_relatives(relid)))
+		foreach(sinks, ks_search_by_pattern(relid, ks_table_setup_relatives(relid)))
 			consider(lfirst(sinks), relid, rows);
 	}
 }

@@ -126,10 +126,11 @@ ks_write_guard_fire(const TriggerData *trigger)
 void
 ks_write_guard_refuse_ddl(const List *relids)
 {
+	List *tables = ks_inheritance_with_ancestors(relids);
 	ListCell *cell;
 
-	if (relids == NIL || !ks_state_any_is_suspended())
+	if (!ks_search_any_definition(tables) || !ks_state_any_is_suspended())
 		return;
-	foreach(cell, ks_search_by_tables(ks_inheritance_with_ancestors(relids)))
+	foreach(cell, ks_search_by_tables(tables))
 		ks_state_refuse_if_suspended(ks_state_load(&((KsSinkDef *) lfirst(cell))->id));
 }
