@@ -7,6 +7,7 @@
 #include "server/catalog/definition_dump.h"
 #include "server/catalog/definition_server.h"
 #include "server/catalog/edit.h"
+#include "server/catalog/probe.h"
 #include "server/catalog/store.h"
 #include "server/catalog/vacancy.h"
 
@@ -115,6 +116,8 @@ ks_vacancy_names(const pg_uuid_t *sink_id, bool only_named)
 List *
 ks_vacancy_load_hiding(const KsSinkDef *sink)
 {
+	if (ks_catalog_has_old_storage() || !ks_probe_rows("former_definition", NULL, NULL))
+		return NIL;
 	return ks_definition_load_former("sink_id = $1 AND until IS NULL AND " KS_MAY_HIDE_COLUMNS,
 									 KS_PARAMS(ks_uuid_param(&sink->id)));
 }

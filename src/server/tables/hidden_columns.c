@@ -311,11 +311,12 @@ ks_hidden_columns_inherit(const KsSinkDef *sink, KsTableDef *table, const KsTabl
 						  const KsTableDef *former)
 {
 	const KsTableOptions *own = &ks_column_names_resolve_stored(table)->options;
-	const KsSinkDef *others = ks_definition_load_part(&sink->id, ks_search_hiding_tables(sink));
+	List *others = ks_search_hiding_tables(sink);
 	KsNameList *inherited = &table->history.inherited_exclusions;
-	List *hiding = list_concat(others->tables, ks_vacancy_load_hiding(sink));
+	List *hiding = others != NIL ? ks_definition_load_part(&sink->id, others)->tables : NIL;
 	ListCell *cell;
 
+	hiding = list_concat(hiding, ks_vacancy_load_hiding(sink));
 	if (predecessor != NULL)
 		hiding = lappend(hiding, unconstify(KsTableDef *, predecessor));
 	if (former != NULL)

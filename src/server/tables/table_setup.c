@@ -20,6 +20,7 @@
 #include "server/catalog/edit.h"
 #include "server/catalog/inheritance.h"
 #include "server/catalog/repair.h"
+#include "server/catalog/search.h"
 #include "server/catalog/table.h"
 #include "server/catalog/table_version.h"
 #include "server/decode/scan.h"
@@ -117,7 +118,9 @@ ks_table_setup_require_rows_of_its_own(Oid relid, const KsOptionList *own)
 static KsTableDef *
 load_table(const KsSinkDef *sink, Oid relid)
 {
-	List *tables = ks_definition_load_part(&sink->id, list_make1_oid(relid))->tables;
+	List *relids = list_make1_oid(relid);
+	List *tables =
+		ks_search_any_definition(relids) ? ks_definition_load_part(&sink->id, relids)->tables : NIL;
 
 	return tables != NIL ? linitial(tables) : NULL;
 }
@@ -278,7 +281,8 @@ ks_table_setup_admit(const KsSinkDef *sink, Oid relid, const KsVacancy *place, K
 	table = place != NULL ? store_in_place(sink, relid, place, earlier)
 						  : store_as_new(sink, relid, earlier != NULL);
 	ks_hidden_columns_inherit(sink, table, place ? place->table : NULL, earlier);
-	table = load_table(sink, relid);
+	if (place != NULL || table->history.inherited_exclusions.count > 0)
+		table = load_table(sink, relid);
 
 	/*
 	 * What a successor brings is mostly a copy of what was sent, so to send it would invent events.
