@@ -3,26 +3,14 @@
 import re
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
 
 from rig import Kafka, processes, wait_for
 
-
-@dataclass(frozen=True)
-class IdPlace:
-    """Where a message has its row's id. A pattern that starts with plain text is quickest."""
-
-    pattern: re.Pattern[bytes]
-    in_key: bool = False
-
-
-SINK_ID = IdPlace(re.compile(rb'\{"id":(\d+)'))
-KEY_ID = IdPlace(SINK_ID.pattern, in_key=True)
-WAL2JSON_ID = IdPlace(re.compile(rb'"name":"id","value":(\d+)'))
+# Where a message has its row's id. A pattern that starts with plain text is quickest.
+SINK_ID = re.compile(rb'\{"id":(\d+)')
+WAL2JSON_ID = re.compile(rb'"name":"id","value":(\d+)')
 
 _BLOCK_BYTES = 4 << 20
-_TAIL_OFFSETS = 20
 
 
 def _consumer(kafka: Kafka, topic: str) -> list[str]:
@@ -52,9 +40,9 @@ def count_messages(kafka: Kafka, topic: str) -> int:
     return sum(block.count(b"\n") for block in _blocks(kafka, topic, ""))
 
 
-def _ids(kafka: Kafka, topic: str, place: IdPlace) -> Iterator[list[int]]:
-    for block in _blocks(kafka, topic, "%k" if place.in_key else "%s"):
-        ids = list(map(int, place.pattern.findall(block)))
+def _ids(kafka: Kafka, topic: str, place: re.Pattern[bytes]) -> Iterator[list[int]]:
+    for block in _blocks(kafka, topic, "%s"):
+        ids = list(map(int, place.findall(block)))
         if len(ids) != block.count(b"\n"):
             raise RuntimeError(f"{topic} has a message that is no row")
         yield ids
@@ -64,7 +52,7 @@ def check_rows(
     kafka: Kafka,
     topic: str,
     rows: int,
-    place: IdPlace = SINK_ID,
+    place: re.Pattern[bytes] = SINK_ID,
     *,
     allow_repeats: bool = False,
 ) -> None:
@@ -83,19 +71,7 @@ def check_rows(
         raise RuntimeError(f"{topic} has {reached} rows of {rows}")
 
 
-def check_rows_in_any_order(kafka: Kafka, topic: str, rows: int, place: IdPlace) -> None:
-    ids = sorted(chain.from_iterable(_ids(kafka, topic, place)))
-    if ids != list(range(1, rows + 1)):
-        raise RuntimeError(f"{topic} has {len(ids)} messages, not each of {rows} rows once")
-
-
 def appended_at(kafka: Kafka, topic: str, offset: int) -> float:
     """When the broker wrote a message, in Unix seconds."""
     command = [*_consumer(kafka, topic), "-o", str(offset), "-c", "1", "-f", "%T"]
     return int(processes.run(command)) / 1000
-
-
-def last_appended_at(kafka: Kafka, topic: str) -> float:
-    """The same for the last message, which the markers of transactions may follow."""
-    command = [*_consumer(kafka, topic), "-o", f"-{_TAIL_OFFSETS}", "-f", "%T\n"]
-    return int(processes.run(command).split()[-1]) / 1000

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from rig import Database, Installation, KafkaCluster, Postgres, Sink, processes
+from rig import Database, Installation, KafkaCluster, Postgres, Sink, processes, wait_for
 from rig.paths import ROOT, scratch_directory
 from rig.postgres import Settings
 
@@ -33,6 +33,9 @@ _SERVER_SETTINGS: Settings = {
     "kafka_sink.max_sinks": 100,
 }
 
+# A deleted topic's files go at once, so that the next run need not wait long for that.
+_BROKER_SETTINGS = {"log.initial.task.delay.ms": 1000, "log.segment.delete.delay.ms": 250}
+
 _started_at = time.monotonic()
 
 
@@ -53,12 +56,22 @@ class Lab:
         yield db
         topics = [topic for topic in self.kafka.topics() if topic.startswith(db.topic(""))]
         db.drop()
-        self.kafka.delete_topics(*topics)
+        self.delete_topics(*topics)
         self.server.admin.sql("CHECKPOINT")
 
     def create_topic(self, topic: str) -> None:
         """One partition, so that order can be checked, and the broker's clock on each message."""
         self.kafka.create_topic(topic, 1, {"message.timestamp.type": "LogAppendTime"})
+
+    def partition_directories(self, *topics: str) -> list[Path]:
+        data = self.kafka.nodes[0].log.with_name("data")
+        prefixes = tuple(f"{topic}-" for topic in topics)
+        return [path for path in data.iterdir() if path.name.startswith(prefixes)]
+
+    def delete_topics(self, *topics: str) -> None:
+        """Waits for the files to go, since removing gigabytes would slow the next run."""
+        self.kafka.delete_topics(*topics)
+        wait_for(lambda: not self.partition_directories(*topics), "the files to go", timeout_s=300)
 
     def start_sink(
         self, db: Database, name: str, source: str, options: Mapping[str, object]
@@ -89,7 +102,9 @@ def open_lab() -> Iterator[Lab]:
     progress("building, and starting a server and a broker")
     with (
         scratch_directory() as directory,
-        KafkaCluster(directory / "kafka", heap_mb=1024, jvm_options=()) as kafka,
+        KafkaCluster(
+            directory / "kafka", settings=_BROKER_SETTINGS, heap_mb=1024, jvm_options=()
+        ) as kafka,
     ):
         kafka.start(wait=False)
         installation = Installation(directory, assertions=False)

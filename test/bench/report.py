@@ -1,9 +1,18 @@
 """Prints figures as Markdown tables, and holds them against their targets."""
 
 import math
+import re
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+TIMES = "{:.1f} times"
+SHARE = "{:.1%}"
+
+
+def ratios(values: Iterable[float], references: Iterable[float]) -> list[float]:
+    """One for each round. Its two runs were close in time, so the machine's drift cancels."""
+    return [value / reference for value, reference in zip(values, references, strict=True)]
 
 
 def spread(values: Iterable[float | None], number_format: str) -> str:
@@ -36,21 +45,35 @@ class Figure:
     template: str
     at_least: float | None = None
     at_most: float | None = None
+    runs: Sequence[float] = ()
+
+    @classmethod
+    def median(
+        cls,
+        measure: str,
+        runs: Sequence[float],
+        template: str,
+        *,
+        at_least: float | None = None,
+        at_most: float | None = None,
+    ) -> "Figure":
+        """One that is printed with its range."""
+        return cls(measure, statistics.median(runs), template, at_least, at_most, runs)
 
     def cells(self) -> list[str]:
+        result = self.template.format(self.value)
+        if len(self.runs) > 1:
+            (number,) = re.findall(r"\{.*?\}", self.template)
+            result += f" ({number} to {number})".format(min(self.runs), max(self.runs))
         if self.at_least is not None:
-            target, met = (
-                f"{self.template.format(self.at_least)} or more",
-                self.value >= self.at_least,
-            )
+            target = f"{self.template.format(self.at_least)} or more"
+            met = self.value >= self.at_least
         elif self.at_most is not None:
-            target, met = (
-                f"{self.template.format(self.at_most)} or less",
-                self.value <= self.at_most,
-            )
+            target = f"{self.template.format(self.at_most)} or less"
+            met = self.value <= self.at_most
         else:
-            return [self.measure, self.template.format(self.value), "", ""]
-        return [self.measure, self.template.format(self.value), target, "yes" if met else "**no**"]
+            return [self.measure, result, "", ""]
+        return [self.measure, result, target, "yes" if met else "**no**"]
 
 
 def print_summary(figures: Iterable[Figure]) -> None:

@@ -1,6 +1,5 @@
 """Whether ten times the tables, or the partitions, cost one sink more than ten times as much."""
 
-import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from confluent_kafka.admin import OffsetSpec
 
 from bench.command import Effort
 from bench.lab import PATIENCE_S, Lab, progress
-from bench.report import Figure, print_table, spread
+from bench.report import TIMES, Figure, print_table, ratios, spread
 from bench.usage import cpu_s, private_mb, watch_memory
 from rig import Database, Sink
 
@@ -22,7 +21,7 @@ _ROWS = 500
 _UPDATES = 10
 
 _COLUMNS = "id int PRIMARY KEY, version int DEFAULT 0, note text DEFAULT md5(random()::text)"
-_PHASES = ("Creation", "Snapshot", "Streaming")
+_PHASES = ("Creation", "Snapshot", "Updates")
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ def _measure(lab: Lab, layout: Layout, count: int) -> Outcome:
         snapshot_mb = deliver("Snapshot", sink)
         _check_topics(lab, db, topics, count * _ROWS)
         _update_in_turns(db, count)
-        streaming_mb = deliver("Streaming", sink)
+        streaming_mb = deliver("Updates", sink)
         _check_topics(lab, db, topics, 2 * count * _ROWS)
     return Outcome(elapsed_s, used_s, backend_mb, max(snapshot_mb, streaming_mb))
 
@@ -129,7 +128,7 @@ def _total_cpu_s(outcome: Outcome) -> float:
     return sum(outcome.cpu_s.values())
 
 
-def _compare(lab: Lab, effort: Effort, kind: str) -> list[Figure]:
+def _compare(lab: Lab, effort: Effort, kind: str) -> dict[str, Figure]:
     few, many = effort.scaled(100), effort.scaled(1000)
     outcomes: dict[int, list[Outcome]] = {few: [], many: []}
     for count in (few, many) * effort.runs:
@@ -163,19 +162,26 @@ def _compare(lab: Lab, effort: Effort, kind: str) -> list[Figure]:
     )
 
     def growth(measure: str, cost: Callable[[Outcome], float]) -> Figure:
-        small, large = (statistics.median(map(cost, outcomes[count])) for count in (few, many))
+        small, large = (map(cost, outcomes[count]) for count in (few, many))
         title = f"{measure}, {many:,} {kind} against {few:,}"
-        return Figure(title, large / small, "{:.1f} times", at_most=ABOUT_TENFOLD)
+        return Figure.median(title, ratios(large, small), TIMES, at_most=ABOUT_TENFOLD)
 
-    return [
-        *(growth(phase, _time_of(phase)) for phase in _PHASES),
-        growth("CPU time", _total_cpu_s),
-        growth("Memory", lambda outcome: outcome.sink_mb),
-    ]
+    costs = {phase: _time_of(phase) for phase in _PHASES}
+    costs |= {"CPU time": _total_cpu_s, "Memory": lambda outcome: outcome.sink_mb}
+    return {measure: growth(measure, cost) for measure, cost in costs.items()}
+
+
+def _warm_up(lab: Lab, effort: Effort) -> None:
+    """The broker's compiler would otherwise slow the smaller case, and flatter the ratio."""
+    progress("warming up")
+    _measure(lab, _LAYOUTS["tables"], effort.scaled(100))
+
+
+def updates_in_many_tables(lab: Lab, effort: Effort) -> list[Figure]:
+    _warm_up(lab, effort)
+    return [_compare(lab, effort, "tables")["Updates"]]
 
 
 def tables(lab: Lab, effort: Effort) -> list[Figure]:
-    # The broker's compiler would otherwise slow the smaller case, and flatter the ratio.
-    progress("warming up")
-    _measure(lab, _LAYOUTS["tables"], effort.scaled(100))
-    return [figure for kind in _LAYOUTS for figure in _compare(lab, effort, kind)]
+    _warm_up(lab, effort)
+    return [figure for kind in _LAYOUTS for figure in _compare(lab, effort, kind).values()]

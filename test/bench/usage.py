@@ -1,7 +1,8 @@
-"""The CPU time and the private memory of processes, from /proc."""
+"""The CPU time and the private memory of processes."""
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,25 +17,16 @@ from rig import Database, Sink
 _SAMPLE_INTERVAL_S = 0.02
 
 
-def _stat_seconds(pid: int, first_field: int) -> float:
-    """The sum of a user time and the system time after it. Fields count as in proc(5)."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return sum(map(int, fields[first_field - 3 : first_field - 1])) / os.sysconf("SC_CLK_TCK")
-
-
 def cpu_s(pid: int) -> float:
-    return _stat_seconds(pid, 14)
-
-
-def cpu_s_if_alive(pid: int) -> float | None:
-    try:
-        return cpu_s(pid)
-    except (FileNotFoundError, ProcessLookupError):
-        return None
+    """Of all threads, to the nanosecond. Raises OSError for a process that has gone."""
+    # What clock_getcpuclockid(3) returns on Linux. Python has no such function.
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def reaped_children_cpu_s(pid: int) -> float:
-    return _stat_seconds(pid, 16)
+    """Fields 16 and 17 in proc(5), which count in steps of 10 ms."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[13:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def private_mb(pid: int | None) -> float:

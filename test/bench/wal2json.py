@@ -14,7 +14,7 @@ _PLUGIN_OPTIONS = ("format-version=2", "include-transaction=false", "include-typ
 _PRODUCER_SETTINGS = (
     "acks=all",
     "enable.idempotence=true",
-    "compression.type=none",
+    "partitioner=murmur2_random",
     "linger.ms=5",
     "batch.size=1000000",
     "socket.nagle.disable=true",
@@ -24,11 +24,21 @@ _PRODUCER_SETTINGS = (
 
 @contextmanager
 def piped(
-    lab: Lab, db: Database, name: str, tables: Iterable[str], end_lsn: str | None
+    lab: Lab,
+    db: Database,
+    name: str,
+    tables: Iterable[str],
+    end_lsn: str | None,
+    *,
+    compression: str = "none",
+    keyed: bool = False,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Send slot `name` to the topic of that name. Yields pg_recvlogical, which ends at `end_lsn`.
 
     kcat holds back its last few lines until its input ends, which is when the block is left.
+
+    wal2json writes no key. With `keyed`, kcat cuts each line after its first column, and sends the
+    first part as the key. That spreads rows as a real key would, and costs no third program.
     """
     options = [*_PLUGIN_OPTIONS, "add-tables=" + ",".join(f"public.{table}" for table in tables)]
     receive = [
@@ -39,7 +49,8 @@ def piped(
         *(f"--option={option}" for option in options),
     ]
     produce = [
-        *("kcat", "-P", "-b", lab.kafka.bootstrap, "-t", db.topic(name)),
+        *("kcat", "-P", "-b", lab.kafka.bootstrap, "-t", db.topic(name), "-z", compression),
+        *(["-K", "}"] if keyed else []),
         *(word for setting in _PRODUCER_SETTINGS for word in ("-X", setting)),
     ]
     environment = lab.server.installation.environment

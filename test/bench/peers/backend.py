@@ -44,7 +44,7 @@ def _commit_steadily(db: Database, commits: int) -> None:
 
 def _time_hook(lab: Lab, load: Callable[[Database], None]) -> list[int]:
     with lab.database() as db:
-        db.create_orders(TABLE)
+        Inserts("", 0, 1).create(db)
         db.sql(_FUNCTIONS)
         sink = lab.start_sink(db, "woken", TABLE, {})
         db.sql("SELECT hook_timer_start()")
@@ -92,7 +92,7 @@ def _per_commit(field: Field) -> list[Figure]:
 
 def _per_row(field: Field) -> list[Figure]:
     """The sink is paused, since on a shared core its own work would slow the backend's."""
-    workload = Inserts("", field.effort.scaled(200), 1000)
+    workload = Inserts("", field.effort.scaled(500), 1000)
     rows = workload.changes[TABLE]
     cpu_ns: dict[bool, list[float]] = {False: [], True: []}
     wal_bytes: dict[bool, list[float]] = {False: [], True: []}

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
-_WIDTH = 760
+_WIDTH = 800
 _MARGIN = 16
-_BARS_LEFT = 270
+_BARS_LEFT = 310
 _BARS_WIDTH = 420
 _LINE = 22
 

@@ -9,14 +9,12 @@ from bench.peers.field import Field
 from bench.report import Figure
 from bench.usage import cpu_s
 
-# The kernel reports CPU time in steps of 10 ms, which is 0.05% of this.
-_WATCHED_S = 20
 _SETTLING_S = 2
 
 
 def idle(field: Field) -> list[Figure]:
-    lab, watched_s = field.lab, field.effort.scaled(_WATCHED_S)
-    progress(f"watching idle sinks for {watched_s} s")
+    lab, watched_s = field.lab, field.timed_s
+    progress(f"watching idle sinks for {watched_s:g} s")
     with lab.database() as db:
         db.create_orders(TABLE, rows=1)
         pids = {}

@@ -5,11 +5,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
-from bench import arrival, wal2json
+from bench import wal2json
 from bench.lab import AT_LEAST_ONCE, EXACTLY_ONCE, Lab
 from bench.peers import tuning
 from bench.peers.workloads import Workload
 from rig import Connect, Database, wait_for
+
+PARTITIONS = 12
+
+UNCOMPRESSED = "none"
+COMPRESSIONS = (UNCOMPRESSED, "lz4")
 
 _CREATE_SLOT = "SELECT pg_create_logical_replication_slot(%s, %s)"
 
@@ -30,12 +35,19 @@ Check = Callable[[], None]
 
 
 class Pipeline(ABC):
-    label: str
-    id_place = arrival.KEY_ID
-    guarantee = AT_LEAST_ONCE
+    """Each gives a message a key, in which the only number is that of the row's key."""
+
+    def __init__(self, name: str, guarantee: str, compression: str) -> None:
+        self.label = name if compression == UNCOMPRESSED else f"{name}, {compression}"
+        self.guarantee = guarantee
+        self.compression = compression
+
+    def create_topics(self, turn: Turn) -> None:
+        for topic in self.topics(turn):
+            turn.lab.kafka.create_topic(topic, PARTITIONS)
 
     def topics(self, turn: Turn) -> Mapping[str, int]:
-        """How many messages each must get."""
+        """How many messages each must get. The first is that of the numbered table."""
         prefix = turn.db.topic(turn.name)
         return {f"{prefix}.public.{table}": n for table, n in turn.workload.changes.items()}
 
@@ -49,16 +61,17 @@ class Pipeline(ABC):
 
     @abstractmethod
     def running(self, turn: Turn, end_lsn: str | None) -> AbstractContextManager[Check]:
-        """Deliver during a `with` block: a backlog up to `end_lsn`, or else a live stream."""
+        """Deliver during a `with` block: a backlog up to `end_lsn`, or else a live stream.
+
+        The block may be left in mid-backlog. After it, the pipeline sends no more.
+        """
 
 
 class SinkPipeline(Pipeline):
-    """A sink with default options."""
+    """A sink with default options, except that `append` is given a key like the others."""
 
-    def __init__(self, envelope: str, guarantee: str) -> None:
-        self.label = f"kafka_sink, {envelope}, {guarantee}"
-        self.id_place = arrival.KEY_ID if envelope == "debezium" else arrival.SINK_ID
-        self.guarantee = guarantee
+    def __init__(self, envelope: str, guarantee: str, compression: str) -> None:
+        super().__init__(f"kafka_sink, {envelope}, {guarantee}", guarantee, compression)
         self._envelope = envelope
 
     def prepare(self, turn: Turn) -> None:
@@ -69,6 +82,8 @@ class SinkPipeline(Pipeline):
             "snapshot": "initial" if turn.is_snapshot else "never",
             "topic": prefix + ".{schema}.{table}",
             "topic.prefix": prefix if self._envelope == "debezium" else None,
+            "key.column": "id" if self._envelope == "append" else None,
+            "compression.type": self.compression,
         }
         with turn.db.connection.transaction():
             turn.db.create_sink(", ".join(turn.workload.changes), options, name=turn.name).pause()
@@ -83,15 +98,16 @@ class SinkPipeline(Pipeline):
 
         sink.resume()
         yield check
+        sink.pause()
+        sink.wait_until(state="paused", worker_pid=None)
         sink.drop()
 
 
 class DebeziumPipeline(Pipeline):
     """A new connector for each turn, in a worker that stays, and so keeps its compiled code."""
 
-    def __init__(self, worker: Connect, guarantee: str) -> None:
-        self.label = f"Debezium, {guarantee}"
-        self.guarantee = guarantee
+    def __init__(self, worker: Connect, guarantee: str, compression: str) -> None:
+        super().__init__(f"Debezium, {guarantee}", guarantee, compression)
         self._worker = worker
 
     def residents(self) -> list[int]:
@@ -109,6 +125,8 @@ class DebeziumPipeline(Pipeline):
             "publication.name": turn.name,
             "publication.autocreate.mode": "disabled",
             "snapshot.mode": "initial" if turn.is_snapshot else "no_data",
+            "table.include.list": ",".join(f"public.{table}" for table in turn.workload.changes),
+            "producer.override.compression.type": self.compression,
             **tuning.CONNECTOR,
             **(tuning.FOR_LATENCY if end_lsn is None else {}),
             **(tuning.EXACTLY_ONCE_CONNECTOR if self.guarantee == EXACTLY_ONCE else {}),
@@ -117,12 +135,13 @@ class DebeziumPipeline(Pipeline):
         status = f"/connectors/{connector.name}/status"
         wait_for(lambda: connector.worker.request("GET", status), status, ignoring=(OSError,))
         yield connector.check
+        connector.stop()
         connector.delete()
 
 
 class Wal2jsonPipeline(Pipeline):
-    label = "wal2json with kcat"
-    id_place = arrival.WAL2JSON_ID
+    def __init__(self, compression: str) -> None:
+        super().__init__("wal2json with kcat", AT_LEAST_ONCE, compression)
 
     def topics(self, turn: Turn) -> Mapping[str, int]:
         return {turn.db.topic(turn.name): sum(turn.workload.changes.values())}
@@ -133,7 +152,9 @@ class Wal2jsonPipeline(Pipeline):
     @contextmanager
     def running(self, turn: Turn, end_lsn: str | None) -> Iterator[Check]:
         tables = turn.workload.changes
-        with wal2json.piped(turn.lab, turn.db, turn.name, tables, end_lsn) as receiver:
+        with wal2json.piped(
+            turn.lab, turn.db, turn.name, tables, end_lsn, compression=self.compression, keyed=True
+        ) as receiver:
 
             def check() -> None:
                 if receiver.poll():

@@ -1,207 +1,129 @@
-"""Pipelines take turns at one backlog, each timed from its first message to its last."""
+"""Pipelines take turns at one backlog, which each reads from the same start."""
 
-import statistics
-import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
 
-from confluent_kafka import TopicPartition
-from confluent_kafka.admin import OffsetSpec
-
-from bench import arrival
-from bench.backlog import TABLE, Backlog
+from bench.backlog import Backlog
 from bench.contestants import DecodingAlone
-from bench.lab import EXACTLY_ONCE, Lab, progress
-from bench.peers.meter import metering
-from bench.peers.pipelines import Check, Pipeline, Turn
-from bench.peers.workloads import Workload
+from bench.lab import Lab, progress
+from bench.peers.drain import Run, drain
+from bench.peers.pipelines import Pipeline, Turn
+from bench.peers.workloads import ExistingRows, Workload
 from bench.report import print_table, spread
-from bench.usage import cpu_s
-from rig import Kafka, parse_json
+from rig import Database
 
-DECODING = "Decoding alone"
+DECODING_LABEL = "Decoding alone"
 
-_POLL_S = 0.05
-_CHECK_S = 2
-_STALL_S = 120
+_DECODING_SLOT = "alone"
 
-
-@dataclass(frozen=True)
-class Run:
-    """CPU time and memory are of all the pipeline's processes, in the server and outside it."""
-
-    elapsed_s: float
-    cpu_s: float
-    broker_cpu_s: float | None = None
-    private_mb: float | None = None
-    startup_s: float | None = None
-
-
-def _watch(
-    kafka: Kafka, topics: Mapping[str, int], check: Check, done: Callable[[Sequence[int]], bool]
-) -> None:
-    """Wait until the topics' end offsets satisfy `done`, for as long as they move."""
-    wanted = {TopicPartition(topic, 0): OffsetSpec.latest() for topic in topics}
-    seen: list[int] = []
-    moved_at = checked_at = time.monotonic()
-    while True:
-        offsets = [reply.result().offset for reply in kafka.admin.list_offsets(wanted).values()]
-        if done(offsets):
-            return
-        now = time.monotonic()
-        if offsets != seen:
-            seen, moved_at = offsets, now
-        elif now - moved_at > _STALL_S:
-            raise TimeoutError(f"the topics stay at {offsets} messages of {topics}")
-        elif now - max(moved_at, checked_at) > _CHECK_S:
-            check()
-            checked_at = now
-        time.sleep(_POLL_S)
-
-
-def _has_committed(kafka: Kafka, topic: str, row_id: int) -> bool:
-    """Offsets count the markers of transactions too, so only a key tells that all has come."""
-    end = kafka.end_offsets(topic, "read_committed")[0]
-    settings = {"isolation.level": "read_committed", "enable.partition.eof": True}
-    with closing(kafka.consumer(settings)) as consumer:
-        consumer.assign([TopicPartition(topic, 0, max(end - 10, 0))])
-        while (message := consumer.poll(_STALL_S)) and not message.error():
-            if parse_json(message.key() or b"")["id"] == row_id:
-                return True
-    return False
-
-
-def _check_arrival(pipeline: Pipeline, turn: Turn) -> None:
-    kafka = turn.lab.kafka
-    for topic, count in pipeline.topics(turn).items():
-        if turn.is_snapshot:
-            arrival.check_rows_in_any_order(kafka, topic, count, pipeline.id_place)
-        elif TABLE in turn.workload.changes:
-            arrival.check_rows(kafka, topic, count, pipeline.id_place)
-        elif (arrived := arrival.count_messages(kafka, topic)) != count:
-            raise RuntimeError(f"{topic} has {arrived} messages, not {count}")
-
-
-def _drain(pipeline: Pipeline, turn: Turn, end_lsn: str) -> Run:
-    kafka, topics = turn.lab.kafka, pipeline.topics(turn)
-    rows = sum(topics.values())
-
-    def has_all(offsets: Sequence[int]) -> bool:
-        return sum(offsets) >= rows and (
-            pipeline.guarantee != EXACTLY_ONCE
-            or all(_has_committed(kafka, topic, count) for topic, count in topics.items())
-        )
-
-    residents = pipeline.residents()
-    with metering(residents) as meter:
-        broker_before_s = cpu_s(kafka.nodes[0].pid)
-        started_at = time.time()
-        with pipeline.running(turn, end_lsn) as check:
-            # The work of starting a connector is left out. That of starting a process is not.
-            _watch(kafka, topics, check, any)
-            before_s = sum(map(cpu_s, residents))
-            _watch(kafka, topics, check, has_all)
-            used_s, peak_mb = meter.sample() - before_s, meter.peak_mb
-            broker_s = cpu_s(kafka.nodes[0].pid) - broker_before_s
-
-    _check_arrival(pipeline, turn)
-    first_at = min(arrival.appended_at(kafka, topic, 0) for topic in topics)
-    last_at = max(arrival.last_appended_at(kafka, topic) for topic in topics)
-    kafka.delete_topics(*topics)
-    # The broker's clock counts milliseconds.
-    return Run(max(last_at - first_at, 0.001), used_s, broker_s, peak_mb, first_at - started_at)
+# Decoding alone cannot be stopped at a time, so it reads this share of the backlog over and over.
+_DECODED_SHARE = 0.2
 
 
 class Race:
-    """Taking turns lets a change in the machine's speed fall on all the pipelines."""
+    """Taking turns lets a change in the machine's speed fall on all the pipelines.
 
-    def __init__(self, workload: Workload) -> None:
-        self.workload = workload
-        self.rows = sum(workload.changes.values())
-        self.runs: dict[str, list[Run]] = {}
+    Each is stopped once it has been timed for `timed_s`. With None, each sends the whole backlog,
+    which is then read back. `runs` has the results by label.
 
-    def stream(
-        self, lab: Lab, pipelines: Sequence[Pipeline], rounds: int, *, with_decoding: bool = False
+    The race ends after its first round if a pipeline's rate was above `give_up_above`.
+    """
+
+    def __init__(
+        self,
+        lab: Lab,
+        workload: Workload,
+        pipelines: Sequence[Pipeline],
+        timed_s: float | None,
+        *,
+        rounds: int = 1,
+        with_decoding: bool = False,
+        give_up_above: float = math.inf,
     ) -> None:
-        progress(f"writing {self.rows:,} rows: {self.workload.title}")
-        decoding = DecodingAlone()
+        self.workload = workload
+        self.runs: dict[str, list[Run]] = {}
+        is_snapshot = isinstance(workload, ExistingRows)
+
+        progress(f"writing {workload.rows:,} rows: {workload.title}")
         with lab.database() as db:
-            self.workload.create(db)
+            workload.create(db)
             turns = [
-                [
-                    (p, Turn(lab, db, self.workload, f"turn_{r}_{n}"))
-                    for n, p in enumerate(pipelines)
-                ]
-                for r in range(rounds)
+                (pipeline, Turn(lab, db, workload, f"turn_{n}", is_snapshot))
+                for n, pipeline in enumerate([*pipelines] * rounds)
             ]
-            for one_round in turns:
-                for pipeline, turn in one_round:
-                    pipeline.prepare(turn)
-            decoding.prepare(lab, db, "alone")
-            self.workload.write(db)
-            db.sql("CHECKPOINT")
-            end_lsn = db.value("SELECT pg_current_wal_flush_lsn()::text")
-
-            for one_round in turns:
-                if with_decoding:
-                    drain = decoding.drain(Backlog(lab, db, self.rows, end_lsn), "alone")
-                    self._record(DECODING, Run(drain.elapsed_s, drain.cpu_s))
-                for pipeline, turn in one_round:
-                    self._take_turn(pipeline, turn, end_lsn)
-
-    def snapshot(self, lab: Lab, pipelines: Sequence[Pipeline], rounds: int) -> None:
-        progress(f"writing {self.rows:,} rows: {self.workload.title}")
-        with lab.database() as db:
-            self.workload.create(db)
-            self.workload.write(db)
-            db.sql("VACUUM (FREEZE, ANALYZE)")
-            db.sql("CHECKPOINT")
-            end_lsn = db.value("SELECT pg_current_wal_flush_lsn()::text")
-            for n, pipeline in enumerate([*pipelines] * rounds):
-                turn = Turn(lab, db, self.workload, f"turn_{n}", is_snapshot=True)
+            for pipeline, turn in [] if is_snapshot else turns:
                 pipeline.prepare(turn)
-                self._take_turn(pipeline, turn, end_lsn)
+            if with_decoding:
+                DecodingAlone().prepare(lab, db, _DECODING_SLOT)
+            workload.write(db)
+            db.sql("CHECKPOINT")
+            end_lsn = db.value("SELECT pg_current_wal_flush_lsn()::text")
 
-    def _take_turn(self, pipeline: Pipeline, turn: Turn, end_lsn: str) -> None:
-        for topic in pipeline.topics(turn):
-            turn.lab.create_topic(topic)
-        self._record(pipeline.label, _drain(pipeline, turn, end_lsn))
+            for n in range(rounds):
+                if with_decoding:
+                    self._record(DECODING_LABEL, _decode(lab, db, end_lsn, timed_s or 0))
+                for pipeline, turn in turns[n * len(pipelines) : (n + 1) * len(pipelines)]:
+                    if is_snapshot:
+                        pipeline.prepare(turn)
+                    self._record(pipeline.label, drain(pipeline, turn, end_lsn, timed_s))
+                if n == 0 and self.best_rate() > give_up_above:
+                    break
 
     def _record(self, label: str, run: Run) -> None:
         self.runs.setdefault(label, []).append(run)
-        progress(f"{label}: {self.rows / run.elapsed_s:,.0f} rows/s")
+        progress(f"{label}: {run.rate:,.0f} rows/s for {run.elapsed_s:.1f} s")
+
+    def best_rate(self) -> float:
+        """Of any pipeline. Decoding alone is none, and cannot run out of backlog."""
+        labels = self.runs.keys() - {DECODING_LABEL}
+        return max((rate for label in labels for rate in self.rates(label)), default=0)
 
     def rates(self, label: str) -> list[float]:
-        return [self.rows / run.elapsed_s for run in self.runs[label]]
+        return [run.rate for run in self.runs[label]]
 
-    def ratio(self, label: str, reference: str) -> float:
-        return statistics.median(self.rates(label)) / statistics.median(self.rates(reference))
-
-    def private_mb(self, label: str) -> float:
-        return statistics.median(run.private_mb or 0 for run in self.runs[label])
+    def cpu_us_a_row(self, label: str) -> list[float]:
+        return [run.cpu_s / run.rows * 1e6 for run in self.runs[label]]
 
     def print(self) -> None:
-        us_a_row = 1e6 / self.rows
         print_table(
-            f"{self.workload.title}: {self.rows:,} rows",
+            f"{self.workload.title}: a backlog of {self.workload.rows:,} rows",
             [
                 "Pipeline",
                 "Thousand rows/s",
                 "CPU, µs a row",
                 "Broker's CPU, µs a row",
+                "Bytes a row in Kafka",
                 "Private memory, MB",
                 "Start-up, s",
+                "Timed, s",
             ],
             (
                 [
                     label,
-                    spread((rate / 1000 for rate in self.rates(label)), ",.1f"),
-                    spread((run.cpu_s * us_a_row for run in runs), ".1f"),
-                    spread((r.broker_cpu_s and r.broker_cpu_s * us_a_row for r in runs), ".1f"),
+                    spread((run.rate / 1000 for run in runs), ",.1f"),
+                    spread(self.cpu_us_a_row(label), ".2f"),
+                    spread((r.broker_cpu_s and r.broker_cpu_s / r.rows * 1e6 for r in runs), ".2f"),
+                    spread((run.stored_bytes_a_row for run in runs), ",.0f"),
                     spread((run.private_mb for run in runs), ",.0f"),
                     spread((run.startup_s for run in runs), ".2f"),
+                    spread((run.elapsed_s for run in runs), ".1f"),
                 ]
                 for label, runs in self.runs.items()
             ),
         )
+
+
+def _decode(lab: Lab, db: Database, end_lsn: str, timed_s: float) -> Run:
+    part_lsn = db.value(
+        """SELECT (start + round((%s::pg_lsn - start) * %s::numeric))::text
+           FROM pg_replication_slots, LATERAL (SELECT confirmed_flush_lsn AS start) AS slot
+           WHERE slot_name = %s""",
+        [end_lsn, _DECODED_SHARE, _DECODING_SLOT],
+    )
+    rows, elapsed_s, used_s = 0, 0.0, 0.0
+    while elapsed_s <= timed_s:
+        once = DecodingAlone().drain(Backlog(lab, db, 0, part_lsn), _DECODING_SLOT)
+        rows += db.value("SELECT null_plugin_changes()")
+        elapsed_s += once.elapsed_s
+        used_s += once.cpu_s
+    return Run(rows, elapsed_s, used_s)

@@ -5,17 +5,18 @@ from bench.report import print_table
 HEAP_MB = 1024
 JVM_OPTIONS = ("-XX:+UseParallelGC",)
 
-# The producer's are a sink's defaults, with a larger buffer than Kafka's own.
+# The producer's are a sink's defaults. Its buffer has room for several full batches of each
+# partition. Each connector sets its own compression.
 WORKER = {
     "key.converter.schemas.enable": "false",
     "value.converter.schemas.enable": "false",
     "producer.acks": "all",
     "producer.enable.idempotence": "true",
     "producer.max.in.flight.requests.per.connection": "5",
-    "producer.compression.type": "none",
     "producer.linger.ms": "5",
     "producer.batch.size": "1000000",
-    "producer.buffer.memory": "67108864",
+    "producer.buffer.memory": "268435456",
+    "connector.client.config.override.policy": "All",
 }
 
 CONNECTOR = {
@@ -24,6 +25,8 @@ CONNECTOR = {
     "poll.interval.ms": "50",
     "snapshot.fetch.size": "20000",
     "extended.headers.enabled": "false",
+    # Only shortens the wait for a connector that is stopped in mid-backlog.
+    "executor.shutdown.timeout.ms": "200",
 }
 
 FOR_LATENCY = {"poll.interval.ms": "1"}
