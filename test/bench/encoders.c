@@ -13,10 +13,10 @@
 #include <time.h>
 
 #include "common/base/alloc.h"
+#include "common/base/print.h"
 #include "common/batch/batch_builder.h"
 #include "writer/envelope/envelope.h"
 #include "writer/format/decimal.h"
-#include "writer/format/print.h"
 #include "writer/format/scalar.h"
 
 #define ROWS 1000

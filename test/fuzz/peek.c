@@ -10,8 +10,8 @@
 #include <jansson.h>
 
 #include "common/base/alloc.h"
+#include "common/base/unicode.h"
 #include "schema_seeds.h"
-#include "writer/format/unicode.h"
 #include "writer/readback/avro_to_json.h"
 #include "writer/readback/protobuf_to_json.h"
 

@@ -9,8 +9,8 @@
 #include "fuzz.h"
 
 #include "common/base/alloc.h"
+#include "common/base/unicode.h"
 #include "schema_seeds.h"
-#include "writer/format/unicode.h"
 #include "writer/registry/schema_diff.h"
 
 #define HEADER_BYTES 3

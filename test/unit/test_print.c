@@ -6,10 +6,10 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "common/base/print.h"
+#include "common/base/unicode.h"
 #include "table_fixture.h"
 #include "tap.h"
-#include "writer/format/print.h"
-#include "writer/format/unicode.h"
 
 #define DAY_S 86400
 #define FROM_1970_TO_2000_S INT64_C(946684800)

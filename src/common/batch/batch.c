@@ -9,8 +9,8 @@
 
 #include <stdlib.h>
 
+#include "common/base/numeric.h"
 #include "common/batch/batch_layout.h"
-#include "common/batch/numeric.h"
 
 #define KEEP_VIEW_BYTES ((size_t) 1 << 20)
 

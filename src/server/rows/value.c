@@ -29,7 +29,7 @@
 #include "utils/uuid.h"
 #include "utils/varbit.h"
 
-#include "common/batch/numeric.h"
+#include "common/base/numeric.h"
 #include "server/base/compat.h"
 #include "server/base/text.h"
 #include "server/base/trial.h"

@@ -5,8 +5,8 @@
 #ifndef KS_ENVELOPE_EVENT_ID_H
 #define KS_ENVELOPE_EVENT_ID_H
 
+#include "common/base/print.h"
 #include "common/batch/change.h"
-#include "writer/format/print.h"
 
 #define KS_EVENT_ID_BYTES 38
 

@@ -4,8 +4,8 @@
  */
 #include "writer/envelope/headers.h"
 
+#include "common/base/print.h"
 #include "writer/format/binary.h"
-#include "writer/format/print.h"
 
 size_t
 ks_header_begin(KsHeaderWriter *headers, const char *name)

@@ -4,7 +4,7 @@
  */
 #include "writer/format/decimal.h"
 
-#include "common/batch/numeric.h"
+#include "common/base/numeric.h"
 
 /* A numeric's type modifier is this, plus 16 bits of precision over a signed scale of 11 bits. */
 #define TYPMOD_OFFSET 4

@@ -7,8 +7,8 @@
 #include "writer/format/literal.h"
 
 #include "common/base/json_scan.h"
+#include "common/base/print.h"
 #include "common/ipc/dead_letter.h"
-#include "writer/format/print.h"
 #include "writer/format/scalar.h"
 
 /* The "C" locale's, under which money is read back. */

@@ -4,7 +4,7 @@
  */
 #include "writer/format/scalar.h"
 
-#include "writer/format/print.h"
+#include "common/base/print.h"
 
 const KsFault *
 ks_append_plain(KsBuffer *out, const KsField *field, const KsColumn *column, uint32_t row)

@@ -5,9 +5,9 @@
 #ifndef KS_FORMAT_SCALAR_H
 #define KS_FORMAT_SCALAR_H
 
+#include "common/base/unicode.h"
 #include "common/batch/batch.h"
 #include "writer/format/fault.h"
-#include "writer/format/unicode.h"
 
 /* Append the text that JSON has for any kind but ARRAY and STRUCT, without quotes or escapes. */
 extern const KsFault *ks_append_plain(KsBuffer *out, const KsField *field, const KsColumn *column,

@@ -12,10 +12,10 @@
 #ifndef KS_FORMAT_TREE_H
 #define KS_FORMAT_TREE_H
 
+#include "common/base/print.h"
+#include "common/base/unicode.h"
 #include "writer/format/decimal.h"
 #include "writer/format/own_row.h"
-#include "writer/format/print.h"
-#include "writer/format/unicode.h"
 
 /* One of the rows that a message is made of. */
 typedef struct KsInputRow

@@ -12,8 +12,8 @@
 #include <stdio.h>
 
 #include "common/base/alloc.h"
+#include "common/base/unicode.h"
 #include "common/base/varint.h"
-#include "writer/format/unicode.h"
 #include "writer/readback/json_output.h"
 #include "writer/registry/avro_parser.h"
 

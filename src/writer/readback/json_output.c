@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "writer/format/print.h"
+#include "common/base/print.h"
 #include "writer/format/scalar.h"
 
 /*

@@ -11,9 +11,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/base/unicode.h"
 #include "common/base/varint.h"
 #include "writer/format/protobuf_wire.h"
-#include "writer/format/unicode.h"
 #include "writer/readback/json_output.h"
 
 #define MAX_DEPTH 100

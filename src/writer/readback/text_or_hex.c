@@ -6,7 +6,7 @@
  */
 #include "writer/readback/text_or_hex.h"
 
-#include "writer/format/unicode.h"
+#include "common/base/unicode.h"
 
 /* PostgreSQL's text cannot hold a zero byte. */
 static bool

@@ -10,7 +10,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "writer/format/print.h"
+#include "common/base/print.h"
 #include "writer/registry/http.h"
 #include "writer/runtime/configuration.h"
 #include "writer/runtime/loop.h"

@@ -2,8 +2,8 @@
  * unicode.h
  *		Checks UTF-8, and writes it as a JSON string.
  */
-#ifndef KS_FORMAT_UNICODE_H
-#define KS_FORMAT_UNICODE_H
+#ifndef KS_BASE_UNICODE_H
+#define KS_BASE_UNICODE_H
 
 #include "common/base/buffer.h"
 

@@ -2,7 +2,7 @@
  * unicode.c
  *		Checks and escapes text, many bytes at a time for as long as it is plain ASCII.
  */
-#include "writer/format/unicode.h"
+#include "common/base/unicode.h"
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 

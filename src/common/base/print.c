@@ -4,7 +4,7 @@
  *
  * The tests compare the text with the server's own, and with Java's where that is the model.
  */
-#include "writer/format/print.h"
+#include "common/base/print.h"
 
 #include <endian.h>
 #include <float.h>

@@ -6,12 +6,12 @@
  * value of its C type, so that no batch can make it overrun.  Those named ks_print_*() need
  * KS_PRINT_BYTES of room at "at", and return the end of their text, which has no terminator.
  */
-#ifndef KS_FORMAT_PRINT_H
-#define KS_FORMAT_PRINT_H
+#ifndef KS_BASE_PRINT_H
+#define KS_BASE_PRINT_H
 
 #include <stdarg.h>
 
-#include "common/batch/numeric.h"
+#include "common/base/numeric.h"
 
 #define KS_PRINT_BYTES 48
 

@@ -6,8 +6,8 @@
  * made of 16-bit words, which need not be aligned: a header, in the long form
  * a weight, and then digits in base 10000, the most significant first.
  */
-#ifndef KS_BATCH_NUMERIC_H
-#define KS_BATCH_NUMERIC_H
+#ifndef KS_BASE_NUMERIC_H
+#define KS_BASE_NUMERIC_H
 
 #include "common/base/buffer.h"
 
