@@ -5,6 +5,8 @@
  * Ours start from a batch, as in the writer.  The libraries get a head start: their timestamps
  * and decimals are converted beforehand.  The encoders take turns, one batch each, so that a busy
  * machine slows them alike, and the libraries' output is first checked against ours.
+ *
+ * Ours also encode the row as Debezium's message, and a wide row like that of peers/workloads.py.
  */
 #include <avro.h>
 #include <jansson.h>
@@ -24,11 +26,26 @@
 #define ROW_ROOM_BYTES 512
 #define FRAME_BYTES 5
 #define STATUS "new"
+#define DIGEST_BYTES 32
+#define STANDARD_COLUMNS 6
+#define WIDE_GROUPS 6 /* of four more columns */
+#define DOCUMENT_ITEMS 7
 
 #define COLUMN(position, name, of_kind, ...) \
 	{ \
-		.kind = KS_KIND_##of_kind, .span = 1, .label = (name), .number = (position), __VA_ARGS__ \
+		.kind = KS_KIND_##of_kind, .span = 1, .label = (name), .option_name = (name), \
+		.type_name = "", .number = (position), __VA_ARGS__ \
 	}
+
+#define DEBEZIUM \
+	{ \
+		.format = KS_FORMAT_JSON, .envelope = KS_ENVELOPE_DEBEZIUM \
+	}
+
+#define GROUP(n) \
+	COLUMN(7 + 4 * (n), "i" #n, INT32), COLUMN(8 + 4 * (n), "t" #n, TEXT), \
+		COLUMN(9 + 4 * (n), "n" #n, NUMERIC, .typmod = (14 << 16 | 4) + 4), \
+		COLUMN(10 + 4 * (n), "z" #n, TIMESTAMPTZ, .typmod = -1)
 
 typedef struct Row
 {
@@ -42,34 +59,47 @@ typedef struct Row
 	char note[NOTE_BYTES + 1];
 } Row;
 
+/* A batch of rows that have the first "ncolumns" of the fields. */
+typedef struct Workload
+{
+	uint32_t ncolumns;
+	int rows_per_commit;
+	KsSchema schema;
+	KsBatch batch;
+} Workload;
+
 typedef struct Contestant
 {
 	const char *name;
 	void (*encode)(struct Contestant *contestant, int row);
 	KsTableOptions options;
+	Workload *workload; /* NULL for the standard one */
 	KsEnvelope *envelope;
 	KsBuffer out;
 	double *batch_ns; /* for each round */
 } Contestant;
 
 static KsField fields[] = {
-	COLUMN(1, "id", INT64),
+	COLUMN(1, "id", INT64, .key_position = 1),
 	COLUMN(2, "customer_id", INT32),
 	COLUMN(3, "status", TEXT),
 	COLUMN(4, "amount", NUMERIC, .typmod = (12 << 16 | 2) + 4),
-	COLUMN(5, "created_at", TIMESTAMPTZ),
+	COLUMN(5, "created_at", TIMESTAMPTZ, .typmod = -1),
 	COLUMN(6, "note", TEXT),
+	GROUP(0),
+	GROUP(1),
+	GROUP(2),
+	GROUP(3),
+	GROUP(4),
+	GROUP(5),
+	COLUMN(31, "document", JSON),
 };
 
-static KsSchema schema = {
-	.first_namespace = "public",
-	.first_table = "orders",
-	.fields = fields,
-	.nfields = KS_LENGTHOF(fields),
-};
+static Workload standard = {.ncolumns = STANDARD_COLUMNS, .rows_per_commit = ROWS};
+static Workload single = {.ncolumns = STANDARD_COLUMNS, .rows_per_commit = 1};
+static Workload wide = {.ncolumns = KS_LENGTHOF(fields), .rows_per_commit = ROWS};
 
 static Row rows[ROWS];
-static KsBatch batch;
 static avro_value_t avro_row;
 static avro_writer_t avro_writer;
 
@@ -118,28 +148,66 @@ put_row(KsColumnBuilder *columns, const Row *row)
 	put_bytes(&columns[5], row->note, NOTE_BYTES);
 }
 
+/* The columns that a wide row has beyond the standard ones. */
 static void
-make_batch(void)
+put_wide_columns(KsColumnBuilder *column, const Row *row)
 {
-	static KsChunkBudget budget;
-	static KsChunkBuilder chunk;
+	/* With a scale of 4, and two digits before the point. */
+	uint16_t number[] = {0x8201, 1 + row->cents % 99, row->cents / 10, row->customer_id / 10};
+
+	for (int group = 0; group < WIDE_GROUPS; group++)
+	{
+		ks_column_append_fixed(column++, &row->customer_id, sizeof(row->customer_id));
+		put_bytes(column++, row->note + group, DIGEST_BYTES);
+		put_bytes(column++, number, sizeof(number));
+		ks_column_append_fixed(column++, &row->created_at_us, sizeof(row->created_at_us));
+	}
+	ks_buffer_append_string(&column->values, "{\"items\": [");
+	for (int item = 0; item < DOCUMENT_ITEMS; item++)
+		ks_append_printf(&column->values,
+						 "%s{\"sku\": \"%.*s\", \"tags\": [\"new\", \"sale\"], "
+						 "\"label\": \"a 12\\\" pan\", \"quantity\": %d}",
+						 item > 0 ? ", " : "", DIGEST_BYTES, row->note + item, item);
+	put_bytes(column, "]}", 2);
+}
+
+static void
+make_batch(Workload *workload)
+{
 	KsBatchBuilder *builder = ks_batch_builder_create();
+	KsSchema *schema = &workload->schema;
+	KsChunkBudget budget = {0};
+	KsChunkBuilder chunk;
 	KsError err;
 	size_t length;
 	char *bytes;
 
-	ks_chunk_init(&chunk, &schema, &budget);
-	ks_batch_builder_set_transaction(builder, &(KsTransaction){0});
+	*schema = (KsSchema){.database = "shop", .fields = fields, .nfields = workload->ncolumns};
+	schema->namespace_name = schema->first_namespace = "public";
+	schema->table = schema->first_table = "orders";
+	ks_chunk_init(&chunk, schema, &budget);
 	for (int i = 0; i < ROWS; i++)
 	{
-		make_row(&rows[i], i);
-		put_row(ks_chunk_begin_row(&chunk), &rows[i]);
-		ks_batch_builder_add(builder, &chunk, KS_OP_INSERT, i);
+		KsColumnBuilder *columns = ks_chunk_begin_row(&chunk);
+		uint64_t lsn = 500000000 + 200 * i;
+
+		if (i % workload->rows_per_commit == 0)
+			ks_batch_builder_set_transaction(
+				builder,
+				&(KsTransaction){.commit_lsn = lsn,
+								 .commit_time_us = rows[i].created_at_us + KS_1970_TO_2000_US,
+								 .xid = 100000 + i});
+		put_row(columns, &rows[i]);
+		if (workload == &wide)
+			put_wide_columns(columns + STANDARD_COLUMNS, &rows[i]);
+		ks_batch_builder_add(builder, &chunk, KS_OP_INSERT, i)->lsn = lsn;
 	}
 	length = ks_batch_builder_size(builder);
 	bytes = ks_alloc(length);
 	ks_batch_builder_write(builder, bytes);
-	require(ks_batch_open(&batch, (KsBytes){bytes, length}, &(KsSchema *){&schema}, 1, &err),
+	ks_batch_builder_free(builder);
+	ks_chunk_release(&chunk);
+	require(ks_batch_open(&workload->batch, (KsBytes){bytes, length}, &schema, 1, &err),
 			"open the batch");
 }
 
@@ -148,8 +216,9 @@ encode_ours(Contestant *contestant, int row)
 {
 	static KsMessage messages[KS_MAX_MESSAGES_PER_CHANGE];
 	static KsError err;
+	const KsBatch *batch = &contestant->workload->batch;
 
-	require(ks_envelope_encode(contestant->envelope, &batch, &batch.changes[row], &contestant->out,
+	require(ks_envelope_encode(contestant->envelope, batch, &batch->changes[row], &contestant->out,
 							   messages, &err) == 1,
 			"encode a row");
 }
@@ -176,7 +245,7 @@ static void
 encode_with_avro_c(Contestant *contestant, int index)
 {
 	const Row *row = &rows[index];
-	avro_value_t values[KS_LENGTHOF(fields)];
+	avro_value_t values[STANDARD_COLUMNS];
 
 	for (size_t i = 0; i < KS_LENGTHOF(values); i++)
 	{
@@ -209,8 +278,11 @@ set_up(Contestant *contestant, long rounds)
 	contestant->batch_ns = ks_alloc(rounds * sizeof(double));
 	if (contestant->encode != encode_ours)
 		return;
+	if (contestant->workload == NULL)
+		contestant->workload = &standard;
 	contestant->options.json_include_nulls = true;
-	contestant->envelope = ks_envelope_open(&schema, &contestant->options, &err);
+	contestant->envelope =
+		ks_envelope_open(&contestant->workload->schema, &contestant->options, &err);
 	require(contestant->envelope != NULL, "open an envelope");
 }
 
@@ -288,12 +360,29 @@ main(int argc, char **argv)
 		{.name = "Avro", .encode = encode_ours, .options.format = KS_FORMAT_AVRO},
 		{.name = "avro-c", .encode = encode_with_avro_c},
 		{.name = "Protobuf", .encode = encode_ours, .options.format = KS_FORMAT_PROTOBUF},
+		{.name = "Debezium", .encode = encode_ours, .options = DEBEZIUM},
+		{.name = "Debezium, one-row transactions",
+		 .encode = encode_ours,
+		 .options = DEBEZIUM,
+		 .workload = &single},
+		{.name = "JSON, wide row",
+		 .encode = encode_ours,
+		 .options.format = KS_FORMAT_JSON,
+		 .workload = &wide},
+		{.name = "Debezium, wide row",
+		 .encode = encode_ours,
+		 .options = DEBEZIUM,
+		 .workload = &wide},
 	};
 	const size_t count = KS_LENGTHOF(all);
 	long rounds = argc == 2 ? strtol(argv[1], NULL, 10) : 0;
 
 	require(rounds > 0, "find the number of rounds, which is the only argument");
-	make_batch();
+	for (int i = 0; i < ROWS; i++)
+		make_row(&rows[i], i);
+	make_batch(&standard);
+	make_batch(&single);
+	make_batch(&wide);
 	for (size_t i = 0; i < count; i++)
 		set_up(&all[i], rounds);
 	set_up_avro_c(&all[2]);

@@ -16,7 +16,7 @@ _TARGETS = [("JSON", "jansson", 10), ("Avro", "avro-c", 5)]
 
 def _measure(program: str, rounds: int) -> dict[str, float]:
     """Each encoder's nanoseconds for a row."""
-    lines = (line.split() for line in processes.run([program, str(rounds)]).splitlines())
+    lines = (line.rsplit(maxsplit=1) for line in processes.run([program, str(rounds)]).splitlines())
     return {name: float(row_ns) for name, row_ns in lines}
 
 
@@ -26,7 +26,7 @@ def encoders(_: Lab, effort: Effort) -> list[Figure]:
     program = processes.run([str(word) for word in build]).strip()
     runs = [_measure(program, effort.scaled(_ROUNDS)) for _ in range(effort.runs)]
     print_table(
-        "Encoding the standard row",
+        "Encoding the standard row, or a wide one",
         ["Encoder", "CPU time for a row, ns", "Rows/s"],
         (
             [
