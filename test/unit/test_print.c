@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "common/base/alloc.h"
 #include "common/base/print.h"
 #include "common/base/unicode.h"
 #include "table_fixture.h"
@@ -243,6 +244,76 @@ no_length_hides_a_byte_that_needs_attention(void)
 	out.length = 0;
 }
 
+/* Append a random character to "input", and its spelling in the style to "expected". */
+static void
+add_character(KsBuffer *input, KsBuffer *expected, KsJsonStyle style, uint64_t *seed)
+{
+	static const char *const wide[] = {"é", "数", "😀"};
+	uint64_t choice = tap_random(seed) % 80;
+	int byte = choice < ' ' ? (int) choice : choice % 2 == 0 ? '"' : '\\';
+
+	if (choice >= 68)
+	{
+		const char *character = wide[choice % 3];
+		bool is_pair = style == KS_JSON_AS_CONNECT && strlen(character) == 4;
+
+		ks_buffer_append_string(input, character);
+		ks_buffer_append_string(expected, is_pair ? "\\uD83D\\uDE00" : character);
+		return;
+	}
+	ks_buffer_append_char(input, (char) byte);
+	if (byte < ' ' && style == KS_JSON_AS_CONNECT_TEXT)
+		ks_buffer_append_char(expected, (char) byte);
+	else if (style == KS_JSON_AS_CONNECT && escape_of(byte)[1] == 'u')
+		ks_append_printf(expected, "\\u%04X", byte);
+	else
+		ks_buffer_append_string(expected, escape_of(byte));
+}
+
+/* Long text is escaped in windows.  The buffers have no room to spare, so ASan sees an overrun. */
+static void
+random_text_is_escaped_as_one_character_at_a_time(void)
+{
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 6000; round++)
+	{
+		KsJsonStyle style = round % 3;
+		uint64_t rarity = 1 << tap_random(&seed) % 8;
+		KsBuffer input;
+		KsBuffer expected;
+		KsBuffer actual;
+
+		ks_buffer_init(&input);
+		ks_buffer_init(&expected);
+		ks_buffer_init(&actual);
+		ks_buffer_append_char(&expected, '"');
+		for (uint64_t left = 1 + tap_random(&seed) % 200; left > 0; left--)
+		{
+			char plain = "!#[] ~a\x7F"[left % 8];
+
+			if (tap_random(&seed) % rarity == 0)
+				add_character(&input, &expected, style, &seed);
+			else
+			{
+				ks_buffer_append_char(&input, plain);
+				ks_buffer_append_char(&expected, plain);
+			}
+		}
+		ks_buffer_append_char(&expected, '"');
+		input.data = ks_realloc(input.data, input.length);
+
+		CHECK(ks_append_styled_string(&actual, ks_buffer_bytes(&input), style));
+		CHECK(ks_bytes_equal(ks_buffer_bytes(&actual), ks_buffer_bytes(&expected)));
+		input.data[tap_random(&seed) % input.length] = '\xFF';
+		CHECK(!ks_append_styled_string(&actual, ks_buffer_bytes(&input), style));
+		CHECK(!ks_is_utf8(ks_buffer_bytes(&input)));
+		ks_buffer_free(&input);
+		ks_buffer_free(&expected);
+		ks_buffer_free(&actual);
+	}
+}
+
 static bool
 java_prints(double value, const char *shortest, const char *expected)
 {
@@ -308,6 +379,7 @@ main(void)
 	RUN(base64_and_uuids_match_their_rfcs);
 	RUN(each_byte_is_escaped_wherever_it_stands);
 	RUN(no_length_hides_a_byte_that_needs_attention);
+	RUN(random_text_is_escaped_as_one_character_at_a_time);
 	RUN(floats_print_as_in_java);
 	RUN(utf8_is_judged_as_iconv_does);
 	ks_buffer_free(&out);

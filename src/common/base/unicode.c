@@ -1,10 +1,17 @@
 /*
  * unicode.c
- *		Checks and escapes text, many bytes at a time for as long as it is plain ASCII.
+ *		Checks and escapes text, many bytes at a time.
+ *
+ * Most text is plain ASCII, and is only copied.  But JSON inside a string has a quote every few
+ * bytes, so the way for text with escapes must be fast too.
  */
 #include "common/base/unicode.h"
 
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+/* That of a control character, or of a UTF-16 code unit. */
+#define LONGEST_ESCAPE_BYTES 6
+
+/* Text with escapes is searched in windows of this size, with a bit of a mask for each byte. */
+#define WINDOW_BYTES ((size_t) 32)
 
 /* Refuses overlong forms, surrogates, and all beyond U+10FFFF. */
 size_t
@@ -48,18 +55,31 @@ from(KsBytes text, size_t at)
 	return (KsBytes){text.data + at, text.length - at};
 }
 
+/* The first byte from "at" on that is not ASCII, else the end. */
+static inline size_t
+skip_ascii(KsBytes text, size_t at)
+{
+	const size_t word = sizeof(uint64_t);
+
+	while (text.length - at >= 2 * word &&
+		   ((load_word(text.data + at) | load_word(text.data + at + word)) & KS_EACH_BYTE(0x80)) ==
+			   0)
+		at += 2 * word;
+	while (at < text.length && (uint8_t) text.data[at] < 0x80)
+		at++;
+	return at;
+}
+
 bool
 ks_is_utf8(KsBytes text)
 {
-	size_t step;
-
-	for (size_t at = 0; at < text.length; at += step)
+	for (size_t at = skip_ascii(text, 0); at < text.length; at = skip_ascii(text, at))
 	{
-		step = sizeof(uint64_t);
-		if (text.length - at < step || (load_word(text.data + at) & EACH_BYTE(0x80)))
-			step = ks_utf8_character_bytes(from(text, at));
-		if (step == 0)
+		size_t bytes = ks_utf8_character_bytes(from(text, at));
+
+		if (bytes == 0)
 			return false;
+		at += bytes;
 	}
 	return true;
 }
@@ -73,154 +93,149 @@ ks_append_utf8(KsBuffer *out, KsBytes text)
 	return ks_copy_utf8(at, text);
 }
 
-static inline bool
-byte_is_plain(uint8_t byte)
-{
-	return (int8_t) byte >= ' ' && byte != '"' && byte != '\\';
-}
-
-/* Among ASCII bytes, a subtraction sets a top bit only if one of them is too small for it. */
-static inline bool
-word_is_plain(uint64_t word)
-{
-	uint64_t control = word - EACH_BYTE(' ');
-	uint64_t quote = (word ^ EACH_BYTE('"')) - EACH_BYTE(1);
-	uint64_t backslash = (word ^ EACH_BYTE('\\')) - EACH_BYTE(1);
-
-	return ((word | control | quote | backslash) & EACH_BYTE(0x80)) == 0;
-}
-
-/* The first byte from "at" on that is not ASCII or needs an escape, else the end. */
-static inline size_t
-skip_plain(KsBytes text, size_t at)
-{
-	while (text.length - at >= sizeof(uint64_t) && word_is_plain(load_word(text.data + at)))
-		at += sizeof(uint64_t);
-	while (at < text.length && byte_is_plain((uint8_t) text.data[at]))
-		at++;
-	return at;
-}
-
-static void
-append_code_unit(KsBuffer *out, uint32_t unit, KsJsonStyle style)
+static char *
+print_code_unit(char *at, uint32_t unit, KsJsonStyle style)
 {
 	const char *hex = style == KS_JSON_AS_CONNECT ? "0123456789ABCDEF" : "0123456789abcdef";
 
-	ks_buffer_append_string(out, "\\u");
+	*at++ = '\\';
+	*at++ = 'u';
 	for (int shift = 12; shift >= 0; shift -= 4)
-		ks_buffer_append_char(out, hex[(unit >> shift) & 0xF]);
+		*at++ = hex[(unit >> shift) & 0xF];
+	return at;
 }
 
-/* Append the escape for a character of one byte, or the two for a character of four. */
-static void
-append_escape(KsBuffer *out, const char *character, size_t bytes, KsJsonStyle style)
+/* Print a byte that needs an escape, and return the end. */
+static KS_ALWAYS_INLINE char *
+print_escape(char *at, uint8_t byte, KsJsonStyle style)
 {
-	static const char letters[0x80] = {
-		['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
-		['\n'] = 'n', ['\r'] = 'r',	 ['\t'] = 't',
+	static const char letters[' '] = {
+		['\b'] = 'b', ['\f'] = 'f', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't',
 	};
-	uint32_t code = (uint8_t) character[0];
 
-	if (bytes == 4)
+	if (__builtin_expect(byte < ' ', 0))
 	{
-		code &= 0x07;
-		for (int i = 1; i < 4; i++)
-			code = code << 6 | (character[i] & 0x3F);
-		append_code_unit(out, 0xD800 + ((code - 0x10000) >> 10), style);
-		append_code_unit(out, 0xDC00 + (code & 0x3FF), style);
+		if (style == KS_JSON_AS_CONNECT_TEXT)
+		{
+			*at = (char) byte;
+			return at + 1;
+		}
+		if (letters[byte] == '\0')
+			return print_code_unit(at, byte, style);
+		byte = (uint8_t) letters[byte];
 	}
-	else if (code < ' ' && style == KS_JSON_AS_CONNECT_TEXT)
-		ks_buffer_append_char(out, character[0]);
-	else if (letters[code] != '\0')
-		ks_buffer_append(out, (char[]){'\\', letters[code]}, 2);
-	else
-		append_code_unit(out, code, style);
+	at[0] = '\\';
+	at[1] = (char) byte;
+	return at + 2;
+}
+
+/* A bit for each byte of a block that needs an escape.  The multiplications add up eight bytes. */
+static KS_ALWAYS_INLINE uint32_t
+find_escapes(const char *source)
+{
+	const KsBlock bits = {1, 2, 4, 8, 16, 32, 64, INT8_MIN, 1, 2, 4, 8, 16, 32, 64, INT8_MIN};
+	KsBlockWords found;
+	KsBlock block;
+
+	memcpy(&block, source, sizeof(block));
+	found = (KsBlockWords) ((((block & ~0x1F) == 0) | (block == '"') | (block == '\\')) & bits);
+	return (uint32_t) (found[0] * KS_EACH_BYTE(1) >> 56 | (found[1] * KS_EACH_BYTE(1) >> 56) << 8);
+}
+
+/*
+ * Escape the text, but for less than two windows at its end, which are returned.  To copy what lies
+ * between two escapes, this copies a whole window, and then writes over the excess.
+ */
+static __attribute__((noinline)) KsBytes
+escape_windows(KsBuffer *out, KsBytes text, KsJsonStyle style)
+{
+	for (; text.length >= 2 * WINDOW_BYTES; text = from(text, WINDOW_BYTES))
+	{
+		char *at = ks_buffer_reserve(out, WINDOW_BYTES * (LONGEST_ESCAPE_BYTES + 1));
+		uint32_t escapes = find_escapes(text.data) | find_escapes(text.data + sizeof(KsBlock))
+														 << 16;
+		size_t done = 0;
+
+		memcpy(at, text.data, WINDOW_BYTES);
+		for (; escapes != 0; escapes &= escapes - 1)
+		{
+			size_t next = (size_t) __builtin_ctz(escapes);
+
+			at = print_escape(at + (next - done), (uint8_t) text.data[next], style);
+			done = next + 1;
+			memcpy(at, text.data + done, WINDOW_BYTES);
+		}
+		out->length = at + (WINDOW_BYTES - done) - out->data;
+	}
+	return text;
+}
+
+void
+ks_append_escaped(KsBuffer *out, KsBytes text, KsJsonStyle style)
+{
+	char *at;
+
+	if (text.length >= 2 * WINDOW_BYTES)
+		text = escape_windows(out, text, style);
+	at = ks_buffer_reserve(out, text.length * LONGEST_ESCAPE_BYTES);
+	if (ks_copy_plain(at, text))
+	{
+		out->length += text.length;
+		return;
+	}
+	for (size_t i = 0; i < text.length; i++)
+	{
+		if (ks_needs_escape((uint8_t) text.data[i]))
+			at = print_escape(at, (uint8_t) text.data[i], style);
+		else
+			*at++ = text.data[i];
+	}
+	out->length = at - out->data;
+}
+
+/* Append the two escapes for a character of four bytes. */
+static void
+append_surrogates(KsBuffer *out, const char *character, KsJsonStyle style)
+{
+	char *at = ks_buffer_reserve(out, (size_t) 2 * LONGEST_ESCAPE_BYTES);
+	uint32_t code = character[0] & 0x07;
+
+	for (int i = 1; i < 4; i++)
+		code = code << 6 | (character[i] & 0x3F);
+	at = print_code_unit(at, 0xD800 + ((code - 0x10000) >> 10), style);
+	at = print_code_unit(at, 0xDC00 + (code & 0x3FF), style);
+	out->length = at - out->data;
 }
 
 /* The slow way, for text that is not all plain ASCII. */
 static __attribute__((noinline)) bool
-append_escaped(KsBuffer *out, KsBytes text, KsJsonStyle style)
+append_any_string(KsBuffer *out, KsBytes text, KsJsonStyle style)
 {
-	size_t copied = 0;
+	size_t done = 0;
 
 	ks_buffer_reserve(out, text.length + 2);
 	ks_buffer_append_char(out, '"');
-	for (size_t at = skip_plain(text, 0); at < text.length; at = skip_plain(text, at))
+	for (size_t at = skip_ascii(text, 0); at < text.length; at = skip_ascii(text, at))
 	{
-		size_t bytes = (uint8_t) text.data[at] < 0x80 ? 1 : ks_utf8_character_bytes(from(text, at));
+		size_t bytes = ks_utf8_character_bytes(from(text, at));
 
 		if (bytes == 0)
 			return false;
-		if (bytes == 1 || (bytes == 4 && style == KS_JSON_AS_CONNECT))
+		if (bytes == 4 && style == KS_JSON_AS_CONNECT)
 		{
-			ks_buffer_append(out, text.data + copied, at - copied);
-			append_escape(out, text.data + at, bytes, style);
-			copied = at + bytes;
+			ks_append_escaped(out, (KsBytes){text.data + done, at - done}, style);
+			append_surrogates(out, text.data + at, style);
+			done = at + bytes;
 		}
 		at += bytes;
 	}
-	ks_buffer_append(out, text.data + copied, text.length - copied);
+	ks_append_escaped(out, from(text, done), style);
 	ks_buffer_append_char(out, '"');
-	return true;
-}
-
-/* The compiler makes vector instructions of what is done with these, where the machine has them. */
-typedef int8_t Block __attribute__((vector_size(16)));
-typedef uint64_t BlockWords __attribute__((vector_size(16)));
-
-/* Copy a block, and return whether all its bytes are plain.  Those beyond ASCII are negative. */
-static KS_ALWAYS_INLINE bool
-copy_plain_block(char *target, const char *source)
-{
-	BlockWords special;
-	Block block;
-
-	memcpy(&block, source, sizeof(block));
-	memcpy(target, &block, sizeof(block));
-	special = (BlockWords) ((block < ' ') | (block == '"') | (block == '\\'));
-	return (special[0] | special[1]) == 0;
-}
-
-/* Copy the text if no byte of it needs attention.  Otherwise what is at "target" means nothing. */
-static KS_ALWAYS_INLINE bool
-copy_plain(char *target, KsBytes text)
-{
-	const size_t word = sizeof(uint64_t);
-
-	/* The last piece may overlap the one before it. */
-	if (text.length >= sizeof(Block))
-	{
-		size_t last = text.length - sizeof(Block);
-
-		for (size_t at = 0; at < last; at += sizeof(Block))
-		{
-			if (!copy_plain_block(target + at, text.data + at))
-				return false;
-		}
-		return copy_plain_block(target + last, text.data + last);
-	}
-	if (text.length >= word)
-		return word_is_plain(ks_copy_word(target, text.data)) &&
-			   word_is_plain(
-				   ks_copy_word(target + text.length - word, text.data + text.length - word));
-	for (size_t at = 0; at < text.length; at++)
-	{
-		if (!byte_is_plain((uint8_t) text.data[at]))
-			return false;
-		target[at] = text.data[at];
-	}
 	return true;
 }
 
 bool
 ks_append_styled_string(KsBuffer *out, KsBytes text, KsJsonStyle style)
 {
-	char *at = out->data + out->length;
-
-	/* The slow way also grows the buffer, so that this one needs no stack frame. */
-	if (out->capacity - out->length < text.length + 2 || !copy_plain(at + 1, text))
-		return append_escaped(out, text, style);
-	at[0] = at[text.length + 1] = '"';
-	out->length += text.length + 2;
-	return true;
+	return ks_append_plain_string(out, text) || append_any_string(out, text, style);
 }

@@ -5,7 +5,7 @@
 #ifndef KS_BASE_UNICODE_H
 #define KS_BASE_UNICODE_H
 
-#include "common/base/buffer.h"
+#include "common/base/plain_text.h"
 
 /* The length of the character that begins "text", which is not empty; 0 if it is not UTF-8. */
 extern size_t ks_utf8_character_bytes(KsBytes text);
@@ -33,6 +33,12 @@ typedef enum KsJsonStyle
 	KS_JSON_AS_CONNECT_TEXT,
 } KsJsonStyle;
 
+/*
+ * Append text with its quotes, backslashes and control characters escaped, and no quotes around it.
+ * Bytes beyond ASCII are copied unchecked, so it may be any piece of text in any server encoding.
+ */
+extern void ks_append_escaped(KsBuffer *out, KsBytes text, KsJsonStyle style);
+
 /* Append a JSON string.  If the text is not UTF-8, returns false and may have appended a part. */
 extern bool ks_append_styled_string(KsBuffer *out, KsBytes text, KsJsonStyle style);
 
@@ -41,17 +47,6 @@ static inline bool
 ks_append_json_string(KsBuffer *out, KsBytes text)
 {
 	return ks_append_styled_string(out, text, KS_JSON_AS_POSTGRES);
-}
-
-/* Copy eight bytes, and return them. */
-static inline uint64_t
-ks_copy_word(char *target, const char *source)
-{
-	uint64_t word;
-
-	memcpy(&word, source, sizeof(word));
-	memcpy(target, &word, sizeof(word));
-	return word;
 }
 
 /* Copy 16 bytes, and return the bitwise OR of their two halves. */
@@ -91,7 +86,7 @@ ks_copy_utf8(char *target, KsBytes text)
 		for (size_t at = 0; at < text.length; at++)
 			bits |= (uint8_t) (target[at] = text.data[at]);
 	}
-	return (bits & UINT64_C(0x8080808080808080)) == 0 || ks_is_utf8(text);
+	return (bits & KS_EACH_BYTE(0x80)) == 0 || ks_is_utf8(text);
 }
 
 #endif
