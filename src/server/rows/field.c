@@ -88,10 +88,15 @@ choose_kind(const KsTypeNode *node, KsTextSource *text_source)
 		return KS_KIND_ARRAY;
 	if (OidIsValid(node->relation))
 		return KS_KIND_STRUCT;
+	if (node->type == JSONBOID)
+	{
+		*text_source = KS_TEXT_JSONB;
+		return KS_KIND_JSON;
+	}
 
 	getTypeOutputInfo(node->type, &output, &is_varlena);
 	*text_source = is_hstore_output(output) ? KS_TEXT_HSTORE : KS_TEXT_OUTPUT;
-	return node->type == JSONBOID || *text_source == KS_TEXT_HSTORE ? KS_KIND_JSON : KS_KIND_TEXT;
+	return *text_source == KS_TEXT_HSTORE ? KS_KIND_JSON : KS_KIND_TEXT;
 }
 
 bool
@@ -125,8 +130,8 @@ describe_type(KsField *field, KsFieldReader *reader, const KsTypeNode *node, boo
 	kind = choose_kind(node, &reader->text_source);
 	if (as_text)
 	{
-		/* Only a type that is stored as its text can do without its output function. */
-		if (reader->text_source != KS_TEXT_STORED || (kind != KS_KIND_TEXT && kind != KS_KIND_JSON))
+		/* Only a type that travels as its own text anyway can do without its output function. */
+		if (reader->text_source == KS_TEXT_HSTORE || (kind != KS_KIND_TEXT && kind != KS_KIND_JSON))
 			reader->text_source = KS_TEXT_OUTPUT;
 		kind = KS_KIND_TEXT;
 	}
@@ -145,7 +150,7 @@ describe_type(KsField *field, KsFieldReader *reader, const KsTypeNode *node, boo
 	if (GetDatabaseEncoding() != PG_UTF8)
 		reader->conversion =
 			FindDefaultConversion(PG_CATALOG_NAMESPACE, GetDatabaseEncoding(), PG_UTF8);
-	if (reader->text_source != KS_TEXT_STORED)
+	if (reader->text_source == KS_TEXT_OUTPUT || reader->text_source == KS_TEXT_HSTORE)
 	{
 		reader->output = palloc(sizeof(FmgrInfo));
 		fmgr_info(type->typoutput, reader->output);

@@ -21,6 +21,7 @@ typedef enum KsTextSource
 	KS_TEXT_STORED, /* the datum is the text */
 	KS_TEXT_OUTPUT, /* the type's output function */
 	KS_TEXT_HSTORE, /* the same, rewritten as a JSON object */
+	KS_TEXT_JSONB,	/* see jsonb_text.h */
 } KsTextSource;
 
 /* What only the server needs to know of a KsField.  Those nested in it follow it in memory. */

@@ -9,7 +9,8 @@
  *
  * A value is measured before each step that could multiply the memory it takes: detoasting,
  * printing, and spreading an array over columns.  Where the writer does the multiplying, as with a
- * numeric's digits or the names in an array of composites, that is counted too.
+ * numeric's digits or the names in an array of composites, that is counted too.  Only jsonb is
+ * measured while it is printed.
  */
 #include "postgres.h"
 
@@ -33,6 +34,7 @@
 #include "server/base/compat.h"
 #include "server/base/text.h"
 #include "server/base/trial.h"
+#include "server/rows/jsonb_text.h"
 #include "server/rows/value.h"
 
 /* Text is converted in pieces, so that room for the worst case is never much. */
@@ -340,6 +342,53 @@ append_output(const KsFieldReader *reader, KsColumnBuilder *column, Datum value,
 	return fits;
 }
 
+/*
+ * Print a jsonb value, unless its text is longer than "room_bytes".  To measure it first would take
+ * longer than to print it, so that is done only once the text has far outgrown the stored form.
+ */
+static bool
+print_jsonb(KsBuffer *out, Jsonb *jsonb, int64 room_bytes)
+{
+	int64 usual_bytes = 2 * (int64) VARSIZE(jsonb) + CAREFUL_OUTPUT_BYTES;
+	size_t start = out->length;
+
+	if (usual_bytes < room_bytes)
+	{
+		if (ks_jsonb_append_text(out, jsonb, usual_bytes))
+			return true;
+		out->length = start;
+		if (jsonb_text_bytes(jsonb) > room_bytes)
+			return false;
+	}
+	return ks_jsonb_append_text(out, jsonb, room_bytes);
+}
+
+/* The text goes straight into the column, and is taken out again if it needs converting. */
+static bool
+append_jsonb(const KsFieldReader *reader, KsColumnBuilder *column, Datum value, int64 *room_bytes)
+{
+	struct varlena *stored = stored_form(value);
+	struct varlena *plain = pg_detoast_datum(stored);
+	KsBuffer *out = &column->values;
+	size_t start = out->length;
+	bool fits = print_jsonb(out, (Jsonb *) plain, *room_bytes);
+	KsBytes text = {out->data + start, out->length - start};
+	char *copy;
+
+	if (plain != stored)
+		pfree(plain);
+	if (!fits)
+		return false;
+	if (is_utf8_already(text.data, text.length))
+		return take_room(room_bytes, (int64) text.length) && ks_column_end_bytes(column);
+
+	copy = ks_bytes_to_string(text);
+	out->length = start;
+	fits = append_text(reader, column, copy, text.length, room_bytes);
+	pfree(copy);
+	return fits;
+}
+
 /* For the kinds whose stored bytes are what travels. */
 static bool
 append_stored(const KsFieldReader *reader, KsColumnBuilder *column, Datum value, int64 *room_bytes)
@@ -503,6 +552,8 @@ ks_value_append(const KsFieldReader *reader, KsColumnBuilder *column, Datum valu
 		case KS_KIND_JSON:
 			if (reader->text_source == KS_TEXT_STORED)
 				return append_stored(reader, column, value, room_bytes);
+			if (reader->text_source == KS_TEXT_JSONB)
+				return append_jsonb(reader, column, value, room_bytes);
 			return append_output(reader, column, value, room_bytes);
 		case KS_KIND_ARRAY:
 			return append_array(reader, column, value, room_bytes);
