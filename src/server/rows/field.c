@@ -147,6 +147,10 @@ describe_type(KsField *field, KsFieldReader *reader, const KsTypeNode *node, boo
 	reader->typbyval = type->typbyval;
 	reader->typalign = type->typalign;
 	reader->element_bytes = Max(ks_kind_width(kind), sizeof(uint32));
+	reader->is_verbatim =
+		kind == KS_KIND_NUMERIC || kind == KS_KIND_BYTES ||
+		((kind == KS_KIND_TEXT || kind == KS_KIND_JSON) && reader->text_source == KS_TEXT_STORED &&
+		 GetDatabaseEncoding() == PG_UTF8);
 	if (GetDatabaseEncoding() != PG_UTF8)
 		reader->conversion =
 			FindDefaultConversion(PG_CATALOG_NAMESPACE, GetDatabaseEncoding(), PG_UTF8);

@@ -40,6 +40,7 @@ typedef struct KsFieldReader
 	/* What each array element of this type, even a null, counts towards "row.max.bytes". */
 	uint32 element_bytes;
 
+	bool is_verbatim; /* a varlena whose detoasted bytes travel as they are */
 	KsTextSource text_source;
 	FmgrInfo *output;
 	Oid conversion; /* to UTF-8; invalid if there is none, or none is needed */

@@ -27,7 +27,6 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
-#include "utils/uuid.h"
 #include "utils/varbit.h"
 
 #include "common/base/numeric.h"
@@ -45,9 +44,6 @@
 
 StaticAssertDecl(MAXDIM <= KS_MAX_DIMENSIONS, "a batch must hold any array's dimensions");
 
-#define APPEND_FIXED(column, type, value) \
-	ks_column_append_fixed(column, &(type){value}, sizeof(type))
-
 /* One call of an output function. */
 typedef struct Output
 {
@@ -58,7 +54,7 @@ typedef struct Output
 } Output;
 
 /* The digits in the text of a numeric, which is given without its length word. */
-static int64
+static inline int64
 numeric_text_bytes(KsBytes packed)
 {
 	KsNumeric numeric = ks_numeric_unpack(packed);
@@ -389,28 +385,31 @@ append_jsonb(const KsFieldReader *reader, KsColumnBuilder *column, Datum value, 
 	return fits;
 }
 
-/* For the kinds whose stored bytes are what travels. */
+/* For a detoasted value whose bytes need no converting. */
+static pg_attribute_always_inline bool
+append_verbatim(const KsFieldReader *reader, KsColumnBuilder *column, struct varlena *plain,
+				int64 *room_bytes)
+{
+	KsBytes bytes = {VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain)};
+
+	if ((int64) bytes.length > *room_bytes ||
+		!take_room(room_bytes, reader->kind == KS_KIND_NUMERIC ? numeric_text_bytes(bytes)
+															   : (int64) bytes.length))
+		return false;
+	ks_buffer_append(&column->values, bytes.data, bytes.length);
+	return ks_column_end_bytes(column);
+}
+
+/* For the kinds whose stored bytes are what travels, once text is in UTF-8. */
 static bool
 append_stored(const KsFieldReader *reader, KsColumnBuilder *column, Datum value, int64 *room_bytes)
 {
 	struct varlena *stored = stored_form(value);
-	struct varlena *plain = stored;
-	KsBytes bytes;
-	bool fits;
+	struct varlena *plain = pg_detoast_datum_packed(stored);
+	bool fits = reader->is_verbatim ? append_verbatim(reader, column, plain, room_bytes)
+									: append_text(reader, column, VARDATA_ANY(plain),
+												  VARSIZE_ANY_EXHDR(plain), room_bytes);
 
-	if (VARATT_IS_EXTERNAL(stored) || VARATT_IS_COMPRESSED(stored))
-		plain = pg_detoast_datum_packed(stored);
-	bytes = (KsBytes){VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain)};
-
-	if (reader->kind == KS_KIND_TEXT || reader->kind == KS_KIND_JSON)
-		fits = append_text(reader, column, bytes.data, bytes.length, room_bytes);
-	else
-	{
-		ks_buffer_append(&column->values, bytes.data, bytes.length);
-		fits = ks_column_end_bytes(column) &&
-			   take_room(room_bytes, reader->kind == KS_KIND_NUMERIC ? numeric_text_bytes(bytes)
-																	 : (int64) bytes.length);
-	}
 	if (plain != stored)
 		pfree(plain);
 	return fits;
@@ -497,15 +496,10 @@ append_struct(const KsFieldReader *reader, KsColumnBuilder *column, Datum value,
 	return true;
 }
 
-bool
-ks_value_append(const KsFieldReader *reader, KsColumnBuilder *column, Datum value, bool isnull,
-				int64 *room_bytes)
+/* Any value of a kind with no fixed size, however it is stored. */
+static pg_noinline bool
+append_any(const KsFieldReader *reader, KsColumnBuilder *column, Datum value, int64 *room_bytes)
 {
-	if (isnull)
-	{
-		ks_column_append_null(column);
-		return true;
-	}
 	if (reader->typlen == -1)
 	{
 		if (ks_value_detoasted_bytes(value) > *room_bytes)
@@ -515,50 +509,33 @@ ks_value_append(const KsFieldReader *reader, KsColumnBuilder *column, Datum valu
 		 * Decoding hands us the out-of-line values that a change wrote.  One that is still a
 		 * pointer to disk may lead nowhere by now, or to another row's value.
 		 */
-		if (unlikely(VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value))) && HistoricSnapshotActive())
+		if (VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)) && HistoricSnapshotActive())
 			elog(ERROR, "out-of-line value is missing from a decoded change");
 	}
 
-	switch (reader->kind)
-	{
-		case KS_KIND_BOOL:
-			APPEND_FIXED(column, uint8, DatumGetBool(value));
-			break;
-		case KS_KIND_INT16:
-			APPEND_FIXED(column, int16, DatumGetInt16(value));
-			break;
-		case KS_KIND_INT32:
-		case KS_KIND_OID:
-		case KS_KIND_DATE:
-			APPEND_FIXED(column, int32, DatumGetInt32(value));
-			break;
-		case KS_KIND_INT64:
-		case KS_KIND_MONEY:
-		case KS_KIND_TIME:
-		case KS_KIND_TIMESTAMP:
-		case KS_KIND_TIMESTAMPTZ:
-			APPEND_FIXED(column, int64, DatumGetInt64(value));
-			break;
-		case KS_KIND_UUID:
-			ks_column_append_fixed(column, DatumGetUUIDP(value)->data, UUID_LEN);
-			break;
-		case KS_KIND_FLOAT32:
-			return append_float4(column, DatumGetFloat4(value));
-		case KS_KIND_FLOAT64:
-			return append_float8(column, DatumGetFloat8(value));
-		case KS_KIND_NUMERIC:
-		case KS_KIND_BYTES:
-		case KS_KIND_TEXT:
-		case KS_KIND_JSON:
-			if (reader->text_source == KS_TEXT_STORED)
-				return append_stored(reader, column, value, room_bytes);
-			if (reader->text_source == KS_TEXT_JSONB)
-				return append_jsonb(reader, column, value, room_bytes);
-			return append_output(reader, column, value, room_bytes);
-		case KS_KIND_ARRAY:
-			return append_array(reader, column, value, room_bytes);
-		case KS_KIND_STRUCT:
-			return append_struct(reader, column, value, room_bytes);
-	}
-	return true;
+	if (reader->kind == KS_KIND_FLOAT32)
+		return append_float4(column, DatumGetFloat4(value));
+	if (reader->kind == KS_KIND_FLOAT64)
+		return append_float8(column, DatumGetFloat8(value));
+	if (reader->kind == KS_KIND_ARRAY)
+		return append_array(reader, column, value, room_bytes);
+	if (reader->kind == KS_KIND_STRUCT)
+		return append_struct(reader, column, value, room_bytes);
+	if (reader->text_source == KS_TEXT_STORED)
+		return append_stored(reader, column, value, room_bytes);
+	if (reader->text_source == KS_TEXT_JSONB)
+		return append_jsonb(reader, column, value, room_bytes);
+	return append_output(reader, column, value, room_bytes);
+}
+
+bool
+ks_value_append_variable(const KsFieldReader *reader, KsColumnBuilder *column, Datum value,
+						 int64 *room_bytes)
+{
+	struct varlena *stored = (struct varlena *) DatumGetPointer(value);
+
+	/* Most values lie in the tuple as they are to travel. */
+	if (reader->is_verbatim && !VARATT_IS_EXTERNAL(stored) && !VARATT_IS_COMPRESSED(stored))
+		return append_verbatim(reader, column, stored, room_bytes);
+	return append_any(reader, column, value, room_bytes);
 }
