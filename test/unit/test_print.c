@@ -112,6 +112,33 @@ dates_and_timestamps_agree_with_gmtime(void)
 }
 
 static void
+fractions_of_a_second_agree_with_printf(void)
+{
+	uint64_t seed = 3;
+
+	for (int i = 0; i < 7000; i++)
+	{
+		static const int units_us[] = {1000000, 100000, 10000, 1000, 100, 10, 1};
+		int digits = i % 7;
+		int us = (int) (tap_random(&seed) % 1000000);
+		char fraction[16];
+		char expected[64];
+		int length = snprintf(fraction, sizeof(fraction), ".%06d", us);
+
+		snprintf(expected, sizeof(expected), "2000-01-01T00:00:00%.*sZ", digits + (digits > 0),
+				 fraction);
+		CHECK(printed(ks_print_instant(text, us, digits), expected));
+
+		us -= us % units_us[digits];
+		snprintf(fraction, sizeof(fraction), ".%06d", us);
+		while (length > 0 && strchr("0.", fraction[length - 1]) != NULL)
+			length--;
+		snprintf(expected, sizeof(expected), "00:00:00%.*s", length, fraction);
+		CHECK(printed(ks_print_time(text, us), expected));
+	}
+}
+
+static void
 the_ends_of_time_have_their_own_spelling(void)
 {
 	CHECK(printed(ks_print_date(text, INT32_MAX), "infinity"));
@@ -374,6 +401,7 @@ main(void)
 	RUN(integers_print_as_printf_does);
 	RUN(money_keeps_its_scale);
 	RUN(dates_and_timestamps_agree_with_gmtime);
+	RUN(fractions_of_a_second_agree_with_printf);
 	RUN(the_ends_of_time_have_their_own_spelling);
 	RUN(numerics_keep_every_digit_and_their_scale);
 	RUN(base64_and_uuids_match_their_rfcs);

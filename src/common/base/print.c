@@ -17,10 +17,12 @@
 
 /* The Gregorian calendar repeats every 400 years.  These count from the first of March. */
 #define CYCLE_DAYS 146097
-#define CENTURY_DAYS 36524
 #define FOUR_YEAR_DAYS 1461
-#define YEAR_DAYS 365
 #define JANUARY_TO_MARCH_2000_DAYS 60
+#define MARCH_TO_JANUARY_DAYS 306
+
+/* Counted from this many cycles before 2000, no date is negative. */
+#define EARLIER_CYCLES INT64_C(15000)
 
 /* Java writes a float with no exponent from 0.001 up to 9999999.x. */
 #define LEAST_PLAIN_EXPONENT (-3)
@@ -179,36 +181,26 @@ divide_down(int64_t value, int64_t divisor, int64_t *remainder)
 	return value / divisor - borrow;
 }
 
-/* Take whole periods out of "days".  A day more at the end of the fourth is a leap day. */
-static inline uint32_t
-take_up_to_three(uint32_t *days, uint32_t period_days)
-{
-	uint32_t periods = *days / period_days;
-
-	periods -= periods == 4;
-	*days -= periods * period_days;
-	return periods;
-}
-
-/* In years that begin in March, a leap day comes last, and any five months have 153 days. */
-static inline Date
+/*
+ * Neri and Schneider's method, which has no branches.  In years that begin in March, a leap day
+ * comes last.  In quarters of a day, all centuries are then equally long, and so are the years of
+ * one. A month has about 2^16 / 2141 days, and the offset makes March month 3.
+ */
+static KS_ALWAYS_INLINE Date
 date_of(int64_t since_2000_days)
 {
-	int64_t in_cycle;
-	int64_t cycles =
-		divide_down(since_2000_days - JANUARY_TO_MARCH_2000_DAYS, CYCLE_DAYS, &in_cycle);
-	uint32_t days = (uint32_t) in_cycle;
-	uint32_t years = 100 * take_up_to_three(&days, CENTURY_DAYS);
-	uint32_t months;
+	uint64_t days = since_2000_days - JANUARY_TO_MARCH_2000_DAYS + EARLIER_CYCLES * CYCLE_DAYS;
+	uint64_t quarters = 4 * days + 3;
+	uint32_t in_century = (uint32_t) (quarters % CYCLE_DAYS) | 3;
+	uint32_t day_of_year = in_century % FOUR_YEAR_DAYS / 4;
+	uint32_t months = 2141 * day_of_year + 197913;
+	bool is_next_year = day_of_year >= MARCH_TO_JANUARY_DAYS;
 
-	years += 4 * (days / FOUR_YEAR_DAYS);
-	days %= FOUR_YEAR_DAYS;
-	years += take_up_to_three(&days, YEAR_DAYS);
-	months = (5 * days + 2) / 153;
 	return (Date){
-		.year = 2000 + 400 * cycles + years + (months >= 10),
-		.month = months >= 10 ? months - 9 : months + 3,
-		.day = days - (153 * months + 2) / 5 + 1,
+		.year = 2000 - 400 * EARLIER_CYCLES + 100 * (int64_t) (quarters / CYCLE_DAYS) +
+				in_century / FOUR_YEAR_DAYS + is_next_year,
+		.month = (months >> 16) - 12 * is_next_year,
+		.day = (months & 0xFFFF) / 2141 + 1,
 	};
 }
 
@@ -253,25 +245,30 @@ ks_print_date(char *at, int32_t days)
 	return print_era(print_year_month_day(at, &date), &date);
 }
 
-char *
-ks_print_time(char *at, int64_t since_midnight_us)
+/* hh:mm:ss, and then a point and six digits, which lie beyond the end that this returns. */
+static KS_ALWAYS_INLINE char *
+print_clock(char *at, uint64_t since_midnight_us)
 {
-	uint32_t seconds = (uint32_t) ((uint64_t) since_midnight_us / SECOND_US);
-	uint32_t fraction = (uint32_t) ((uint64_t) since_midnight_us % SECOND_US);
+	uint32_t seconds = (uint32_t) (since_midnight_us / SECOND_US);
 
 	at = print_two(at, seconds / 3600 % 100);
 	*at++ = ':';
 	at = print_two(at, seconds / 60 % 60);
 	*at++ = ':';
 	at = print_two(at, seconds % 60);
-	if (fraction == 0)
-		return at;
-
-	*at++ = '.';
-	at = print_four(print_two(at, fraction / 10000), fraction % 10000);
-	while (at[-1] == '0')
-		at--;
+	*at = '.';
+	print_split(at + 1, split_digits(since_midnight_us % SECOND_US), 2);
 	return at;
+}
+
+char *
+ks_print_time(char *at, int64_t since_midnight_us)
+{
+	uint64_t digits = split_digits((uint64_t) since_midnight_us % SECOND_US);
+
+	/* The last digit is the highest byte, so leading zero bits are trailing zeros. */
+	at = print_clock(at, since_midnight_us);
+	return digits == 0 ? at : at + strlen(".123456") - __builtin_clzll(digits) / 8;
 }
 
 char *
@@ -296,24 +293,19 @@ char *
 ks_print_instant(char *at, int64_t since_2000_us, uint32_t digits)
 {
 	int64_t since_midnight_us;
-	uint32_t fraction;
 	Date date;
 
 	if (since_2000_us == INT64_MIN || since_2000_us == INT64_MAX)
 		return print_infinity(at, since_2000_us < 0);
 
 	date = date_of(divide_down(since_2000_us, KS_DAY_US, &since_midnight_us));
-	fraction = (uint32_t) (since_midnight_us % SECOND_US);
 	if (date.year < 0 || date.year > 9999)
 		*at++ = date.year < 0 ? '-' : '+';
 	at = print_with_year(at, &date, magnitude(date.year));
 	*at++ = 'T';
-	at = ks_print_time(at, since_midnight_us - fraction);
-	if (digits > 0)
-		*at++ = '.';
-	print_four(print_two(at, fraction / 10000), fraction % 10000);
-	at[digits] = 'Z';
-	return at + digits + 1;
+	at = print_clock(at, since_midnight_us) + (digits > 0) + digits;
+	*at = 'Z';
+	return at + 1;
 }
 
 /* May write up to seven bytes beyond the end that it returns. */
