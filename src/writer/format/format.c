@@ -98,6 +98,13 @@ ks_encoder_prepare(KsEncoder *encoder, uint32_t first, uint32_t end, const KsInp
 	step->next = &encoder->steps[end];
 }
 
+void
+ks_encoder_unprepare(KsEncoder *encoder, uint32_t first)
+{
+	KS_ASSERT(first < encoder->tree->count);
+	reset_step(&encoder->steps[first]);
+}
+
 bool
 ks_encoder_explain(KsEncoder *encoder, const KsFault *fault, KsError *err)
 {

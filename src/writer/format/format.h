@@ -110,6 +110,9 @@ extern void ks_encoder_close(KsEncoder *encoder);
 extern void ks_encoder_prepare(KsEncoder *encoder, uint32_t first, uint32_t end,
 							   const KsInputRow *rows);
 
+/* Go back to encoding each time the nodes that were prepared from "first" on, if any were. */
+extern void ks_encoder_unprepare(KsEncoder *encoder, uint32_t first);
+
 /* The part of ks_encode() that turns a fault into an error.  Returns false. */
 extern bool ks_encoder_explain(KsEncoder *encoder, const KsFault *fault, KsError *err);
 

@@ -4,7 +4,7 @@
  *
  * They outnumber the columns of most tables, but nearly all are the same from one message to the
  * next.  So the encoder prepares them in runs, and a run is prepared again only when one of its
- * values changes.  That leaves each message only "sequence", "lsn" and "op" to encode.
+ * values changes.  That leaves most messages only "sequence", "lsn" and "op" to encode.
  */
 #include "writer/envelope/debezium/source.h"
 
@@ -164,8 +164,9 @@ set_transaction(KsSourceBlock *block, const KsTransaction *transaction, bool is_
 	ks_own_set_int64(own, TX_ID, transaction->xid);
 	if (is_snapshot)
 		ks_own_set_null(own, TX_ID);
-	prepare(block, COMMIT_MS, SEQUENCE);
-	prepare(block, COMMIT_US, LSN);
+	ks_encoder_unprepare(block->encoder, block->first_node + COMMIT_MS);
+	ks_encoder_unprepare(block->encoder, block->first_node + COMMIT_US);
+	block->is_transaction_prepared = false;
 
 	/* An origin that has not said where its transaction committed has the LSN 0, as in Debezium. */
 	if (is_first || transaction->origin != 0 || block->transaction.origin != 0)
@@ -225,6 +226,13 @@ ks_source_block_update(KsSourceBlock *block, const KsEvent *event)
 	ks_own_set_string(own, ORIGIN, ks_batch_origin(event->batch, event->transaction));
 	if (is_first || memcmp(&block->transaction, event->transaction, sizeof(KsTransaction)) != 0)
 		set_transaction(block, event->transaction, is_first);
+	else if (!block->is_transaction_prepared)
+	{
+		/* Not before the second message, since many transactions have only one for a table. */
+		prepare(block, COMMIT_MS, SEQUENCE);
+		prepare(block, COMMIT_US, LSN);
+		block->is_transaction_prepared = true;
+	}
 	set_now(block);
 
 	ks_own_set_bytes(own, OP, ks_operation_letter(event->operation));

@@ -29,6 +29,7 @@ typedef struct KsSourceBlock
 
 	/* What the own row says at present. */
 	KsTransaction transaction;
+	bool is_transaction_prepared;
 	struct timespec tick; /* of the coarse clock, when "now_us" was read */
 	int64_t now_us;
 
