@@ -21,6 +21,7 @@ typedef enum KsTextSource
 	KS_TEXT_STORED, /* the datum is the text */
 	KS_TEXT_OUTPUT, /* the type's output function */
 	KS_TEXT_HSTORE, /* the same, rewritten as a JSON object */
+	KS_TEXT_JSONB,	/* see jsonb_text.h */
 } KsTextSource;
 
 /* What only the server needs to know of a KsField.  Those nested in it follow it in memory. */
@@ -39,6 +40,7 @@ typedef struct KsFieldReader
 	/* What each array element of this type, even a null, counts towards "row.max.bytes". */
 	uint32 element_bytes;
 
+	bool is_verbatim; /* a varlena whose detoasted bytes travel as they are */
 	KsTextSource text_source;
 	FmgrInfo *output;
 	Oid conversion; /* to UTF-8; invalid if there is none, or none is needed */
