@@ -126,6 +126,7 @@
 #include "utils/relfilenodemap.h"
 #define KsFileLocator RelFileNode
 #define ks_block_file(block) (&(block)->rnode)
+#define ks_change_file(change) (&(change)->data.tp.relnode)
 #define ks_file_database(file) ((file)->dbNode)
 #define ks_file_number(file) ((file)->relNode)
 #define ks_file_relation(file) RelidByRelfilenode((file)->spcNode, (file)->relNode)
@@ -133,6 +134,7 @@
 #include "utils/relfilenumbermap.h"
 #define KsFileLocator RelFileLocator
 #define ks_block_file(block) (&(block)->rlocator)
+#define ks_change_file(change) (&(change)->data.tp.rlocator)
 #define ks_file_database(file) ((file)->dbOid)
 #define ks_file_number(file) ((file)->relNumber)
 #define ks_file_relation(file) RelidByRelfilenumber((file)->spcOid, (file)->relNumber)

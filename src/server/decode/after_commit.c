@@ -35,6 +35,7 @@
 #include "server/decode/gap.h"
 #include "server/decode/key_lookup.h"
 #include "server/decode/lost_row.h"
+#include "server/decode/past.h"
 #include "server/decode/table_access.h"
 #include "server/decode/table_cache.h"
 #include "server/shmem/lock_wait.h"
@@ -540,12 +541,13 @@ run_reads(KsFeed *feed)
 void
 ks_after_commit_run(KsFeed *feed)
 {
-	KS_ASSERT(!IsTransactionOrTransactionBlock() && !HistoricSnapshotActive());
+	KS_ASSERT(!HistoricSnapshotActive());
 	if (asked.reads != NULL || asked.offsets != NIL || has_repairs())
 	{
 		uint64 last_read_ordinal = deferred_ordinal(feed);
 		ListCell *cell;
 
+		ks_past_leave();
 		if (asked.reads != NULL)
 			run_reads(feed);
 
@@ -567,7 +569,10 @@ ks_after_commit_run(KsFeed *feed)
 		}
 	}
 	if (OidIsValid(asked.catching_up))
+	{
+		ks_past_leave();
 		feed->catch_up(asked.catching_up);
+	}
 	asked.catching_up = InvalidOid;
 	asked.addresses = 0;
 	if (feed->position.commit_lsn == feed->txn.sent.commit_lsn)

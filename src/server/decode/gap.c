@@ -16,6 +16,7 @@
 #include "server/catalog/repair.h"
 #include "server/catalog/wal_note.h"
 #include "server/decode/gap.h"
+#include "server/decode/past.h"
 
 #define CAUSE "changes were passed over while the table was stopped"
 
@@ -66,6 +67,7 @@ ks_gap_watch(KsFeed *feed, const pg_uuid_t *sink_id, XLogReaderState *reader)
 	if (!OidIsValid(relid) || reader->EndRecPtr >= first_own_lsn)
 		return;
 	remember(relid);
+	ks_past_leave();
 	feed->begin_transaction();
 	ks_gap_store(sink_id);
 	feed->end_transaction();

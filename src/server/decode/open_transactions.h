@@ -21,9 +21,10 @@ typedef enum KsVerdict
 
 typedef struct KsOpenTransaction
 {
-	/* These two are the sieve's, and the second counts only in a top-level transaction. */
-	KsVerdict row;	/* on the row whose first records have been read, if any */
-	bool keeps_all; /* it may have made any file the sink's, which no catalog shows yet */
+	/* These are the sieve's, and the last two count only in a top-level transaction. */
+	KsVerdict row;	 /* on the row whose first records have been read, if any */
+	bool keeps_all;	 /* it may have made any file the sink's, which no catalog shows yet */
+	bool has_chunks; /* it may have kept some, of a TOAST table */
 
 	char status;	   /* simplehash's */
 	TransactionId xid; /* hash key */
@@ -54,7 +55,8 @@ typedef enum KsCommitNeed
 {
 	KS_COMMIT_NEEDS_NOTHING, /* it has never heard of the transaction, and need not */
 	KS_COMMIT_NEEDS_FORGETTING,
-	KS_COMMIT_NEEDS_REPLAY,
+	KS_COMMIT_NEEDS_ROWS,
+	KS_COMMIT_NEEDS_ROWS_AND_CHUNKS,
 } KsCommitNeed;
 
 /* The record is this commit.  Queues the last counts, and forgets the transaction. */

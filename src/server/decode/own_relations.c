@@ -12,17 +12,18 @@
  */
 #include "postgres.h"
 
+#include "catalog/catalog.h"
 #include "catalog/dependency.h"
 #include "miscadmin.h"
 #include "replication/snapbuild.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "server/catalog/access.h"
 #include "server/catalog/inheritance.h"
 #include "server/decode/own_relations.h"
+#include "server/decode/past.h"
 #include "server/decode/table_cache.h"
 #include "server/decode/timescale.h"
 
@@ -150,26 +151,11 @@ may_read_catalogs(void)
 		   (own.has_passed_xmin || own.context->reader->EndRecPtr >= own.confirmed_lsn);
 }
 
-/* Call "read" in a transaction like those in which the server decodes. */
 static void
 read_catalogs(void (*read)(void *argument), void *argument)
 {
-	MemoryContext caller = CurrentMemoryContext;
-
-	KS_ASSERT(!IsTransactionOrTransactionBlock() && may_read_catalogs());
-	SetupHistoricSnapshot(ks_snapbuild_snapshot(own.context->snapshot_builder), NULL);
-	PG_TRY();
-	{
-		StartTransactionCommand();
-		read(argument);
-	}
-	PG_FINALLY();
-	{
-		TeardownHistoricSnapshot(false);
-	}
-	PG_END_TRY();
-	AbortCurrentTransaction();
-	MemoryContextSwitchTo(caller);
+	KS_ASSERT(may_read_catalogs());
+	ks_past_visit(ks_snapbuild_snapshot(own.context->snapshot_builder), read, argument);
 }
 
 static void
@@ -278,7 +264,6 @@ ks_own_relations_note_commit(const xl_xact_parsed_commit *commit)
 	}
 }
 
-/* KS_FILE_UNCOUNTED stands for what ReorderBufferProcessTXN() does not pass to a plugin. */
 static KsFileKind
 kind_of(Oid relid)
 {
@@ -287,10 +272,7 @@ kind_of(Oid relid)
 
 	if (!RelationIsValid(relation))
 		return KS_FILE_NEEDED;
-	if (!RelationIsLogicallyLogged(relation) || OidIsValid(relation->rd_rel->relrewrite) ||
-		relation->rd_rel->relkind == RELKIND_SEQUENCE)
-		kind = KS_FILE_UNCOUNTED;
-	else if (relation->rd_rel->relkind == RELKIND_TOASTVALUE)
+	if (relation->rd_rel->relkind == RELKIND_TOASTVALUE && !IsCatalogRelation(relation))
 	{
 		Oid owner = InvalidOid;
 		int32 column;
@@ -299,6 +281,8 @@ kind_of(Oid relid)
 		(void) sequenceIsOwned(relid, DEPENDENCY_INTERNAL, &owner, &column);
 		kind = kind_of(owner) == KS_FILE_OTHER ? KS_FILE_UNCOUNTED : KS_FILE_NEEDED;
 	}
+	else if (!ks_past_is_decoded(relation))
+		kind = KS_FILE_UNCOUNTED;
 	else if (find_own(relid) != NULL || ks_timescale_holds_compressed(relation))
 		kind = KS_FILE_NEEDED;
 	else if (ks_catalog_is_for_worker(relation))
@@ -352,7 +336,10 @@ ks_own_relations_take_list(List **relids)
 	HASH_SEQ_STATUS scan;
 	const Own *entry;
 
-	if (own.context == NULL || !refresh() || !own.has_changed)
+	if (own.context == NULL || !refresh())
+		return false;
+	ks_past_leave();
+	if (!own.has_changed)
 		return false;
 	own.has_changed = false;
 	*relids = NIL;

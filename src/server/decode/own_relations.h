@@ -6,7 +6,8 @@
  * answers as soon as a record is read, by the catalogs as they were committed then, and errs on the
  * side of the sink.  A relation is "own" if it is one of the sink's tables, or inherits from one.
  *
- * Call all of this outside a transaction, unless a comment says otherwise.
+ * Unless a comment says otherwise, call this in no transaction but that of past.h, which it may
+ *open.
  */
 #ifndef KS_DECODE_OWN_RELATIONS_H
 #define KS_DECODE_OWN_RELATIONS_H
@@ -47,7 +48,9 @@ extern KsFileKind ks_own_relations_file_kind(const KsFileLocator *file);
 /* Could any of these invalidations be for an own relation? */
 extern bool ks_own_relations_are_invalidated(const SharedInvalidationMessage *messages, int count);
 
-/* If they are known, and have changed since the last call: a new list of their OIDs.  Else false.
+/*
+ * If they are known, and have changed since the last call: a new list of their OIDs.  Else false.
+ * This leaves no transaction open.
  */
 extern bool ks_own_relations_take_list(List **relids);
 

@@ -41,6 +41,7 @@ typedef struct HeapRecord
 	RowPart part;
 	int changes; /* that a plugin would get, if the file is a table's */
 	bool is_insert;
+	bool is_chunk; /* an insert into a TOAST table */
 } HeapRecord;
 
 static struct
@@ -87,8 +88,12 @@ describe(XLogReaderState *reader, HeapRecord *record)
 		if (!(insert->flags & XLH_INSERT_CONTAINS_NEW_TUPLE))
 			return false;
 		record->is_insert = true;
-		if (insert->flags & (XLH_INSERT_IS_SPECULATIVE | XLH_INSERT_ON_TOAST_RELATION))
-			*record = (HeapRecord){.part = ROW_START, .is_insert = true};
+		record->is_chunk = (insert->flags & XLH_INSERT_ON_TOAST_RELATION) != 0;
+		if (record->is_chunk || (insert->flags & XLH_INSERT_IS_SPECULATIVE))
+		{
+			record->part = ROW_START;
+			record->changes = 0;
+		}
 	}
 	else if (operation == XLOG_HEAP_DELETE)
 	{
@@ -147,6 +152,7 @@ sift_change(XLogReaderState *reader, const HeapRecord *record)
 	else if (record->part == ROW_END)
 		own->row = KS_VERDICT_NONE;
 
+	top->has_chunks |= verdict == KS_VERDICT_KEEP && record->is_chunk;
 	if (verdict == KS_VERDICT_KEEP)
 		ks_open_transactions_note_kept(own, top);
 	else if (verdict == KS_VERDICT_COUNT)
@@ -164,6 +170,7 @@ keep(XLogReaderState *reader)
 	{
 		KsOpenTransaction *own = ks_open_transactions_get(&top);
 
+		top->has_chunks = true;
 		ks_open_transactions_note_kept(own, top);
 	}
 	return KS_SIFTED_NEEDED;
@@ -312,5 +319,7 @@ ks_sieve_commit(TransactionId xid, const xl_xact_parsed_commit *commit)
 		return KS_SIFTED_OUT;
 	ks_own_relations_note_commit(commit);
 	ks_open_transactions_introduce();
-	return need == KS_COMMIT_NEEDS_REPLAY ? KS_SIFTED_NEEDED : KS_SIFTED_MUTE;
+	if (need == KS_COMMIT_NEEDS_ROWS)
+		return KS_SIFTED_WHOLE_ROWS;
+	return need == KS_COMMIT_NEEDS_ROWS_AND_CHUNKS ? KS_SIFTED_NEEDED : KS_SIFTED_MUTE;
 }

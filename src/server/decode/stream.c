@@ -22,6 +22,8 @@
 #include "server/decode/commits.h"
 #include "server/decode/gap.h"
 #include "server/decode/open_transactions.h"
+#include "server/decode/past.h"
+#include "server/decode/plain_transaction.h"
 #include "server/decode/plugin.h"
 #include "server/decode/reload_message.h"
 #include "server/decode/repair_notes.h"
@@ -128,8 +130,17 @@ decode_record(KsStream *stream)
 	if (stream->has_sieve)
 		sifted = stream->is_at_commit ? ks_sieve_commit(stream->xid, &stream->commit)
 									  : ks_sieve_record();
-	if (sifted != KS_SIFTED_OUT)
-		ks_plugin_decode_record(stream->context, sifted == KS_SIFTED_MUTE);
+	if (sifted == KS_SIFTED_OUT)
+		return;
+	if (sifted == KS_SIFTED_WHOLE_ROWS &&
+		ks_plain_transaction_try(stream->context, stream->xid, &stream->commit))
+		sifted = KS_SIFTED_MUTE;
+
+	/* In a transaction, the server would need a subtransaction to replay, or to invalidate. */
+	else if (XLogRecGetRmid(stream->context->reader) == RM_XACT_ID &&
+			 (sifted != KS_SIFTED_MUTE || (stream->is_at_commit && stream->commit.nmsgs > 0)))
+		ks_past_leave();
+	ks_plugin_decode_record(stream->context, sifted == KS_SIFTED_MUTE);
 }
 
 /*
@@ -182,6 +193,7 @@ process_running_transactions(KsStream *stream)
 	bool may_let_go =
 		stream->context->reader->ReadRecPtr <= MyReplicationSlot->data.confirmed_flush;
 
+	ks_past_leave();
 	if (may_let_go)
 		ks_slot_record_position();
 	process_record(stream);
@@ -212,12 +224,16 @@ prepare_for_commit(KsStream *stream)
 				 errhint("Run kafka_sink.resync() for the sink.")));
 	if (ks_reload_message_take(xid, commit, &relids))
 	{
+		ks_past_leave();
 		if (is_new)
 			stream->feed->refresh_tables(xid, relids);
 		list_free(relids);
 	}
 	if (is_new && commit->nmsgs > 0)
+	{
+		ks_past_leave();
 		ks_table_access_before_commit(xid, reader->ReadRecPtr, commit);
+	}
 	ks_repair_notes_at_commit(commit);
 }
 
@@ -233,13 +249,12 @@ watch_for_notes(KsStream *stream)
 		ks_gap_watch(stream->feed, &stream->sink_id, reader);
 }
 
-KsStreamResult
-ks_stream_step(KsStream *stream, XLogRecPtr limit)
+static KsStreamResult
+read_records(KsStream *stream, XLogRecPtr limit)
 {
 	XLogReaderState *reader = stream->context->reader;
 	KsFeed *feed = stream->feed;
 
-	KS_ASSERT(!IsTransactionOrTransactionBlock());
 	for (int i = 0; i < RECORDS_PER_STEP; i++)
 	{
 		uint64 transactions = feed->transactions;
@@ -277,4 +292,16 @@ ks_stream_step(KsStream *stream, XLogRecPtr limit)
 			break;
 	}
 	return KS_STREAM_MORE;
+}
+
+KsStreamResult
+ks_stream_step(KsStream *stream, XLogRecPtr limit)
+{
+	KsStreamResult result;
+
+	KS_ASSERT(!IsTransactionOrTransactionBlock());
+	result = read_records(stream, limit);
+	ks_past_leave();
+	UpdateDecodingStats(stream->context);
+	return result;
 }

@@ -227,6 +227,15 @@ ks_link_wait(KsLink *link, long timeout_ms)
 	return ks_link_poll(link);
 }
 
+void
+ks_link_nap(long duration_ms)
+{
+	if (WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, duration_ms,
+				  ks_wait_event(KS_WAIT_IDLE)) &
+		WL_LATCH_SET)
+		ResetLatch(MyLatch);
+}
+
 /* How long to wait for a deadline.  The server's arithmetic can overflow on DT_NOEND. */
 static long
 time_left_ms(TimestampTz now, TimestampTz deadline)

@@ -88,6 +88,10 @@ extern TimestampTz ks_link_poll(KsLink *link);
  */
 extern TimestampTz ks_link_wait(KsLink *link, long timeout_ms);
 
+/* Sleep briefly, or until the latch is set.  Replies do not end that, and wait for the next poll.
+ */
+extern void ks_link_nap(long duration_ms);
+
 /*
  * Queue a command of any size, and take replies while waiting for room.  False if the deadline
  * passes or the link is over first; the writer then drops whatever part it has got.

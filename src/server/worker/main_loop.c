@@ -19,6 +19,7 @@
 #include "server/catalog/destination.h"
 #include "server/decode/own_relations.h"
 #include "server/decode/stream.h"
+#include "server/ipc/link.h"
 #include "server/slot/crash_marker.h"
 #include "server/slot/home_marker.h"
 #include "server/slot/wal.h"
@@ -40,9 +41,11 @@
 
 #define MAX_BATCH_BYTES ((size_t) 512 * 1024)
 
-/* While commits keep coming, a short nap is far cheaper for backends than waking us each time. */
-#define NAP_MS 1
-#define NAPS_BEFORE_SLEEP 20
+/*
+ * While commits keep coming, we nap between turns.  Backends then need not wake us, and several
+ * commits share the cost of a turn, of a batch and of the writer's wake-up.
+ */
+#define NAP_MS 2
 
 /* Flushing for asynchronous commits more often than this would undo what they are for. */
 #define WAL_FLUSH_INTERVAL_MS 5
@@ -55,7 +58,6 @@ static struct
 	KsStream *stream;
 	XLogRecPtr limit; /* how far it may read */
 	uint64 transactions_at_sleep;
-	TimestampTz naps_end; /* until then we nap, and ask for no wake-up */
 	TimestampTz wal_flushed_at;
 
 	uint64 flush_number;  /* the last request taken up */
@@ -169,7 +171,7 @@ hasten_wal(TimestampTz now, XLogRecPtr read_up_to)
 	if (wanted <= read_up_to)
 		return DT_NOEND;
 	if (ks_wal_safe_end() > read_up_to)
-		return TimestampTzPlusMilliseconds(now, NAP_MS);
+		return TimestampTzPlusMilliseconds(now, 1);
 	if (wanted <= GetFlushRecPtr(NULL))
 		return TimestampTzPlusMilliseconds(now, KS_STANDBY_POLL_MS);
 	if (now < due_at)
@@ -188,17 +190,18 @@ sleep_until(TimestampTz wake_at, TimestampTz now, XLogRecPtr read_up_to)
 
 	declare_interest();
 	if (ks_worker.feed.transactions != loop.transactions_at_sleep)
-		loop.naps_end = TimestampTzPlusMilliseconds(now, (int64) NAPS_BEFORE_SLEEP * NAP_MS);
-	if (now < loop.naps_end)
-		wake_at = Min(wake_at, TimestampTzPlusMilliseconds(now, NAP_MS));
-	else
 	{
-		/* Raise the flag before the last look, so that no commit falls between the two. */
-		pg_atomic_exchange_u32(&entry->sleeping, 1);
-		pgstat_report_stat(false);
+		loop.transactions_at_sleep = ks_worker.feed.transactions;
+		if (loop.flush_number == entry->flushes_done && wake_at > now)
+		{
+			ks_link_nap(NAP_MS);
+			return;
+		}
 	}
-	loop.transactions_at_sleep = ks_worker.feed.transactions;
 
+	/* Raise the flag before the last look, so that no commit falls between the two. */
+	pg_atomic_exchange_u32(&entry->sleeping, 1);
+	pgstat_report_stat(false);
 	wal_at = hasten_wal(now, read_up_to);
 	wake_at = Min(wake_at, wal_at);
 	if (wake_at > now)
