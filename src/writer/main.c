@@ -55,6 +55,19 @@ close_inherited_descriptors(void)
 		close(fd);
 }
 
+/*
+ * librdkafka allocates and frees a buffer for each request.  By default each would be given back to
+ * the kernel, and faulted in again.  A large row's memory still goes back at once.
+ */
+static void
+keep_freed_memory(void)
+{
+#ifdef __GLIBC__
+	mallopt(M_MMAP_THRESHOLD, 4 << 20);
+	mallopt(M_TRIM_THRESHOLD, 16 << 20);
+#endif
+}
+
 static void
 quit(int signal_number)
 {
@@ -242,8 +255,7 @@ main(void)
 
 	close_inherited_descriptors();
 	set_up_signals();
-	mallopt(M_MMAP_THRESHOLD, 4 << 20);
-	mallopt(M_TRIM_THRESHOLD, 16 << 20);
+	keep_freed_memory();
 	if (!ks_loop_open())
 	{
 		perror("kafka_sink_writer: could not attach to the PostgreSQL process that must start it");

@@ -36,7 +36,7 @@
 #include "writer/runtime/status.h"
 
 /* For all segments in the list.  One more is admitted below it, however large its last row. */
-#define MEMORY_BOUND_BYTES ((size_t) 16 << 20)
+#define MEMORY_BOUND_BYTES ((size_t) 24 << 20)
 
 /* With no acknowledgement for this long, something is wrong that is worth showing. */
 #define STALL_US (3 * KS_US_PER_SECOND)
