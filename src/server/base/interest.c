@@ -3,8 +3,8 @@
  *		A shared table from relations to the sinks that have an interest in them.
  *
  * Relations are hashed to buckets, and a bucket has one bit for each sink.  So a commit costs a
- *load for each relation that it wrote to, however many sinks and tables there are.  Two relations
- *that share a bucket only cause needless wake-ups.  Each worker writes its own bit alone.
+ * load for each relation that it wrote to, however many sinks and tables there are.  Two relations
+ * that share a bucket only cause needless wake-ups.  Each worker writes its own bit alone.
  *
  * The server counts each transaction's changes by relation for its statistics.  That is the one
  * list which has them all, be they from the executor, COPY or a subscription, and it costs us

@@ -1,7 +1,6 @@
 /*
  * interest.h
- *		Tells a committing backend which sinks its transaction may concern, so that it wakes no
- *other.
+ *		Tells a committing backend which sinks its transaction may concern, and are worth waking.
  *
  * Sinks go by the numbers of their entries in shmem/sinks.h.  Nothing here takes a lock, and
  * nothing that is sent depends on it: a worker that is not woken finds the commit by its timer.

@@ -7,9 +7,9 @@
  * they stand for.  A transaction with nothing kept queues none.
  *
  * A later worker must count the same, so the slot has to keep the WAL and the catalog rows for
- *every open transaction.  The server sees to that for those that it knows when it reads a record of
- * running transactions.  So it is told of them all before it gets any record, which leaves out only
- * those that begin and end in between.
+ * every open transaction.  The server sees to that for those that it knows when it reads a record
+ * of running transactions.  So it is told of them all before it gets any record, which leaves out
+ * only those that begin and end in between.
  */
 #include "postgres.h"
 

@@ -7,7 +7,7 @@
  * side of the sink.  A relation is "own" if it is one of the sink's tables, or inherits from one.
  *
  * Unless a comment says otherwise, call this in no transaction but that of past.h, which it may
- *open.
+ * open.
  */
 #ifndef KS_DECODE_OWN_RELATIONS_H
 #define KS_DECODE_OWN_RELATIONS_H

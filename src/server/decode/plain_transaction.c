@@ -3,7 +3,7 @@
  *		What is left of ReorderBufferProcessTXN() for one list of whole rows under one snapshot.
  *
  * Anything more is the server's: subtransactions, DDL by this transaction or during it, changes
- *that were spilled, truncations and speculative inserts.
+ * that were spilled, truncations and speculative inserts.
  */
 #include "postgres.h"
 

@@ -11,8 +11,8 @@
  *	4. ks_feed_add_change() adds the change to the batch, and moves the position.
  *
  * The server, or plain_transaction.c, calls us once a transaction has committed, inside one that
- *sees the catalogs as of the change and always aborts.  So the callbacks can write nothing, and
- *read no ordinary table.  What needs either is left to after_commit.c.
+ * sees the catalogs as of the change and always aborts.  So the callbacks can write nothing, and
+ * read no ordinary table.  What needs either is left to after_commit.c.
  */
 #include "postgres.h"
 

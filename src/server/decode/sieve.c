@@ -3,8 +3,8 @@
  *		Decides for each WAL record whether logical decoding is to see it.
  *
  * A change is dropped only if own_relations.c shows it to be another table's.  It is counted
- *exactly if the server would have passed it to the plugin, so this file follows the server's
- *decode.c.
+ * exactly if the server would have passed it to the plugin, so this file follows the server's
+ * decode.c.
  *
  * A row can take several records: its TOAST chunks come first, and a speculative insert is
  * confirmed by a later one.  The server needs all of them or none, so the first decides.  No table

@@ -3,7 +3,7 @@
  *		Keeps other tables' changes out of the reorder buffer.
  *
  * So they are never queued, spilled or replayed.  The sink's own changes get the same ordinals as
- *if all had been, which is what lets the sieve keep any record that it is in doubt about.
+ * if all had been, which is what lets the sieve keep any record that it is in doubt about.
  */
 #ifndef KS_DECODE_SIEVE_H
 #define KS_DECODE_SIEVE_H

@@ -4,7 +4,7 @@
  *
  * The server collects the changes that sieve.c lets through in its reorder buffer, which spills to
  * disk if it grows, and calls plugin.c when it gets to their commit.  Every commit before
- *feed->decoded_lsn has been through the plugin and through after_commit.c.
+ * feed->decoded_lsn has been through the plugin and through after_commit.c.
  */
 #include "postgres.h"
 
@@ -154,19 +154,11 @@ decode_record(KsStream *stream)
  * read back together at the commit.  So each adds an allowance to the limit.  If that is reached
  * all the same, we have the server spill a whole transaction at once.
  */
-static void
-process_record(KsStream *stream)
+static pg_noinline void
+decode_among_many(KsStream *stream, int64 count)
 {
 	ReorderBuffer *buffer = stream->context->reorder;
 	int configured_kb = logical_decoding_work_mem;
-	int64 count =
-		buffer->size / 1024 >= (Size) configured_kb / 2 ? hash_get_num_entries(buffer->by_txn) : 0;
-
-	if (count < MANY_TRANSACTIONS)
-	{
-		decode_record(stream);
-		return;
-	}
 
 	PG_TRY();
 	{
@@ -184,6 +176,20 @@ process_record(KsStream *stream)
 		logical_decoding_work_mem = configured_kb;
 	}
 	PG_END_TRY();
+}
+
+static inline void
+process_record(KsStream *stream)
+{
+	ReorderBuffer *buffer = stream->context->reorder;
+	int64 count = buffer->size / 1024 >= (Size) logical_decoding_work_mem / 2
+					  ? hash_get_num_entries(buffer->by_txn)
+					  : 0;
+
+	if (count < MANY_TRANSACTIONS)
+		decode_record(stream);
+	else
+		decode_among_many(stream, count);
 }
 
 /* If the slot has been confirmed up to such a record, it lets go of WAL and rows at once. */

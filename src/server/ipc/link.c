@@ -22,8 +22,6 @@
 #include "server/base/wait.h"
 #include "server/ipc/link.h"
 
-#define LONGEST_WAIT_MS 250
-
 /* A caller that never waits still learns of a death, after this many looks at an empty queue. */
 #define LOOKS_PER_SOCKET_CHECK 64
 
@@ -207,7 +205,7 @@ ks_link_wait(KsLink *link, long timeout_ms)
 					: link->awaited_reply != 0 ? KS_WAIT_WRITER_REPLY
 											   : KS_WAIT_IDLE;
 
-	KS_ASSERT(timeout_ms >= 0);
+	KS_ASSERT(timeout_ms >= 0 && timeout_ms < OWN_PAUSE_MS);
 	if (!link->is_over && !link->has_hung_up)
 	{
 		KsChannel *channel = &link->writer->channel;
@@ -217,7 +215,7 @@ ks_link_wait(KsLink *link, long timeout_ms)
 		if (ks_channel_begin_sleep(channel, wishes))
 			happened = WaitLatchOrSocket(
 				MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-				channel->socket, Min(timeout_ms, LONGEST_WAIT_MS), ks_wait_event(reason));
+				channel->socket, timeout_ms, ks_wait_event(reason));
 		ks_channel_end_sleep(channel);
 		if (happened & WL_SOCKET_READABLE)
 			link->has_hung_up = !ks_channel_drain_socket(channel);
@@ -240,7 +238,9 @@ ks_link_nap(long duration_ms)
 static long
 time_left_ms(TimestampTz now, TimestampTz deadline)
 {
-	return deadline == DT_NOEND ? LONGEST_WAIT_MS : TimestampDifferenceMilliseconds(now, deadline);
+	return deadline == DT_NOEND
+			   ? KS_LINK_CHECK_MS
+			   : Min(TimestampDifferenceMilliseconds(now, deadline), KS_LINK_CHECK_MS);
 }
 
 bool

@@ -17,6 +17,9 @@
 /* The payload of a command that has none. */
 #define KS_NO_PAYLOAD ((KsBytes){"", 0})
 
+/* While anything is awaited, the handler gets to check at least this often. */
+#define KS_LINK_CHECK_MS 250
+
 typedef struct KsLink KsLink;
 
 /* Both methods may raise an error or set "is_over".  Neither may use the link to send or wait. */
@@ -84,12 +87,11 @@ extern TimestampTz ks_link_poll(KsLink *link);
 
 /*
  * The same, but first sleep until a reply comes, the writer dies, or our latch is set, which is
- * then reset.  May return well before the time is up.
+ * then reset.  May return well before the time is up, which must be under two seconds.
  */
 extern TimestampTz ks_link_wait(KsLink *link, long timeout_ms);
 
-/* Sleep briefly, or until the latch is set.  Replies do not end that, and wait for the next poll.
- */
+/* Sleep briefly, or until the latch is set.  Replies wait for the next poll. */
 extern void ks_link_nap(long duration_ms);
 
 /*

@@ -45,7 +45,7 @@
  * While commits keep coming, we nap between turns.  Backends then need not wake us, and several
  * commits share the cost of a turn, of a batch and of the writer's wake-up.
  */
-#define NAP_MS 2
+#define NAP_MS 4
 
 /* Flushing for asynchronous commits more often than this would undo what they are for. */
 #define WAL_FLUSH_INTERVAL_MS 5
@@ -187,6 +187,7 @@ sleep_until(TimestampTz wake_at, TimestampTz now, XLogRecPtr read_up_to)
 {
 	KsEntry *entry = ks_worker.entry;
 	TimestampTz wal_at;
+	long timeout_ms;
 
 	declare_interest();
 	if (ks_worker.feed.transactions != loop.transactions_at_sleep)
@@ -204,9 +205,11 @@ sleep_until(TimestampTz wake_at, TimestampTz now, XLogRecPtr read_up_to)
 	pgstat_report_stat(false);
 	wal_at = hasten_wal(now, read_up_to);
 	wake_at = Min(wake_at, wal_at);
-	if (wake_at > now)
-		ks_writer_link_wait(wake_at == DT_NOEND ? LONG_MAX
-												: TimestampDifferenceMilliseconds(now, wake_at));
+	timeout_ms = wake_at == DT_NOEND ? LONG_MAX : TimestampDifferenceMilliseconds(now, wake_at);
+	if (timeout_ms > 0 && ks_epoch_is_settled())
+		ks_writer_link_idle(timeout_ms);
+	else if (timeout_ms > 0)
+		ks_writer_link_wait(timeout_ms);
 	pg_atomic_write_u32(&entry->sleeping, 0);
 }
 

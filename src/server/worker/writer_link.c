@@ -26,6 +26,9 @@
 /* In a drain, a broker that has acknowledged nothing for this long is not answering. */
 #define DRAIN_SILENCE_MS 2500
 
+/* The writer's status comes more often than this, and so is what wakes an idle worker. */
+#define IDLE_CHECK_MS 1500
+
 #define PUBLISH_INTERVAL_MS 20
 #define OUTAGE_CHECK_MS 100
 
@@ -221,7 +224,13 @@ ks_writer_link_poll(void)
 TimestampTz
 ks_writer_link_wait(long timeout_ms)
 {
-	return ks_link_wait(&writer.link, timeout_ms);
+	return ks_link_wait(&writer.link, Min(timeout_ms, KS_LINK_CHECK_MS));
+}
+
+void
+ks_writer_link_idle(long timeout_ms)
+{
+	(void) ks_link_wait(&writer.link, Min(timeout_ms, IDLE_CHECK_MS));
 }
 
 /* In place of sending, while we await Kafka.  Returns only if the deadline passes first. */

@@ -32,6 +32,9 @@ extern TimestampTz ks_writer_link_poll(void);
 /* The same, but first sleep until a reply or a wake-up comes.  May return before the time is up. */
 extern TimestampTz ks_writer_link_wait(long timeout_ms);
 
+/* The same for a worker that awaits nothing of Kafka, and so may sleep for longer. */
+extern void ks_writer_link_idle(long timeout_ms);
+
 /* Queue a command, waiting for room if need be.  False only if the deadline passes first. */
 extern bool ks_writer_link_send(KsMessageType type, KsBytes payload, TimestampTz deadline);
 

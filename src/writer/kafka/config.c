@@ -9,6 +9,7 @@
 
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 
 #include "writer/kafka/failure.h"
 #include "writer/kafka/login.h"
@@ -16,6 +17,7 @@
 #include "writer/runtime/loop.h"
 
 #define RECONNECT_BACKOFF_MAX_MS 1000
+#define TIMER_SLACK_NS 1000000UL
 
 static const KsOption common_defaults[] = {
 	{"client.id", "kafka_sink"},
@@ -148,13 +150,21 @@ ks_config_make(KsClientRole role)
 	return conf;
 }
 
+/*
+ * librdkafka's main thread sleeps for whole milliseconds, and spins for what is left until its next
+ * timer.  That is most of what an idle sink costs.  With the slack that its threads inherit here,
+ * they oversleep instead.
+ */
 static rd_kafka_t *
 make_client(rd_kafka_type_t type, rd_kafka_conf_t *conf)
 {
 	char reason[KS_ERROR_TEXT_BYTES];
-	rd_kafka_t *client = rd_kafka_new(type, conf, reason, sizeof(reason));
+	rd_kafka_t *client;
 	KsError err;
 
+	prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
+	client = rd_kafka_new(type, conf, reason, sizeof(reason));
+	prctl(PR_SET_TIMERSLACK, 0UL);
 	if (client != NULL)
 		return client;
 	ks_fail(&err, strstr(reason, "create thread") ? KS_ERROR_TRANSIENT : refusal_kind,

@@ -34,6 +34,18 @@
 
 #define FLUSH_MS 1
 
+/*
+ * What librdkafka may hold beside our segments.  With very many partitions, the others meanwhile
+ * wait their turn here, where a message takes far less, and their batches grow.
+ */
+#define LIBRARY_BOUND_BYTES ((int64_t) 6 << 20)
+
+/* Its struct for a message, with malloc's overhead.  It also copies the key. */
+#define LIBRARY_BYTES_PER_MESSAGE 224
+
+/* It copies headers too, each into an allocation of its own, in a list. */
+#define LIBRARY_BYTES_PER_HEADER_BYTE 4
+
 struct KsPartitionQueue
 {
 	KsTopic *topic;
@@ -43,18 +55,22 @@ struct KsPartitionQueue
 	int64_t bytes;			 /* that they take in a batch, at most */
 	int64_t since_us;		 /* when it ceased to be empty */
 	uint64_t unacknowledged; /* of those that librdkafka has */
+	int64_t library_bytes;	 /* that those take there */
 	bool is_ready;
 	KsPartitionQueue *next_ready;
 };
 
-/* The queues that have messages, and may send them. */
+/* The queues that have messages and may send them, in the order in which they came to. */
 static KsPartitionQueue *ready;
-static int64_t ready_since_us = INT64_MAX; /* the earliest of their "since_us" */
-static bool has_full;					   /* is any of them? */
+static KsPartitionQueue **ready_end = &ready;
+static int nready;
+static int64_t ready_since_us = INT64_MAX; /* no "since_us" of theirs is earlier */
+static bool has_full;					   /* may any of them be? */
 
 static int busy_queues;	  /* with anything unacknowledged */
 static int64_t sent_us;	  /* when librdkafka last got a batch */
 static bool is_unflushed; /* since then */
+static int64_t library_bytes;
 static int64_t batch_messages;
 
 static KsPartitionQueue *
@@ -114,8 +130,10 @@ note_change(KsPartitionQueue *queue)
 		if (queue->first == NULL || !may_send(queue))
 			return;
 		queue->is_ready = true;
-		queue->next_ready = ready;
-		ready = queue;
+		queue->next_ready = NULL;
+		*ready_end = queue;
+		ready_end = &queue->next_ready;
+		nready++;
 		ready_since_us = MIN(ready_since_us, queue->since_us);
 	}
 	has_full |= is_full(queue);
@@ -151,8 +169,12 @@ void
 ks_partition_queue_note_delivery(KsTopic *topic, int32_t partition, uint64_t count)
 {
 	KsPartitionQueue *queue = queue_of(topic, partition);
+	int64_t freed_bytes;
 
-	KS_ASSERT(count <= queue->unacknowledged);
+	KS_ASSERT(count > 0 && count <= queue->unacknowledged);
+	freed_bytes = queue->library_bytes * (int64_t) count / (int64_t) queue->unacknowledged;
+	queue->library_bytes -= freed_bytes;
+	library_bytes -= freed_bytes;
 	queue->unacknowledged -= count;
 	busy_queues -= queue->unacknowledged == 0;
 	note_change(queue);
@@ -210,6 +232,7 @@ send_batch(KsPartitionQueue *queue)
 	KsOutgoing *entry = queue->first;
 	int64_t count = 0;
 	int64_t bytes = 0;
+	int64_t copied_bytes = 0;
 
 	do
 	{
@@ -224,6 +247,8 @@ send_batch(KsPartitionQueue *queue)
 		produce(client, entry);
 		count++;
 		bytes += bytes_of(entry);
+		copied_bytes += LIBRARY_BYTES_PER_MESSAGE + MAX(entry->message.key.length, 0) +
+						(int64_t) entry->message.header_bytes * LIBRARY_BYTES_PER_HEADER_BYTE;
 		entry = entry->next;
 	} while (entry != NULL && count < batch_messages && bytes + bytes_of(entry) <= limit_bytes);
 
@@ -232,29 +257,46 @@ send_batch(KsPartitionQueue *queue)
 	queue->bytes -= bytes;
 	busy_queues += queue->unacknowledged == 0;
 	queue->unacknowledged += count;
+	queue->library_bytes += copied_bytes;
+	library_bytes += copied_bytes;
+	sent_us = ks_now_us();
 	is_unflushed = true;
 }
 
-/* Send a batch of each ready queue, or only of those that are full. */
+static bool
+library_has_room(void)
+{
+	return library_bytes < LIBRARY_BOUND_BYTES;
+}
+
+/* Send a batch of each ready queue in turn, or only of those that are full. */
 static void
 send_ready(bool only_full)
 {
-	KsPartitionQueue *rest = ready;
+	int64_t earlier_since_us = ready_since_us;
+	bool had_full = has_full;
+	int left = nready;
 
-	ready = NULL;
 	ready_since_us = INT64_MAX;
 	has_full = false;
-	while (rest != NULL)
+	for (; left > 0 && library_has_room(); left--)
 	{
-		KsPartitionQueue *queue = rest;
+		KsPartitionQueue *queue = ready;
 
-		rest = queue->next_ready;
+		if ((ready = queue->next_ready) == NULL)
+			ready_end = &ready;
+		nready--;
 		queue->is_ready = false;
-		while (queue->first != NULL && may_send(queue) && (!only_full || is_full(queue)))
+		while (queue->first != NULL && may_send(queue) && library_has_room() &&
+			   (!only_full || is_full(queue)))
 			send_batch(queue);
 		note_change(queue);
 	}
-	sent_us = ks_now_us();
+	if (left > 0)
+	{
+		ready_since_us = MIN(ready_since_us, earlier_since_us);
+		has_full |= had_full;
+	}
 }
 
 static int64_t
@@ -287,7 +329,7 @@ ks_partition_queue_tend(bool is_urgent)
 		send_ready(false);
 	else if (has_full)
 		send_ready(true);
-	if (ready != NULL)
+	if (ready != NULL && library_has_room())
 		ks_loop_wake_by(due_us());
 	if (busy_queues > 0 && (is_urgent || ks_loop_is_idle()))
 		cut_linger_short();

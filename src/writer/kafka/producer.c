@@ -3,9 +3,9 @@
  *		Produces segments of messages in order, and reports each epoch once Kafka has it.
  *
  * Segments form one list, oldest first.  They are produced, which means that their messages go to
- *partition_queue.c, from "unsent" on.  They are released only from the front, when all their
- *messages are acknowledged.  So an epoch is reported only when Kafka has everything before it too.
- *Any failure to produce or to deliver ends the writer.
+ * partition_queue.c, from "unsent" on.  They are released only from the front, when all their
+ * messages are acknowledged.  So an epoch is reported only when Kafka has everything before it too.
+ * Any failure to produce or to deliver ends the writer.
  *
  * With exactly-once, producing stops at the end of an epoch until its commit is through.  Encoding
  * goes on meanwhile, up to two bounds: one on memory, and one on the time that Kafka needs for the
@@ -36,7 +36,7 @@
 #include "writer/runtime/status.h"
 
 /* For all segments in the list.  One more is admitted below it, however large its last row. */
-#define MEMORY_BOUND_BYTES ((size_t) 24 << 20)
+#define MEMORY_BOUND_BYTES ((size_t) 20 << 20)
 
 /* With no acknowledgement for this long, something is wrong that is worth showing. */
 #define STALL_US (3 * KS_US_PER_SECOND)

@@ -37,7 +37,10 @@
 #define RETRY_US (5 * KS_US_PER_SECOND)
 #define RETRY_AFTER_REFUSAL_US (60 * KS_US_PER_SECOND)
 
-/* An idle sink does without the client that writes records, and so its threads and connections. */
+/*
+ * An idle sink does without the client that writes records, and so its threads and connections. One
+ * that has sent nothing yet lets go of it sooner.
+ */
 #define IDLE_US (30 * KS_US_PER_SECOND)
 
 #define NEVER INT64_MAX
@@ -216,7 +219,7 @@ serve(void)
 		answer(&pending.flush);
 		answer(&flush);
 	}
-	if (is_settled() && now_us - began_us >= IDLE_US)
+	if (is_settled() && now_us - began_us >= (has_sent ? IDLE_US : INTERVAL_US))
 		ks_record_client_close();
 	if (pending.exists || due_us == NEVER)
 		return;

@@ -9,12 +9,6 @@
 #define MAX_SPARES 64
 #define KEEP_BYTES (2 * KS_SEGMENT_BYTES)
 
-/* librdkafka's struct for a message, with malloc's overhead.  It also copies the key. */
-#define LIBRARY_BYTES_PER_MESSAGE 224
-
-/* It copies headers too, each into an allocation of its own, in a list. */
-#define LIBRARY_BYTES_PER_HEADER_BYTE 4
-
 static KsSegment *spares;
 static int nspares;
 
@@ -57,7 +51,5 @@ ks_segment_release(KsSegment *segment)
 size_t
 ks_segment_cost_bytes(const KsSegment *segment)
 {
-	return sizeof(KsSegment) + segment->bytes.capacity + segment->entries.capacity +
-		   segment->key_bytes + segment->header_bytes * LIBRARY_BYTES_PER_HEADER_BYTE +
-		   segment->count * LIBRARY_BYTES_PER_MESSAGE;
+	return sizeof(KsSegment) + segment->bytes.capacity + segment->entries.capacity;
 }

@@ -37,9 +37,7 @@ typedef struct KsSegment
 	size_t count;
 	size_t acknowledged;	/* so many have reached Kafka */
 	uint64_t payload_bytes; /* keys, values and headers */
-	uint64_t key_bytes;
-	uint64_t header_bytes;
-	KsChangeId first; /* the least and the greatest of its messages' changes */
+	KsChangeId first;		/* the least and the greatest of its messages' changes */
 	KsChangeId last;
 	uint64_t required_lsn; /* see ks_recorder_allows() */
 
@@ -72,8 +70,6 @@ ks_segment_add(KsSegment *segment, KsTopic *topic, const KsMessage *message, KsC
 	ks_buffer_append(&segment->entries, &entry, sizeof(entry));
 	segment->count++;
 	segment->payload_bytes += ks_message_bytes(message);
-	segment->key_bytes += message->key.length > 0 ? message->key.length : 0;
-	segment->header_bytes += message->header_bytes;
 }
 
 /* A message by its index, in the order in which they were added. */
@@ -90,7 +86,7 @@ ks_segment_is_full(const KsSegment *segment)
 	return segment->bytes.length + segment->entries.length >= KS_SEGMENT_BYTES;
 }
 
-/* The memory that it takes, here and in librdkafka, until it is released. */
+/* The memory that it takes until it is released. */
 extern size_t ks_segment_cost_bytes(const KsSegment *segment);
 
 #endif

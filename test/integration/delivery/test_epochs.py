@@ -87,3 +87,17 @@ def test_source_transaction_is_one_epoch_however_many_batches(db, kafka):
     assert [e["records"] for e in sink.view("epochs") if e["records"]] == [40_000]
     for table in "ab":
         assert_same_rows(kafka.read_committed(db.topic(table)), db.rows_as_json(table))
+
+
+def test_small_epochs_do_not_queue_up_behind_a_slow_commit(db, kafka):
+    db.create_orders()
+    sink = db.create_sink("orders", {"delivery.guarantee": "exactly-once", "epoch.interval.ms": 1})
+    db.insert("orders")
+    first = sink.flush()
+    with db.server.frozen(sink.writer_pid):
+        for _ in range(20):
+            db.insert("orders")
+            db.sql("SELECT pg_sleep(0.02)")
+    sink.flush()
+    assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json("orders"))
+    assert len([e for e in sink.view("epochs") if e["epoch"] > first and e["records"]]) <= 4

@@ -261,3 +261,16 @@ def test_metadata_headers_say_where_a_row_came_from(db, kafka):
     assert first["__op"] == b"c"
     assert int(first["__epoch"]) <= epoch
     assert first["__event_id"] != second["__event_id"]
+
+
+@pytest.mark.parametrize("acks", ["all", "1"])
+def test_many_partitions_keep_their_order_and_a_small_limit_on_batches(db, kafka, topic, acks):
+    kafka.create_topic(topic, 40, {"max.message.bytes": "20000"})
+    db.sql("CREATE TABLE t (id int)")
+    sink = db.create_sink("t", {"topic": topic, "key.column": "id", "acks": acks})
+    db.sql("INSERT INTO t SELECT generate_series(1, 100000)")
+    sink.flush()
+    sent = [(message.partition, int(message.key)) for message in kafka.read(topic)]
+    assert sent == sorted(sent)
+    assert sorted(key for _, key in sent) == list(range(1, 100_001))
+    assert sink.health()["restarts"] == 0
