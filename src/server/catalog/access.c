@@ -118,11 +118,11 @@ ks_catalog_owns(Oid relid)
 }
 
 bool
-ks_catalog_is_for_worker(Relation relation)
+ks_catalog_is_for_worker(const FormData_pg_class *form)
 {
 	static Oid latest_owned;
-	const char *name = RelationGetRelationName(relation);
-	Oid relid = RelationGetRelid(relation);
+	const char *name = NameStr(form->relname);
+	Oid relid = form->oid;
 
 	if ((strcmp(name, "parcel") != 0 && strcmp(name, "table_version") != 0) ||
 		(relid != latest_owned && !ks_catalog_owns(relid)))

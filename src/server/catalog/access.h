@@ -9,6 +9,7 @@
 #ifndef KS_CATALOG_ACCESS_H
 #define KS_CATALOG_ACCESS_H
 
+#include "catalog/pg_class.h"
 #include "access/htup.h"
 #include "access/tupdesc.h"
 #include "access/xlogdefs.h"
@@ -95,7 +96,7 @@ extern bool ks_catalog_owns(Oid relid);
  * While decoding: is this a stored relation whose inserts workers read?  Cheap enough for every
  * change.
  */
-extern bool ks_catalog_is_for_worker(Relation relation);
+extern bool ks_catalog_is_for_worker(const FormData_pg_class *form);
 
 /*
  * Is the storage still that of version 0.1.0: tables in schema kafka_sink, with nearly the same

@@ -14,7 +14,8 @@ extern List *ks_ddl_reach_of_command(const List *objects);
 
 /*
  * Are all those relations temporary, and all that they inherit from?  Then the statement concerns
- * no sink, not even one that is being created.  False if any of the objects is a schema.
+ * no sink, not even one that is being created.  True if there are none, but false if any of the
+ * objects is a schema.
  */
 extern bool ks_ddl_reach_is_temporary(const List *objects);
 

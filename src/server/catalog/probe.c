@@ -56,8 +56,7 @@ number_of(TupleDesc columns, const char *column)
 	return (AttrNumber) number;
 }
 
-/* An index of this kind that begins with the column and has all rows; InvalidOid if there is none.
- */
+/* An index of this kind that begins with the column and has all rows; else InvalidOid. */
 static Oid
 find_index(Relation relation, AttrNumber column, Oid method)
 {

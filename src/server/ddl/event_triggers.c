@@ -43,7 +43,7 @@
 #include "server/tables/succession.h"
 #include "server/tables/write_guard.h"
 
-/* The cheap test that spares the DDL of a database with no sink, pg_upgrade's, and our update's. */
+/* False for the DDL of a database with no sink, for pg_upgrade's, and for our update's. */
 static bool
 has_work(void)
 {

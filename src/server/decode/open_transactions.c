@@ -212,7 +212,7 @@ ks_open_transactions_commit(TransactionId xid, const xl_xact_parsed_commit *comm
 	if (top != NULL && top->has_kept)
 	{
 		queue_counts(top, true);
-		need = top->has_chunks ? KS_COMMIT_NEEDS_ROWS_AND_CHUNKS : KS_COMMIT_NEEDS_ROWS;
+		need = top->is_intricate ? KS_COMMIT_NEEDS_SERVER : KS_COMMIT_NEEDS_ROWS;
 	}
 
 	/* One that began before reading did may have changed the catalogs unseen. */

@@ -22,9 +22,9 @@ typedef enum KsVerdict
 typedef struct KsOpenTransaction
 {
 	/* These are the sieve's, and the last two count only in a top-level transaction. */
-	KsVerdict row;	 /* on the row whose first records have been read, if any */
-	bool keeps_all;	 /* it may have made any file the sink's, which no catalog shows yet */
-	bool has_chunks; /* it may have kept some, of a TOAST table */
+	KsVerdict row;	   /* on the row whose first records have been read, if any */
+	bool keeps_all;	   /* it may have made any file the sink's, which no catalog shows yet */
+	bool is_intricate; /* it has kept more than whole rows, such as TOAST chunks */
 
 	char status;	   /* simplehash's */
 	TransactionId xid; /* hash key */
@@ -50,13 +50,13 @@ extern void ks_open_transactions_note_kept(KsOpenTransaction *own, KsOpenTransac
 /* Call before the server gets any record.  It then knows of every transaction that we do. */
 extern void ks_open_transactions_introduce(void);
 
-/* What the server must do at a commit. */
+/* What is to be done at a commit. */
 typedef enum KsCommitNeed
 {
-	KS_COMMIT_NEEDS_NOTHING, /* it has never heard of the transaction, and need not */
+	KS_COMMIT_NEEDS_NOTHING, /* the server has never heard of the transaction, and need not */
 	KS_COMMIT_NEEDS_FORGETTING,
-	KS_COMMIT_NEEDS_ROWS,
-	KS_COMMIT_NEEDS_ROWS_AND_CHUNKS,
+	KS_COMMIT_NEEDS_ROWS,	/* to be replayed, of which it has only whole ones */
+	KS_COMMIT_NEEDS_SERVER, /* to replay it */
 } KsCommitNeed;
 
 /* The record is this commit.  Queues the last counts, and forgets the transaction. */

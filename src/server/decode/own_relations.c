@@ -12,13 +12,14 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/catalog.h"
 #include "catalog/dependency.h"
 #include "miscadmin.h"
 #include "replication/snapbuild.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "server/catalog/access.h"
 #include "server/catalog/inheritance.h"
@@ -170,7 +171,7 @@ add_descendants(Oid relid)
 	}
 }
 
-/* Drop what this review has not found.  Its files may be another table's now. */
+/* Drop what this review has not found.  The kinds of the files are then out of date. */
 static void
 sweep(void)
 {
@@ -264,15 +265,18 @@ ks_own_relations_note_commit(const xl_xact_parsed_commit *commit)
 	}
 }
 
+/* This opens no relation, since that fails for a user catalog table that has since been dropped. */
 static KsFileKind
 kind_of(Oid relid)
 {
-	Relation relation = OidIsValid(relid) ? RelationIdGetRelation(relid) : NULL;
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	KsFileKind kind = KS_FILE_OTHER;
+	const FormData_pg_class *form;
 
-	if (!RelationIsValid(relation))
+	if (!HeapTupleIsValid(tuple))
 		return KS_FILE_NEEDED;
-	if (relation->rd_rel->relkind == RELKIND_TOASTVALUE && !IsCatalogRelation(relation))
+	form = (Form_pg_class) GETSTRUCT(tuple);
+	if (form->relkind == RELKIND_TOASTVALUE && !IsCatalogRelationOid(relid))
 	{
 		Oid owner = InvalidOid;
 		int32 column;
@@ -281,13 +285,13 @@ kind_of(Oid relid)
 		(void) sequenceIsOwned(relid, DEPENDENCY_INTERNAL, &owner, &column);
 		kind = kind_of(owner) == KS_FILE_OTHER ? KS_FILE_UNCOUNTED : KS_FILE_NEEDED;
 	}
-	else if (!ks_past_is_decoded(relation))
+	else if (!ks_past_is_decoded(form))
 		kind = KS_FILE_UNCOUNTED;
-	else if (find_own(relid) != NULL || ks_timescale_holds_compressed(relation))
+	else if (find_own(relid) != NULL || ks_timescale_holds_compressed(form))
 		kind = KS_FILE_NEEDED;
-	else if (ks_catalog_is_for_worker(relation))
+	else if (ks_catalog_is_for_worker(form))
 		kind = KS_FILE_FOR_SINKS;
-	RelationClose(relation);
+	ReleaseSysCache(tuple);
 	return kind;
 }
 

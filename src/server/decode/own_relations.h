@@ -21,8 +21,7 @@
 typedef enum KsFileKind
 {
 	KS_FILE_NEEDED,	   /* they may be its own, or nothing can be told */
-	KS_FILE_FOR_SINKS, /* an insert is a WAL request or a table version, for the sink that it names
-						*/
+	KS_FILE_FOR_SINKS, /* WAL requests or table versions, each for the sink that it names */
 	KS_FILE_OTHER,	   /* nothing, but they take ordinals */
 	KS_FILE_UNCOUNTED, /* nothing at all: a catalog's, or the TOAST table's of another table */
 } KsFileKind;

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "catalog/catalog.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -47,14 +46,16 @@ ks_past_leave(void)
 
 	if (!is_open)
 		return;
+	KS_ASSERT(caller != TopTransactionContext);
 	is_open = false;
 	AbortCurrentTransaction();
 	MemoryContextSwitchTo(caller);
 }
 
 bool
-ks_past_is_decoded(Relation relation)
+ks_past_is_decoded(const FormData_pg_class *form)
 {
-	return RelationIsLogicallyLogged(relation) && !OidIsValid(relation->rd_rel->relrewrite) &&
-		   relation->rd_rel->relkind != RELKIND_SEQUENCE && !IsToastRelation(relation);
+	return form->relpersistence == RELPERSISTENCE_PERMANENT && !IsCatalogRelationOid(form->oid) &&
+		   !OidIsValid(form->relrewrite) && form->relkind != RELKIND_SEQUENCE &&
+		   form->relkind != RELKIND_TOASTVALUE;
 }

@@ -9,7 +9,7 @@
 #ifndef KS_DECODE_PAST_H
 #define KS_DECODE_PAST_H
 
-#include "utils/rel.h"
+#include "catalog/pg_class.h"
 #include "utils/snapshot.h"
 
 /* Call "visit" with this historic snapshot, in memory that lasts until ks_past_leave(). */
@@ -19,6 +19,6 @@ extern void ks_past_visit(Snapshot snapshot, void (*visit)(void *argument), void
 extern void ks_past_leave(void);
 
 /* Does the server pass the changes of this relation to a plugin?  See ReorderBufferProcessTXN(). */
-extern bool ks_past_is_decoded(Relation relation);
+extern bool ks_past_is_decoded(const FormData_pg_class *form);
 
 #endif

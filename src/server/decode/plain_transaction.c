@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "replication/reorderbuffer.h"
 #include "replication/snapbuild.h"
+#include "utils/rel.h"
 
 #include "common/base/macros.h"
 #include "server/base/compat.h"
@@ -81,7 +82,7 @@ replay(void *argument)
 			if (relation != NULL)
 				RelationClose(relation);
 			relation = open_relation(file = ks_change_file(change));
-			is_decoded = ks_past_is_decoded(relation);
+			is_decoded = ks_past_is_decoded(relation->rd_rel);
 		}
 		if (is_decoded)
 			buffer->apply_change(buffer, txn, relation, change);

@@ -132,7 +132,7 @@ on_begin(LogicalDecodingContext *context, ReorderBufferTXN *decoded)
 	else if (decoded->final_lsn == plugin.resume.commit_lsn)
 		txn->skip_through = plugin.resume.commit_ordinal;
 
-	/* The abort at the end of decoding restores the user. */
+	/* The abort of the transaction that we are in restores the user. */
 	(void) ks_table_cache_become_owner();
 }
 
@@ -317,7 +317,8 @@ on_other_change(KsFeed *feed, Relation relation, ReorderBufferChange *change)
 	MemoryContext caller;
 	ListCell *cell;
 
-	if (change->action == REORDER_BUFFER_CHANGE_INSERT && ks_catalog_is_for_worker(relation))
+	if (change->action == REORDER_BUFFER_CHANGE_INSERT &&
+		ks_catalog_is_for_worker(relation->rd_rel))
 	{
 		HeapTuple tuple = ks_change_tuple(change->data.tp.newtuple);
 
@@ -326,7 +327,7 @@ on_other_change(KsFeed *feed, Relation relation, ReorderBufferChange *change)
 			ks_schema_change_feed(feed, relation, tuple, change->lsn);
 		leave_row(caller);
 	}
-	else if (plugin.timescale_moves == 0 && ks_timescale_holds_compressed(relation))
+	else if (plugin.timescale_moves == 0 && ks_timescale_holds_compressed(relation->rd_rel))
 	{
 		/* TimescaleDB can delete or add compressed rows in bulk, with no change for each row. */
 		caller = MemoryContextSwitchTo(feed->row_context);
@@ -514,11 +515,15 @@ on_filter_by_origin(LogicalDecodingContext *context, RepOriginId origin)
 	return plugin.is_muted;
 }
 
+/* In past.h's transaction the server invalidates in a subtransaction, which switches contexts. */
 void
 ks_plugin_decode_record(LogicalDecodingContext *context, bool is_muted)
 {
+	MemoryContext caller = CurrentMemoryContext;
+
 	plugin.is_muted = is_muted;
 	LogicalDecodingProcessRecord(context, context->reader);
+	MemoryContextSwitchTo(caller);
 }
 
 /* This still sees the past.  The transaction ends for us in ks_after_commit_run(). */

@@ -15,8 +15,7 @@ extern void ks_reload_message_write(const pg_uuid_t *sink_id, Oid relid);
 /* The table, if the record that was just read is such a message for this sink.  Else InvalidOid. */
 extern Oid ks_reload_message_read(XLogReaderState *reader, const pg_uuid_t *sink_id);
 
-/* For the worker: call for each no-op record, logical message and checkpoint, before it is decoded.
- */
+/* For the worker: call for each no-op record, logical message and checkpoint, as it is read. */
 extern void ks_reload_message_watch(XLogReaderState *reader, const pg_uuid_t *sink_id);
 
 /*

@@ -60,8 +60,7 @@ ks_sieve_start(LogicalDecodingContext *context, const pg_uuid_t *sink_id)
 	ks_own_relations_start(context);
 }
 
-/* False unless the server's decode.c would queue a change for the record.
- */
+/* False unless the server's decode.c would queue a change for the record. */
 static inline bool
 describe(XLogReaderState *reader, HeapRecord *record)
 {
@@ -146,13 +145,13 @@ sift_change(XLogReaderState *reader, const HeapRecord *record)
 	else
 		verdict = top->keeps_all ? KS_VERDICT_KEEP : judge(reader, record);
 
-	/* Only a row that counts has chunks that are decoded, though they do not count themselves. */
+	/* A chunk that is ignored is of another table's row, whose last record must be counted. */
 	if (record->part == ROW_START)
 		own->row = verdict == KS_VERDICT_KEEP ? KS_VERDICT_KEEP : KS_VERDICT_COUNT;
 	else if (record->part == ROW_END)
 		own->row = KS_VERDICT_NONE;
 
-	top->has_chunks |= verdict == KS_VERDICT_KEEP && record->is_chunk;
+	top->is_intricate |= verdict == KS_VERDICT_KEEP && record->is_chunk;
 	if (verdict == KS_VERDICT_KEEP)
 		ks_open_transactions_note_kept(own, top);
 	else if (verdict == KS_VERDICT_COUNT)
@@ -170,7 +169,7 @@ keep(XLogReaderState *reader)
 	{
 		KsOpenTransaction *own = ks_open_transactions_get(&top);
 
-		top->has_chunks = true;
+		top->is_intricate = true;
 		ks_open_transactions_note_kept(own, top);
 	}
 	return KS_SIFTED_NEEDED;
@@ -321,5 +320,5 @@ ks_sieve_commit(TransactionId xid, const xl_xact_parsed_commit *commit)
 	ks_open_transactions_introduce();
 	if (need == KS_COMMIT_NEEDS_ROWS)
 		return KS_SIFTED_WHOLE_ROWS;
-	return need == KS_COMMIT_NEEDS_ROWS_AND_CHUNKS ? KS_SIFTED_NEEDED : KS_SIFTED_MUTE;
+	return need == KS_COMMIT_NEEDS_SERVER ? KS_SIFTED_NEEDED : KS_SIFTED_MUTE;
 }

@@ -135,11 +135,8 @@ decode_record(KsStream *stream)
 	if (sifted == KS_SIFTED_WHOLE_ROWS &&
 		ks_plain_transaction_try(stream->context, stream->xid, &stream->commit))
 		sifted = KS_SIFTED_MUTE;
-
-	/* In a transaction, the server would need a subtransaction to replay, or to invalidate. */
-	else if (XLogRecGetRmid(stream->context->reader) == RM_XACT_ID &&
-			 (sifted != KS_SIFTED_MUTE || (stream->is_at_commit && stream->commit.nmsgs > 0)))
-		ks_past_leave();
+	else if (sifted != KS_SIFTED_MUTE && XLogRecGetRmid(stream->context->reader) == RM_XACT_ID)
+		ks_past_leave(); /* the server replays in a transaction of its own */
 	ks_plugin_decode_record(stream->context, sifted == KS_SIFTED_MUTE);
 }
 

@@ -98,16 +98,15 @@ ks_timescale_read(Relation chunk, void (*visit)(HeapTuple tuple, void *context),
 	SPI_finish();
 }
 
-/* This is asked of each change of every other table, so the name goes first. */
+/* This may be asked of each change of another table, so the name goes first. */
 bool
-ks_timescale_holds_compressed(Relation relation)
+ks_timescale_holds_compressed(const FormData_pg_class *form)
 {
-	const char *name = RelationGetRelationName(relation);
+	const char *name = NameStr(form->relname);
 
 	return (strncmp(name, "compress_hyper_", strlen("compress_hyper_")) == 0 ||
 			strncmp(name, "_hyper_", strlen("_hyper_")) == 0) &&
-		   get_attnum(RelationGetRelid(relation), "_ts_meta_count") != InvalidAttrNumber &&
-		   is_installed();
+		   get_attnum(form->oid, "_ts_meta_count") != InvalidAttrNumber && is_installed();
 }
 
 bool

@@ -9,6 +9,7 @@
 #define KS_DECODE_TIMESCALE_H
 
 #include "access/htup.h"
+#include "catalog/pg_class.h"
 #include "utils/relcache.h"
 
 /* Is TimescaleDB installed, and this a child table?  Works while decoding too. */
@@ -28,7 +29,7 @@ extern void ks_timescale_read(Relation chunk, void (*visit)(HeapTuple tuple, voi
 							  void *context);
 
 /* Is this a relation in which TimescaleDB keeps compressed rows?  Works while decoding too. */
-extern bool ks_timescale_holds_compressed(Relation relation);
+extern bool ks_timescale_holds_compressed(const FormData_pg_class *form);
 
 /*
  * Could the compressed rows in "relid" be this table's?  Only the names of the columns can tell,

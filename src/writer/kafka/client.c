@@ -336,12 +336,6 @@ ks_client_is_unreachable(void)
 	return unreachable_us > answered_us;
 }
 
-bool
-ks_client_is_stalled(void)
-{
-	return stalled;
-}
-
 void
 ks_client_set_stalled(bool is_stalled)
 {

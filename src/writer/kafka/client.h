@@ -61,9 +61,6 @@ extern bool ks_client_is_unreachable(void);
  */
 extern void ks_client_set_stalled(bool is_stalled);
 
-/* What was last said there. */
-extern bool ks_client_is_stalled(void);
-
 /* Have events on this queue end ks_loop_wait(). */
 extern void ks_client_wake_on(rd_kafka_queue_t *queue);
 

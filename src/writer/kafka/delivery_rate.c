@@ -59,7 +59,7 @@ ks_delivery_rate_note(uint64_t bytes, int64_t latency_us)
 
 	recent_bytes = recent_bytes_at(now_us) + (double) bytes;
 	acknowledged_us = now_us;
-	last_latency_us = latency_us > 0 ? latency_us : 0;
+	last_latency_us = latency_us;
 }
 
 double

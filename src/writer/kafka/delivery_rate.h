@@ -11,7 +11,7 @@
 /* Have the producer that is made from "conf" tell us when a broker throttles it. */
 extern void ks_delivery_rate_configure(rd_kafka_conf_t *conf);
 
-/* Count bytes that Kafka has acknowledged.  The latency is the oldest message's, or negative. */
+/* Count bytes that Kafka has acknowledged.  The latency is the oldest message's. */
 extern void ks_delivery_rate_note(uint64_t bytes, int64_t latency_us);
 
 /* What Kafka can be trusted to take in a second.  Never zero. */

@@ -142,8 +142,6 @@ note_change(KsPartitionQueue *queue)
 void
 ks_partition_queue_add(KsSegment *segment)
 {
-	int64_t now_us = ks_now_us();
-
 	if (batch_messages == 0)
 		batch_messages = ks_configuration_number("batch.num.messages", DEFAULT_BATCH_MESSAGES);
 	for (size_t i = 0; i < segment->count; i++)
@@ -154,7 +152,7 @@ ks_partition_queue_add(KsSegment *segment)
 		if (queue->first == NULL)
 		{
 			queue->first = entry;
-			queue->since_us = now_us;
+			queue->since_us = segment->produced_us;
 		}
 		else
 			queue->last->next = entry;
@@ -279,7 +277,7 @@ send_ready(bool only_full)
 
 	ready_since_us = INT64_MAX;
 	has_full = false;
-	for (; left > 0 && library_has_room(); left--)
+	for (; left > 0 && ready != NULL && library_has_room(); left--)
 	{
 		KsPartitionQueue *queue = ready;
 

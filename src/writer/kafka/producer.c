@@ -20,6 +20,7 @@
 #include "writer/kafka/client.h"
 #include "writer/kafka/config.h"
 #include "writer/kafka/delivery_rate.h"
+#include "writer/kafka/failure.h"
 #include "writer/kafka/outage_cause.h"
 #include "writer/kafka/partition_queue.h"
 #include "writer/kafka/progress_topic.h"
@@ -55,7 +56,7 @@ static bool discarding;
 static KsSegment *filling; /* not in the list yet */
 static KsSegment *oldest;
 static KsSegment *newest;
-static KsSegment *unsent;	/* the first with anything left to produce */
+static KsSegment *unsent;	/* the first that is not produced yet */
 static size_t memory_bytes; /* that the segments in the list take */
 
 static uint64_t backlog_bytes; /* of the messages in the list, as they go over the wire */
@@ -63,7 +64,7 @@ static int64_t backlog_limit_us;
 static uint64_t room_bytes; /* for "filling", under that limit */
 static int64_t stalled_us;	/* see KsEpochClock */
 static int64_t opened_us;	/* likewise */
-static int epochs_unsent;	/* ended, and not wholly produced */
+static int epochs_unsent;	/* ended, and not yet produced to their ends */
 
 static uint64_t in_flight;	  /* messages produced and not acknowledged */
 static int64_t progressed_us; /* when that last fell, or rose from zero */
@@ -100,7 +101,7 @@ handle_reports(rd_kafka_event_t *event)
 	if (report == NULL)
 		return;
 	topic = rd_kafka_topic_opaque(report->rkt);
-	latency_us = rd_kafka_message_latency(report);
+	latency_us = ks_now_us() - ((const KsSegment *) report->_private)->produced_us;
 	partition = report->partition;
 	offset = report->offset;
 	for (; report != NULL; report = rd_kafka_event_message_next(event), count++)
@@ -153,12 +154,12 @@ produce_unsent(void)
 		if (in_flight == 0 && unsent->count > 0)
 			progressed_us = ks_now_us();
 		in_flight += unsent->count;
+		unsent->produced_us = ks_now_us();
 		ks_partition_queue_add(unsent);
 		if (!unsent->ends_epoch)
 			continue;
 		KS_ASSERT(epochs_unsent > 0);
 		epochs_unsent--;
-		unsent->reached_us = ks_now_us();
 		epochs_in_flight++;
 		awaits_commit = is_commit(unsent);
 		if (awaits_commit)
@@ -176,7 +177,7 @@ report_epoch(const KsSegment *end)
 	ks_transaction_free_offsets(end->offsets);
 	done.records = tally.records;
 	done.bytes = tally.bytes;
-	done.commit_us = ks_now_us() - end->reached_us;
+	done.commit_us = ks_now_us() - end->produced_us;
 	ks_topic_watch_report();
 	ks_encode_epoch_done(ks_loop_begin_reply(), &done);
 	ks_loop_send_reply(KS_MSG_EPOCH_DONE);

@@ -39,13 +39,13 @@ typedef struct KsSegment
 	uint64_t payload_bytes; /* keys, values and headers */
 	KsChangeId first;		/* the least and the greatest of its messages' changes */
 	KsChangeId last;
+	int64_t produced_us;
 	uint64_t required_lsn; /* see ks_recorder_allows() */
 
 	/* The last segment of an epoch holds the progress record, or nothing. */
 	bool ends_epoch;
 	KsEpochDone done;		 /* less the figures that only sending gives */
 	KsGroupOffsets *offsets; /* to commit with it, or NULL */
-	int64_t reached_us;		 /* when all before it had been produced */
 	bool flushed;			 /* has all before it been acknowledged? */
 } KsSegment;
 

@@ -124,6 +124,5 @@ void
 ks_status_count_batch(uint64_t messages, int64_t latency_us)
 {
 	status.acknowledged += messages;
-	if (latency_us >= 0)
-		latencies_us[nlatencies++ % LATENCY_SAMPLES] = latency_us;
+	latencies_us[nlatencies++ % LATENCY_SAMPLES] = latency_us;
 }

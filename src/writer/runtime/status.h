@@ -38,7 +38,7 @@ extern void ks_status_set_brokers_up(int count);
 /* Show the sink as held back by a broker's quota until this time. */
 extern void ks_status_set_throttled_until(int64_t time_us);
 
-/* Count a batch that Kafka has acknowledged.  The latency is its oldest message's, or negative. */
+/* Count a batch that Kafka has acknowledged.  The latency is its oldest message's. */
 extern void ks_status_count_batch(uint64_t messages, int64_t latency_us);
 
 #endif

@@ -96,6 +96,29 @@ def test_count_survives_a_restart_in_the_open_transaction(db, kafka):
     assert ordinals(kafka, sink) == [8]
 
 
+def test_rolled_back_ddl_among_other_rows_leaves_the_worker_whole(db, kafka):
+    sink = create_sink(db)
+    sink.pause_and_wait()
+    for n in range(20):
+        db.sql("INSERT INTO own VALUES (%s)", [n])
+        db.sql("""BEGIN; SAVEPOINT s; CREATE TABLE gone (); ROLLBACK TO s;
+                  INSERT INTO other VALUES (NULL); COMMIT""")
+        db.sql(f"ALTER TABLE own ADD column_{n} int")
+    sink.resume()
+    assert ordinals(kafka, sink) == [1] * 20
+    assert sink.health()["restarts"] <= 1
+
+
+def test_user_catalog_table_may_be_dropped_before_its_rows_are_read(db, kafka):
+    sink = create_sink(db)
+    db.sql("CREATE TABLE catalog (id int) WITH (user_catalog_table = true)")
+    sink.pause_and_wait()
+    db.sql("INSERT INTO catalog VALUES (1); INSERT INTO own VALUES (1)")
+    db.sql("DROP TABLE catalog")
+    sink.resume()
+    assert ordinals(kafka, sink) == [2]
+
+
 def test_count_cannot_be_forged(db, kafka):
     sink = create_sink(db)
     db.sql("""SELECT pg_logical_emit_message(true, 'kafka_sink dropped', '\\x0900000000000000'::bytea);
