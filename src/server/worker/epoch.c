@@ -36,9 +36,6 @@
 /* Of the time that the writer allows an epoch, after timeouts in a row. */
 #define MAX_HALVINGS 6
 
-/* One is being committed, and the next is ready to follow it. */
-#define MAX_COMMITS_QUEUED 2
-
 /* How long a batch waits for asynchronous standbys, which is cheaper than a progress record. */
 #define STANDBY_PATIENCE_MS 5
 
@@ -292,8 +289,9 @@ ks_epoch_tend(TimestampTz now, bool caught_up)
 	if (now < interval_at && (!caught_up || ks_epoch_queue_is_waiting()))
 		return interval_at;
 
-	/* A commit takes as long for few rows as for many, so more epochs would only queue up. */
-	if (ks_worker.exactly_once && ks_epochs.nended - ks_epochs.nconfirmed >= MAX_COMMITS_QUEUED)
+	/* A commit takes as long for few rows as for many, and could not begin before the last is done.
+	 */
+	if (ks_worker.exactly_once && ks_epoch_queue_is_waiting())
 		return DT_NOEND;
 	ks_epoch_end(KS_EPOCH_INTERVAL, 0);
 	return DT_NOEND;

@@ -39,7 +39,8 @@
 #include "server/worker/worker.h"
 #include "server/worker/writer_link.h"
 
-#define MAX_BATCH_BYTES ((size_t) 512 * 1024)
+/* Small enough to stay in a core's cache while it is filled, and while it is encoded. */
+#define MAX_BATCH_BYTES ((size_t) 192 * 1024)
 
 /*
  * While commits keep coming, we nap between turns.  Backends then need not wake us, and several

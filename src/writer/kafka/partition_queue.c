@@ -18,6 +18,7 @@
 #include "common/base/header_list.h"
 #include "writer/kafka/client.h"
 #include "writer/kafka/config.h"
+#include "writer/kafka/message_run.h"
 #include "writer/kafka/topic_state.h"
 #include "writer/kafka/transaction.h"
 #include "writer/runtime/configuration.h"
@@ -35,7 +36,7 @@
 #define FLUSH_MS 1
 
 /*
- * What librdkafka may hold beside our segments.  With very many partitions, the others meanwhile
+ * What librdkafka may hold beside our own memory.  With very many partitions, the others meanwhile
  * wait their turn here, where a message takes far less, and their batches grow.
  */
 #define LIBRARY_BOUND_BYTES ((int64_t) 6 << 20)
@@ -49,12 +50,15 @@
 struct KsPartitionQueue
 {
 	KsTopic *topic;
-	KsOutgoing *first; /* NULL if there are none */
-	KsOutgoing *last;
+	int32_t partition;
+	KsMessageRun run;	 /* those that librdkafka has, and then these: */
+	KsRunMessage *first; /* NULL if there are none */
+	KsRunMessage *last;
 	int64_t count;
 	int64_t bytes;			 /* that they take in a batch, at most */
 	int64_t since_us;		 /* when it ceased to be empty */
-	uint64_t unacknowledged; /* of those that librdkafka has */
+	uint64_t handed_over;	 /* to librdkafka, and still in the run */
+	uint64_t unacknowledged; /* of those */
 	int64_t library_bytes;	 /* that those take there */
 	bool is_ready;
 	KsPartitionQueue *next_ready;
@@ -84,6 +88,7 @@ queue_of(KsTopic *topic, int32_t partition)
 		{
 			topic->queues[topic->nqueues] = ks_alloc(sizeof(KsPartitionQueue));
 			topic->queues[topic->nqueues]->topic = topic;
+			topic->queues[topic->nqueues]->partition = topic->nqueues;
 		}
 	}
 	return topic->queues[partition];
@@ -95,12 +100,6 @@ batch_bytes(const KsTopic *topic)
 	int64_t configured = ks_sink->options.batch_size_bytes;
 
 	return MIN(configured - MIN(configured / 16, REQUEST_HEAD_BYTES), topic->max_batch_bytes);
-}
-
-static int64_t
-bytes_of(const KsOutgoing *entry)
-{
-	return ks_message_bytes(&entry->message) + KS_RECORD_FRAMING_BYTES;
 }
 
 /*
@@ -146,8 +145,9 @@ ks_partition_queue_add(KsSegment *segment)
 		batch_messages = ks_configuration_number("batch.num.messages", DEFAULT_BATCH_MESSAGES);
 	for (size_t i = 0; i < segment->count; i++)
 	{
-		KsOutgoing *entry = ks_segment_entry(segment, i);
-		KsPartitionQueue *queue = queue_of(entry->topic, entry->message.partition);
+		const KsOutgoing *outgoing = ks_segment_entry(segment, i);
+		KsPartitionQueue *queue = queue_of(outgoing->topic, outgoing->message.partition);
+		KsRunMessage *entry = ks_message_run_add(&queue->run, segment, &outgoing->message);
 
 		if (queue->first == NULL)
 		{
@@ -158,7 +158,7 @@ ks_partition_queue_add(KsSegment *segment)
 			queue->last->next = entry;
 		queue->last = entry;
 		queue->count++;
-		queue->bytes += bytes_of(entry);
+		queue->bytes += entry->batch_bytes;
 		note_change(queue);
 	}
 }
@@ -174,7 +174,14 @@ ks_partition_queue_note_delivery(KsTopic *topic, int32_t partition, uint64_t cou
 	queue->library_bytes -= freed_bytes;
 	library_bytes -= freed_bytes;
 	queue->unacknowledged -= count;
-	busy_queues -= queue->unacknowledged == 0;
+
+	/* Several batches may be answered in any order, so none is freed before the last. */
+	if (queue->unacknowledged == 0)
+	{
+		ks_message_run_release(&queue->run, queue->handed_over);
+		queue->handed_over = 0;
+		busy_queues--;
+	}
 	note_change(queue);
 }
 
@@ -202,23 +209,24 @@ copy_headers(KsBytes rest)
  * Of its calls to produce, only this kind takes a timestamp.
  */
 static void
-produce(rd_kafka_t *client, const KsOutgoing *entry)
+produce(rd_kafka_t *client, const KsPartitionQueue *queue, const KsRunMessage *message)
 {
-	const KsMessage *message = &entry->message;
-	const KsBuffer *bytes = &entry->segment->bytes;
-	char *key = message->key.length < 0 ? NULL : bytes->data + message->key.at;
-	char *value = message->value.length < 0 ? NULL : bytes->data + message->value.at;
+	char *key = message->key_bytes < 0 ? NULL : message->key;
+	char *value = message->value_bytes < 0 ? NULL : message->value;
+	size_t key_bytes = (size_t) MAX(message->key_bytes, 0);
+	size_t value_bytes = (size_t) MAX(message->value_bytes, 0);
 	rd_kafka_headers_t *headers =
-		message->header_bytes > 0 ? copy_headers(ks_message_headers(message, bytes)) : NULL;
+		message->header_bytes > 0
+			? copy_headers((KsBytes){message->value + value_bytes, message->header_bytes})
+			: NULL;
 	rd_kafka_resp_err_t code = rd_kafka_producev(
-		client, RD_KAFKA_V_RKT(entry->topic->handle), RD_KAFKA_V_PARTITION(message->partition),
-		RD_KAFKA_V_KEY(key, key ? (size_t) message->key.length : 0),
-		RD_KAFKA_V_VALUE(value, value ? (size_t) message->value.length : 0),
-		RD_KAFKA_V_TIMESTAMP(message->timestamp_ms), RD_KAFKA_V_OPAQUE(entry->segment),
+		client, RD_KAFKA_V_RKT(queue->topic->handle), RD_KAFKA_V_PARTITION(queue->partition),
+		RD_KAFKA_V_KEY(key, key_bytes), RD_KAFKA_V_VALUE(value, value_bytes),
+		RD_KAFKA_V_TIMESTAMP(message->timestamp_ms), RD_KAFKA_V_OPAQUE(message->segment),
 		RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
 
 	if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
-		ks_transaction_fail_to_deliver(entry->topic->facts.name, code);
+		ks_transaction_fail_to_deliver(queue->topic->facts.name, code);
 }
 
 /* Hand over as many messages as make a batch.  A lone one always does. */
@@ -227,34 +235,28 @@ send_batch(KsPartitionQueue *queue)
 {
 	rd_kafka_t *client = ks_client();
 	int64_t limit_bytes = batch_bytes(queue->topic);
-	KsOutgoing *entry = queue->first;
+	KsRunMessage *entry = queue->first;
 	int64_t count = 0;
 	int64_t bytes = 0;
 	int64_t copied_bytes = 0;
 
 	do
 	{
-		/* A partition's messages lie apart in their segments, which have left the cache by now. */
-		const KsOutgoing *next = entry->next;
-
-		if (next != NULL)
-		{
-			__builtin_prefetch(next->next);
-			__builtin_prefetch(next->segment->bytes.data + next->message.key.at);
-		}
-		produce(client, entry);
+		__builtin_prefetch(entry->next);
+		produce(client, queue, entry);
 		count++;
-		bytes += bytes_of(entry);
-		copied_bytes += LIBRARY_BYTES_PER_MESSAGE + MAX(entry->message.key.length, 0) +
-						(int64_t) entry->message.header_bytes * LIBRARY_BYTES_PER_HEADER_BYTE;
+		bytes += entry->batch_bytes;
+		copied_bytes += LIBRARY_BYTES_PER_MESSAGE + MAX(entry->key_bytes, 0) +
+						(int64_t) entry->header_bytes * LIBRARY_BYTES_PER_HEADER_BYTE;
 		entry = entry->next;
-	} while (entry != NULL && count < batch_messages && bytes + bytes_of(entry) <= limit_bytes);
+	} while (entry != NULL && count < batch_messages && bytes + entry->batch_bytes <= limit_bytes);
 
 	queue->first = entry;
 	queue->count -= count;
 	queue->bytes -= bytes;
 	busy_queues += queue->unacknowledged == 0;
 	queue->unacknowledged += count;
+	queue->handed_over += count;
 	queue->library_bytes += copied_bytes;
 	library_bytes += copied_bytes;
 	sent_us = ks_now_us();

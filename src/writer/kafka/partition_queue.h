@@ -9,8 +9,7 @@
 
 #include "writer/kafka/segment.h"
 
-/* Queue all the messages of a segment that has its "produced_us".  It must stay as it is until they
- * are acknowledged. */
+/* Queue all the messages of a segment, which has its "produced_us". */
 extern void ks_partition_queue_add(KsSegment *segment);
 
 /* Kafka has acknowledged so many of this partition's messages. */

@@ -21,6 +21,7 @@
 #include "writer/kafka/config.h"
 #include "writer/kafka/delivery_rate.h"
 #include "writer/kafka/failure.h"
+#include "writer/kafka/message_run.h"
 #include "writer/kafka/outage_cause.h"
 #include "writer/kafka/partition_queue.h"
 #include "writer/kafka/progress_topic.h"
@@ -36,7 +37,8 @@
 #include "writer/runtime/loop.h"
 #include "writer/runtime/status.h"
 
-/* For all segments in the list.  One more is admitted below it, however large its last row. */
+/* For the segments in the list, and the runs.  One more is admitted below it, however large its
+ * last row. */
 #define MEMORY_BOUND_BYTES ((size_t) 20 << 20)
 
 /* With no acknowledgement for this long, something is wrong that is worth showing. */
@@ -155,7 +157,10 @@ produce_unsent(void)
 			progressed_us = ks_now_us();
 		in_flight += unsent->count;
 		unsent->produced_us = ks_now_us();
+		memory_bytes -= ks_segment_cost_bytes(unsent);
 		ks_partition_queue_add(unsent);
+		ks_segment_shed(unsent);
+		memory_bytes += ks_segment_cost_bytes(unsent);
 		if (!unsent->ends_epoch)
 			continue;
 		KS_ASSERT(epochs_unsent > 0);
@@ -333,7 +338,8 @@ has_room(void)
 	uint64_t limit_bytes = (uint64_t) (ks_delivery_rate_bytes_per_second() *
 									   (double) backlog_limit_us / KS_US_PER_SECOND);
 
-	if (memory_bytes >= MEMORY_BOUND_BYTES || (backlog_bytes >= limit_bytes && oldest != NULL))
+	if (memory_bytes + ks_message_run_total_bytes() >= MEMORY_BOUND_BYTES ||
+		(backlog_bytes >= limit_bytes && oldest != NULL))
 		return false;
 	room_bytes = limit_bytes - backlog_bytes;
 	return true;

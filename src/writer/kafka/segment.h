@@ -1,6 +1,6 @@
 /*
  * segment.h
- *		A run of encoded messages of one epoch, which librdkafka sends straight from our memory.
+ *		Some encoded messages of one epoch, in their order.
  *
  * A segment is filled, then produced, and released once all its messages are acknowledged.  It has
  * nothing to do with the segments of a Kafka log.
@@ -12,7 +12,8 @@
 #include "writer/kafka/topic_facts.h"
 #include "writer/kafka/transaction.h"
 
-/* A segment is closed once it holds this much, so that memory comes back in small steps. */
+/* A segment is closed once it holds this much, so that it is still in the cache when it is
+ * produced. */
 #define KS_SEGMENT_BYTES ((size_t) 128 << 10)
 
 /* The most that framing adds to a record within a batch. */
@@ -21,8 +22,6 @@
 /* A message, whose spans lie in its segment's "bytes", and where it goes. */
 typedef struct KsOutgoing
 {
-	struct KsOutgoing *next; /* in its partition's queue */
-	struct KsSegment *segment;
 	KsTopic *topic;
 	KsMessage message;
 } KsOutgoing;
@@ -30,10 +29,9 @@ typedef struct KsOutgoing
 typedef struct KsSegment
 {
 	struct KsSegment *next;
-
-	/* Neither may move once the segment is produced. */
 	KsBuffer bytes;	  /* keys, values and headers */
 	KsBuffer entries; /* an array of KsOutgoing */
+	bool lends_bytes; /* to a message that is produced, so that they must stay */
 	size_t count;
 	size_t acknowledged;	/* so many have reached Kafka */
 	uint64_t payload_bytes; /* keys, values and headers */
@@ -52,6 +50,9 @@ typedef struct KsSegment
 /* An empty segment, which is a released one if there is any. */
 extern KsSegment *ks_segment_acquire(void);
 
+/* Give back the buffers of a segment that has been produced, unless it lends them. */
+extern void ks_segment_shed(KsSegment *segment);
+
 /* Give a segment back.  librdkafka must be done with all its messages. */
 extern void ks_segment_release(KsSegment *segment);
 
@@ -59,7 +60,7 @@ extern void ks_segment_release(KsSegment *segment);
 static inline void
 ks_segment_add(KsSegment *segment, KsTopic *topic, const KsMessage *message, KsChangeId change_id)
 {
-	KsOutgoing entry = {NULL, segment, topic, *message};
+	KsOutgoing entry = {topic, *message};
 
 	if (segment->count == 0)
 		segment->first = segment->last = change_id;
@@ -73,10 +74,10 @@ ks_segment_add(KsSegment *segment, KsTopic *topic, const KsMessage *message, KsC
 }
 
 /* A message by its index, in the order in which they were added. */
-static inline KsOutgoing *
+static inline const KsOutgoing *
 ks_segment_entry(const KsSegment *segment, size_t index)
 {
-	return (KsOutgoing *) segment->entries.data + index;
+	return (const KsOutgoing *) segment->entries.data + index;
 }
 
 /* Should the next change go to another segment? */

@@ -121,8 +121,10 @@ def test_user_catalog_table_may_be_dropped_before_its_rows_are_read(db, kafka):
 
 def test_count_cannot_be_forged(db, kafka):
     sink = create_sink(db)
-    db.sql("""SELECT pg_logical_emit_message(true, 'kafka_sink dropped', '\\x0900000000000000'::bytea);
-              INSERT INTO own VALUES (1)""")
+    with db.connection.transaction():
+        count = (9).to_bytes(8, "little")
+        db.sql("SELECT pg_logical_emit_message(true, 'kafka_sink dropped', %s::bytea)", [count])
+        db.sql("INSERT INTO own VALUES (1)")
     assert ordinals(kafka, sink) == [1]
 
 

@@ -38,7 +38,7 @@ class Application:
 
     def __init__(self, db, seed, sessions):
         self.db = db
-        self.rng = random.Random(seed)  # noqa: S311
+        self.rng = random.Random(seed)
         self.sessions = sessions
         self.done = Counter()
         self.savepoints = Counter()

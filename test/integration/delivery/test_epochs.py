@@ -100,4 +100,4 @@ def test_small_epochs_do_not_queue_up_behind_a_slow_commit(db, kafka):
             db.sql("SELECT pg_sleep(0.02)")
     sink.flush()
     assert_same_rows(kafka.read_committed(sink.topic), db.rows_as_json("orders"))
-    assert len([e for e in sink.view("epochs") if e["epoch"] > first and e["records"]]) <= 4
+    assert len([e for e in sink.view("epochs") if e["epoch"] > first and e["records"]]) <= 3
