@@ -66,6 +66,17 @@ ks_plugin_start(KsFeed *feed, const KsSavedSnapshot *start)
 	plugin.resume = feed->position;
 }
 
+/*
+ * From 18 on, the server discards a transaction that it finds aborted rather than spill it.  It
+ * then takes the subtransactions for streamed ones, and fails unless the plugin can be told of
+ * their end. To have that callback would turn streaming on, so this takes the place of the server's
+ * wrapper.
+ */
+static void
+on_stream_abort(ReorderBuffer *buffer, ReorderBufferTXN *aborted, XLogRecPtr lsn)
+{
+}
+
 static void
 on_startup(LogicalDecodingContext *context, OutputPluginOptions *options, bool is_init)
 {
@@ -75,6 +86,7 @@ on_startup(LogicalDecodingContext *context, OutputPluginOptions *options, bool i
 							   KS_PLUGIN_NAME),
 						errhint("Use kafka_sink.create_sink() to send a table to Kafka.")));
 	options->output_type = OUTPUT_PLUGIN_BINARY_OUTPUT;
+	context->reorder->stream_abort = on_stream_abort;
 }
 
 /* The catalogs are seen as they were, so an origin that has since been dropped keeps its name. */

@@ -39,3 +39,15 @@ def test_small_subtransactions_are_not_spilled_one_by_one(db, kafka):
 @pytest.mark.parametrize("rounds", [5000, pytest.param(100_000, marks=pytest.mark.slow)])
 def test_large_subtransactions_are_spilled_and_keep_their_order(db, kafka, rounds):
     assert spills(db, run_loop(db, kafka, rounds, width=7000)) > 0
+
+
+def test_large_transaction_with_savepoints_that_has_rolled_back_is_passed_over(db, kafka):
+    db.sql(f"ALTER DATABASE {db.name} SET logical_decoding_work_mem = '64kB'")
+    db.sql("CREATE TABLE t (id int)")
+    sink = db.create_sink("t")
+    sink.pause_and_wait()
+    db.sql("BEGIN; SAVEPOINT s; INSERT INTO t VALUES (1); RELEASE s")
+    db.sql("INSERT INTO t SELECT generate_series(2, 5000); ROLLBACK; INSERT INTO t VALUES (0)")
+    sink.resume()
+    sink.flush(timeout_s=20)
+    assert kafka.read_ids(sink.topic) == [0]
