@@ -4,20 +4,19 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_index.h"
 #include "miscadmin.h"
 #include "storage/smgr.h"
-#include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "common/base/macros.h"
+#include "server/base/catalog_rows.h"
 #include "server/base/compat.h"
 #include "server/catalog/current_filenode.h"
 
@@ -25,25 +24,16 @@
 static List *
 current_rows(Oid catalog_id, Oid index_id, AttrNumber column, Oid value)
 {
-	Relation catalog = table_open(catalog_id, AccessShareLock);
-	List *rows = NIL;
 	Snapshot now;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
+	List *rows;
 
 	InvalidateCatalogSnapshot();
 	now = RegisterSnapshot(GetNonHistoricCatalogSnapshot(catalog_id));
-	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
-	scan = systable_beginscan(catalog, index_id, true, now, 1, &key);
-	while ((row = systable_getnext(scan)) != NULL)
-		rows = lappend(rows, heap_copytuple(row));
-	systable_endscan(scan);
+	rows = ks_catalog_rows(catalog_id, index_id, column, value, now);
 	UnregisterSnapshot(now);
 
 	/* Kept, the snapshot would hold back vacuum for as long as this transaction is decoded. */
 	InvalidateCatalogSnapshot();
-	table_close(catalog, AccessShareLock);
 	return rows;
 }
 

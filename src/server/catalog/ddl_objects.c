@@ -7,9 +7,7 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_namespace.h"
@@ -19,6 +17,7 @@
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
+#include "server/base/catalog_rows.h"
 #include "server/catalog/ddl_objects.h"
 #include "server/catalog/probe.h"
 
@@ -126,18 +125,13 @@ ks_ddl_objects_dropped(void)
 static List *
 append_indexed_table(List *relids, Oid index)
 {
-	Relation catalog = table_open(IndexRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
+	List *rows = ks_catalog_rows(IndexRelationId, IndexRelidIndexId, Anum_pg_index_indexrelid,
+								 index, SnapshotAny);
+	ListCell *cell;
 
-	ScanKeyInit(&key, Anum_pg_index_indexrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(index));
-	scan = systable_beginscan(catalog, IndexRelidIndexId, true, SnapshotAny, 1, &key);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		relids = lappend_oid(relids, ((Form_pg_index) GETSTRUCT(tuple))->indrelid);
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	foreach(cell, rows)
+		relids =
+			lappend_oid(relids, ((Form_pg_index) GETSTRUCT((HeapTuple) lfirst(cell)))->indrelid);
 	return relids;
 }
 

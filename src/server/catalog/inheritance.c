@@ -4,19 +4,17 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "storage/lmgr.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "common/base/macros.h"
+#include "server/base/catalog_rows.h"
 #include "server/catalog/before_statement.h"
 #include "server/catalog/inheritance.h"
 
@@ -27,18 +25,14 @@
 static List *
 parents_of(Oid relid, Snapshot before)
 {
-	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	List *rows = ks_catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId,
+								 Anum_pg_inherits_inhrelid, relid, before);
 	List *parents = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
+	ListCell *cell;
 
-	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, before, 1, &key);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	foreach(cell, rows)
 	{
-		Form_pg_inherits link = (Form_pg_inherits) GETSTRUCT(tuple);
+		Form_pg_inherits link = (Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell));
 
 		/*
 		 * Half way through DETACH CONCURRENTLY, queries no longer see the partition.  But no
@@ -47,27 +41,22 @@ parents_of(Oid relid, Snapshot before)
 		if (!link->inhdetachpending || before != NULL)
 			parents = lappend_oid(parents, link->inhparent);
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	list_free_deep(rows);
 	return parents;
 }
 
 List *
 ks_inheritance_direct_children(Oid relid)
 {
-	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	List *rows = ks_catalog_rows(InheritsRelationId, InheritsParentIndexId,
+								 Anum_pg_inherits_inhparent, relid, NULL);
 	List *children = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
+	ListCell *cell;
 
-	ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, InheritsParentIndexId, true, NULL, 1, &key);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		children = lappend_oid(children, ((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid);
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	foreach(cell, rows)
+		children = lappend_oid(children,
+							   ((Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell)))->inhrelid);
+	list_free_deep(rows);
 	return children;
 }
 
@@ -110,17 +99,10 @@ ks_inheritance_former_line(Oid relid, bool *is_readable)
 	line = line_of(relid, GetActiveSnapshot());
 	if (is_readable != NULL)
 	{
-		Relation catalog = table_open(RelationRelationId, AccessShareLock);
-		ScanKeyData key;
-		SysScanDesc scan;
-		HeapTuple tuple;
+		List *rows = ks_catalog_rows(RelationRelationId, ClassOidIndexId, Anum_pg_class_oid, relid,
+									 GetActiveSnapshot());
 
-		ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ,
-					ObjectIdGetDatum(relid));
-		scan = systable_beginscan(catalog, ClassOidIndexId, true, GetActiveSnapshot(), 1, &key);
-		*is_readable = HeapTupleIsValid(tuple = systable_getnext(scan)) && is_logged_heap(tuple);
-		systable_endscan(scan);
-		table_close(catalog, AccessShareLock);
+		*is_readable = rows != NIL && is_logged_heap(linitial(rows));
 	}
 	PopActiveSnapshot();
 	return line;

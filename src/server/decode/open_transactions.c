@@ -202,26 +202,26 @@ ks_open_transactions_note_dropped(KsOpenTransaction *own, KsOpenTransaction *top
 	own->dropped += changes;
 }
 
-KsCommitNeed
+KsSifted
 ks_open_transactions_commit(TransactionId xid, const xl_xact_parsed_commit *commit)
 {
 	KsOpenTransaction *top = open_lookup(transactions, xid);
-	KsCommitNeed need = KS_COMMIT_NEEDS_FORGETTING;
+	KsSifted sifted = KS_SIFTED_MUTE;
 
 	/* What follows the commit takes its ordinals from the number of all changes. */
 	if (top != NULL && top->has_kept)
 	{
 		queue_counts(top, true);
-		need = top->is_intricate ? KS_COMMIT_NEEDS_SERVER : KS_COMMIT_NEEDS_ROWS;
+		sifted = top->is_intricate ? KS_SIFTED_NEEDED : KS_SIFTED_WHOLE_ROWS;
 	}
 
 	/* One that began before reading did may have changed the catalogs unseen. */
 	else if (commit->nmsgs == 0 && commit->nsubxacts == 0 && (top == NULL || remove_stranger(xid)))
-		need = KS_COMMIT_NEEDS_NOTHING;
+		sifted = KS_SIFTED_OUT;
 	forget(top);
 	for (int i = 0; i < commit->nsubxacts; i++)
 		forget(open_lookup(transactions, commit->subxacts[i]));
-	return need;
+	return sifted;
 }
 
 /* Subtransactions that roll back are the latest, so they come off the end of their top's list. */

@@ -10,6 +10,15 @@
 #include "access/xact.h"
 #include "replication/logical.h"
 
+/* What is to be done with a WAL record. */
+typedef enum KsSifted
+{
+	KS_SIFTED_OUT,	  /* nothing */
+	KS_SIFTED_MUTE,	  /* the server must know of it, but neither queue nor replay anything for it */
+	KS_SIFTED_NEEDED, /* it is to be decoded */
+	KS_SIFTED_WHOLE_ROWS, /* likewise; it commits a transaction that has kept only those */
+} KsSifted;
+
 /* What becomes of a change. */
 typedef enum KsVerdict
 {
@@ -50,18 +59,11 @@ extern void ks_open_transactions_note_kept(KsOpenTransaction *own, KsOpenTransac
 /* Call before the server gets any record.  It then knows of every transaction that we do. */
 extern void ks_open_transactions_introduce(void);
 
-/* What is to be done at a commit. */
-typedef enum KsCommitNeed
-{
-	KS_COMMIT_NEEDS_NOTHING, /* the server has never heard of the transaction, and need not */
-	KS_COMMIT_NEEDS_FORGETTING,
-	KS_COMMIT_NEEDS_ROWS,	/* to be replayed, of which it has only whole ones */
-	KS_COMMIT_NEEDS_SERVER, /* to replay it */
-} KsCommitNeed;
-
-/* The record is this commit.  Queues the last counts, and forgets the transaction. */
-extern KsCommitNeed ks_open_transactions_commit(TransactionId xid,
-												const xl_xact_parsed_commit *commit);
+/*
+ * The record is this commit.  Queues the last counts, and forgets the transaction.  The commit is
+ * sifted out if the server has never heard of the transaction, and need not.
+ */
+extern KsSifted ks_open_transactions_commit(TransactionId xid, const xl_xact_parsed_commit *commit);
 
 /* The record is an abort. */
 extern void ks_open_transactions_abort(void);

@@ -15,7 +15,10 @@
 /* Call "visit" with this historic snapshot, in memory that lasts until ks_past_leave(). */
 extern void ks_past_visit(Snapshot snapshot, void (*visit)(void *argument), void *argument);
 
-/* End the transaction, if one is open.  That also restores the user. */
+/*
+ * End the transaction, if one is open.  That restores the user and releases the locks, so call it
+ * before waiting for anything, and not only before starting another.
+ */
 extern void ks_past_leave(void);
 
 /* Does the server pass the changes of this relation to a plugin?  See ReorderBufferProcessTXN(). */

@@ -25,6 +25,7 @@
 #include "server/decode/reload_message.h"
 #include "server/decode/sieve.h"
 #include "server/decode/timescale.h"
+#include "server/slot/wal.h"
 
 /* What a record is to its row. */
 typedef enum RowPart
@@ -108,24 +109,13 @@ describe(XLogReaderState *reader, HeapRecord *record)
 	return true;
 }
 
-/* A row that is for a sink has that sink's id in line. */
-static bool
-may_name_sink(XLogReaderState *reader)
-{
-	Size bytes;
-	const char *tuple = XLogRecGetBlockData(reader, 0, &bytes);
-
-	return XLogRecGetRmid(reader) == RM_HEAP2_ID ||
-		   memmem(tuple, bytes, sieve.sink_id.data, UUID_LEN) != NULL;
-}
-
 static inline KsVerdict
 judge(XLogReaderState *reader, const HeapRecord *record)
 {
 	KsFileKind kind = ks_own_relations_file_kind(record->file);
 
-	if (kind == KS_FILE_NEEDED ||
-		(kind == KS_FILE_FOR_SINKS && record->is_insert && may_name_sink(reader)))
+	if (kind == KS_FILE_NEEDED || (kind == KS_FILE_FOR_SINKS && record->is_insert &&
+								   ks_wal_insert_may_name(reader, &sieve.sink_id)))
 		return KS_VERDICT_KEEP;
 	return kind == KS_FILE_UNCOUNTED ? KS_VERDICT_IGNORE : KS_VERDICT_COUNT;
 }
@@ -312,13 +302,11 @@ ks_sieve_record(void)
 KsSifted
 ks_sieve_commit(TransactionId xid, const xl_xact_parsed_commit *commit)
 {
-	KsCommitNeed need = ks_open_transactions_commit(xid, commit);
+	KsSifted sifted = ks_open_transactions_commit(xid, commit);
 
-	if (need == KS_COMMIT_NEEDS_NOTHING && is_consistent())
+	if (sifted == KS_SIFTED_OUT && is_consistent())
 		return KS_SIFTED_OUT;
 	ks_own_relations_note_commit(commit);
 	ks_open_transactions_introduce();
-	if (need == KS_COMMIT_NEEDS_ROWS)
-		return KS_SIFTED_WHOLE_ROWS;
-	return need == KS_COMMIT_NEEDS_SERVER ? KS_SIFTED_NEEDED : KS_SIFTED_MUTE;
+	return sifted == KS_SIFTED_OUT ? KS_SIFTED_MUTE : sifted;
 }

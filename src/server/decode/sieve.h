@@ -12,14 +12,7 @@
 #include "replication/logical.h"
 #include "utils/uuid.h"
 
-/* What is to be done with a WAL record. */
-typedef enum KsSifted
-{
-	KS_SIFTED_OUT,	  /* nothing */
-	KS_SIFTED_MUTE,	  /* the server must know of it, but neither queue nor replay anything for it */
-	KS_SIFTED_NEEDED, /* it is to be decoded */
-	KS_SIFTED_WHOLE_ROWS, /* likewise; it commits a transaction that has kept only those */
-} KsSifted;
+#include "server/decode/open_transactions.h"
 
 /* Call before reading begins.  Borrows the context for good. */
 extern void ks_sieve_start(LogicalDecodingContext *context, const pg_uuid_t *sink_id);

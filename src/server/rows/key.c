@@ -4,15 +4,13 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_index.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "server/base/catalog_rows.h"
 #include "server/rows/key.h"
 
 typedef struct UniqueIndex
@@ -28,17 +26,14 @@ typedef struct UniqueIndex
 static List *
 unique_indexes(Oid relid)
 {
-	Relation catalog = table_open(IndexRelationId, AccessShareLock);
+	List *rows =
+		ks_catalog_rows(IndexRelationId, IndexIndrelidIndexId, Anum_pg_index_indrelid, relid, NULL);
 	List *indexes = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
+	ListCell *cell;
 
-	ScanKeyInit(&key, Anum_pg_index_indrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, IndexIndrelidIndexId, true, NULL, 1, &key);
-	while ((tuple = systable_getnext(scan)) != NULL)
+	foreach(cell, rows)
 	{
+		HeapTuple tuple = lfirst(cell);
 		Form_pg_index form = (Form_pg_index) GETSTRUCT(tuple);
 		UniqueIndex *index;
 
@@ -55,8 +50,7 @@ unique_indexes(Oid relid)
 			index->attnums = lappend_int(index->attnums, form->indkey.values[i]);
 		indexes = lappend(indexes, index);
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	list_free_deep(rows);
 	return indexes;
 }
 

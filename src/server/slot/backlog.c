@@ -69,8 +69,6 @@ static bool
 changes_what_is_sent(const Search *search, XLogReaderState *record, uint8 operation)
 {
 	KsFileLocator file;
-	const char *row;
-	Size bytes;
 	Oid relid;
 
 	XLogRecGetBlockTag(record, 0, &file, NULL, NULL);
@@ -81,10 +79,7 @@ changes_what_is_sent(const Search *search, XLogReaderState *record, uint8 operat
 		return true;
 	if (relid != search->requests && relid != search->versions)
 		return apply(search->leaves, HASH_FIND, relid);
-	if (operation != XLOG_HEAP_INSERT)
-		return false;
-	row = XLogRecGetBlockData(record, 0, &bytes);
-	return row == NULL || memmem(row, bytes, &search->sink->id, UUID_LEN) != NULL;
+	return operation == XLOG_HEAP_INSERT && ks_wal_insert_may_name(record, &search->sink->id);
 }
 
 static bool

@@ -206,6 +206,15 @@ ks_wal_read(XLogReaderState *reader, XLogRecPtr limit)
 }
 
 bool
+ks_wal_insert_may_name(XLogReaderState *reader, const pg_uuid_t *sink_id)
+{
+	Size bytes;
+	const char *rows = XLogRecGetBlockData(reader, 0, &bytes);
+
+	return rows == NULL || memmem(rows, bytes, sink_id->data, UUID_LEN) != NULL;
+}
+
+bool
 ks_wal_has_record(XLogRecPtr lsn, uint32 crc)
 {
 	XLogReaderState *reader = ks_wal_open(lsn);

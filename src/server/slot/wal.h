@@ -6,6 +6,7 @@
 #define KS_SLOT_WAL_H
 
 #include "access/xlogreader.h"
+#include "utils/uuid.h"
 
 /* The end of the last record inserted so far, which may not be flushed yet. */
 extern XLogRecPtr ks_wal_end(void);
@@ -36,6 +37,10 @@ extern XLogReaderState *ks_wal_open(XLogRecPtr lsn);
 
 /* Read the next record if all of it lies before "limit".  If not, the call can be repeated. */
 extern bool ks_wal_read(XLogReaderState *reader, XLogRecPtr limit);
+
+/* May this insert into a stored relation have a row for the sink?  Such a row has the id in line.
+ */
+extern bool ks_wal_insert_may_name(XLogReaderState *reader, const pg_uuid_t *sink_id);
 
 /* Does a flushed record with this checksum begin here?  Its segment must still be there. */
 extern bool ks_wal_has_record(XLogRecPtr lsn, uint32 crc);

@@ -289,8 +289,7 @@ ks_epoch_tend(TimestampTz now, bool caught_up)
 	if (now < interval_at && (!caught_up || ks_epoch_queue_is_waiting()))
 		return interval_at;
 
-	/* A commit takes as long for few rows as for many, and could not begin before the last is done.
-	 */
+	/* A commit takes as long for few rows as for many, and must wait for the last one anyway. */
 	if (ks_worker.exactly_once && ks_epoch_queue_is_waiting())
 		return DT_NOEND;
 	ks_epoch_end(KS_EPOCH_INTERVAL, 0);

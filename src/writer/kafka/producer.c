@@ -37,8 +37,7 @@
 #include "writer/runtime/loop.h"
 #include "writer/runtime/status.h"
 
-/* For the segments in the list, and the runs.  One more is admitted below it, however large its
- * last row. */
+/* For the listed segments and the runs.  Below it, one more segment is admitted, however large. */
 #define MEMORY_BOUND_BYTES ((size_t) 20 << 20)
 
 /* With no acknowledgement for this long, something is wrong that is worth showing. */
