@@ -12,6 +12,7 @@
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 #include "storage/ipc.h"
@@ -98,6 +99,7 @@ attach_memory(void)
 		pg_atomic_init_u32(&ks_shmem->reported_digest, 0);
 		ConditionVariableInit(&ks_shmem->flush_done);
 		pg_atomic_init_u32(&ks_shmem->changes_committing, 0);
+		pg_atomic_init_u32(&ks_shmem->ddl_commits, 0);
 		for (int i = 0; i < ks_max_sinks; i++)
 		{
 			KsEntry *entry = &ks_shmem->entries[i];
@@ -183,6 +185,9 @@ ks_sinks_note_commit(XLogRecPtr end_lsn)
 			note_commit_for(number, end_lsn);
 		}
 	}
+	if (used > 0 && ks_interest_has_written(RelationRelationId) &&
+		pg_atomic_add_fetch_u32(&ks_shmem->ddl_commits, 1) == KS_MANY_DDL_COMMITS)
+		ks_sinks_wake_launcher();
 }
 
 KsEntry *

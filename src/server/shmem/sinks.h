@@ -148,6 +148,8 @@ typedef struct KsServerStart
 	TimeLineID timeline; /* likewise */
 } KsServerStart;
 
+#define KS_MANY_DDL_COMMITS 32
+
 typedef struct KsShmem
 {
 	LWLock *lock;
@@ -171,6 +173,12 @@ typedef struct KsShmem
 	 * generation.  Workers read no further in the WAL while there is one.  Takes no lock.
 	 */
 	pg_atomic_uint32 changes_committing;
+
+	/*
+	 * Commits that have written to pg_class; see worker/catalog_churn.c.  The one that makes it
+	 * KS_MANY_DDL_COMMITS wakes the launcher, which starts the count again.  Takes no lock.
+	 */
+	pg_atomic_uint32 ddl_commits;
 
 	/* Backends and workers push, and the launcher takes all; see cleanup_job.c.  0 if empty. */
 	dsm_handle newest_cleanup_job;

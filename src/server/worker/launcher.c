@@ -31,6 +31,7 @@
 #include "server/slot/vacuum_hold.h"
 #include "server/slot/wal_disk.h"
 #include "server/standby/standby.h"
+#include "server/worker/catalog_churn.h"
 #include "server/worker/launcher.h"
 #include "server/worker/progress_topic_cleanup.h"
 #include "server/worker/reviewer.h"
@@ -189,8 +190,10 @@ run_round(void)
 	TimestampTz wake_at = TimestampTzPlusMilliseconds(
 		now, ks_reviewer_tend(ks_progress_topic_cleanup_tend() ? CLEANUP_POLL_MS : ROUND_MS));
 	List *holding_vacuum = ks_vacuum_hold_release_stalled();
+	TimestampTz churn_at = ks_catalog_churn_tend(now);
 	ListCell *cell;
 
+	wake_at = Min(wake_at, churn_at);
 	tend_slots();
 	LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,6 +20,21 @@ _LIGHT_RATE = 200
 _PROCESSES = "SELECT pid FROM pg_stat_activity WHERE backend_type LIKE 'kafka_sink %'"
 
 
+def _processes(db: Database) -> list[int]:
+    return [each for pid in db.column(_PROCESSES) for each in (pid, *children_of(pid))]
+
+
+def _wait_for_cleanup(db: Database) -> None:
+    """The launcher starts a writer for each dropped sink in turn, with short gaps between them."""
+    counts: deque[int] = deque(maxlen=10)
+
+    def is_alone() -> bool:
+        counts.append(len(_processes(db)))
+        return counts.count(1) == counts.maxlen
+
+    wait_for(is_alone, "the launcher to be alone")
+
+
 @contextmanager
 def _sinks(lab: Lab, db: Database) -> Iterator[list[Sink]]:
     topics = [db.topic(f"quiet_{n}") for n in range(_SINKS)]
@@ -27,6 +43,7 @@ def _sinks(lab: Lab, db: Database) -> Iterator[list[Sink]]:
     for sink in sinks:
         sink.drop()
     wait_for(lambda: not db.slot_names(), "the sinks' slots to go")
+    _wait_for_cleanup(db)
     lab.delete_topics(*topics)
 
 
@@ -37,7 +54,7 @@ def _catch_up(sinks: list[Sink]) -> None:
 
 def _load(field: Field, db: Database, what: str, *arguments: str) -> tuple[float, float]:
     """pgbench's rate, and the cores that the launcher, the workers and their writers took."""
-    pids = [each for pid in db.column(_PROCESSES) for each in (pid, *children_of(pid))]
+    pids = _processes(db)
     started_at, before_s = time.monotonic(), sum(map(cpu_s, pids))
     duration = f"--time={math.ceil(field.timed_s)}"
     rate = pgbench_rate(db, "--protocol=prepared", f"--client={_CLIENTS}", duration, *arguments)
