@@ -109,13 +109,20 @@ describe(XLogReaderState *reader, HeapRecord *record)
 	return true;
 }
 
+/* The verdict on a multi-insert's first page also holds for its others, which we have not seen. */
+static bool
+may_be_for_sink(XLogReaderState *reader)
+{
+	return XLogRecGetRmid(reader) == RM_HEAP2_ID || ks_wal_insert_may_name(reader, &sieve.sink_id);
+}
+
 static inline KsVerdict
 judge(XLogReaderState *reader, const HeapRecord *record)
 {
 	KsFileKind kind = ks_own_relations_file_kind(record->file);
 
-	if (kind == KS_FILE_NEEDED || (kind == KS_FILE_FOR_SINKS && record->is_insert &&
-								   ks_wal_insert_may_name(reader, &sieve.sink_id)))
+	if (kind == KS_FILE_NEEDED ||
+		(kind == KS_FILE_FOR_SINKS && record->is_insert && may_be_for_sink(reader)))
 		return KS_VERDICT_KEEP;
 	return kind == KS_FILE_UNCOUNTED ? KS_VERDICT_IGNORE : KS_VERDICT_COUNT;
 }

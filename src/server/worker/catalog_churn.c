@@ -8,63 +8,76 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "storage/procarray.h"
 #include "storage/standby.h"
 #include "utils/timestamp.h"
 
 #include "server/shmem/sinks.h"
+#include "server/slot/slot_info.h"
 #include "server/worker/catalog_churn.h"
 
-/* Each record has every worker sync its slot to disk, so each makes the records rarer by this. */
-#define PAUSE_MS_FOR_EACH_WORKER 100
+/* At each record, each worker syncs a snapshot and its slot to disk. */
+#define PAUSE_MS_FOR_EACH_SLOT 100
 
-/* While something else holds the rows back, the pause doubles up to the server's own. */
+/* While something else keeps the rows, the pause doubles up to the server's own. */
 #define LONGEST_PAUSE_MS 15000
 
-static TimestampTz logged_at;
+static TimestampTz paused_at;
 static int pause_ms;
-static TransactionId horizon; /* the catalog_xmin of all slots together, at that time */
 
+/* Of our last record. */
+static XLogRecPtr end_lsn;
+static TransactionId horizon; /* what could be removed from any catalog when it was written */
+
+/* How many slots are ours?  0 if one has yet to pass our last record, so that more are no use. */
 static int
-count_running_workers(void)
+count_waiting_slots(void)
 {
 	int count = 0;
+	ListCell *cell;
 
-	LWLockAcquire(ks_shmem->lock, LW_SHARED);
-	for (int i = 0; i < ks_shmem->entries_used; i++)
-		count += ks_shmem->entries[i].status.worker_pid != 0;
-	LWLockRelease(ks_shmem->lock);
+	foreach(cell, ks_slot_list())
+	{
+		const KsSlotInfo *slot = lfirst(cell);
+
+		if (!slot->is_ours || slot->invalidated || slot->confirmed_lsn == InvalidXLogRecPtr)
+			continue;
+		if (slot->confirmed_lsn < end_lsn)
+			return 0;
+		count++;
+	}
 	return count;
 }
 
 static void
-log_for_workers(void)
+log_running_transactions(int slots)
 {
-	XLogRecPtr end_lsn = LogStandbySnapshot();
+	TransactionId last_horizon = horizon;
 
-	for (int i = 0; i < ks_shmem->entries_used; i++)
-		ks_sinks_want_lsn(&ks_shmem->entries[i], end_lsn);
-	ks_sinks_wake_workers();
+	horizon = GetOldestNonRemovableTransactionId(NULL);
+	pause_ms = Max(slots * PAUSE_MS_FOR_EACH_SLOT,
+				   horizon == last_horizon ? Min(2 * pause_ms, LONGEST_PAUSE_MS) : 0);
+	end_lsn = LogStandbySnapshot();
+	XLogFlush(end_lsn);
 }
 
 TimestampTz
 ks_catalog_churn_tend(TimestampTz now)
 {
-	TransactionId last_horizon = horizon;
-	int workers;
+	int slots;
 
 	if (pg_atomic_read_u32(&ks_shmem->ddl_commits) < KS_MANY_DDL_COMMITS)
 		return DT_NOEND;
-	if (!TimestampDifferenceExceeds(logged_at, now, pause_ms))
-		return TimestampTzPlusMilliseconds(logged_at, pause_ms);
+	if (!TimestampDifferenceExceeds(paused_at, now, pause_ms))
+		return TimestampTzPlusMilliseconds(paused_at, pause_ms);
 
 	pg_atomic_write_u32(&ks_shmem->ddl_commits, 0);
-	if ((workers = count_running_workers()) == 0)
-		return DT_NOEND;
-	ProcArrayGetReplicationSlotXmin(NULL, &horizon);
-	pause_ms = Max(workers * PAUSE_MS_FOR_EACH_WORKER,
-				   horizon == last_horizon ? Min(2 * pause_ms, LONGEST_PAUSE_MS) : 0);
-	logged_at = now;
-	log_for_workers();
+	paused_at = now;
+	if ((slots = count_waiting_slots()) > 0)
+		log_running_transactions(slots);
+
+	/* Even for the last record, which a standby may not have had when they looked. */
+	ks_sinks_wake_workers();
 	return DT_NOEND;
 }

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from rig import wait_for
 
 CHURN = "BEGIN; CREATE TEMP TABLE scratch (n int); DROP TABLE scratch; COMMIT;" * 40
@@ -14,23 +16,26 @@ def start_sink(db):
     return sink
 
 
-def churn_until_slot_has_moved(db, sink, times):
-    """The server's own records would move it twice in this time at most."""
+def churn(db, sink, is_done):
+    """Until `is_done` accepts how often the slot has moved on, which this returns."""
     query = "SELECT catalog_xmin::text FROM pg_replication_slots WHERE slot_name = %s"
     horizons = set()
 
-    def has_moved():
+    def step():
         horizons.add(db.value(query, [sink.slot_name]))
         db.sql(CHURN)
-        return len(horizons) > times
+        return is_done(len(horizons) - 1)
 
-    wait_for(has_moved, lambda: f"more horizons than {horizons}", timeout_s=28)
+    wait_for(step, lambda: f"more horizons than {horizons}", timeout_s=28)
+    return len(horizons) - 1
 
 
 def test_slot_lets_go_of_dead_catalog_rows_and_sends_what_was_open(new_postgres, kafka):
     db = new_postgres().create_database()
     sink = start_sink(db)
-    churn_until_slot_has_moved(db, sink, 10)
+
+    # The server's own records would take 150 s.
+    churn(db, sink, lambda moves: moves >= 10)
     with db.connect() as session, session.transaction():
         session.execute("INSERT INTO own VALUES (1)")
         for _ in range(5):
@@ -42,12 +47,20 @@ def test_slot_lets_go_of_dead_catalog_rows_and_sends_what_was_open(new_postgres,
     assert kafka.read_ids(sink.topic) == [1]
 
 
-def test_records_get_rarer_while_another_slot_keeps_the_rows(new_postgres):
+@pytest.mark.parametrize(
+    "hold",
+    [
+        "SELECT pg_create_logical_replication_slot('unread', 'pgoutput')",
+        "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1",
+    ],
+    ids=["slot", "snapshot"],
+)
+def test_records_get_rarer_while_something_else_keeps_the_rows(new_postgres, hold):
     db = new_postgres().create_database()
-    db.sql("SELECT pg_create_logical_replication_slot('unread', 'pgoutput')")
     sink = start_sink(db)
-    started_at = time.monotonic()
-    churn_until_slot_has_moved(db, sink, 7)
+    with db.connect() as session:
+        session.execute(hold)
+        ends_at = time.monotonic() + 4
 
-    # The pauses double from 100 ms. Two of the moves may be the server's own doing.
-    assert time.monotonic() - started_at > 0.1 + 0.2 + 0.4 + 0.8
+        # The pauses double from 100 ms, so 4 s have room for seven records and the server's.
+        assert 1 <= churn(db, sink, lambda moves: moves > 0 and time.monotonic() > ends_at) <= 9
