@@ -205,6 +205,10 @@ sleep_until(TimestampTz wake_at, TimestampTz now, XLogRecPtr read_up_to)
 	pg_atomic_exchange_u32(&entry->sleeping, 1);
 	pgstat_report_stat(false);
 	wal_at = hasten_wal(now, read_up_to);
+
+	/* We will read on in a moment anyway, and each wake-up is at a committing backend's expense. */
+	if (wal_at != DT_NOEND)
+		pg_atomic_write_u32(&entry->sleeping, 0);
 	wake_at = Min(wake_at, wal_at);
 	timeout_ms = wake_at == DT_NOEND ? LONG_MAX : TimestampDifferenceMilliseconds(now, wake_at);
 	if (timeout_ms > 0 && ks_epoch_is_settled())
