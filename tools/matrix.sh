@@ -13,7 +13,7 @@ source "$ROOT/tools/lib/conda.sh"
 BRIEF_TESTS=(
 	test/integration/sinks/test_{create_sink,lifecycle}.py
 	test/integration/inspection/test_{peek,validate}.py
-	test/integration/capture/test_{updates_and_deletes,random_other_tables}.py
+	test/integration/capture/test_{updates_and_deletes,random_other_tables,catalog_churn}.py
 	test/integration/security/test_kafka_logins_and_acls.py
 	test/integration/monitoring/test_metrics_and_warnings.py
 	test/integration/installation/test_other_directories.py

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from rig import wait_for
+from rig import EXACTLY_ONCE, assert_delivered, wait_for
 
 CHURN = "BEGIN; CREATE TEMP TABLE scratch (n int); DROP TABLE scratch; COMMIT;" * 40
 
@@ -64,3 +64,24 @@ def test_records_get_rarer_while_something_else_keeps_the_rows(new_postgres, hol
 
         # The pauses double from 100 ms, so 4 s have room for seven records and the server's.
         assert 1 <= churn(db, sink, lambda moves: moves > 0 and time.monotonic() > ends_at) <= 9
+
+
+def test_promoted_standby_goes_on_from_a_slot_that_moved_often(new_postgres, kafka):
+    db = new_postgres().create_database()
+    db.create_orders(rows=10)
+    standby = new_postgres(standby_of=db.server)
+    sink = db.create_sink("orders", EXACTLY_ONCE)
+    sink.wait_until(failover_ready=True)
+    with db.inserting("orders"):
+        churn(db, sink, lambda moves: moves >= 10)
+        sink.pause_and_wait()
+        db.sql("ALTER TABLE orders ALTER note SET DEFAULT 'new'")
+        db.sql(CHURN)
+        db.sql("VACUUM")
+    db.server.stop()
+    standby.promote()
+
+    sink = standby.database(db.name).sink(sink.name)
+    sink.resume()
+    assert_delivered(kafka, sink)
+    churn(sink.database, sink, lambda moves: moves >= 10)
