@@ -69,8 +69,7 @@ ks_plugin_start(KsFeed *feed, const KsSavedSnapshot *start)
 /*
  * From 18 on, the server discards a transaction that it finds aborted rather than spill it.  It
  * then takes the subtransactions for streamed ones, and fails unless the plugin can be told of
- * their end. To have that callback would turn streaming on, so this takes the place of the server's
- * wrapper.
+ * their end.  To have that callback would turn streaming on, so this replaces the server's wrapper.
  */
 static void
 on_stream_abort(ReorderBuffer *buffer, ReorderBufferTXN *aborted, XLogRecPtr lsn)

@@ -38,8 +38,7 @@ extern XLogReaderState *ks_wal_open(XLogRecPtr lsn);
 /* Read the next record if all of it lies before "limit".  If not, the call can be repeated. */
 extern bool ks_wal_read(XLogReaderState *reader, XLogRecPtr limit);
 
-/* May this insert into a stored relation have a row for the sink?  Such a row has the id in line.
- */
+/* May this insert into a stored relation be for the sink?  Such a row has its id in line. */
 extern bool ks_wal_insert_may_name(XLogReaderState *reader, const pg_uuid_t *sink_id);
 
 /* Does a flushed record with this checksum begin here?  Its segment must still be there. */
