@@ -153,16 +153,6 @@ ks_interest_of_commit(int first)
 	return bits;
 }
 
-bool
-ks_interest_has_written(Oid relid)
-{
-	const PgStat_TableXactStatus *each = changes != NULL ? changes->first : NULL;
-
-	while (each != NULL && ks_pgstat_relid(each->parent) != relid)
-		each = each->next;
-	return each != NULL;
-}
-
 void
 ks_interest_reset(void)
 {

@@ -41,9 +41,6 @@ extern void ks_interest_before_commit(void);
  */
 extern uint32 ks_interest_of_commit(int first);
 
-/* At the same moment: is the transaction known to have written to this relation? */
-extern bool ks_interest_has_written(Oid relid);
-
 /* Call at the end of each transaction. */
 extern void ks_interest_reset(void);
 

@@ -29,6 +29,9 @@
 
 static object_access_hook_type next_access_hook;
 
+/* Has the current transaction made, altered, truncated or dropped a relation? */
+static bool has_ddl;
+
 static void
 on_transaction(XactEvent event, void *arg)
 {
@@ -36,9 +39,16 @@ on_transaction(XactEvent event, void *arg)
 		ks_interest_before_commit();
 	if (event == XACT_EVENT_COMMIT && ks_shmem != NULL &&
 		TransactionIdIsValid(GetTopTransactionIdIfAny()))
+	{
 		ks_sinks_note_commit(XactLastCommitEnd);
+		if (has_ddl)
+			ks_sinks_note_ddl_commit();
+	}
 	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+	{
 		ks_interest_reset();
+		has_ddl = false;
+	}
 	ks_toast_reindex_on_transaction(event);
 	ks_commit_actions_on_transaction(event);
 }
@@ -138,6 +148,7 @@ on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_i
 {
 	if (next_access_hook)
 		next_access_hook(access, class_id, object_id, sub_id, arg);
+	has_ddl |= class_id == RelationRelationId;
 	if (access == OAT_POST_CREATE && class_id == RelationRelationId && sub_id == 0)
 		ks_toast_reindex_on_create(object_id);
 

@@ -12,7 +12,6 @@
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
-#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 #include "storage/ipc.h"
@@ -185,7 +184,12 @@ ks_sinks_note_commit(XLogRecPtr end_lsn)
 			note_commit_for(number, end_lsn);
 		}
 	}
-	if (used > 0 && ks_interest_has_written(RelationRelationId) &&
+}
+
+void
+ks_sinks_note_ddl_commit(void)
+{
+	if (ks_shmem->entries_used > 0 &&
 		pg_atomic_add_fetch_u32(&ks_shmem->ddl_commits, 1) == KS_MANY_DDL_COMMITS)
 		ks_sinks_wake_launcher();
 }

@@ -175,7 +175,7 @@ typedef struct KsShmem
 	pg_atomic_uint32 changes_committing;
 
 	/*
-	 * Commits that have written to pg_class; see worker/catalog_churn.c.  The one that makes it
+	 * Commits with DDL on a relation; see worker/catalog_churn.c.  The one that makes it
 	 * KS_MANY_DDL_COMMITS wakes the launcher, which starts the count again.  Takes no lock.
 	 */
 	pg_atomic_uint32 ddl_commits;
@@ -203,6 +203,9 @@ extern void ks_sinks_wake_workers(void);
  * and makes no system call while they are busy.
  */
 extern void ks_sinks_note_commit(XLogRecPtr end_lsn);
+
+/* Count that commit in ddl_commits too. */
+extern void ks_sinks_note_ddl_commit(void);
 
 /* Have the entry's worker read the WAL up to here, without waking it.  Takes no lock. */
 static inline void

@@ -32,12 +32,12 @@ static TransactionId horizon; /* what could be removed from any catalog when it 
 
 /* How many slots are ours?  0 if one has yet to pass our last record, so that more are no use. */
 static int
-count_waiting_slots(void)
+count_waiting_slots(const List *slots)
 {
 	int count = 0;
 	ListCell *cell;
 
-	foreach(cell, ks_slot_list())
+	foreach(cell, slots)
 	{
 		const KsSlotInfo *slot = lfirst(cell);
 
@@ -51,21 +51,21 @@ count_waiting_slots(void)
 }
 
 static void
-log_running_transactions(int slots)
+log_running_transactions(int nslots)
 {
 	TransactionId last_horizon = horizon;
 
 	horizon = GetOldestNonRemovableTransactionId(NULL);
-	pause_ms = Max(slots * PAUSE_MS_FOR_EACH_SLOT,
+	pause_ms = Max(nslots * PAUSE_MS_FOR_EACH_SLOT,
 				   horizon == last_horizon ? Min(2 * pause_ms, LONGEST_PAUSE_MS) : 0);
 	end_lsn = LogStandbySnapshot();
 	XLogFlush(end_lsn);
 }
 
 TimestampTz
-ks_catalog_churn_tend(TimestampTz now)
+ks_catalog_churn_tend(const List *slots, TimestampTz now)
 {
-	int slots;
+	int waiting;
 
 	if (pg_atomic_read_u32(&ks_shmem->ddl_commits) < KS_MANY_DDL_COMMITS)
 		return DT_NOEND;
@@ -74,8 +74,8 @@ ks_catalog_churn_tend(TimestampTz now)
 
 	pg_atomic_write_u32(&ks_shmem->ddl_commits, 0);
 	paused_at = now;
-	if ((slots = count_waiting_slots()) > 0)
-		log_running_transactions(slots);
+	if ((waiting = count_waiting_slots(slots)) > 0)
+		log_running_transactions(waiting);
 
 	/* Even for the last record, which a standby may not have had when they looked. */
 	ks_sinks_wake_workers();

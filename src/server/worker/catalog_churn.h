@@ -6,8 +6,12 @@
 #define KS_WORKER_CATALOG_CHURN_H
 
 #include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
 
-/* For the launcher of a primary, without the lock.  Returns when to call again, or DT_NOEND. */
-extern TimestampTz ks_catalog_churn_tend(TimestampTz now);
+/*
+ * For the launcher of a primary, without the lock; "slots" is from ks_slot_list().  Returns when to
+ * call again, or DT_NOEND.
+ */
+extern TimestampTz ks_catalog_churn_tend(const List *slots, TimestampTz now);
 
 #endif

@@ -161,12 +161,12 @@ tend(KsEntry *entry, TimestampTz now)
 
 /* Keep the slots active, and the standbys up to date. */
 static void
-tend_slots(void)
+tend_slots(const List *slots)
 {
 	List *names = NIL;
 	ListCell *cell;
 
-	foreach(cell, ks_slot_list())
+	foreach(cell, slots)
 	{
 		KsSlotInfo *slot = lfirst(cell);
 
@@ -190,11 +190,13 @@ run_round(void)
 	TimestampTz wake_at = TimestampTzPlusMilliseconds(
 		now, ks_reviewer_tend(ks_progress_topic_cleanup_tend() ? CLEANUP_POLL_MS : ROUND_MS));
 	List *holding_vacuum = ks_vacuum_hold_release_stalled();
-	TimestampTz churn_at = ks_catalog_churn_tend(now);
+	List *slots = ks_slot_list();
+	TimestampTz churn_at;
 	ListCell *cell;
 
+	tend_slots(slots);
+	churn_at = ks_catalog_churn_tend(slots, now);
 	wake_at = Min(wake_at, churn_at);
-	tend_slots();
 	LWLockAcquire(ks_shmem->lock, LW_EXCLUSIVE);
 
 	/*

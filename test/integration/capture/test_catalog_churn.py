@@ -47,6 +47,11 @@ def test_slot_lets_go_of_dead_catalog_rows_and_sends_what_was_open(new_postgres,
     assert kafka.read_ids(sink.topic) == [1]
 
 
+def test_slot_lets_go_of_dead_catalog_rows_with_no_statistics(new_postgres):
+    db = new_postgres({"track_counts": "off", "autovacuum": "off"}).create_database()
+    assert churn(db, start_sink(db), lambda moves: moves >= 10) >= 10
+
+
 @pytest.mark.parametrize(
     "hold",
     [
