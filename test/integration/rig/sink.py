@@ -92,8 +92,10 @@ class Sink:
 
     @property
     def worker_pid(self) -> int:
-        """Waits until there is a worker."""
-        return int(self.wait_until(worker_pid=bool)["worker_pid"])
+        """Waits until there is a worker and it has connected. `health` shows it before that."""
+        query = "SELECT 1 FROM pg_stat_activity WHERE pid = %s"
+        status = self.wait_until(worker_pid=lambda pid: bool(self.database.rows(query, [pid])))
+        return int(status["worker_pid"])
 
     @property
     def writer_pid(self) -> int:
