@@ -162,9 +162,9 @@ make_client(rd_kafka_type_t type, rd_kafka_conf_t *conf)
 	rd_kafka_t *client;
 	KsError err;
 
-	prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
+	prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS, 0UL, 0UL, 0UL);
 	client = rd_kafka_new(type, conf, reason, sizeof(reason));
-	prctl(PR_SET_TIMERSLACK, 0UL);
+	prctl(PR_SET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL);
 	if (client != NULL)
 		return client;
 	ks_fail(&err, strstr(reason, "create thread") ? KS_ERROR_TRANSIENT : refusal_kind,
