@@ -43,6 +43,14 @@ def date_promotion(server, unix_s):
     os.utime(server.data / "pg_wal" / "00000002.history", (unix_s, unix_s))
 
 
+def wait_for_record_beyond(kafka, sink, lsn):
+    def is_beyond():
+        needed = kafka.read(sink.progress_topic)[-1].json()["needed_lsn"]
+        return sink.database.value("SELECT %s::pg_lsn > %s::pg_lsn", [needed, lsn])
+
+    wait_for(is_beyond, f"a progress record beyond {lsn}")
+
+
 def history(sink):
     return [entry["detail"] for entry in sink.view("history")]
 
@@ -344,6 +352,10 @@ def test_a_standby_that_is_promoted_beside_its_primary_stays_quiet(pair, kafka, 
         pair.standby.reload({"kafka_sink.enabled": "on" if starts_at_once else "off"})
         pair.standby.promote()
         if not starts_at_once:
+            # In a real minute, the primary would have written such records.
+            lsn = old.value("SELECT pg_current_wal_lsn()::text")
+            for sink in sinks:
+                wait_for_record_beyond(kafka, sink, lsn)
             date_promotion(pair.standby, time.time() - 60)
             pair.standby.reload({"kafka_sink.enabled": "on"})
         copy = pair.standby_db
